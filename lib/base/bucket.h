@@ -1,0 +1,25 @@
+/* A token bucket that refills by the millisecond, in thousandths of a token. */
+#pragma once
+
+#include "base/common.h"
+
+/* Both are above 0 and below 2^40. */
+struct lg_rate {
+	uint64_t capacity;
+	uint64_t per_second;
+};
+
+/* It counts what is missing, so that a zeroed bucket is a full one at any rate. */
+struct lg_bucket {
+	uint64_t missing_thousandths;
+	uint64_t updated_ms;
+};
+
+/* The whole tokens at hand. */
+uint64_t lg_bucket_level(struct lg_bucket *bucket, struct lg_rate rate, uint64_t now_ms);
+/* Takes `tokens` if that many are at hand, and otherwise none. */
+bool lg_bucket_take(struct lg_bucket *bucket, struct lg_rate rate, uint64_t tokens,
+		    uint64_t now_ms);
+/* When `tokens` will be at hand, which is `now_ms` if they are. */
+uint64_t lg_bucket_ready_ms(struct lg_bucket *bucket, struct lg_rate rate, uint64_t tokens,
+			    uint64_t now_ms);

@@ -1,0 +1,176 @@
+#include "base/bytes.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+bool lg_span_is_zero(struct lg_span span)
+{
+	for (size_t i = 0; i < span.len; i++)
+		if (span.p[i] != 0)
+			return false;
+	return true;
+}
+
+struct lg_span lg_read_span(struct lg_reader *reader, size_t len)
+{
+	reader->ran_out |= len > reader->rest.len;
+	struct lg_span taken = { reader->rest.p, reader->ran_out ? 0 : len };
+
+	reader->rest = lg_span_after(reader->rest, taken.len);
+	return taken;
+}
+
+void lg_read_into(struct lg_reader *reader, void *out, size_t len)
+{
+	struct lg_span taken = lg_read_span(reader, len);
+
+	if (taken.len > 0)
+		memcpy(out, taken.p, len);
+	else
+		memset(out, 0, len);
+}
+
+static uint64_t read_uint(struct lg_reader *reader, size_t width)
+{
+	struct lg_span taken = lg_read_span(reader, width);
+
+	return lg_load_be(taken.p, taken.len);
+}
+
+uint8_t lg_read_u8(struct lg_reader *reader)
+{
+	return (uint8_t)read_uint(reader, 1);
+}
+
+uint16_t lg_read_u16(struct lg_reader *reader)
+{
+	return (uint16_t)read_uint(reader, 2);
+}
+
+uint32_t lg_read_u32(struct lg_reader *reader)
+{
+	return (uint32_t)read_uint(reader, 4);
+}
+
+uint64_t lg_read_u64(struct lg_reader *reader)
+{
+	return read_uint(reader, 8);
+}
+
+int32_t lg_read_i32(struct lg_reader *reader)
+{
+	return (int32_t)lg_read_u32(reader);
+}
+
+int64_t lg_read_i64(struct lg_reader *reader)
+{
+	return (int64_t)lg_read_u64(reader);
+}
+
+void lg_buf_free(struct lg_buf *buf)
+{
+	free(buf->p);
+	*buf = (struct lg_buf){ 0 };
+}
+
+uint8_t *lg_buf_extend(struct lg_buf *buf, size_t len)
+{
+	if (buf->p == NULL || len > buf->capacity - buf->len)
+		LG_GROW(buf->p, buf->capacity, LG_MAX(buf->len + len, 256));
+	buf->len += len;
+	return buf->p + buf->len - len;
+}
+
+void lg_buf_drop(struct lg_buf *buf, size_t len)
+{
+	buf->len -= len;
+	if (len > 0 && buf->len > 0)
+		memmove(buf->p, buf->p + len, buf->len);
+}
+
+const char *lg_buf_text(struct lg_buf *buf)
+{
+	lg_put_u8(buf, 0);
+	buf->len--;
+	return (const char *)buf->p;
+}
+
+void lg_put(struct lg_buf *buf, const void *bytes, size_t len)
+{
+	if (len > 0)
+		memcpy(lg_buf_extend(buf, len), bytes, len);
+}
+
+void lg_put_span(struct lg_buf *buf, struct lg_span span)
+{
+	lg_put(buf, span.p, span.len);
+}
+
+void lg_put_zeros(struct lg_buf *buf, size_t len)
+{
+	memset(lg_buf_extend(buf, len), 0, len);
+}
+
+void lg_put_u8(struct lg_buf *buf, uint8_t value)
+{
+	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+}
+
+void lg_put_u16(struct lg_buf *buf, uint16_t value)
+{
+	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+}
+
+void lg_put_u32(struct lg_buf *buf, uint32_t value)
+{
+	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+}
+
+void lg_put_u64(struct lg_buf *buf, uint64_t value)
+{
+	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+}
+
+void lg_put_i32(struct lg_buf *buf, int32_t value)
+{
+	lg_put_u32(buf, (uint32_t)value);
+}
+
+void lg_put_i64(struct lg_buf *buf, int64_t value)
+{
+	lg_put_u64(buf, (uint64_t)value);
+}
+
+void lg_put_text(struct lg_buf *buf, const char *text)
+{
+	lg_put(buf, text, strlen(text));
+}
+
+void lg_put_format(struct lg_buf *buf, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int len = vsnprintf(NULL, 0, format, arguments);
+	va_end(arguments);
+	if (len <= 0)
+		return;
+
+	va_start(arguments, format);
+	vsnprintf((char *)lg_buf_extend(buf, (size_t)len + 1), (size_t)len + 1, format, arguments);
+	va_end(arguments);
+	buf->len--;
+}
+
+size_t lg_length_begin(struct lg_buf *buf)
+{
+	lg_put_u32(buf, 0);
+	return buf->len;
+}
+
+void lg_length_end(struct lg_buf *buf, size_t begun)
+{
+	lg_store_be(buf->p + begun - 4, 4, buf->len - begun);
+}

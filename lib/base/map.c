@@ -1,0 +1,131 @@
+#include "base/map.h"
+
+#include <sodium.h>
+
+#include "base/bytes.h"
+#include "base/memory.h"
+
+static uint8_t hash_secret[crypto_shorthash_KEYBYTES];
+
+void lg_map_set_secret(const uint8_t secret[16])
+{
+	memcpy(hash_secret, secret, sizeof hash_secret);
+}
+
+static uint32_t hash_of(const struct lg_map *map, const void *key)
+{
+	uint8_t hash[crypto_shorthash_BYTES];
+
+	crypto_shorthash(hash, key, map->key_size, hash_secret);
+	return (uint32_t)lg_load_be(hash, 4) | 0x80000000u;
+}
+
+/* A slot is the value and then the key. */
+static size_t slot_size(const struct lg_map *map)
+{
+	return (map->value_size + map->key_size + 7) & ~(size_t)7;
+}
+
+static uint8_t *slot_at(const struct lg_map *map, size_t index)
+{
+	return map->slots + index * slot_size(map);
+}
+
+/* The slot that holds the key, or the free one where it belongs. */
+static size_t find(const struct lg_map *map, const void *key, uint32_t hash)
+{
+	size_t mask = map->capacity - 1;
+	size_t index = hash & mask;
+
+	while (map->hashes[index] != 0 &&
+	       (map->hashes[index] != hash ||
+		memcmp(slot_at(map, index) + map->value_size, key, map->key_size) != 0))
+		index = (index + 1) & mask;
+	return index;
+}
+
+static void grow(struct lg_map *map)
+{
+	struct lg_map old = *map;
+
+	map->capacity = LG_MAX(2 * old.capacity, 8);
+	map->hashes = lg_alloc(map->capacity, sizeof *map->hashes);
+	map->slots = lg_realloc(NULL, map->capacity, slot_size(map));
+	for (size_t from = 0; from < old.capacity; from++) {
+		if (old.hashes[from] == 0)
+			continue;
+		size_t to = find(map, slot_at(&old, from) + old.value_size, old.hashes[from]);
+
+		map->hashes[to] = old.hashes[from];
+		memcpy(slot_at(map, to), slot_at(&old, from), slot_size(map));
+	}
+	lg_map_free(&old);
+}
+
+void lg_map_free(struct lg_map *map)
+{
+	free(map->hashes);
+	free(map->slots);
+	*map = (struct lg_map){ .key_size = map->key_size, .value_size = map->value_size };
+}
+
+void *lg_map_get(const struct lg_map *map, const void *key)
+{
+	if (map->count == 0)
+		return NULL;
+	size_t index = find(map, key, hash_of(map, key));
+
+	return map->hashes[index] != 0 ? slot_at(map, index) : NULL;
+}
+
+void *lg_map_put(struct lg_map *map, const void *key)
+{
+	if (4 * map->count >= 3 * map->capacity)
+		grow(map);
+	uint32_t hash = hash_of(map, key);
+	size_t index = find(map, key, hash);
+	uint8_t *slot = slot_at(map, index);
+
+	if (map->hashes[index] == 0) {
+		map->hashes[index] = hash;
+		map->count++;
+		memset(slot, 0, map->value_size);
+		memcpy(slot + map->value_size, key, map->key_size);
+	}
+	return slot;
+}
+
+bool lg_map_remove(struct lg_map *map, const void *key)
+{
+	if (map->count == 0)
+		return false;
+	size_t mask = map->capacity - 1;
+	size_t hole = find(map, key, hash_of(map, key));
+
+	if (map->hashes[hole] == 0)
+		return false;
+	/* Later entries move back into the hole unless that would put them before their home. */
+	for (size_t at = (hole + 1) & mask; map->hashes[at] != 0; at = (at + 1) & mask) {
+		if (((at - map->hashes[at]) & mask) < ((at - hole) & mask))
+			continue;
+		map->hashes[hole] = map->hashes[at];
+		memcpy(slot_at(map, hole), slot_at(map, at), slot_size(map));
+		hole = at;
+	}
+	map->hashes[hole] = 0;
+	map->count--;
+	return true;
+}
+
+void *lg_map_next(const struct lg_map *map, size_t *cursor)
+{
+	while (*cursor < map->capacity)
+		if (map->hashes[(*cursor)++] != 0)
+			return slot_at(map, *cursor - 1);
+	return NULL;
+}
+
+const void *lg_map_key_of(const struct lg_map *map, const void *value)
+{
+	return (const uint8_t *)value + map->value_size;
+}
