@@ -1,0 +1,52 @@
+/* The frames that keep a link going: hello and ping, and ledgerkit/1's features and grants. */
+#pragma once
+
+#include "wire/frame.h"
+
+/* The decoders take a body whose size the header check has passed, and ignore reserved bytes. */
+
+uint16_t lg_hello_decode(struct lg_span body);
+void lg_put_hello_frame(struct lg_buf *buf, uint16_t listening_port);
+
+struct lg_ping {
+	uint64_t token;
+	bool answer;
+};
+
+struct lg_ping lg_ping_decode(struct lg_span body);
+void lg_put_ping_frame(struct lg_buf *buf, struct lg_ping ping);
+
+/* A features frame is a u64 of these bits. One is used only if both sides set it. */
+enum lg_feature {
+	LG_FEATURE_GRANTS = 1,
+	LG_FEATURE_PEER_LIST = 2,
+	LG_FEATURE_PACKAGES = 4,
+	LG_FEATURE_FEEDS = 8,
+};
+
+uint64_t lg_features_decode(struct lg_span body);
+void lg_put_features_frame(struct lg_buf *buf, uint64_t features);
+
+/* What tokens are counted for. The numbers travel in grants. */
+enum lg_kind {
+	LG_KIND_TRANSACTION,
+	LG_KIND_HEARTBEAT,
+	LG_KIND_CONSENSUS,
+	LG_KIND_STATUS,
+	LG_KIND_BLOCK_REQUEST,
+	LG_KIND_PACKAGE,
+	LG_KINDS, /* also stands for a frame that costs no token */
+};
+
+enum lg_kind lg_kind_of(uint16_t frame_type);
+/* "transaction", "heartbeat", "consensus", "status", "block-request" or "package". */
+const char *lg_kind_name(enum lg_kind kind);
+
+/* A grant frame is a u8 kind and a u32 number of tokens. A kind that is not known is ignored. */
+struct lg_grant {
+	uint8_t kind;
+	uint32_t tokens;
+};
+
+struct lg_grant lg_grant_decode(struct lg_span body);
+void lg_put_grant_frame(struct lg_buf *buf, struct lg_grant grant);

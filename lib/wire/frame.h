@@ -1,0 +1,99 @@
+/* Frames: the header, and what each type may carry. */
+#pragma once
+
+#include "base/bytes.h"
+#include "wire/rule.h"
+
+#define LG_FRAME_MAGIC 0xbabe
+#define LG_FRAME_HEADER_SIZE 8
+
+/* The types that some code acts on. The table in frame.c knows the rest. */
+enum lg_frame_type {
+	LG_FRAME_HELLO = 250,
+	LG_FRAME_PING = 500,
+	LG_FRAME_ASK_PEERS = 1000,
+	LG_FRAME_PUBLISH_PEERS = 1010,
+	LG_FRAME_ASK_NODE_DETAILS = 1100,
+	LG_FRAME_PUBLISH_SPORK = 2020,
+	LG_FRAME_GRIDNODE = 2030,
+
+	LG_FRAME_TRANSACTION = 4000,
+	LG_FRAME_CONSENSUS = 4010,
+	LG_FRAME_HEARTBEAT = 4020,
+	LG_FRAME_STATUS = 4030,
+	LG_FRAME_BLOCK_REQUEST = 4040,
+	LG_FRAME_BLOCK_BATCH = 4050,
+
+	LG_FRAME_FEATURES = 61000,
+	LG_FRAME_GRANT = 61001,
+	LG_FRAME_PEER_LIST = 61002,
+
+	LG_FRAME_GETANCPKGINFO = 61050,
+	LG_FRAME_ANCPKGINFO = 61051,
+	LG_FRAME_GETPKGTXNS = 61052,
+	LG_FRAME_PKGTXNS = 61053,
+	LG_FRAME_NOTFOUND = 61054,
+
+	LG_FRAME_FEED_ENTRY = 61100,
+	LG_FRAME_FEED_REQUEST_RANGE = 61101,
+	LG_FRAME_FEED_REQUEST_BY_ID = 61102,
+	LG_FRAME_FEED_DONE = 61103,
+	LG_FRAME_FEED_CANCEL = 61104,
+	LG_FRAME_FEED_FORK = 61105,
+	LG_FRAME_BLOB_WANT = 61110,
+	LG_FRAME_BLOB_HAVE = 61111,
+	LG_FRAME_BLOB_GET = 61112,
+	LG_FRAME_BLOB_DATA = 61113,
+
+	LG_FRAME_MARK = 61200,
+};
+
+/* Which part of which protocol a type belongs to, and so which links may carry it. */
+enum lg_frame_family {
+	LG_FAMILY_UNKNOWN, /* nobody's, and then empty; or a later release's */
+	LG_FAMILY_COMMON,  /* hello, ping and peers: under every protocol name */
+	LG_FAMILY_OPAQUE,  /* sporks, gridnodes, storage and proxy: skipped by a node, never held */
+	LG_FAMILY_LEDGER,
+	LG_FAMILY_CONTROL, /* this one and the next two: only under ledgerkit/1 */
+	LG_FAMILY_PACKAGE,
+	LG_FAMILY_FEED,
+	LG_FAMILY_MARK, /* only in pipes and files */
+};
+
+struct lg_frame_spec {
+	uint16_t type;
+	const char *name; /* lower case with hyphens; "unknown" for a type that has none */
+	enum lg_frame_family family;
+	uint32_t least, most; /* of the body; `least` is above `most` if no size will do */
+};
+
+struct lg_frame_spec lg_frame_spec(uint16_t type);
+LG_MUST_USE bool lg_frame_type_named(const char *name, uint16_t *type);
+
+struct lg_frame_header {
+	uint16_t type;
+	uint32_t size; /* of the body */
+};
+
+/* LG_RULE_FRAME_MAGIC or LG_RULE_FRAME_SIZE, with *header filled either way. */
+LG_MUST_USE enum lg_rule lg_frame_header_decode(const uint8_t bytes[LG_FRAME_HEADER_SIZE],
+						struct lg_frame_header *header);
+
+struct lg_frame {
+	uint16_t type;
+	struct lg_span body;
+};
+
+/*
+ * Takes one frame off the front of *in, pointing into it. Changes nothing unless it returns
+ * LG_VALID. LG_RULE_TRUNCATED means that more input is needed; after any other refusal the stream
+ * cannot be resumed.
+ */
+LG_MUST_USE enum lg_rule lg_frame_take(struct lg_span *in, struct lg_frame *frame);
+
+/* The frame that `bytes` holds, which is known to be whole and good. */
+struct lg_frame lg_frame_of(struct lg_span bytes);
+
+/* Begin, write the body, then give what begin returned to lg_length_end. */
+size_t lg_frame_begin(struct lg_buf *buf, uint16_t type);
+void lg_put_frame(struct lg_buf *buf, const struct lg_frame *frame);

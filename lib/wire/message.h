@@ -1,0 +1,56 @@
+/* Consensus messages: ballots, proposals and decisions. They point into their bytes. */
+#pragma once
+
+#include "wire/block.h"
+
+#define LG_BALLOT_SIZE 173 /* without the kind byte */
+#define LG_MESSAGE_MAX_SIZE 528441
+
+enum lg_ballot_type { LG_PREVOTE, LG_PRECOMMIT };
+
+struct lg_ballot {
+	enum lg_ballot_type type;
+	int64_t height;
+	int32_t view;
+	struct lg_hash block_hash; /* all zeros is nil */
+	struct lg_key validator;
+	struct lg_signature signature;
+};
+
+struct lg_proposal {
+	int64_t height;
+	int32_t view;
+	int32_t valid_view; /* -1 for a new block */
+	struct lg_key sender;
+	struct lg_signature signature;
+	struct lg_block block;
+	uint16_t proof_count;
+	struct lg_span proof; /* that many ballots, as lg_put_ballot writes them */
+};
+
+enum lg_message_kind { LG_BALLOT = 1, LG_PROPOSAL = 2, LG_DECISION = 3 };
+
+struct lg_message {
+	enum lg_message_kind kind;
+	union {
+		struct lg_ballot ballot;
+		struct lg_proposal proposal;
+		struct lg_block decision;
+	};
+};
+
+/* Reads one message, kind byte first, and leaves what follows it. */
+LG_MUST_USE enum lg_rule lg_message_read(struct lg_reader *reader, struct lg_message *message);
+/* `bytes` must be exactly one message. */
+LG_MUST_USE enum lg_rule lg_message_decode(struct lg_span bytes, struct lg_message *message);
+void lg_put_message(struct lg_buf *buf, const struct lg_message *message);
+
+int64_t lg_message_height(const struct lg_message *message);
+/* "prevote", "precommit", "proposal" or "decision". */
+const char *lg_message_name(const struct lg_message *message);
+
+/* Without the kind byte. */
+void lg_put_ballot(struct lg_buf *buf, const struct lg_ballot *ballot);
+
+struct lg_ballot lg_proof_ballot(const struct lg_proposal *proposal, size_t index);
+struct lg_hash lg_proof_digest(const struct lg_proposal *proposal);

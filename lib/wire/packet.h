@@ -1,0 +1,38 @@
+/* The bodies of the six ledger frames. A decoded packet points into its frame. */
+#pragma once
+
+#include "wire/frame.h"
+#include "wire/message.h"
+#include "wire/status.h"
+
+struct lg_packet {
+	uint16_t type;
+	uint64_t request_id;   /* of a block request or a batch */
+	struct lg_span object; /* the encoding of what the union holds */
+	union {
+		struct lg_tx tx;
+		struct lg_message message;
+		struct lg_heartbeat heartbeat;
+		struct lg_status status;
+		struct lg_block_request request;
+		struct lg_batch batch;
+	};
+};
+
+/* The frame must be of LG_FAMILY_LEDGER. */
+LG_MUST_USE enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *packet);
+
+/* The request id of a batch frame, so that one nobody awaits can be dropped undecoded. */
+uint64_t lg_batch_frame_id(const struct lg_frame *frame);
+
+/* Each appends one whole frame. */
+void lg_put_tx_frame(struct lg_buf *buf, const struct lg_tx *tx);
+void lg_put_message_frame(struct lg_buf *buf, const struct lg_message *message);
+void lg_put_heartbeat_frame(struct lg_buf *buf, const struct lg_heartbeat *heartbeat);
+void lg_put_status_frame(struct lg_buf *buf, const struct lg_status *status);
+void lg_put_block_request_frame(struct lg_buf *buf, uint64_t request_id,
+				const struct lg_block_request *request);
+
+/* A batch frame is begun empty, and is a whole frame again after each block that is added. */
+size_t lg_batch_frame_begin(struct lg_buf *buf, uint64_t request_id);
+void lg_batch_frame_add(struct lg_buf *buf, size_t begun, struct lg_span block);
