@@ -69,6 +69,8 @@ struct lg_frame_spec {
 
 struct lg_frame_spec lg_frame_spec(uint16_t type);
 LG_MUST_USE bool lg_frame_type_named(const char *name, uint16_t *type);
+/* Whether the type is one that only ledgerkit/1 carries, known to this release or not. */
+bool lg_frame_is_extension(uint16_t type);
 
 struct lg_frame_header {
 	uint16_t type;

@@ -1,0 +1,88 @@
+#include "wire/control.h"
+
+#define HELLO_RESERVED 14
+#define PING_RESERVED 7
+#define PING_IS_ANSWER 1
+
+uint16_t lg_hello_decode(struct lg_span body)
+{
+	return (uint16_t)lg_load_be(body.p, 2);
+}
+
+void lg_put_hello_frame(struct lg_buf *buf, uint16_t listening_port)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_HELLO);
+
+	lg_put_u16(buf, listening_port);
+	lg_put_zeros(buf, HELLO_RESERVED);
+	lg_length_end(buf, frame);
+}
+
+struct lg_ping lg_ping_decode(struct lg_span body)
+{
+	return (struct lg_ping){ lg_load_be(body.p, 8), (body.p[8] & PING_IS_ANSWER) != 0 };
+}
+
+void lg_put_ping_frame(struct lg_buf *buf, struct lg_ping ping)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_PING);
+
+	lg_put_u64(buf, ping.token);
+	lg_put_u8(buf, ping.answer ? PING_IS_ANSWER : 0);
+	lg_put_zeros(buf, PING_RESERVED);
+	lg_length_end(buf, frame);
+}
+
+uint64_t lg_features_decode(struct lg_span body)
+{
+	return lg_load_be(body.p, 8);
+}
+
+void lg_put_features_frame(struct lg_buf *buf, uint64_t features)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_FEATURES);
+
+	lg_put_u64(buf, features);
+	lg_length_end(buf, frame);
+}
+
+enum lg_kind lg_kind_of(uint16_t frame_type)
+{
+	switch (frame_type) {
+	case LG_FRAME_TRANSACTION:
+		return LG_KIND_TRANSACTION;
+	case LG_FRAME_HEARTBEAT:
+		return LG_KIND_HEARTBEAT;
+	case LG_FRAME_CONSENSUS:
+		return LG_KIND_CONSENSUS;
+	case LG_FRAME_STATUS:
+		return LG_KIND_STATUS;
+	case LG_FRAME_BLOCK_REQUEST:
+		return LG_KIND_BLOCK_REQUEST;
+	default:
+		return lg_frame_spec(frame_type).family == LG_FAMILY_PACKAGE ? LG_KIND_PACKAGE
+									     : LG_KINDS;
+	}
+}
+
+const char *lg_kind_name(enum lg_kind kind)
+{
+	static const char *const names[LG_KINDS] = { "transaction", "heartbeat",     "consensus",
+						     "status",	    "block-request", "package" };
+
+	return names[kind];
+}
+
+struct lg_grant lg_grant_decode(struct lg_span body)
+{
+	return (struct lg_grant){ body.p[0], (uint32_t)lg_load_be(body.p + 1, 4) };
+}
+
+void lg_put_grant_frame(struct lg_buf *buf, struct lg_grant grant)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_GRANT);
+
+	lg_put_u8(buf, grant.kind);
+	lg_put_u32(buf, grant.tokens);
+	lg_length_end(buf, frame);
+}

@@ -1,0 +1,65 @@
+/* For lib/wire alone: a reader that remembers the first fault, so a decoder reads like its format.
+ */
+#pragma once
+
+#include "wire/block.h"
+
+struct lg_decoder {
+	struct lg_reader in;
+	enum lg_rule fault;
+};
+
+/* Judges what was just read. Having run out of bytes comes first. */
+static inline void lg_expect(struct lg_decoder *decoder, bool holds, enum lg_rule otherwise)
+{
+	if (decoder->fault != LG_VALID)
+		return;
+	if (decoder->in.ran_out)
+		decoder->fault = LG_RULE_TRUNCATED;
+	else if (!holds)
+		decoder->fault = otherwise;
+}
+
+/* Takes on the verdict on an inner object. */
+static inline void lg_expect_valid(struct lg_decoder *decoder, enum lg_rule inner)
+{
+	lg_expect(decoder, inner == LG_VALID, inner);
+}
+
+/* The verdict, where the bytes should have been exactly one object. */
+static inline enum lg_rule lg_expect_end(struct lg_decoder *decoder)
+{
+	lg_expect(decoder, decoder->in.rest.len == 0, LG_RULE_TRAILING);
+	return decoder->fault;
+}
+
+static inline int64_t lg_decode_i64(struct lg_decoder *decoder, int64_t least, enum lg_rule below)
+{
+	int64_t value = lg_read_i64(&decoder->in);
+
+	lg_expect(decoder, value >= least, below);
+	return value;
+}
+
+static inline int32_t lg_decode_view(struct lg_decoder *decoder)
+{
+	int32_t view = lg_read_i32(&decoder->in);
+
+	lg_expect(decoder, view >= 0, LG_RULE_VIEW_RANGE);
+	return view;
+}
+
+/* Yields 0 after any fault, so that no loop runs on a false count. */
+static inline uint16_t lg_decode_count(struct lg_decoder *decoder, uint16_t most)
+{
+	uint16_t count = lg_read_u16(&decoder->in);
+
+	lg_expect(decoder, count <= most, LG_RULE_COUNT_RANGE);
+	return decoder->fault == LG_VALID ? count : 0;
+}
+
+/* Fills an array, or a struct that holds only bytes. */
+#define LG_DECODE_BYTES(decoder, field) lg_read_into(&(decoder)->in, &(field), sizeof(field))
+
+void lg_decode_tx(struct lg_decoder *decoder, struct lg_tx *tx);
+void lg_decode_sized_block(struct lg_decoder *decoder, struct lg_block *block);

@@ -1,0 +1,122 @@
+#include "wire/packet.h"
+
+#include <assert.h>
+
+#define REQUEST_ID_SIZE 8
+
+static bool has_request_id(uint16_t type)
+{
+	return type == LG_FRAME_BLOCK_REQUEST || type == LG_FRAME_BLOCK_BATCH;
+}
+
+static bool has_inner_length(uint16_t type)
+{
+	return type == LG_FRAME_TRANSACTION || type == LG_FRAME_CONSENSUS ||
+	       type == LG_FRAME_BLOCK_BATCH;
+}
+
+enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *packet)
+{
+	struct lg_reader reader = { .rest = frame->body };
+
+	packet->type = frame->type;
+	packet->request_id = has_request_id(frame->type) ? lg_read_u64(&reader) : 0;
+	if (has_inner_length(frame->type)) {
+		uint32_t length = lg_read_u32(&reader);
+
+		if (length != reader.rest.len)
+			return LG_RULE_FRAME_LENGTH;
+	}
+	packet->object = reader.rest;
+
+	switch (frame->type) {
+	case LG_FRAME_TRANSACTION:
+		return lg_tx_decode(packet->object, &packet->tx);
+	case LG_FRAME_CONSENSUS:
+		return lg_message_decode(packet->object, &packet->message);
+	case LG_FRAME_HEARTBEAT:
+		return lg_heartbeat_decode(packet->object, &packet->heartbeat);
+	case LG_FRAME_STATUS:
+		return lg_status_decode(packet->object, &packet->status);
+	case LG_FRAME_BLOCK_REQUEST:
+		return lg_block_request_decode(packet->object, &packet->request);
+	default:
+		assert(frame->type == LG_FRAME_BLOCK_BATCH);
+		return lg_batch_decode(packet->object, &packet->batch);
+	}
+}
+
+uint64_t lg_batch_frame_id(const struct lg_frame *frame)
+{
+	return lg_load_be(frame->body.p, REQUEST_ID_SIZE);
+}
+
+void lg_put_tx_frame(struct lg_buf *buf, const struct lg_tx *tx)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_TRANSACTION);
+	size_t object = lg_length_begin(buf);
+
+	lg_put_tx(buf, tx);
+	lg_length_end(buf, object);
+	lg_length_end(buf, frame);
+}
+
+void lg_put_message_frame(struct lg_buf *buf, const struct lg_message *message)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_CONSENSUS);
+	size_t object = lg_length_begin(buf);
+
+	lg_put_message(buf, message);
+	lg_length_end(buf, object);
+	lg_length_end(buf, frame);
+}
+
+void lg_put_heartbeat_frame(struct lg_buf *buf, const struct lg_heartbeat *heartbeat)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_HEARTBEAT);
+
+	lg_put_heartbeat(buf, heartbeat);
+	lg_length_end(buf, frame);
+}
+
+void lg_put_status_frame(struct lg_buf *buf, const struct lg_status *status)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_STATUS);
+
+	lg_put_status(buf, status);
+	lg_length_end(buf, frame);
+}
+
+void lg_put_block_request_frame(struct lg_buf *buf, uint64_t request_id,
+				const struct lg_block_request *request)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_BLOCK_REQUEST);
+
+	lg_put_u64(buf, request_id);
+	lg_put_block_request(buf, request);
+	lg_length_end(buf, frame);
+}
+
+size_t lg_batch_frame_begin(struct lg_buf *buf, uint64_t request_id)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_BLOCK_BATCH);
+
+	lg_put_u64(buf, request_id);
+	size_t batch = lg_length_begin(buf);
+
+	lg_put_u16(buf, 0);
+	lg_length_end(buf, batch);
+	lg_length_end(buf, frame);
+	return frame;
+}
+
+void lg_batch_frame_add(struct lg_buf *buf, size_t begun, struct lg_span block)
+{
+	size_t batch = begun + REQUEST_ID_SIZE + 4;
+
+	lg_store_be(buf->p + batch, 2, lg_load_be(buf->p + batch, 2) + 1);
+	lg_put_u32(buf, (uint32_t)block.len);
+	lg_put_span(buf, block);
+	lg_length_end(buf, batch);
+	lg_length_end(buf, begun);
+}
