@@ -1,0 +1,24 @@
+#include "driver/options.h"
+
+#include "link/rates.h"
+
+struct lg_driver_options lg_driver_defaults(void)
+{
+	return (struct lg_driver_options){
+		.tick_ms = 1000,
+		.heartbeat_ms = 10000,
+		.status_ms = 10000,
+		.grace_ms = 30000,
+		.restart_window_ms = 10000,
+		.request_timeout_ms = 3000,
+		.max_queued_inbound = 10000,
+		.max_queued_per_peer = 16,
+		.max_queued_bytes = 64 * LG_MIB,
+		.max_queued_bytes_per_peer = 8 * LG_MIB,
+		.relay_fanout = 8,
+		.extensions = true,
+		.tx_rate = LG_UPSTREAM_TX_RATE,
+		.height_rate = 500,
+		.serve_rate = 400,
+	};
+}

@@ -1,0 +1,40 @@
+/* What an operator can set about a driver and its gateway. */
+#pragma once
+
+#include "crypto/hash.h"
+
+/* A block that the chain must have. Height 0 means none. */
+struct lg_trusted {
+	int64_t height;
+	struct lg_hash hash;
+};
+
+/* Every number must be above 0, and is at most LG_DRIVER_OPTION_MAX. */
+struct lg_driver_options {
+	uint64_t tick_ms;
+	uint64_t heartbeat_ms;
+	uint64_t status_ms;
+	uint64_t grace_ms;
+	uint64_t restart_window_ms;
+	uint64_t request_timeout_ms;
+	uint64_t max_queued_inbound;
+	uint64_t max_queued_per_peer;
+	uint64_t max_queued_bytes;
+	uint64_t max_queued_bytes_per_peer;
+	uint64_t relay_fanout;
+	struct lg_trusted trusted;
+	/* The fixed buckets, in place of those sized for the network, on links without grants. */
+	bool default_limits;
+
+	/* False turns off grants, back-pressure, pipelined sync and sitting out a height. */
+	bool extensions;
+	uint64_t tx_rate;     /* transactions a second that the network may produce */
+	uint64_t height_rate; /* heights a second */
+	uint64_t serve_rate;  /* megabytes (10^6) of blocks a second */
+	/* Vote in the height in progress, although the key has signed before and left no state. */
+	bool sign_now;
+};
+
+#define LG_DRIVER_OPTION_MAX ((uint64_t)1 << 32)
+
+struct lg_driver_options lg_driver_defaults(void);
