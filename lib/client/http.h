@@ -1,0 +1,74 @@
+/* A tool's side of a node's HTTPS API, over one connection that is kept between calls. */
+#pragma once
+
+#include "base/error.h"
+#include "wire/status.h"
+
+/* What a running node leaves in its data directory for local clients. */
+#define LG_REST_TOKEN_FILE "rest.token"
+#define LG_REST_CERTIFICATE_FILE "rest.crt"
+#define LG_REST_URL_FILE "rest.url"
+
+#define LG_REST_TOKEN_VARIABLE "HEDGEHOG_REST_TOKEN"
+#define LG_REST_DEFAULT_HOST "localhost"
+#define LG_REST_DEFAULT_PORT 52884
+
+#define LG_HTTP_ANSWER_MAX (16 * LG_MIB)
+
+/* Any text may be NULL. All of it is borrowed for as long as the client lives. */
+struct lg_http_options {
+	const char *url;	 /* "https://HOST:PORT", perhaps with a path to put before routes */
+	const char *token;	 /* ahead of the environment's */
+	const char *certificate; /* a PEM file: the server must hold the key of its first entry */
+	const char *data;	 /* a node's directory, which supplies what the above leave out */
+	bool insecure;		 /* take any certificate; otherwise, with none, the system's rule */
+};
+
+struct lg_http;
+
+/* Contacts no one and reads nothing yet. */
+struct lg_http *lg_http_new(const struct lg_http_options *options);
+void lg_http_free(struct lg_http *http);
+
+struct lg_http_request {
+	const char *method;
+	const char *path;
+	const char *content_type; /* NULL without a body */
+	struct lg_span body;
+};
+
+/* Start one zeroed, use it for any number of calls, then free `body`. */
+struct lg_http_answer {
+	long status;
+	struct lg_buf body;
+};
+
+/*
+ * True if the node answered with any status but 401. A node that is dead, or silent for 4 s before
+ * the request or 15 s after it, gives LG_EUNREACHABLE, and may or may not have acted; the next call
+ * reads the data directory again, and so finds a node that has restarted. A refused token or
+ * certificate gives LG_EINVALID. Errors name the node and never the token.
+ */
+LG_MUST_USE bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
+			      struct lg_http_answer *answer, struct lg_error *error);
+
+/*
+ * True for a status from 200 to 299. Otherwise sets the node's own words: LG_EMISSING for 404,
+ * LG_EUNREACHABLE for 429, 503 and 504, which are worth another try, and else LG_EINVALID.
+ */
+LG_MUST_USE bool lg_http_succeeded(const struct lg_http *http, const struct lg_http_answer *answer,
+				   struct lg_error *error);
+
+/* Whether the last call went to this machine. */
+bool lg_http_is_loopback(const struct lg_http *http);
+
+/* The node's chain, height and tip. Fails as the two above do. */
+LG_MUST_USE bool lg_http_tip(struct lg_http *http, struct lg_status *tip, struct lg_error *error);
+
+/*
+ * Replaces *frames with block-batch frames of the heights from `from` on, up to `to`, the node's
+ * tip or about 2 MiB, whichever comes first. They are unchecked, and none means `from` is past the
+ * tip.
+ */
+LG_MUST_USE bool lg_http_blocks(struct lg_http *http, int64_t from, int64_t to,
+				struct lg_buf *frames, struct lg_error *error);
