@@ -1,0 +1,51 @@
+/* HOST:PORT as people type it, and the addresses that it stands for. */
+#pragma once
+
+#include <uv.h>
+
+#include "base/error.h"
+#include "wire/endpoint.h"
+
+#define LG_HOST_NAME_MAX 253
+#define LG_HOST_MAX_ADDRESSES 4
+
+/* A plain value, zero-padded so that it can be compared as bytes. */
+struct lg_host {
+	char name[LG_HOST_NAME_MAX + 1]; /* in lower case; or an IP literal, without brackets */
+	uint16_t port;
+};
+
+/*
+ * Takes "name", "name:port", "192.0.2.1:port", "[::1]:port", "[::1]" and "::1", with white space
+ * around them. Fails with LG_ECONFIG and the cause, which does not repeat the text.
+ */
+LG_MUST_USE bool lg_host_parse(const char *text, uint16_t default_port, struct lg_host *host,
+			       struct lg_error *error);
+
+struct lg_host lg_host_of(const struct lg_endpoint *endpoint);
+/* False if the host is a name. */
+LG_MUST_USE bool lg_host_literal(const struct lg_host *host, struct lg_endpoint *endpoint);
+
+/* "node.example:52883" or "[::1]:52883". */
+struct lg_host_text {
+	char text[LG_HOST_NAME_MAX + sizeof "[]:65535"];
+};
+struct lg_host_text lg_host_text(const struct lg_host *host);
+
+/* For start-up, since it blocks: the host's first address, or LG_ECONFIG. */
+LG_MUST_USE bool lg_host_resolve_now(const struct lg_host *host, struct lg_endpoint *endpoint,
+				     struct lg_error *error);
+
+struct lg_addresses {
+	struct lg_endpoint items[LG_HOST_MAX_ADDRESSES];
+	size_t count;
+};
+
+/* `why` is the resolver's complaint if there is no address. */
+typedef void lg_lookup_done(void *context, const struct lg_addresses *found, const char *why);
+
+/* Calls `done` once, from the loop, and then frees itself. NULL if it cannot be started. */
+struct lg_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host, lg_lookup_done *done,
+				  void *context);
+/* `done` will not be called. */
+void lg_lookup_cancel(struct lg_lookup *lookup);
