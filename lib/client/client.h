@@ -1,0 +1,72 @@
+/*
+ * A tool's connection to one peer: a link over QUIC, on the caller's libuv loop. Events come only
+ * from the loop, and may call any function here.
+ */
+#pragma once
+
+#include "link/link.h"
+#include "quic/quic.h"
+#include "wire/mark.h"
+
+/* Leaves time to report a dead or silent peer within 5 s. */
+#define LG_CLIENT_TIMEOUT_MS 4000
+
+/* Any of them but `closed` may be NULL. */
+struct lg_client_events {
+	/* The peer has spoken and the features are known. It comes before any `frame`. */
+	void (*ready)(void *context);
+	/* The frame lasts until this returns. The link has already acted on pings and grants. */
+	void (*frame)(void *context, const struct lg_link_frame *frame);
+	/*
+	 * Frames have left or arrived, or the time of lg_client_alarm has come: the moment to look
+	 * at lg_link_room or lg_link_is_confirmed, and to send more.
+	 */
+	void (*turn)(void *context);
+	/* Every byte of the stream as it passes, skipped frames too. Sent frames come whole. */
+	void (*tap)(void *context, enum lg_direction direction, struct lg_span bytes);
+	/*
+	 * The last event; the owner still frees the client. The error does not name the peer. It is
+	 * LG_EINVALID if the peer broke the protocol, and otherwise LG_EUNREACHABLE.
+	 */
+	void (*closed)(void *context, enum lg_quic_cause cause, const struct lg_error *error);
+};
+
+struct lg_client_options {
+	struct lg_host host;
+	const struct lg_client_events *events;
+	void *context;
+
+	/* What to offer, in order. With none: ledgerkit/1, then upstream's ledger name. */
+	const enum lg_protocol *protocols;
+	size_t protocol_count;
+	uint64_t features; /* beside LG_FEATURE_GRANTS, which is always set */
+	/* Until `ready`; 0 is LG_CLIENT_TIMEOUT_MS. Later, as long a silence means a dead peer. */
+	uint32_t timeout_ms;
+};
+
+/* Starts to dial. Every failure comes as the `closed` event. */
+struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options *options);
+
+/*
+ * Closes the connection at once, with no further event: use lg_link_confirm first if all that was
+ * sent must arrive. The memory goes when the loop has run again. Takes NULL too.
+ */
+void lg_client_free(struct lg_client *client);
+
+/* Whether the handshake was done. The next four calls need that, and work after `closed` too. */
+bool lg_client_has_opened(const struct lg_client *client);
+enum lg_protocol lg_client_protocol(const struct lg_client *client);
+struct lg_endpoint lg_client_peer(const struct lg_client *client);
+uint64_t lg_client_rtt_us(const struct lg_client *client);
+/* Its times are those of uv_now. After queuing anything on it directly, call lg_client_wake. */
+struct lg_link *lg_client_link(struct lg_client *client);
+void lg_client_wake(struct lg_client *client);
+
+/* Queues the one whole frame in `frame`, and frees the buffer. False as for lg_link_send. */
+bool lg_client_send(struct lg_client *client, struct lg_buf *frame);
+
+/* Asks for a `turn` at this time of uv_now, in place of any asked before. LG_NEVER cancels. */
+void lg_client_alarm(struct lg_client *client, uint64_t at_ms);
+
+/* While paused no frame is read, and the peer soon runs out of credit. */
+void lg_client_pause(struct lg_client *client, bool paused);
