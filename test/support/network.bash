@@ -1,0 +1,115 @@
+# Nodes and networks of real processes. Node I is the process "nodeI", with UDP port PORT + I - 1
+# and HTTP port PORT + I + 99. Every node is also given the words in $NODE_FLAGS.
+
+node_address() {
+	echo "127.0.0.1:$((PORT + $1 - 1))"
+}
+
+node_config() {
+	echo "$NET/node$1/node.json"
+}
+
+# make_network VALIDATORS [TESTNET-OPTION...]: sets NET, GENESIS, ALICE and BOB; starts nothing.
+make_network() {
+	claim_ports
+	NET=$(scratch_dir)/net
+	ledger-testnet --init-only --dir "$NET" --base-port "$PORT" --validators "$@" >/dev/null
+	ALICE=$(ledger-keygen --show "$NET/alice.key")
+	BOB=$(ledger-keygen --show "$NET/bob.key")
+	export NET ALICE BOB GENESIS=$NET/genesis.json
+}
+
+is_ready_or_gone() {
+	logged "$1" 'ready: ' || has_ended "$1"
+}
+
+wait_until_ready() {
+	wait_until is_ready_or_gone "$1"
+	logged "$1" 'ready: '
+}
+
+# spawn_node I [OPTION...]: from its config if it has one, or else from the options alone.
+spawn_node() {
+	local number=$1 flags
+	shift
+
+	read -ra flags <<<"${NODE_FLAGS:-}"
+	if [[ -e $(node_config "$number") ]]; then
+		flags+=(--config "$(node_config "$number")")
+	else
+		flags+=(-H 127.0.0.1 -p $((PORT + number - 1)) -R 127.0.0.1 -r $((PORT + number + 99)))
+	fi
+	spawn "node$number" ledger-node "${flags[@]}" "$@"
+}
+
+# start_node I [OPTION...]: the same, and waits until it serves.
+start_node() {
+	spawn_node "$@"
+	wait_until_ready "node$1"
+}
+
+# start_network VALIDATORS [TESTNET-OPTION...]: returns when all vote and the accounts are funded.
+start_network() {
+	local number
+
+	make_network "$@"
+	for ((number = 1; number <= $1; number++)); do spawn_node "$number"; done
+	for ((number = 1; number <= $1; number++)); do
+		wait_until_ready "node$number"
+		wait_until is_voting "$number"
+		wait_for_height "$number" 1
+	done
+}
+
+is_voting() {
+	logged "node$1" 'voting from height'
+}
+
+# probed I MEMBER: that member of what ledger-probe says of the node.
+probed() {
+	ledger-probe --json "$(node_address "$1")" | jq -er ".$2"
+}
+
+has_height() {
+	(($(probed "$1" height) >= $2))
+}
+
+wait_for_height() {
+	wait_until has_height "$@"
+}
+
+# have_one_tip I...
+have_one_tip() {
+	local number tip first=
+
+	for number; do
+		tip=$(probed "$number" tipHash) || return
+		[[ $tip == "${first:=$tip}" ]] || return
+	done
+}
+
+# transfers NONCE COUNT: frames in which Alice pays Bob a coin, COUNT times.
+transfers() {
+	ledger-tx transfer --genesis "$GENESIS" --key "$NET/alice.key" --to "$BOB" --amount 1 \
+		--fee 0.001 --nonce "$1" --count "$2" 2>/dev/null
+}
+
+# send_to I: sends it the frames on stdin.
+send_to() {
+	ledger-replay --peer "$(node_address "$1")"
+}
+
+# committed I KIND: the number of transactions of that kind in the node's chain.
+committed() {
+	ledger-fetch "$(node_address "$1")" | ledger-decode --json --transactions |
+		jq -s --arg kind "$2" 'map(select(.kind == $kind)) | length'
+}
+
+# has_committed I KIND COUNT
+has_committed() {
+	local found
+	found=$(committed "$1" "$2")
+
+	echo "node $1 has committed $found"
+	[[ $found == "$3" ]]
+}
