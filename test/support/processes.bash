@@ -82,7 +82,8 @@ stop_all() {
 	[[ -d $directory ]] || return 0
 	for file in "$directory"/*.pid; do
 		[[ -e $file ]] || continue
-		kill -TERM "$(<"$file")" 2>/dev/null && kill -CONT "$(<"$file")" 2>/dev/null || :
+		kill -TERM "$(<"$file")" 2>/dev/null || :
+		kill -CONT "$(<"$file")" 2>/dev/null || :
 	done
 	for file in "$directory"/*.pid; do
 		[[ -e $file ]] || continue
