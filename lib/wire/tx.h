@@ -1,12 +1,11 @@
 /* Transactions. Decoding checks the form and no signature. */
 #pragma once
 
+#include "crypto/legacy.h"
 #include "wire/address.h"
 #include "wire/rule.h"
 
 #define LG_TX_MAX_SIZE 163
-#define LG_LEGACY_KEY_MAX_SIZE 65
-#define LG_LEGACY_SIGNATURE_SIZE 65
 
 enum lg_tx_kind { LG_TX_MINT = 1, LG_TX_VOTE = 2, LG_TX_CLAIM = 3, LG_TX_TRANSFER = 4 };
 enum lg_vote_action { LG_VOTE_ADD = 1, LG_VOTE_REMOVE = 2 };
