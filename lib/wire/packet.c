@@ -46,6 +46,21 @@ enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *pa
 	}
 }
 
+struct lg_message_outline lg_message_frame_outline(const struct lg_frame *frame)
+{
+	struct lg_reader reader = { .rest = frame->body };
+	struct lg_message_outline outline;
+
+	lg_read_u32(&reader);
+	outline.kind = lg_read_u8(&reader);
+	if (outline.kind == LG_BALLOT)
+		lg_read_u8(&reader); /* its type */
+	else if (outline.kind == LG_DECISION)
+		lg_read_u32(&reader); /* its block's length */
+	outline.height = lg_read_i64(&reader);
+	return reader.ran_out ? (struct lg_message_outline){ 0 } : outline;
+}
+
 uint64_t lg_batch_frame_id(const struct lg_frame *frame)
 {
 	return lg_load_be(frame->body.p, REQUEST_ID_SIZE);

@@ -22,7 +22,16 @@ struct lg_packet {
 /* The frame must be of LG_FAMILY_LEDGER. */
 LG_MUST_USE enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *packet);
 
-/* The request id of a batch frame, so that one nobody awaits can be dropped undecoded. */
+/* What can be told of a consensus frame without decoding it. Zeros if it is too short to tell. */
+struct lg_message_outline {
+	enum lg_message_kind kind;
+	int64_t height;
+};
+
+struct lg_message_outline lg_message_frame_outline(const struct lg_frame *frame);
+
+/* The request id of a batch or request frame, so that one nobody awaits can be dropped undecoded.
+ */
 uint64_t lg_batch_frame_id(const struct lg_frame *frame);
 
 /* Each appends one whole frame. */
