@@ -1,0 +1,21 @@
+/* A bad link on loopback: a UDP relay that loses, delays, reorders, repeats and limits datagrams.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "quic/udp.h"
+
+/* Each applies in both directions. Zeroed, they make a good link. */
+struct relay_faults {
+	uint32_t loss_percent;
+	uint32_t duplicate_percent;
+	uint32_t delay_ms;
+	uint32_t jitter_ms; /* up to this much more, by chance, which reorders */
+	uint32_t largest;   /* longer datagrams are dropped */
+	uint64_t seed;
+};
+
+/* `faults` is borrowed and may change at any time. Port 0 in *local is replaced. NULL and errno. */
+struct relay *relay_start(uv_loop_t *loop, struct lg_endpoint *local,
+			  const struct lg_endpoint *target, const struct relay_faults *faults);
+void relay_stop(struct relay *relay);
