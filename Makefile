@@ -6,7 +6,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libsodium gnutls nettle libngtcp2 libngtcp2_crypto_gnutls libuv jansson libcurl \
+PACKAGES := libsodium gnutls nettle hogweed libngtcp2 libngtcp2_crypto_gnutls libuv jansson libcurl \
 	libmicrohttpd sqlite3 libsecp256k1 libcbor
 package_flags = $(shell $(PKG_CONFIG) --silence-errors $(1) $(PACKAGES))
 
