@@ -8,7 +8,7 @@ PKG_CONFIG ?= pkg-config
 
 PACKAGES := libsodium gnutls nettle hogweed libngtcp2 libngtcp2_crypto_gnutls libuv jansson libcurl \
 	libmicrohttpd sqlite3 libsecp256k1 libcbor
-package_flags = $(shell $(PKG_CONFIG) --silence-errors $(1) $(PACKAGES))
+package_flags = $(shell $(PKG_CONFIG) $(1) $(PACKAGES) 2>/dev/null)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wno-format-truncation -Wvla
@@ -35,14 +35,25 @@ define archive
 $(call quiet,AR) $(AR) qcs $@ $^
 endef
 
-.PHONY: all clean
+# A target that installs packages builds in a second make, which asks pkg-config afresh.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all setup demo clean
 .SECONDEXPANSION:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(LIBRARY) $(PROGRAMS)
 
+setup:
+	@share/setup.sh build
+
+demo: setup
+	@$(MAKE) $(SUBMAKE_FLAGS) all
+	@PATH="$(abspath $(BUILD))/bin:$$PATH" share/demo.sh
+
 $(BUILD)/obj/%.o: %.c
+	$(if $(PACKAGE_LIBS),,$(error some libraries are missing; "make setup" installs or names them))
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(LG_CPPFLAGS) $(LG_CFLAGS) -MMD -MP -c -o $@ $<
 

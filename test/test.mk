@@ -15,5 +15,18 @@ $(UNIT_TESTS) $(TEST_TOOLS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(SUPPORT_LI
 		$(CLI_LIBRARY) $(LIBRARY)
 	$(link)
 
-.PHONY: test-programs
+.PHONY: test-programs test soak
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
+
+# For a part of the suite: make test TESTS='test/node.bats build/test/unit/wire'
+TESTS ?= $(wildcard test/*.bats) $(UNIT_TESTS)
+
+test:
+	@share/setup.sh build test
+	@$(MAKE) $(SUBMAKE_FLAGS) test-programs
+	@BUILD='$(BUILD)' test/run.sh $(TESTS)
+
+# The same trials as in make test, at full length and one at a time.
+soak:
+	@SOAK=1 TEST_JOBS=1 TEST_SECONDS=7200 $(MAKE) --no-print-directory test \
+		TESTS='$(wildcard test/soak-*.bats)'

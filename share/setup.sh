@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# setup.sh GROUP...: installs, with apt, whatever those groups need and this machine lacks. Where
+# there is no apt, it names what is missing.
+set -euo pipefail
+
+read -ra compiler <<<"${CC:-cc}"
+pkg_config=${PKG_CONFIG:-pkg-config}
+
+# A group, what it needs (a program, a pkg-config module or a header), and the Debian package.
+needs() {
+	cat <<-EOF
+		build program ${compiler[0]} gcc
+		build program $pkg_config pkg-config
+		build header stdio.h libc6-dev
+		build header csv.h libcsv-dev
+		build module gnutls libgnutls28-dev
+		build module jansson libjansson-dev
+		build module libcbor libcbor-dev
+		build module libcurl libcurl4-gnutls-dev
+		build module libmicrohttpd libmicrohttpd-dev
+		build module libngtcp2 libngtcp2-dev
+		build module libngtcp2_crypto_gnutls libngtcp2-crypto-gnutls-dev
+		build module libsecp256k1 libsecp256k1-dev
+		build module libsodium libsodium-dev
+		build module libuv libuv1-dev
+		build module nettle nettle-dev
+		build module sqlite3 libsqlite3-dev
+		test module cmocka libcmocka-dev
+		test program bats bats
+		test program curl curl
+		test program git git
+		test program jq jq
+		test program setpriv util-linux
+		deb program dpkg-shlibdeps dpkg-dev
+		lint program clang-format clang-format
+		lint program clang-tidy clang-tidy
+		lint program mandoc mandoc
+		lint program shellcheck shellcheck
+		ci program promtool $(promtool_package)
+		ci program systemd-analyze systemd
+		ci program zsh zsh
+	EOF
+}
+
+# Debian 12 has promtool only together with the server.
+promtool_package() {
+	if grep -qs bookworm /etc/os-release; then echo prometheus; else echo promtool; fi
+}
+
+is_present() {
+	case $1 in
+	program) command -v "$2" ;;
+	module) "$pkg_config" --exists "$2" ;;
+	header) echo "#include <$2>" | "${compiler[@]}" -E - ;;
+	esac >/dev/null 2>&1
+}
+
+# Sets `missing` and `packages`.
+find_missing() {
+	local group kind name package
+
+	missing=() packages=()
+	while read -r group kind name package; do
+		if [[ " $* " == *" $group "* ]] && ! is_present "$kind" "$name"; then
+			missing+=("$kind $name")
+			packages+=("$package")
+		fi
+	done < <(needs)
+}
+
+give_up() {
+	echo "setup: $1. Install these and try again:" >&2
+	for i in "${!missing[@]}"; do
+		printf '  %-32s (on Debian, %s)\n' "${missing[i]}" "${packages[i]}" >&2
+	done
+	exit 1
+}
+
+install_packages() {
+	local as_root=() answer
+	local install=(apt-get install -y --no-install-recommends "${packages[@]}")
+
+	command -v apt-get >/dev/null || give_up "there is no apt here"
+	if ((EUID != 0)); then
+		command -v sudo >/dev/null || give_up "you are not root, and there is no sudo"
+		as_root=(sudo)
+	fi
+	echo "Some packages are missing. This installs them:" >&2
+	echo " " "${as_root[@]}" "apt-get update &&" "${as_root[@]}" "${install[@]}" >&2
+	if ((EUID != 0)) && [[ -t 0 ]]; then
+		read -rp "Run it? [Y/n] " answer
+		[[ ${answer,,} =~ ^(y|yes|)$ ]] || give_up "nothing was installed"
+	fi
+	# One broken source of someone else's need not keep us from the distribution's packages.
+	"${as_root[@]}" apt-get update -qq || true
+	"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "${install[@]}" </dev/null ||
+		give_up "apt failed"
+}
+
+find_missing "$@"
+if ((${#missing[@]} > 0)); then
+	install_packages
+	find_missing "$@"
+	((${#missing[@]} == 0)) || give_up "apt did not provide everything"
+fi
