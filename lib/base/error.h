@@ -18,6 +18,7 @@ enum lg_err {
 	LG_EIO,		 /* the system failed a read, write or sync */
 	LG_ENOSPACE,	 /* the disk is full */
 	LG_EUNREACHABLE, /* a peer or server is dead, silent or gone */
+	LG_ECLOSED,	 /* the reader of our output has gone */
 };
 
 struct lg_error {

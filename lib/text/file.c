@@ -1,0 +1,166 @@
+#include "text/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "os/failure.h"
+
+#define READ_SIZE (64 * LG_KIB)
+#define UTF8_MARK "\xef\xbb\xbf"
+
+static bool read_all(int fd, size_t most, struct lg_buf *bytes, struct lg_error *error)
+{
+	ssize_t got;
+
+	do {
+		got = read(fd, lg_buf_extend(bytes, READ_SIZE), READ_SIZE);
+		bytes->len -= READ_SIZE - (size_t)LG_MAX(got, 0);
+		if (got < 0 && errno != EINTR)
+			return lg_fail(error, LG_ECONFIG, "%s", strerror(errno));
+		if (bytes->len > most)
+			return lg_fail(error, LG_ECONFIG, "is larger than the limit of %zu MiB",
+				       most / LG_MIB);
+	} while (got != 0);
+	return true;
+}
+
+static bool starts_with(const struct lg_buf *text, const char *mark)
+{
+	return text->len >= strlen(mark) && memcmp(text->p, mark, strlen(mark)) == 0;
+}
+
+static bool convert_utf16(struct lg_buf *text, struct lg_error *error)
+{
+	struct lg_buf utf16 = *text;
+	size_t unread = utf16.len, room = 2 * utf16.len;
+
+	*text = (struct lg_buf){ 0 };
+	char *from = (char *)utf16.p, *to = (char *)lg_buf_extend(text, room);
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	bool opened = (intptr_t)converter != -1;
+	bool converted = opened && iconv(converter, &from, &unread, &to, &room) != SIZE_MAX;
+
+	if (opened)
+		iconv_close(converter);
+	text->len -= room;
+	lg_buf_free(&utf16);
+	return converted ||
+	       lg_fail(error, LG_ECONFIG, "cannot be read as UTF-16; save it as UTF-8");
+}
+
+static bool follow_byte_order_mark(struct lg_buf *text, struct lg_error *error)
+{
+	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff"))
+		return convert_utf16(text, error);
+	if (starts_with(text, UTF8_MARK))
+		lg_buf_drop(text, strlen(UTF8_MARK));
+	return true;
+}
+
+bool lg_text_file_read(const char *path, size_t most, struct lg_buf *text, struct lg_error *error)
+{
+	bool is_stdin = strcmp(path, "-") == 0;
+	int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return lg_fail_to_open(error, path);
+	bool done = read_all(fd, most, text, error) && follow_byte_order_mark(text, error);
+
+	if (!is_stdin)
+		close(fd);
+	if (done && memchr(text->p, 0, text->len) != NULL)
+		done = lg_fail(error, LG_ECONFIG, "holds zero bytes; save it as UTF-8 text");
+	return done || lg_fail_in(error, "%s", path);
+}
+
+json_t *lg_json_file_read(const char *path, size_t most, struct lg_error *error)
+{
+	struct lg_buf text = { 0 };
+	json_error_t fault;
+	json_t *object = NULL;
+
+	if (lg_text_file_read(path, most, &text, error)) {
+		object = json_loadb((const char *)text.p, text.len, JSON_REJECT_DUPLICATES, &fault);
+		/* The parser quotes what it stopped at, which may be a seed or a token. */
+		char *quote = object == NULL ? strstr(fault.text, " near '") : NULL;
+
+		if (quote != NULL && json_error_code(&fault) != json_error_duplicate_key)
+			*quote = '\0';
+		if (object == NULL)
+			lg_error_set(
+				error, LG_ECONFIG,
+				"%s: line %d, column %d: %s; the file must be one JSON object, with no comments or trailing commas",
+				path, fault.line, fault.column, fault.text);
+	}
+	lg_buf_free(&text);
+	if (object == NULL || json_is_object(object))
+		return object;
+	json_decref(object);
+	lg_error_set(error, LG_ECONFIG, "%s: must be a JSON object, not an array", path);
+	return NULL;
+}
+
+static bool write_all(int fd, struct lg_span content)
+{
+	while (content.len > 0) {
+		ssize_t written = write(fd, content.p, content.len);
+
+		if (written < 0)
+			return false;
+		content = lg_span_after(content, (size_t)written);
+	}
+	return true;
+}
+
+static bool sync_name(const char *path)
+{
+	char *directory = lg_path_beside(path, ".");
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool synced = fd >= 0 && fsync(fd) == 0;
+
+	if (fd >= 0)
+		close(fd);
+	free(directory);
+	return synced;
+}
+
+bool lg_file_create(const char *path, mode_t mode, struct lg_span content, struct lg_error *error)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+
+	if (fd < 0)
+		return lg_fail_to_open(error, path);
+	bool stored = (write_all(fd, content) && fsync(fd) == 0 && sync_name(path)) ||
+		      lg_fail_to_write(error, path);
+
+	close(fd);
+	if (!stored)
+		unlink(path);
+	return stored;
+}
+
+bool lg_json_file_create(const char *path, json_t *object, struct lg_error *error)
+{
+	struct lg_buf text = { 0 };
+	size_t len = json_dumpb(object, NULL, 0, JSON_INDENT(2));
+
+	json_dumpb(object, (char *)lg_buf_extend(&text, len), len, JSON_INDENT(2));
+	lg_put_u8(&text, '\n');
+	bool created = lg_file_create(path, 0666, lg_buf_span(&text), error);
+
+	lg_buf_free(&text);
+	json_decref(object);
+	return created;
+}
+
+char *lg_path_beside(const char *beside, const char *path)
+{
+	const char *slash = strrchr(beside, '/');
+
+	if (path[0] == '/' || slash == NULL)
+		return lg_strdup(path);
+	return lg_format("%.*s/%s", (int)(slash - beside), beside, path);
+}

@@ -1,0 +1,34 @@
+/* Values of JSON that people wrote. Errors are LG_EINVALID, and name the member. */
+#pragma once
+
+#include <jansson.h>
+
+#include "wire/address.h"
+#include "wire/amount.h"
+
+/* A string, number or boolean as it would be typed, tidied. The caller frees it. Or NULL. */
+char *lg_scalar_text(const json_t *value, struct lg_error *error);
+
+/* Refuses anything but an object whose members are all among `names`, which ends with NULL. */
+LG_MUST_USE bool lg_members_known(json_t *object, const char *const *names, struct lg_error *error);
+
+/* Each of these needs the member to be there. With NULL for `name` it reads `object` itself. */
+
+/* A number, or digits in quotes. */
+LG_MUST_USE bool lg_member_int(const json_t *object, const char *name, int64_t least, int64_t most,
+			       int64_t *number, struct lg_error *error);
+/* Coins, as units. It may be 0. */
+LG_MUST_USE bool lg_member_coins(const json_t *object, const char *name, int64_t *units,
+				 struct lg_error *error);
+LG_MUST_USE bool lg_member_hex(const json_t *object, const char *name, void *out, size_t len,
+			       struct lg_error *error);
+LG_MUST_USE bool lg_member_address(const json_t *object, const char *name,
+				   struct lg_address *address, struct lg_error *error);
+/* Borrowed, or NULL. */
+json_t *lg_member_array(const json_t *object, const char *name, size_t most,
+			struct lg_error *error);
+/* Of any type. Borrowed, or NULL. */
+json_t *lg_member(const json_t *object, const char *name, struct lg_error *error);
+
+/* Puts the member's name before the error, and is false. */
+bool lg_fail_in_member(struct lg_error *error, const char *name);

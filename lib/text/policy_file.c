@@ -1,0 +1,128 @@
+#include "text/policy_file.h"
+
+#include "base/memory.h"
+#include "text/file.h"
+#include "text/member.h"
+
+#define POLICY_MOST (16 * LG_MIB)
+#define ENTRIES_MOST 100000
+
+static bool read_optional_coins(const json_t *file, const char *name, int64_t *units,
+				struct lg_error *error)
+{
+	return json_object_get(file, name) == NULL || lg_member_coins(file, name, units, error);
+}
+
+static bool read_barred(json_t *entry, void *address, struct lg_error *error)
+{
+	return lg_member_address(entry, NULL, address, error);
+}
+
+static bool read_grant(json_t *entry, void *item, struct lg_error *error)
+{
+	static const char *const names[] = { "recipient", "number", "amount", NULL };
+	struct lg_mint_grant *grant = item;
+	int64_t number;
+
+	if (!lg_members_known(entry, names, error) ||
+	    !lg_member_address(entry, "recipient", &grant->recipient, error) ||
+	    !lg_member_int(entry, "number", 0, UINT32_MAX, &number, error))
+		return false;
+	grant->number = (uint32_t)number;
+	return lg_member_coins(entry, "amount", &grant->amount, error);
+}
+
+struct list_reader {
+	const char *name;
+	size_t item_size;
+	bool (*read)(json_t *entry, void *item, struct lg_error *error);
+};
+
+/* An array on the heap, which is empty if the member is absent. NULL on failure. */
+static void *read_list(const json_t *file, struct list_reader reader, size_t *count,
+		       struct lg_error *error)
+{
+	const json_t *entries = json_object_get(file, reader.name);
+
+	if (entries != NULL && lg_member_array(file, reader.name, ENTRIES_MOST, error) == NULL)
+		return NULL;
+	*count = json_array_size(entries);
+	uint8_t *items = lg_alloc(*count + 1, reader.item_size);
+
+	for (size_t i = 0; i < *count; i++) {
+		if (!reader.read(json_array_get(entries, i), items + i * reader.item_size, error)) {
+			lg_error_locate(error, "member \"%s\": entry %zu", reader.name, i + 1);
+			free(items);
+			return NULL;
+		}
+	}
+	return items;
+}
+
+static bool read_members(json_t *file, struct lg_policy *policy, struct lg_error *error)
+{
+	static const char *const names[] = { "minimumFee",    "minimumNewAccount",
+					     "maximumSupply", "barred",
+					     "grants",	      NULL };
+	static const struct list_reader barred = { "barred", sizeof *policy->barred, read_barred };
+	static const struct list_reader grants = { "grants", sizeof *policy->grants, read_grant };
+
+	policy->maximum_supply = INT64_MAX;
+	if (!lg_members_known(file, names, error) ||
+	    !read_optional_coins(file, "minimumFee", &policy->minimum_fee, error) ||
+	    !read_optional_coins(file, "minimumNewAccount", &policy->minimum_new_account, error) ||
+	    !read_optional_coins(file, "maximumSupply", &policy->maximum_supply, error))
+		return false;
+	policy->barred = read_list(file, barred, &policy->barred_count, error);
+	if (policy->barred == NULL)
+		return false;
+	policy->grants = read_list(file, grants, &policy->grant_count, error);
+	return policy->grants != NULL && lg_policy_check(policy, error);
+}
+
+bool lg_policy_file_read(const char *path, struct lg_policy *policy, struct lg_error *error)
+{
+	json_t *file = lg_json_file_read(path, POLICY_MOST, error);
+
+	*policy = (struct lg_policy){ 0 };
+	if (file == NULL)
+		return false;
+	bool valid = read_members(file, policy, error);
+
+	json_decref(file);
+	if (!valid)
+		lg_policy_free(policy);
+	return valid || lg_fail(error, LG_ECONFIG, "%s: %s", path, error->text);
+}
+
+static json_t *coins(int64_t units)
+{
+	return json_string(lg_amount_text(units).text);
+}
+
+static json_t *address_json(const struct lg_address *address)
+{
+	return json_string(lg_address_text(address).text);
+}
+
+static json_t *grant_json(const struct lg_mint_grant *grant)
+{
+	return json_pack("{so sI so}", "recipient", address_json(&grant->recipient), "number",
+			 (json_int_t)grant->number, "amount", coins(grant->amount));
+}
+
+bool lg_policy_file_create(const char *path, const struct lg_policy *policy, struct lg_error *error)
+{
+	json_t *file = json_object(), *barred = json_array(), *grants = json_array();
+
+	for (size_t i = 0; i < policy->barred_count; i++)
+		json_array_append_new(barred, address_json(&policy->barred[i]));
+	for (size_t i = 0; i < policy->grant_count; i++)
+		json_array_append_new(grants, grant_json(&policy->grants[i]));
+	json_object_set_new(file, "minimumFee", coins(policy->minimum_fee));
+	json_object_set_new(file, "minimumNewAccount", coins(policy->minimum_new_account));
+	json_object_set_new(file, "maximumSupply", coins(policy->maximum_supply));
+	json_object_set_new(file, "barred", barred);
+	json_object_set_new(file, "grants", grants);
+	return lg_json_file_create(path, file, error);
+}
