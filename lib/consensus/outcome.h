@@ -29,12 +29,12 @@ struct lg_outgoing {
 	struct lg_blob *frame; /* a whole consensus frame */
 };
 
-/* Two authentic messages of one signer for one slot or proposal view, each as a whole frame. */
-struct lg_evidence {
+/* Two authentic messages of one signer for one slot or proposal view. */
+struct lg_equivocation {
 	struct lg_key signer;
 	int64_t height;
 	int32_t view;
-	struct lg_blob *first, *second;
+	const struct lg_message *first, *second;
 };
 
 enum lg_step { LG_STEP_PROPOSE, LG_STEP_PREVOTE, LG_STEP_PRECOMMIT };

@@ -15,11 +15,11 @@ struct lg_replica;
 /* Each may be NULL. They run inside an event, must not call the replica, and only borrow. */
 struct lg_replica_hooks {
 	void *context;
-	/* After the ledger and the pool have taken the block. In a catch-up it is not yet durable.
+	/* After the ledger and the pool have taken the block; in a catch-up, before it is durable.
 	 */
 	void (*committed)(void *context, const struct lg_block *block);
 	/* At most once for each slot and each proposal view. */
-	void (*equivocated)(void *context, const struct lg_evidence *evidence);
+	void (*equivocated)(void *context, const struct lg_equivocation *equivocation);
 };
 
 /* All that it points to is borrowed for the replica's life. */
@@ -112,8 +112,7 @@ bool lg_replica_holds(const struct lg_replica *replica, const struct lg_message 
 /* Whether it signs at this height: its key is a validator's, and neither case below applies. */
 bool lg_replica_signs(const struct lg_replica *replica);
 bool lg_replica_sits_out(const struct lg_replica *replica);
-/* A message under our key is not in our sign state. This replica has logged it and signs no more.
- */
+/* A message under our key is not in our sign state. The replica has logged it and signs no more. */
 bool lg_replica_key_in_use_elsewhere(const struct lg_replica *replica);
 
 void lg_replica_round(const struct lg_replica *replica, struct lg_round *round);

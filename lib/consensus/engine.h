@@ -1,0 +1,86 @@
+/*
+ * Agrees on the block of one height. It touches no disk, clock or network: an event adds frames to
+ * the outbox, and before any of them leaves the caller must either commit the engine's decision or,
+ * if there is none and the engine has unsaved changes, save its sign state.
+ */
+#pragma once
+
+#include "consensus/outbox.h"
+#include "consensus/sign_state.h"
+
+/* Messages for views further ahead than this are not kept. */
+#define LG_VIEW_WINDOW 32
+#define LG_RESEND_CURRENT_MAX 6
+#define LG_RESEND_OLDER_MAX 4
+
+/* What the engine asks of the ledger. Embed it. A `clock` is the wall clock. */
+struct lg_engine_host {
+	bool (*has_work)(struct lg_engine_host *host, int64_t clock);
+	/* Appends a new block for the view, if one is due. */
+	bool (*build)(struct lg_engine_host *host, int32_t view, int64_t clock,
+		      struct lg_buf *block);
+	enum lg_rule (*check_proposed)(struct lg_engine_host *host, const struct lg_block *block,
+				       int64_t clock);
+	enum lg_rule (*check_certified)(struct lg_engine_host *host, const struct lg_block *block);
+	void (*equivocated)(struct lg_engine_host *host,
+			    const struct lg_equivocation *equivocation);
+};
+
+/* All that it points to is borrowed for the engine's life. */
+struct lg_engine_setup {
+	struct lg_engine_host *host;
+	struct lg_outbox *outbox;
+	const struct lg_verifier *verifier;
+	const struct lg_validators *validators;
+	int64_t height;
+	const struct lg_signer *signer; /* NULL, or a key that is no validator's, only observes */
+	/* We may have signed at this height before, so a message under our key need not be new. */
+	bool lost_sign_state;
+};
+
+struct lg_engine;
+
+/* At rest in view 0, until an event gives it cause to wake. */
+struct lg_engine *lg_engine_new(const struct lg_engine_setup *setup, uint64_t now_ms);
+/* Takes NULL too. */
+void lg_engine_free(struct lg_engine *engine);
+
+/* Events. None may follow the one that decides. */
+
+/* As the first event, with a state of this height that has passed lg_sign_state_check. */
+void lg_engine_restore(struct lg_engine *engine, const struct lg_sign_state *state,
+		       struct lg_now now);
+/* When the height starts, and whenever work may have come. */
+void lg_engine_work(struct lg_engine *engine, struct lg_now now);
+void lg_engine_tick(struct lg_engine *engine, struct lg_now now);
+/* Runs the earliest timer, if its time has come. */
+void lg_engine_timeout(struct lg_engine *engine, struct lg_now now);
+/* `message` was decoded from `frame`, of which the engine may become an owner. */
+enum lg_verdict lg_engine_message(struct lg_engine *engine, const struct lg_message *message,
+				  struct lg_blob *frame, struct lg_now now);
+
+/* The block with its certificate, or NULL. */
+const struct lg_block *lg_engine_decision(const struct lg_engine *engine);
+/* Of the earliest timer, or LG_NEVER. */
+uint64_t lg_engine_deadline(const struct lg_engine *engine);
+
+/* Starting a view or a step is not worth a save until something is signed in it. */
+bool lg_engine_is_unsaved(const struct lg_engine *engine);
+/* Appends the sign state's file, which from then on counts as saved. */
+void lg_engine_save(struct lg_engine *engine, struct lg_buf *file);
+
+bool lg_engine_signs(const struct lg_engine *engine);
+/* It met a message under our key that it did not sign, and has signed nothing since. */
+bool lg_engine_key_in_use_elsewhere(const struct lg_engine *engine);
+
+bool lg_engine_holds(const struct lg_engine *engine, const struct lg_message *message);
+/* The kept ballot of a validator, given by its place in the list, or NULL. */
+const struct lg_ballot *lg_engine_ballot(const struct lg_engine *engine, enum lg_ballot_type type,
+					 int32_t view, size_t validator);
+/* Our messages of this view and the last. The frames are borrowed. */
+size_t lg_engine_current(const struct lg_engine *engine,
+			 struct lg_outgoing out[LG_RESEND_CURRENT_MAX]);
+void lg_engine_round(const struct lg_engine *engine, struct lg_round *round);
+
+/* How long the timer named after `step` runs in a view. */
+uint64_t lg_timeout_ms(enum lg_step step, int32_t view);
