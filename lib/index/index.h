@@ -1,0 +1,66 @@
+/*
+ * index.db: where in the block log a transaction or an account is to be found. It holds nothing
+ * that the log does not, and every answer is read from the log. node/indexer.h keeps it current.
+ */
+#pragma once
+
+#include "store/block_log.h"
+
+#define LG_INDEX_FILE "index.db"
+#define LG_HISTORY_MAX_PAGE 1000
+
+struct lg_index;
+
+/* Where a transaction stands in the chain. */
+struct lg_place {
+	int64_t height;
+	uint16_t position; /* in its block, from 0 */
+};
+
+/* A plain value. */
+struct lg_committed {
+	struct lg_place place;
+	int64_t time; /* of its block */
+	struct lg_hash id;
+	struct lg_tx tx;
+};
+
+enum lg_lookup {
+	LG_LOOKUP_FOUND,
+	LG_LOOKUP_ABSENT,      /* from every block up to `tip` */
+	LG_LOOKUP_UNAVAILABLE, /* for now; the error says why */
+};
+
+/*
+ * Lookups, for any thread that may wait for the disk. Each covers the blocks up to `tip`, indexed
+ * or not. Ask the pool first and pass the height that the chain had then, so that a transaction
+ * cannot slip between the two.
+ */
+
+LG_MUST_USE enum lg_lookup lg_index_find(struct lg_index *index, const struct lg_hash *id,
+					 int64_t tip, struct lg_committed *found,
+					 struct lg_error *error);
+/* The transfer that used up a sender's nonce. */
+LG_MUST_USE enum lg_lookup lg_index_find_transfer(struct lg_index *index,
+						  const struct lg_key *sender, int64_t nonce,
+						  int64_t tip, struct lg_committed *found,
+						  struct lg_error *error);
+
+/* The transactions that name an address, newest first. */
+struct lg_history {
+	struct lg_address address;
+	struct lg_place before; /* the last place of the page before; zeros for the first page */
+	size_t most;		/* 1 to LG_HISTORY_MAX_PAGE */
+	struct lg_committed *entries; /* the caller's, with room for `most` */
+
+	/* Set by the lookup. */
+	size_t count;
+	bool has_more;
+};
+
+/* False if it is unavailable for now. */
+LG_MUST_USE bool lg_index_history(struct lg_index *index, struct lg_history *history, int64_t tip,
+				  struct lg_error *error);
+
+/* The last block that is indexed. It never waits. */
+int64_t lg_index_height(const struct lg_index *index);

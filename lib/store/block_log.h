@@ -1,0 +1,66 @@
+/*
+ * The block log, which is the only truth, and its file of offsets. One thread appends; any thread
+ * may read what is durable. A node writes it through store/ledger.h.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "store/directory.h"
+#include "wire/block.h"
+
+struct lg_block_log;
+
+/*
+ * Judges every record, cuts a torn tail and says so in `events`. NULL with LG_ECORRUPT, naming
+ * file, byte and height, if the log is damaged; nothing is changed then. Borrows `directory`,
+ * which must be locked.
+ */
+struct lg_block_log *lg_block_log_open(const struct lg_directory *directory, struct lg_log *events,
+				       struct lg_error *error);
+/* Syncs nothing. No other thread may still be reading. Takes NULL too. */
+void lg_block_log_close(struct lg_block_log *log);
+
+/* For any thread, without a lock. */
+
+int64_t lg_block_log_durable_height(const struct lg_block_log *log);
+/*
+ * Appends the encoding of the block at `height` to `out`, or on failure nothing. LG_EMISSING
+ * outside 1 to the durable height; LG_ECORRUPT if the record has been damaged since it was opened.
+ */
+LG_MUST_USE bool lg_block_log_read(const struct lg_block_log *log, int64_t height,
+				   struct lg_buf *out, struct lg_error *error);
+/* The same, decoded. `block` points into `storage`, whose old content is dropped. */
+LG_MUST_USE bool lg_block_log_load(const struct lg_block_log *log, int64_t height,
+				   struct lg_buf *storage, struct lg_block *block,
+				   struct lg_error *error);
+
+/* For the appending thread. After a failure all writing fails until lg_block_log_recover holds. */
+
+/* Of the last block appended, durable or not. */
+int64_t lg_block_log_height(const struct lg_block_log *log);
+/* As lg_block_log_load, but up to lg_block_log_height. */
+LG_MUST_USE bool lg_block_log_load_appended(const struct lg_block_log *log, int64_t height,
+					    struct lg_buf *storage, struct lg_block *block,
+					    struct lg_error *error);
+
+/*
+ * Writes the next block, which a failure leaves out. It first syncs the blocks before, unless a
+ * group is open and has room.
+ */
+LG_MUST_USE bool lg_block_log_append(struct lg_block_log *log, struct lg_span block,
+				     struct lg_error *error);
+/* Free when all is durable. */
+LG_MUST_USE bool lg_block_log_sync(struct lg_block_log *log, struct lg_error *error);
+
+/* Lets up to 4 MiB of blocks share a sync. Free until the first append, and may be repeated. */
+void lg_block_log_begin_group(struct lg_block_log *log);
+/* Syncs, and durably removes the group's record. Without a group it is just a sync. */
+LG_MUST_USE bool lg_block_log_end_group(struct lg_block_log *log, struct lg_error *error);
+
+/*
+ * A failed sync may have lost any unsynced byte, whatever the file now reads as. This cuts the
+ * file back to what was durable, writes the blocks up to `height` again from memory, syncs them and
+ * ends any group. It may be tried again, and is free if nothing failed.
+ */
+LG_MUST_USE bool lg_block_log_recover(struct lg_block_log *log, int64_t height,
+				      struct lg_error *error);
