@@ -58,7 +58,7 @@ void lg_replica_hold(struct lg_replica *replica, uint64_t until_ms);
 
 /*
  * Events. False means that the disk failed: nothing of the event can be taken, and the replica is
- * good only for freeing. Its ledger must then be opened again before another is made.
+ * good only for freeing. lg_ledger_reopen must then hold before another is made.
  */
 
 /* Once, first. Restores the sign state, or writes a first one. */
