@@ -1,27 +1,22 @@
 /* A tool's side of a node's HTTPS API, over one connection that is kept between calls. */
 #pragma once
 
-#include "base/error.h"
+#include "client/http_terms.h"
 #include "wire/status.h"
-
-/* What a running node leaves in its data directory for local clients. */
-#define LG_REST_TOKEN_FILE "rest.token"
-#define LG_REST_CERTIFICATE_FILE "rest.crt"
-#define LG_REST_URL_FILE "rest.url"
-
-#define LG_REST_TOKEN_VARIABLE "HEDGEHOG_REST_TOKEN"
-#define LG_REST_DEFAULT_HOST "localhost"
-#define LG_REST_DEFAULT_PORT 52884
 
 #define LG_HTTP_ANSWER_MAX (16 * LG_MIB)
 
-/* Any text may be NULL. All of it is borrowed for as long as the client lives. */
+/*
+ * Any text may be NULL, and all of it is borrowed for as long as the client lives. Where no
+ * certificate is known, a server on loopback may show any, and another one that the system trusts.
+ */
 struct lg_http_options {
 	const char *url;	 /* "https://HOST:PORT", perhaps with a path to put before routes */
 	const char *token;	 /* ahead of the environment's */
 	const char *certificate; /* a PEM file: the server must hold the key of its first entry */
 	const char *data;	 /* a node's directory, which supplies what the above leave out */
-	bool insecure;		 /* take any certificate; otherwise, with none, the system's rule */
+	const char *fallback_url; /* if neither of those names one; NULL is the default port here */
+	bool insecure;		  /* take any certificate */
 };
 
 struct lg_http;
@@ -53,8 +48,8 @@ LG_MUST_USE bool lg_http_call(struct lg_http *http, const struct lg_http_request
 			      struct lg_http_answer *answer, struct lg_error *error);
 
 /*
- * True for a status from 200 to 299. Otherwise sets the node's own words: LG_EMISSING for 404,
- * LG_EUNREACHABLE for 429, 503 and 504, which are worth another try, and else LG_EINVALID.
+ * True for a status from 200 to 299. Otherwise sets the node's own words: LG_EUNREACHABLE for
+ * 429, 503 and 504, which are worth another try, and else LG_EINVALID.
  */
 LG_MUST_USE bool lg_http_succeeded(const struct lg_http *http, const struct lg_http_answer *answer,
 				   struct lg_error *error);
@@ -67,7 +62,7 @@ LG_MUST_USE bool lg_http_tip(struct lg_http *http, struct lg_status *tip, struct
 
 /*
  * Replaces *frames with block-batch frames of the heights from `from` on, up to `to`, the node's
- * tip or about 2 MiB, whichever comes first. They are unchecked, and none means `from` is past the
+ * tip or about 1 MiB, whichever comes first. They are unchecked, and none means `from` is past the
  * tip.
  */
 LG_MUST_USE bool lg_http_blocks(struct lg_http *http, int64_t from, int64_t to,

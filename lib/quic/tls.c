@@ -29,7 +29,7 @@ void lg_tls_free(struct lg_tls *tls)
 }
 
 /* P-256, because BoringSSL refuses an Ed25519 handshake signature. No date can make it invalid. */
-static bool self_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key)
+bool lg_tls_self_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key, const char *subject)
 {
 	const unsigned curve = GNUTLS_CURVE_TO_BITS(GNUTLS_ECC_CURVE_SECP256R1);
 	const uint8_t serial = 1;
@@ -37,7 +37,7 @@ static bool self_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key)
 	return gnutls_x509_privkey_generate(key, GNUTLS_PK_ECDSA, curve, 0) >= 0 &&
 	       gnutls_x509_crt_set_version(certificate, 3) >= 0 &&
 	       gnutls_x509_crt_set_serial(certificate, &serial, sizeof serial) >= 0 &&
-	       gnutls_x509_crt_set_dn(certificate, "CN=ledgerkit", NULL) >= 0 &&
+	       gnutls_x509_crt_set_dn(certificate, subject, NULL) >= 0 &&
 	       gnutls_x509_crt_set_activation_time(certificate, 0) >= 0 &&
 	       gnutls_x509_crt_set_expiration_time(certificate, (time_t)-1) >= 0 &&
 	       gnutls_x509_crt_set_key(certificate, key) >= 0 &&
@@ -49,7 +49,8 @@ bool lg_tls_make_certificate(struct lg_tls *tls, struct lg_error *error)
 	gnutls_x509_crt_t certificate = NULL;
 	gnutls_x509_privkey_t key = NULL;
 	bool made = tls->credentials != NULL && gnutls_x509_crt_init(&certificate) >= 0 &&
-		    gnutls_x509_privkey_init(&key) >= 0 && self_sign(certificate, key) &&
+		    gnutls_x509_privkey_init(&key) >= 0 &&
+		    lg_tls_self_sign(certificate, key, "CN=ledgerkit") &&
 		    gnutls_certificate_set_x509_key(tls->credentials, &certificate, 1, key) >= 0;
 
 	gnutls_x509_crt_deinit(certificate);

@@ -16,6 +16,10 @@ struct lg_tls {
 void lg_tls_init(struct lg_tls *tls, const char *const *protocols, size_t protocol_count);
 void lg_tls_free(struct lg_tls *tls);
 
+/* Generates `key`, and completes a certificate for it that never expires. */
+LG_MUST_USE bool lg_tls_self_sign(gnutls_x509_crt_t certificate, gnutls_x509_privkey_t key,
+				  const char *subject);
+
 /* Makes the self-signed certificate that a listener needs. It is never stored. */
 LG_MUST_USE bool lg_tls_make_certificate(struct lg_tls *tls, struct lg_error *error);
 

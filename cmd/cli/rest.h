@@ -1,0 +1,14 @@
+/* The options with which a program finds a node's HTTP API, and proves itself to it. */
+#pragma once
+
+#include "cli/option.h"
+#include "client/http.h"
+
+/* --data, --resttoken, --restcert and --insecure. */
+extern const struct cli_option cli_rest_credential_options[];
+/* -R and -r. */
+extern const struct cli_option cli_rest_address_options[];
+
+/* For lg_http_new. With NULL for `url`, the options and the data directory say where the node is.
+ */
+struct lg_http_options cli_rest_options(const char *url);
