@@ -34,6 +34,10 @@ LG_MUST_USE bool lg_block_log_load(const struct lg_block_log *log, int64_t heigh
 				   struct lg_buf *storage, struct lg_block *block,
 				   struct lg_error *error);
 
+/* Where the record of a block from 1 to the durable height starts. */
+LG_MUST_USE bool lg_block_log_offset(const struct lg_block_log *log, int64_t height,
+				     uint64_t *offset, struct lg_error *error);
+
 /* For the appending thread. After a failure all writing fails until lg_block_log_recover holds. */
 
 /* Of the last block appended, durable or not. */
@@ -44,8 +48,8 @@ LG_MUST_USE bool lg_block_log_load_appended(const struct lg_block_log *log, int6
 					    struct lg_error *error);
 
 /*
- * Writes the next block, which a failure leaves out. It first syncs the blocks before, unless a
- * group is open and has room.
+ * Takes the next block, which reaches the disk with the next sync. It first syncs the blocks
+ * before, unless a group is open and has room; if that fails, the block is left out.
  */
 LG_MUST_USE bool lg_block_log_append(struct lg_block_log *log, struct lg_span block,
 				     struct lg_error *error);

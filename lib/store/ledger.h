@@ -16,7 +16,7 @@ struct lg_ledger;
 typedef int64_t lg_checkpoint_finder(const struct lg_directory *directory, int64_t most,
 				     struct lg_buf *state);
 
-/* Told of each stretch of the log that has been replayed. Returning false gives up. */
+/* Told of each stretch that is replayed; `last_height` is 0 if unknown. False gives up. */
 struct lg_replay_watcher {
 	bool (*replayed)(void *context, int64_t height, int64_t last_height); /* may be NULL */
 	void *context;

@@ -21,7 +21,10 @@ struct lg_log_reader *lg_log_reader_open(const struct lg_directory *directory,
 /* Takes NULL too. */
 void lg_log_reader_close(struct lg_log_reader *reader);
 
-/* `block` points into the reader until the next call. No rule of the ledger is checked. */
+/* Goes on from the record at `offset`, which follows the block of `height`. */
+void lg_log_reader_seek(struct lg_log_reader *reader, uint64_t offset, int64_t height);
+
+/* `block` points into the reader until the next call. Of the rules, only its height is checked. */
 LG_MUST_USE enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader,
 						struct lg_block *block, struct lg_error *error);
 
@@ -29,3 +32,7 @@ LG_MUST_USE enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader,
 uint64_t lg_log_reader_offset(const struct lg_log_reader *reader);
 /* After LG_LOG_END, how many bytes of a torn tail follow. */
 uint64_t lg_log_reader_torn_bytes(const struct lg_log_reader *reader);
+
+/* Sets LG_ECORRUPT in the words that all damage to a log is told in. Always false. */
+bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
+		    const char *cause, struct lg_error *error);
