@@ -34,6 +34,11 @@ bool lg_bucket_take(struct lg_bucket *bucket, struct lg_rate rate, uint64_t toke
 	return true;
 }
 
+void lg_bucket_return(struct lg_bucket *bucket, uint64_t tokens)
+{
+	bucket->missing_thousandths -= LG_MIN(bucket->missing_thousandths, tokens * 1000);
+}
+
 uint64_t lg_bucket_ready_ms(struct lg_bucket *bucket, struct lg_rate rate, uint64_t tokens,
 			    uint64_t now_ms)
 {

@@ -20,6 +20,7 @@ uint64_t lg_bucket_level(struct lg_bucket *bucket, struct lg_rate rate, uint64_t
 /* Takes `tokens` if that many are at hand, and otherwise none. */
 bool lg_bucket_take(struct lg_bucket *bucket, struct lg_rate rate, uint64_t tokens,
 		    uint64_t now_ms);
+void lg_bucket_return(struct lg_bucket *bucket, uint64_t tokens);
 /* When `tokens` will be at hand, which is `now_ms` if they are. */
 uint64_t lg_bucket_ready_ms(struct lg_bucket *bucket, struct lg_rate rate, uint64_t tokens,
 			    uint64_t now_ms);

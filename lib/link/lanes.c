@@ -83,15 +83,26 @@ static bool make_room(struct lg_lanes *lanes, const struct waiting *entry)
 	return true;
 }
 
-/* A status that has not left is brought up to date, and keeps its place. */
-static bool replace_status(struct lg_lanes *lanes, struct lg_blob *status)
+static bool outdates(const struct waiting *newer, const struct waiting *older)
 {
-	LG_LIST_FOR_EACH (struct waiting, entry, &lanes->frames[LG_LANE_VOTES], node) {
-		if (entry->kind == LG_KIND_STATUS) {
-			struct lg_blob *stale = entry->frame;
+	size_t through_validator = LG_FRAME_HEADER_SIZE + sizeof(struct lg_key);
 
-			entry->frame = lg_blob_share(status);
-			lg_blob_release(stale);
+	return newer->kind == older->kind &&
+	       (newer->kind == LG_KIND_STATUS ||
+		memcmp(newer->frame->bytes, older->frame->bytes, through_validator) == 0);
+}
+
+/* A status, or a validator's heartbeat, that has not left is brought up to date in its place. */
+static bool replace_outdated(struct lg_lanes *lanes, const struct waiting *newer)
+{
+	if (newer->kind != LG_KIND_STATUS && newer->kind != LG_KIND_HEARTBEAT)
+		return false;
+	LG_LIST_FOR_EACH (struct waiting, entry, &lanes->frames[LG_LANE_VOTES], node) {
+		if (outdates(newer, entry)) {
+			struct lg_blob *outdated = entry->frame;
+
+			entry->frame = lg_blob_share(newer->frame);
+			lg_blob_release(outdated);
 			return true;
 		}
 	}
@@ -102,8 +113,7 @@ bool lg_lanes_push(struct lg_lanes *lanes, struct lg_blob *frame)
 {
 	struct waiting described = describe(frame);
 
-	if (is_needless(lanes, &described) ||
-	    (described.kind == LG_KIND_STATUS && replace_status(lanes, frame)))
+	if (is_needless(lanes, &described) || replace_outdated(lanes, &described))
 		return true;
 	if (!make_room(lanes, &described)) {
 		lanes->dropped++;

@@ -91,6 +91,9 @@ struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms);
 uint64_t lg_link_room(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
 /* When there will be room: LG_NEVER if that takes a grant or a pull. */
 uint64_t lg_link_room_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
+/* How long the mirror will take to let out what waits. 0 with grants, or if the peer is not
+ * reading. */
+uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
 /* Frames of the kind that wait; with LG_KINDS, all that wait. */
 size_t lg_link_waiting(const struct lg_link *link, enum lg_kind kind);
 /* Whether the bulk lane holds something other than transactions. */

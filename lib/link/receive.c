@@ -63,9 +63,13 @@ static void take_ping(struct lg_link *link, struct lg_ping ping, uint64_t now_ms
 
 static void take_grant(struct lg_link *link, struct lg_grant grant)
 {
-	if (grant.kind < LG_KINDS)
-		link->tokens[grant.kind] =
-			LG_MIN(link->tokens[grant.kind] + grant.tokens, UINT32_MAX);
+	if (grant.kind >= LG_KINDS || grant.tokens == 0)
+		return;
+	if (grant.kind == LG_KIND_STATUS && link->owes_status_token) {
+		link->owes_status_token = false;
+		grant.tokens--;
+	}
+	link->tokens[grant.kind] = LG_MIN(link->tokens[grant.kind] + grant.tokens, UINT32_MAX);
 }
 
 static void act_on(struct lg_link *link, struct lg_link_frame *in, uint64_t now_ms)

@@ -42,9 +42,9 @@ void lg_link_use_mirror(struct lg_link *link, struct lg_mirror *mirror)
 
 static uint64_t tokens_at_hand(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
 {
-	/* One status may go before the features are known, so that any dialler is greeted. */
+	/* One status may go on credit, so that even a dialler that says no more is greeted. */
 	if (!link->settled)
-		return kind == LG_KIND_STATUS && !link->sent_opening_status;
+		return kind == LG_KIND_STATUS && !link->owes_status_token;
 	if (lg_link_has(link, LG_FEATURE_GRANTS))
 		return link->tokens[kind];
 	return lg_bucket_level(&link->mirror->buckets[kind], link->mirror_rates[kind], now_ms);
@@ -53,7 +53,7 @@ static uint64_t tokens_at_hand(struct lg_link *link, enum lg_kind kind, uint64_t
 static void spend_token(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
 {
 	if (!link->settled)
-		link->sent_opening_status = true;
+		link->owes_status_token = true;
 	else if (lg_link_has(link, LG_FEATURE_GRANTS))
 		link->tokens[kind]--;
 	else
@@ -131,6 +131,19 @@ uint64_t lg_link_room_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_m
 		return LG_NEVER;
 	return lg_bucket_ready_ms(&link->mirror->buckets[kind], link->mirror_rates[kind], 1,
 				  now_ms);
+}
+
+uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
+{
+	struct lg_rate rate = link->mirror_rates[kind];
+	uint64_t tokens = tokens_at_hand(link, kind, now_ms);
+	uint64_t waiting = link->lanes.waiting[kind];
+	bool is_unread = tokens == rate.capacity && waiting > 4 * rate.capacity;
+
+	if (!link->settled || lg_link_has(link, LG_FEATURE_GRANTS) || waiting <= tokens ||
+	    is_unread)
+		return 0;
+	return (waiting - tokens) * 1000 / rate.per_second;
 }
 
 size_t lg_link_waiting(const struct lg_link *link, enum lg_kind kind)

@@ -21,7 +21,7 @@ struct lg_link {
 	struct lg_lanes lanes;
 	uint64_t tokens[LG_KINDS]; /* that the peer granted us */
 	bool sent_features;
-	bool sent_opening_status;
+	bool owes_status_token; /* for the one status that may go before the features are known */
 	struct lg_rate mirror_rates[LG_KINDS];
 	struct lg_mirror *mirror;
 	struct lg_mirror own_mirror;
