@@ -1,0 +1,392 @@
+#include "os/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "os/failure.h"
+#include "wire/packet.h"
+#include "wire/record.h"
+
+#define READ_SIZE (256 * LG_KIB)
+
+enum format { UNKNOWN_FORMAT, FRAMES, BLOCK_LOG };
+
+struct lg_input {
+	int fd;
+	char *name;
+	bool owns_fd, is_file, ended;
+	uint64_t size;
+	void (*before_wait)(void *context);
+	void *context;
+
+	enum format format;
+	struct lg_buf buffer;
+	uint64_t buffer_offset; /* of the buffer's first byte in the input */
+	size_t used;		/* how much of the buffer has been handed out */
+	uint64_t offset;	/* of the present frame or record */
+
+	struct lg_frame_header pieced; /* the frame that is going out in pieces */
+	uint32_t pieces_left;	       /* bytes of it */
+	struct lg_buf batch;	       /* the frame made of a log's record */
+};
+
+struct lg_input *lg_input_of(int fd, const char *name)
+{
+	struct lg_input *input = LG_NEW(struct lg_input);
+	struct stat status;
+
+	input->fd = fd;
+	input->name = lg_strdup(name);
+	input->is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
+	input->size = input->is_file ? (uint64_t)status.st_size : 0;
+	return input;
+}
+
+struct lg_input *lg_input_open(const char *path, struct lg_error *error)
+{
+	if (strcmp(path, "-") == 0)
+		return lg_input_of(STDIN_FILENO, "standard input");
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0) {
+		lg_error_of_open(error, path);
+		return NULL;
+	}
+	struct lg_input *input = lg_input_of(fd, path);
+
+	input->owns_fd = true;
+	return input;
+}
+
+void lg_input_free(struct lg_input *input)
+{
+	if (input == NULL)
+		return;
+	if (input->owns_fd)
+		close(input->fd);
+	lg_buf_free(&input->buffer);
+	lg_buf_free(&input->batch);
+	free(input->name);
+	free(input);
+}
+
+void lg_input_before_wait(struct lg_input *input, void (*hook)(void *context), void *context)
+{
+	input->before_wait = hook;
+	input->context = context;
+}
+
+static struct lg_span unused(const struct lg_input *input)
+{
+	return lg_span_after(lg_buf_span(&input->buffer), input->used);
+}
+
+static bool is_readable(const struct lg_input *input, int timeout_ms)
+{
+	struct pollfd readable = { .fd = input->fd, .events = POLLIN };
+
+	return input->is_file || poll(&readable, 1, timeout_ms) > 0;
+}
+
+static void wait_for_more(struct lg_input *input)
+{
+	if (input->before_wait != NULL)
+		input->before_wait(input->context);
+	is_readable(input, -1);
+}
+
+/* LG_INPUT_ITEM here means that there is more to look at, if only the end. */
+static enum lg_input_result read_more(struct lg_input *input, struct lg_error *error)
+{
+	if (!is_readable(input, 0))
+		return LG_INPUT_AGAIN;
+	lg_buf_drop(&input->buffer, input->used);
+	input->buffer_offset += input->used;
+	input->used = 0;
+
+	ssize_t got = read(input->fd, lg_buf_extend(&input->buffer, READ_SIZE), READ_SIZE);
+
+	input->buffer.len -= READ_SIZE - (size_t)LG_MAX(got, 0);
+	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+		return LG_INPUT_AGAIN;
+	input->ended = got <= 0;
+	if (got >= 0)
+		return LG_INPUT_ITEM;
+	lg_error_set(error, LG_EIO, "cannot read: %s", strerror(errno));
+	return LG_INPUT_FAILED;
+}
+
+static enum lg_input_result refuse_header(const struct lg_input *input, struct lg_span bytes,
+					  struct lg_error *error)
+{
+	struct lg_frame_header header;
+
+	if (bytes.len >= LG_FRAME_HEADER_SIZE &&
+	    lg_frame_header_decode(bytes.p, &header) == LG_RULE_FRAME_SIZE)
+		lg_error_set(error, LG_EINVALID,
+			     "%s: a frame of type %u (%s) cannot have a body of %" PRIu32 " bytes",
+			     lg_rule_name(LG_RULE_FRAME_SIZE), header.type,
+			     lg_frame_spec(header.type).name, header.size);
+	else
+		lg_error_set(error, LG_EINVALID, "%s: no frame begins here; %s",
+			     lg_rule_name(LG_RULE_FRAME_MAGIC),
+			     input->offset == 0 ? "the input must be frames or a block log"
+						: "ledger-decode --resync skips damage");
+	return LG_INPUT_FAILED;
+}
+
+static bool may_begin_frame(struct lg_span bytes)
+{
+	return (bytes.len < 1 || bytes.p[0] == LG_FRAME_MAGIC >> 8) &&
+	       (bytes.len < 2 || bytes.p[1] == (LG_FRAME_MAGIC & 0xff));
+}
+
+static enum lg_input_result cut_short(const struct lg_input *input, struct lg_error *error)
+{
+	lg_error_set(error, LG_ECUT, "input ends inside a %s",
+		     input->format == BLOCK_LOG ? "record of the block log" : "frame");
+	return LG_INPUT_FAILED;
+}
+
+/* The take functions work on what is buffered, and give LG_INPUT_AGAIN if that is too little. */
+static enum lg_input_result take_piece(struct lg_input *input, struct lg_input_item *item)
+{
+	bool first = input->pieces_left == input->pieced.size;
+	size_t header_size = first ? LG_FRAME_HEADER_SIZE : 0;
+	size_t len = LG_MIN(input->pieces_left, LG_INPUT_PIECE_SIZE);
+	struct lg_span bytes = unused(input);
+
+	if (bytes.len < header_size + len)
+		return LG_INPUT_AGAIN;
+	bytes.len = header_size + len;
+	input->used += bytes.len;
+	input->pieces_left -= (uint32_t)len;
+	*item = (struct lg_input_item){
+		.frame = { input->pieced.type, lg_span_after(bytes, header_size) },
+		.bytes = bytes,
+		.offset = input->offset,
+		.size = input->pieced.size,
+		.first = first,
+		.last = input->pieces_left == 0,
+	};
+	return LG_INPUT_ITEM;
+}
+
+static struct lg_input_item whole_item(const struct lg_input *input, struct lg_span bytes)
+{
+	struct lg_frame frame = lg_frame_of(bytes);
+
+	return (struct lg_input_item){ frame,	      bytes,
+				       input->offset, (uint32_t)frame.body.len,
+				       .first = true, .last = true };
+}
+
+static bool comes_in_pieces(struct lg_frame_header header)
+{
+	return header.size > LG_INPUT_PIECE_SIZE &&
+	       lg_frame_spec(header.type).family == LG_FAMILY_OPAQUE;
+}
+
+static bool file_lacks(const struct lg_input *input, uint64_t len)
+{
+	struct stat status;
+
+	return input->is_file && fstat(input->fd, &status) == 0 &&
+	       len > unused(input).len + (uint64_t)(status.st_size - lseek(input->fd, 0, SEEK_CUR));
+}
+
+static enum lg_input_result take_frame(struct lg_input *input, struct lg_input_item *item,
+				       struct lg_error *error)
+{
+	struct lg_span bytes = unused(input);
+	struct lg_frame_header header;
+
+	if (!may_begin_frame(bytes))
+		return refuse_header(input, bytes, error);
+	if (bytes.len < LG_FRAME_HEADER_SIZE)
+		return LG_INPUT_AGAIN;
+	if (lg_frame_header_decode(bytes.p, &header) != LG_VALID)
+		return refuse_header(input, bytes, error);
+
+	size_t len = LG_FRAME_HEADER_SIZE + (size_t)header.size;
+
+	if (comes_in_pieces(header)) {
+		/* Where the end can be foreseen, no piece of a cut frame is handed out. */
+		if (file_lacks(input, len))
+			return cut_short(input, error);
+		input->pieced = header;
+		input->pieces_left = header.size;
+		return take_piece(input, item);
+	}
+	if (bytes.len < len)
+		return LG_INPUT_AGAIN;
+	input->used += len;
+	*item = whole_item(input, (struct lg_span){ bytes.p, len });
+	return LG_INPUT_ITEM;
+}
+
+static enum lg_input_result refuse_record(const char *fault, struct lg_error *error)
+{
+	lg_error_set(error, LG_EINVALID, "this record of the block log is damaged: %s", fault);
+	return LG_INPUT_FAILED;
+}
+
+static enum lg_input_result take_record(struct lg_input *input, struct lg_input_item *item,
+					struct lg_error *error)
+{
+	struct lg_span bytes = unused(input);
+	struct lg_record_header header;
+
+	if (bytes.len < LG_RECORD_HEADER_SIZE)
+		return LG_INPUT_AGAIN;
+	if (lg_record_header_decode(bytes.p, &header) != LG_RECORD_GOOD)
+		return refuse_record("its length fails its check", error);
+	if (bytes.len - LG_RECORD_HEADER_SIZE < header.length)
+		return LG_INPUT_AGAIN;
+
+	struct lg_span block = { bytes.p + LG_RECORD_HEADER_SIZE, header.length };
+
+	if (!lg_record_holds(&header, block))
+		return refuse_record("its block fails its checksum", error);
+	input->used += LG_RECORD_HEADER_SIZE + block.len;
+	input->batch.len = 0;
+	lg_batch_frame_add(&input->batch, lg_batch_frame_begin(&input->batch, 0), block);
+	*item = whole_item(input, lg_buf_span(&input->batch));
+	return LG_INPUT_ITEM;
+}
+
+/* A record's length is below 2^24, so its first byte is zero, where a frame's never is. */
+static enum format format_of(struct lg_span bytes, bool ended)
+{
+	struct lg_record_header header;
+
+	if (bytes.p[0] != 0)
+		return FRAMES;
+	if (bytes.len < LG_RECORD_HEADER_SIZE)
+		return ended ? BLOCK_LOG : UNKNOWN_FORMAT;
+	return lg_record_header_decode(bytes.p, &header) == LG_RECORD_GOOD ? BLOCK_LOG : FRAMES;
+}
+
+static enum lg_input_result take(struct lg_input *input, struct lg_input_item *item,
+				 struct lg_error *error)
+{
+	if (input->pieces_left > 0)
+		return take_piece(input, item);
+	input->offset = input->buffer_offset + input->used;
+	if (unused(input).len == 0)
+		return input->ended ? LG_INPUT_END : LG_INPUT_AGAIN;
+	if (input->format == UNKNOWN_FORMAT)
+		input->format = format_of(unused(input), input->ended);
+	if (input->format == UNKNOWN_FORMAT)
+		return LG_INPUT_AGAIN;
+	return (input->format == FRAMES ? take_frame : take_record)(input, item, error);
+}
+
+enum lg_input_result lg_input_try(struct lg_input *input, struct lg_input_item *item,
+				  struct lg_error *error)
+{
+	enum lg_input_result result;
+
+	while ((result = take(input, item, error)) == LG_INPUT_AGAIN) {
+		result = input->ended ? cut_short(input, error) : read_more(input, error);
+		if (result != LG_INPUT_ITEM)
+			break;
+	}
+	if (result == LG_INPUT_FAILED)
+		lg_input_locate(input, error);
+	return result;
+}
+
+enum lg_input_result lg_input_next(struct lg_input *input, struct lg_input_item *item,
+				   struct lg_error *error)
+{
+	enum lg_input_result result;
+
+	while ((result = lg_input_try(input, item, error)) == LG_INPUT_AGAIN)
+		wait_for_more(input);
+	return result;
+}
+
+/* Waits until `len` bytes are buffered. False if the input ends first. */
+static bool buffer_at_least(struct lg_input *input, size_t len)
+{
+	struct lg_error error;
+
+	while (unused(input).len < len && !input->ended)
+		if (read_more(input, &error) == LG_INPUT_AGAIN)
+			wait_for_more(input);
+	return unused(input).len >= len;
+}
+
+static bool good_frame_is_next(struct lg_input *input, lg_frame_judge *is_good)
+{
+	struct lg_frame_header header;
+
+	if (!may_begin_frame(unused(input)) || !buffer_at_least(input, LG_FRAME_HEADER_SIZE) ||
+	    lg_frame_header_decode(unused(input).p, &header) != LG_VALID || comes_in_pieces(header))
+		return false;
+	size_t len = LG_FRAME_HEADER_SIZE + (size_t)header.size;
+
+	if (!buffer_at_least(input, len))
+		return false;
+	struct lg_frame frame = lg_frame_of((struct lg_span){ unused(input).p, len });
+
+	return is_good(&frame);
+}
+
+static bool good_record_is_next(struct lg_input *input)
+{
+	struct lg_record_header header;
+
+	return buffer_at_least(input, LG_RECORD_HEADER_SIZE) &&
+	       lg_record_header_decode(unused(input).p, &header) == LG_RECORD_GOOD &&
+	       buffer_at_least(input, LG_RECORD_HEADER_SIZE + (size_t)header.length) &&
+	       lg_record_holds(&header, (struct lg_span){ unused(input).p + LG_RECORD_HEADER_SIZE,
+							  header.length });
+}
+
+uint64_t lg_input_resync(struct lg_input *input, lg_frame_judge *is_good)
+{
+	input->pieces_left = 0;
+	if (input->offset >= input->buffer_offset)
+		input->used = (size_t)(input->offset - input->buffer_offset) + 1;
+	while (buffer_at_least(input, 1) &&
+	       !(input->format == BLOCK_LOG ? good_record_is_next(input)
+					    : good_frame_is_next(input, is_good)))
+		input->used++;
+	return input->buffer_offset + input->used;
+}
+
+void lg_input_locate(const struct lg_input *input, struct lg_error *error)
+{
+	lg_error_locate(error, "%s: byte %" PRIu64, input->name, input->offset);
+}
+
+int lg_input_fd(const struct lg_input *input)
+{
+	return input->fd;
+}
+
+const char *lg_input_name(const struct lg_input *input)
+{
+	return input->name;
+}
+
+uint64_t lg_input_offset(const struct lg_input *input)
+{
+	return input->offset;
+}
+
+bool lg_input_is_file(const struct lg_input *input)
+{
+	return input->is_file;
+}
+
+uint64_t lg_input_size(const struct lg_input *input)
+{
+	return input->size;
+}
