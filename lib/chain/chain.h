@@ -132,7 +132,10 @@ struct lg_block_plan {
 	int64_t clock;
 	/* A certificate of the tip. The tip's own stands in for NULL, and for one that is bad. */
 	const struct lg_certificate *last_commit;
-	/* Tried in order, after the mints that are due. Their signatures are taken as good. */
+	/*
+	 * Tried in order, after the mints that are due. Their signatures are taken as good,
+	 * also when this chain later checks the block.
+	 */
 	const struct lg_tx *candidates;
 	size_t candidate_count;
 };

@@ -1,0 +1,139 @@
+#include "chain/local_rules.h"
+
+#include "base/memory.h"
+
+#define LEGACY_BLOCK_MS 60000
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return lg_address_compare(a, b);
+}
+
+static int compare_mints(const void *a, const void *b)
+{
+	const struct lg_granted_mint *first = a, *second = b;
+
+	return memcmp(&first->mint.reference, &second->mint.reference, sizeof(struct lg_reference));
+}
+
+/* False for a grant that does not count: one at a height that the legacy chain reached itself. */
+static bool find_due_time(const struct lg_mint_grant *grant, const struct lg_snapshot *snapshot,
+			  int64_t *due)
+{
+	int64_t number = grant->number;
+
+	if (grant->recipient.type == LG_ADDRESS_ACCOUNT) {
+		*due = number * 1000;
+		return true;
+	}
+	if (snapshot == NULL || number <= snapshot->tip_height)
+		return false;
+	*due = snapshot->tip_time + (number - snapshot->tip_height) * LEGACY_BLOCK_MS;
+	return true;
+}
+
+static void list_mints(struct lg_local_rules *rules, const struct lg_snapshot *snapshot)
+{
+	struct lg_map sums = LG_MAP(struct lg_address, int64_t);
+
+	rules->mints = lg_alloc(rules->policy.grant_count, sizeof *rules->mints);
+	for (size_t i = 0; i < rules->policy.grant_count; i++) {
+		const struct lg_mint_grant *grant = &rules->policy.grants[i];
+		struct lg_granted_mint *next = &rules->mints[rules->mint_count];
+
+		if (!find_due_time(grant, snapshot, &next->due))
+			continue;
+		next->mint =
+			(struct lg_mint){ grant->recipient, grant->amount,
+					  lg_grant_reference(&grant->recipient, grant->number) };
+		rules->mint_count++;
+
+		int64_t *sum = lg_map_put(&sums, &grant->recipient);
+
+		*sum += LG_MIN(grant->amount, INT64_MAX - *sum);
+	}
+	for (size_t i = 0; i < rules->mint_count; i++)
+		rules->mints[i].ceiling =
+			*(int64_t *)lg_map_put(&sums, &rules->mints[i].mint.recipient);
+	qsort(rules->mints, rules->mint_count, sizeof *rules->mints, compare_mints);
+	lg_map_free(&sums);
+}
+
+struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
+					const struct lg_state *state)
+{
+	struct lg_local_rules rules = { .policy = policy != NULL ? *policy
+								 : (struct lg_policy){ 0 } };
+	struct lg_policy *copy = &rules.policy;
+
+	copy->barred = lg_memdup(copy->barred, copy->barred_count * sizeof *copy->barred);
+	copy->grants = lg_memdup(copy->grants, copy->grant_count * sizeof *copy->grants);
+	qsort(copy->barred, copy->barred_count, sizeof *copy->barred, compare_addresses);
+	list_mints(&rules, state->snapshot);
+	lg_local_rules_prune(&rules, state);
+	return rules;
+}
+
+void lg_local_rules_free(struct lg_local_rules *rules)
+{
+	lg_policy_free(&rules->policy);
+	free(rules->mints);
+}
+
+void lg_local_rules_prune(struct lg_local_rules *rules, const struct lg_state *state)
+{
+	const struct lg_table *used = &state->tables[LG_REFERENCES];
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rules->mint_count; i++)
+		if (lg_table_get(used, &rules->mints[i].mint.reference) == NULL)
+			rules->mints[kept++] = rules->mints[i];
+	rules->mint_count = kept;
+}
+
+/* The supply plus the amount is known to fit, and what was minted is part of the supply. */
+static bool allows_mint(const struct lg_local_rules *rules, const struct lg_draft *draft,
+			const struct lg_mint *mint, int64_t time)
+{
+	const struct lg_granted_mint *grant =
+		bsearch(&(struct lg_granted_mint){ .mint = *mint }, rules->mints, rules->mint_count,
+			sizeof *grant, compare_mints);
+
+	return grant != NULL && grant->due <= time && grant->mint.amount == mint->amount &&
+	       lg_address_compare(&grant->mint.recipient, &mint->recipient) == 0 &&
+	       draft->totals.supply + mint->amount <= rules->policy.maximum_supply &&
+	       lg_draft_minted(draft, &mint->recipient) + mint->amount <= grant->ceiling;
+}
+
+static bool allows_claim(const struct lg_policy *policy, const struct lg_claim *claim)
+{
+	struct lg_address legacy = lg_claim_address(claim);
+
+	return bsearch(&legacy, policy->barred, policy->barred_count, sizeof legacy,
+		       compare_addresses) == NULL;
+}
+
+static enum lg_rule check_transfer(const struct lg_policy *policy, const struct lg_draft *draft,
+				   const struct lg_transfer *transfer)
+{
+	struct lg_address recipient = lg_draft_resolve(draft, &transfer->recipient);
+
+	if (transfer->fee < policy->minimum_fee)
+		return LG_RULE_POLICY_FEE;
+	if (transfer->amount < policy->minimum_new_account &&
+	    lg_overlay_get(&draft->tables[LG_ACCOUNTS], &recipient) == NULL)
+		return LG_RULE_POLICY_NEW_ACCOUNT;
+	return LG_VALID;
+}
+
+enum lg_rule lg_local_rules_check(const struct lg_local_rules *rules, const struct lg_draft *draft,
+				  const struct lg_tx *tx, int64_t time)
+{
+	if (tx->kind == LG_TX_MINT && !allows_mint(rules, draft, &tx->mint, time))
+		return LG_RULE_POLICY_MINT;
+	if (tx->kind == LG_TX_CLAIM && !allows_claim(&rules->policy, &tx->claim))
+		return LG_RULE_POLICY_CLAIM;
+	if (tx->kind == LG_TX_TRANSFER)
+		return check_transfer(&rules->policy, draft, &tx->transfer);
+	return LG_VALID;
+}

@@ -1,0 +1,159 @@
+#include "chain/table.h"
+
+#include "base/memory.h"
+
+struct change {
+	size_t position; /* in the table, where the key is or would be */
+	bool was_present, present;
+	uint8_t value[];
+};
+
+static bool search(const struct lg_table *table, const void *key, size_t *position)
+{
+	size_t low = 0, high = table->rows.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		/* A large table is mostly out of the cache, so both next steps are fetched now. */
+		__builtin_prefetch(lg_row(&table->rows, low + (middle - low) / 2));
+		__builtin_prefetch(lg_row(&table->rows, middle + (high - middle) / 2));
+
+		int order = memcmp(lg_row(&table->rows, middle), key, table->key_size);
+
+		if (order == 0) {
+			*position = middle;
+			return true;
+		}
+		if (order < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	*position = low;
+	return false;
+}
+
+static const uint8_t *value_at(const struct lg_table *table, size_t position)
+{
+	return (const uint8_t *)lg_row(&table->rows, position) + table->key_size;
+}
+
+static size_t value_size(const struct lg_table *table)
+{
+	return table->rows.size - table->key_size;
+}
+
+const uint8_t *lg_table_get(const struct lg_table *table, const void *key)
+{
+	size_t position;
+
+	return search(table, key, &position) ? value_at(table, position) : NULL;
+}
+
+struct lg_overlay lg_overlay_on(const struct lg_table *table)
+{
+	return (struct lg_overlay){
+		.table = table,
+		.changes = { .key_size = table->key_size,
+			     .value_size = sizeof(struct change) + value_size(table) },
+	};
+}
+
+void lg_overlay_free(struct lg_overlay *overlay)
+{
+	lg_map_free(&overlay->changes);
+}
+
+const uint8_t *lg_overlay_get(const struct lg_overlay *overlay, const void *key)
+{
+	const struct change *change = lg_map_get(&overlay->changes, key);
+
+	if (change != NULL)
+		return change->present ? change->value : NULL;
+	return overlay->cleared ? NULL : lg_table_get(overlay->table, key);
+}
+
+static struct change *change_of(struct lg_overlay *overlay, const void *key)
+{
+	const struct lg_table *table = overlay->table;
+	size_t known = overlay->changes.count;
+	struct change *change = lg_map_put(&overlay->changes, key);
+
+	if (overlay->changes.count == known)
+		return change;
+	change->position = table->rows.count;
+	change->was_present = !overlay->cleared && search(table, key, &change->position);
+	change->present = change->was_present;
+	if (change->present)
+		memcpy(change->value, value_at(table, change->position), value_size(table));
+	return change;
+}
+
+uint8_t *lg_overlay_put(struct lg_overlay *overlay, const void *key)
+{
+	struct change *change = change_of(overlay, key);
+
+	change->present = true;
+	return change->value;
+}
+
+void lg_overlay_remove(struct lg_overlay *overlay, const void *key)
+{
+	struct change *change = change_of(overlay, key);
+
+	change->present = false;
+	memset(change->value, 0, value_size(overlay->table));
+}
+
+void lg_overlay_clear(struct lg_overlay *overlay)
+{
+	lg_map_free(&overlay->changes);
+	overlay->cleared = true;
+}
+
+static int compare_changes(const void *a, const void *b, void *context)
+{
+	const struct lg_map *changes = context;
+
+	return memcmp(lg_map_key_of(changes, *(void *const *)a),
+		      lg_map_key_of(changes, *(void *const *)b), changes->key_size);
+}
+
+static void add_edit(struct lg_edits *edits, const struct lg_overlay *overlay,
+		     const struct change *change)
+{
+	const struct lg_table *table = overlay->table;
+
+	if (change->present) {
+		uint8_t *row =
+			lg_edits_add(edits, change->was_present ? LG_EDIT_SET : LG_EDIT_INSERT,
+				     change->position);
+
+		memcpy(row, lg_map_key_of(&overlay->changes, change), table->key_size);
+		memcpy(row + table->key_size, change->value, value_size(table));
+	} else if (change->was_present) {
+		lg_edits_add(edits, LG_EDIT_REMOVE, change->position);
+	}
+}
+
+struct lg_edits lg_overlay_edits(const struct lg_overlay *overlay)
+{
+	struct lg_edits edits = LG_EDITS(overlay->table->rows.size);
+	struct lg_map changes = overlay->changes;
+
+	for (size_t i = 0; overlay->cleared && i < overlay->table->rows.count; i++)
+		lg_edits_add(&edits, LG_EDIT_REMOVE, i);
+	if (changes.count == 0)
+		return edits;
+
+	const struct change **sorted = lg_alloc(changes.count, sizeof *sorted);
+
+	for (size_t i = 0, cursor = 0; i < changes.count; i++)
+		sorted[i] = lg_map_next(&changes, &cursor);
+	qsort_r(sorted, changes.count, sizeof *sorted, compare_changes, &changes);
+	for (size_t i = 0; i < changes.count; i++)
+		add_edit(&edits, overlay, sorted[i]);
+	free(sorted);
+	return edits;
+}

@@ -1,0 +1,94 @@
+#include "crypto/hasher.h"
+
+#include <assert.h>
+#include <gnutls/crypto.h>
+#include <stdlib.h>
+
+#include "crypto/sha512_lanes.h"
+
+#define BLOCK_SIZE 128
+/* A byte that marks the end, and 16 for the length. */
+#define LEAST_PADDING 17
+
+static const struct path {
+	const char *name;
+	size_t lanes;
+	lg_sha512_lanes *hash;
+} paths[] = {
+	[LG_HASH_PORTABLE] = { "portable", 1, NULL },
+#ifdef __x86_64__
+	[LG_HASH_AVX2] = { "AVX2", 4, lg_sha512_avx2 },
+	[LG_HASH_AVX512] = { "AVX-512", 8, lg_sha512_avx512 },
+#endif
+};
+
+static enum lg_hash_path limit = LG_HASH_AVX512;
+
+void lg_hash_path_limit(enum lg_hash_path widest)
+{
+	limit = widest;
+}
+
+enum lg_hash_path lg_hash_path(void)
+{
+#ifdef __x86_64__
+	if (limit >= LG_HASH_AVX512 && __builtin_cpu_supports("avx512f"))
+		return LG_HASH_AVX512;
+	if (limit >= LG_HASH_AVX2 && __builtin_cpu_supports("avx2"))
+		return LG_HASH_AVX2;
+#endif
+	return LG_HASH_PORTABLE;
+}
+
+const char *lg_hash_path_name(enum lg_hash_path path)
+{
+	return paths[path].name;
+}
+
+static void hash_alone(const struct lg_hash_input *input)
+{
+	if (gnutls_hash_fast(GNUTLS_DIG_SHA512, input->words, input->len, input->out) != 0)
+		abort();
+}
+
+static void drain(struct lg_hash_queue *queue, size_t blocks)
+{
+	const struct path *path = &paths[lg_hash_path()];
+
+	for (size_t first = 0; first < queue->count; first += path->lanes) {
+		if (path->hash == NULL || first + 1 == queue->count)
+			hash_alone(&queue->inputs[first]);
+		else
+			path->hash(queue, first, blocks);
+	}
+	queue->count = 0;
+}
+
+void lg_hasher_add(struct lg_hasher *hasher, struct lg_span head, struct lg_span tail,
+		   struct lg_hash *out)
+{
+	size_t len = head.len + tail.len;
+	size_t blocks = (len + LEAST_PADDING + BLOCK_SIZE - 1) / BLOCK_SIZE;
+
+	assert(len <= LG_HASHER_MAX_INPUT);
+
+	struct lg_hash_queue *queue = &hasher->by_blocks[blocks - 1];
+	struct lg_hash_input *input = &queue->inputs[queue->count++];
+	struct lg_buf padded = { .p = (uint8_t *)input->words, .capacity = sizeof input->words };
+
+	lg_put_span(&padded, head);
+	lg_put_span(&padded, tail);
+	padded.p[len] = 0x80;
+	memset(padded.p + len + 1, 0, blocks * BLOCK_SIZE - len - 1);
+	lg_store_be(padded.p + blocks * BLOCK_SIZE - 2, 2, 8 * len);
+	input->len = len;
+	input->out = out;
+	if (queue->count == LG_HASHER_LANES)
+		drain(queue, blocks);
+}
+
+void lg_hasher_flush(struct lg_hasher *hasher)
+{
+	for (size_t blocks = 1; blocks <= LG_HASHER_BLOCKS; blocks++)
+		drain(&hasher->by_blocks[blocks - 1], blocks);
+}

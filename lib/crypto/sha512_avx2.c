@@ -1,0 +1,8 @@
+#include "crypto/sha512_lanes.h"
+
+#ifdef __x86_64__
+#define LANES 4
+#define LANES_FUNCTION lg_sha512_avx2
+#define LANES_TARGET __attribute__((target("avx2")))
+#include "crypto/sha512_rounds.h"
+#endif
