@@ -13,7 +13,7 @@
 
 /* Any of them but `closed` may be NULL. */
 struct lg_client_events {
-	/* The peer has spoken and the features are known. It comes before any `frame`. */
+	/* The peer has spoken and the features are known. No `frame` comes before it. */
 	void (*ready)(void *context);
 	/* The frame lasts until this returns. The link has already acted on pings and grants. */
 	void (*frame)(void *context, const struct lg_link_frame *frame);
@@ -36,10 +36,8 @@ struct lg_client_options {
 	const struct lg_client_events *events;
 	void *context;
 
-	/* What to offer, in order. With none: ledgerkit/1, then upstream's ledger name. */
-	const enum lg_protocol *protocols;
-	size_t protocol_count;
-	uint64_t features; /* beside LG_FEATURE_GRANTS, which is always set */
+	bool no_extensions; /* offer only upstream's ledger name, and not ledgerkit/1 before it */
+	uint64_t features;  /* beside LG_FEATURE_GRANTS, which is always set */
 	/* Until `ready`; 0 is LG_CLIENT_TIMEOUT_MS. Later, as long a silence means a dead peer. */
 	uint32_t timeout_ms;
 };
@@ -53,10 +51,10 @@ struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options
  */
 void lg_client_free(struct lg_client *client);
 
-/* Whether the handshake was done. The next four calls need that, and work after `closed` too. */
-bool lg_client_has_opened(const struct lg_client *client);
+/* These five need a client that has been `ready`, and work after `closed` too. */
 enum lg_protocol lg_client_protocol(const struct lg_client *client);
 struct lg_endpoint lg_client_peer(const struct lg_client *client);
+struct lg_endpoint lg_client_local(const struct lg_client *client);
 uint64_t lg_client_rtt_us(const struct lg_client *client);
 /* Its times are those of uv_now. After queuing anything on it directly, call lg_client_wake. */
 struct lg_link *lg_client_link(struct lg_client *client);
@@ -64,6 +62,9 @@ void lg_client_wake(struct lg_client *client);
 
 /* Queues the one whole frame in `frame`, and frees the buffer. False as for lg_link_send. */
 bool lg_client_send(struct lg_client *client, struct lg_buf *frame);
+
+/* Asks for `count` blocks. The batch comes as a `frame` that repeats the id. */
+void lg_client_request(struct lg_client *client, uint64_t id, int64_t from, int32_t count);
 
 /* Asks for a `turn` at this time of uv_now, in place of any asked before. LG_NEVER cancels. */
 void lg_client_alarm(struct lg_client *client, uint64_t at_ms);

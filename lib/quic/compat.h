@@ -12,6 +12,8 @@
 typedef ngtcp2_connection_close_error ngtcp2_ccerr;
 typedef ngtcp2_conn_stat ngtcp2_conn_info;
 
+#define LG_COMPAT_BBR NGTCP2_CC_ALGO_BBR2
+
 #define ngtcp2_ccerr_default ngtcp2_connection_close_error_default
 #define ngtcp2_ccerr_set_transport_error ngtcp2_connection_close_error_set_transport_error
 #define ngtcp2_ccerr_set_liberr ngtcp2_connection_close_error_set_transport_error_liberr
@@ -39,6 +41,8 @@ static inline void lg_compat_set_retry(ngtcp2_settings *settings, ngtcp2_transpo
 }
 
 #else
+
+#define LG_COMPAT_BBR NGTCP2_CC_ALGO_BBR
 
 static inline ngtcp2_ccerr lg_compat_peer_close(ngtcp2_conn *conn)
 {

@@ -215,6 +215,11 @@ struct lg_endpoint lg_quic_peer(const struct lg_quic_conn *conn)
 	return conn->peer;
 }
 
+struct lg_endpoint lg_quic_local(const struct lg_quic_conn *conn)
+{
+	return lg_quic_route_of(ngtcp2_conn_get_path(conn->transport)).local;
+}
+
 uint64_t lg_quic_rtt_us(const struct lg_quic_conn *conn)
 {
 	ngtcp2_conn_info info;

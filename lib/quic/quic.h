@@ -107,11 +107,13 @@ void lg_quic_resume(struct lg_quic_conn *conn);
  */
 void lg_quic_close(struct lg_quic_conn *conn, const char *reason);
 
-/* These four are for a connection that has opened. */
+/* These five are for a connection that has opened. */
 bool lg_quic_is_incoming(const struct lg_quic_conn *conn);
 /* One of the pointers in the options' list. */
 const char *lg_quic_protocol(const struct lg_quic_conn *conn);
 struct lg_endpoint lg_quic_peer(const struct lg_quic_conn *conn);
+/* The address at which the peer reaches us, unless something on the way translates it. */
+struct lg_endpoint lg_quic_local(const struct lg_quic_conn *conn);
 /* Smoothed. */
 uint64_t lg_quic_rtt_us(const struct lg_quic_conn *conn);
 

@@ -131,6 +131,8 @@ static ngtcp2_settings settings_for(uint64_t patience_ns)
 	settings.handshake_timeout = patience_ns;
 	settings.max_tx_udp_payload_size = LG_QUIC_PACKET_SIZE;
 	settings.no_pmtud = 1;
+	/* CUBIC takes every loss for congestion, and all but stops on a lossy link. */
+	settings.cc_algo = LG_COMPAT_BBR;
 	return settings;
 }
 

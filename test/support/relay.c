@@ -20,6 +20,7 @@ struct flow {
 	struct relay *relay;
 	struct lg_route to_client;
 	struct lg_udp *back;
+	uint64_t replies;
 };
 
 struct parcel {
@@ -90,9 +91,11 @@ static void ignore_bounce(void *context, const struct lg_endpoint *remote, int c
 static void on_reply(void *context, const struct lg_route *route, struct lg_span datagram)
 {
 	struct flow *flow = context;
+	uint32_t most = flow->relay->faults->replies;
 	(void)route;
 
-	forward(flow->relay, flow->relay->front, &flow->to_client, datagram);
+	if (most == 0 || flow->replies++ < most)
+		forward(flow->relay, flow->relay->front, &flow->to_client, datagram);
 }
 
 static struct flow *flow_of(struct relay *relay, const struct lg_route *route)

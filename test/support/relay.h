@@ -12,6 +12,7 @@ struct relay_faults {
 	uint32_t delay_ms;
 	uint32_t jitter_ms; /* up to this much more, by chance, which reorders */
 	uint32_t largest;   /* longer datagrams are dropped */
+	uint32_t replies;   /* if not 0, a client gets no more datagrams than this */
 	uint64_t seed;
 };
 

@@ -1,6 +1,7 @@
 #include "support/talker.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "support/unit.h"
 
@@ -82,6 +83,11 @@ static void start(struct talker *talker)
 	talker->quic = lg_quic_new(uv_default_loop(), options);
 }
 
+size_t trial_length(size_t brief, size_t full)
+{
+	return getenv("SOAK") != NULL ? full : brief;
+}
+
 struct lg_endpoint endpoint_at(const char *ip, uint16_t port)
 {
 	struct lg_endpoint endpoint;
@@ -123,6 +129,13 @@ void talker_send(struct talker *talker, size_t len)
 	talker->to_send += len;
 	if (talker->conn != NULL)
 		lg_quic_wake(talker->conn);
+}
+
+void talker_expect_end(const struct talker *talker, enum lg_quic_cause cause, const char *why)
+{
+	RUN_UNTIL(talker->closed > 0);
+	assert_string_equal(talker->why, why);
+	assert_int_equal(talker->cause, cause);
 }
 
 void talker_stop(struct talker *talker)

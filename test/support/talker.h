@@ -23,6 +23,7 @@ void talker_listen(struct talker *talker, const char *address);
 void talker_dial(struct talker *talker, const struct lg_endpoint *peer);
 void talker_dial_name(struct talker *talker, const char *name, uint16_t port);
 void talker_send(struct talker *talker, size_t len);
+void talker_expect_end(const struct talker *talker, enum lg_quic_cause cause, const char *why);
 /* Also lets the loop free it. */
 void talker_stop(struct talker *talker);
 
@@ -31,6 +32,9 @@ void talkers_connect(struct talker *dialler, struct talker *listener,
 		     const struct lg_endpoint *via);
 /* Sends `len` more bytes each way, and runs until they have arrived. */
 void talkers_exchange(struct talker *one, struct talker *other, size_t len);
+
+/* `full` under SOAK=1, and otherwise `brief`. */
+size_t trial_length(size_t brief, size_t full);
 
 struct lg_endpoint endpoint_at(const char *ip, uint16_t port);
 

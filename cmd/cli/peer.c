@@ -1,0 +1,36 @@
+#include "cli/peer.h"
+
+#include <stdlib.h>
+
+#include "cli/report.h"
+
+#define LONGEST_TIMEOUT_MS 3600000
+
+static uint64_t timeout_ms = LG_CLIENT_TIMEOUT_MS;
+static bool no_extensions;
+
+const struct cli_option cli_timeout_options[] = {
+	{ "timeout-millis", &cli_u64, &timeout_ms, .least = 1, .most = LONGEST_TIMEOUT_MS,
+	  .help = "give up on a peer that is silent for so long" },
+	{ 0 },
+};
+
+const struct cli_option cli_protocol_options[] = {
+	{ "no-extensions", &cli_flag, &no_extensions,
+	  .help = "offer peers only upstream's protocol, and not ledgerkit/1" },
+	{ 0 },
+};
+
+struct lg_client_options cli_client_options(const char *peer)
+{
+	struct lg_client_options options = { .timeout_ms = (uint32_t)timeout_ms,
+					     .no_extensions = no_extensions };
+	char *tidy = lg_trimmed(peer);
+	struct lg_error error;
+	bool parsed = lg_host_parse(tidy, LG_DEFAULT_PORT, &options.host, &error);
+
+	free(tidy);
+	if (!parsed)
+		cli_usage_error("%s: %s", peer, error.text);
+	return options;
+}

@@ -1,0 +1,244 @@
+/* Checks the blocks that the sources deliver, and writes each as a frame of its own. */
+#include "base/text.h"
+#include "client/fetch.h"
+#include "fetch.h"
+#include "os/workers.h"
+#include "threads.h"
+#include "wire/packet.h"
+
+/* The main thread's, but for the network thread's reading between two jobs. */
+static struct lg_workers *workers;
+static struct lg_follower follower;
+static struct lg_output *output;
+static int64_t file_first;	    /* the first height of a file that is resumed, or 0 */
+static struct lg_trusted file_last; /* and its last block */
+static int64_t first_to_write;
+static uint64_t written;
+static struct lg_fetch_delivery delivery;
+static struct lg_error refusal, failure;
+
+/* The network thread's. */
+static struct lg_fetch_options fetch_options;
+static struct lg_fetch *fetch;
+
+static bool decode_batch(const struct lg_frame *frame, struct lg_packet *packet,
+			 struct lg_error *error)
+{
+	if (frame->type != LG_FRAME_BLOCK_BATCH)
+		return lg_fail(error, LG_EINVALID, "a %s frame stands where blocks should",
+			       lg_frame_spec(frame->type).name);
+	return lg_rule_holds(lg_packet_decode(frame, packet), error);
+}
+
+/* A file that starts above height 1 cannot feed the ledger, so only its links are checked. */
+static bool check_resumed(const struct lg_input_item *item, struct lg_error *error)
+{
+	static struct lg_follower links;
+	struct lg_packet packet;
+
+	if (!decode_batch(&item->frame, &packet, error))
+		return false;
+	if (packet.batch.count == 0)
+		return true;
+	if (file_first == 0) {
+		file_first = packet.batch.blocks[0].header.height;
+		links = lg_follower_after(file_first - 1);
+	}
+	struct lg_follower *checker =
+		follower.chain != NULL && file_first == 1 ? &follower : &links;
+	if (lg_follower_take_batch(checker, &packet.batch, workers, error) < packet.batch.count)
+		return false;
+	file_last = (struct lg_trusted){ checker->height, checker->hash };
+	return true;
+}
+
+static bool contradicts(const struct lg_block *block, const struct lg_trusted *known)
+{
+	return block->header.height == known->height && !lg_hash_equal(&block->hash, &known->hash);
+}
+
+static bool is_expected(const struct lg_block *block, struct lg_error *error)
+{
+	int64_t height = block->header.height;
+
+	if (height > delivery.to)
+		return lg_fail(error, LG_EINVALID, "height %" PRId64 ": it was not asked for",
+			       height);
+	if (contradicts(block, &cli_shared.trusted))
+		return lg_fail(error, LG_EINVALID,
+			       "height %" PRId64 ": the block is not the one that --trusted names",
+			       height);
+	return !contradicts(block, &file_last) ||
+	       lg_fail(error, LG_EINVALID,
+		       "height %" PRId64 ": the block is not the one that the output ends with",
+		       height);
+}
+
+static bool write_block(const struct lg_block *block)
+{
+	if (block->header.height < first_to_write)
+		return true;
+	lg_batch_frame_add(&output->buffer, lg_batch_frame_begin(&output->buffer, 0), block->bytes);
+	written++;
+	return lg_output_commit(output, &failure);
+}
+
+static bool pass_on(struct lg_batch *batch)
+{
+	uint16_t expected = 0;
+
+	while (expected < batch->count && is_expected(&batch->blocks[expected], &refusal))
+		expected++;
+	batch->count = expected;
+	size_t taken = lg_follower_take_batch(&follower, batch, workers, &refusal);
+	for (size_t i = 0; i < taken; i++)
+		if (!write_block(&batch->blocks[i]))
+			return false;
+	return refusal.code == LG_OK;
+}
+
+static void check_and_write(void)
+{
+	struct lg_span rest = delivery.frames;
+	struct lg_frame frame;
+	struct lg_packet packet;
+
+	refusal.code = LG_OK;
+	if (follower.height == 0)
+		follower.hash = delivery.chain_id;
+	/* With a choice of sources, a changed block must be caught before it is built upon. */
+	if (fetch_options.source_count > 1)
+		follower.signed_for = delivery.chain_id;
+	while (rest.len > 0) {
+		if (!lg_rule_holds(lg_frame_take(&rest, &frame), &refusal) ||
+		    !decode_batch(&frame, &packet, &refusal))
+			lg_error_locate(&refusal, "height %" PRId64, follower.height + 1);
+		if (refusal.code != LG_OK || !pass_on(&packet.batch))
+			break;
+	}
+	if (refusal.code == LG_OK && follower.height < delivery.from)
+		lg_error_set(&refusal, LG_EINVALID, "height %" PRId64 ": its answer holds no block",
+			     delivery.from);
+	if (lg_output_flush(output, &failure))
+		cli_progress("blocks", (uint64_t)(follower.height - fetch_options.from + 1),
+			     (uint64_t)LG_MAX(delivery.goal - fetch_options.from + 1, 0));
+}
+
+static void on_written(void)
+{
+	if (failure.code == LG_OK) {
+		lg_fetch_settle(fetch, follower.height, refusal.code == LG_OK ? NULL : &refusal);
+		return;
+	}
+	lg_fetch_stop(fetch);
+	threads_end();
+}
+
+static void on_delivery(void *context, const struct lg_fetch_delivery *next)
+{
+	(void)context;
+	delivery = *next;
+	threads_hand_over(check_and_write, on_written);
+}
+
+static void on_trouble(void *context, const struct lg_error *error)
+{
+	(void)context;
+	cli_warn("%s; the other sources take over", error->text);
+}
+
+static void on_shares_address(void *context, const struct lg_endpoint *ours)
+{
+	(void)context;
+	warn_of_shared_address(ours);
+}
+
+static void on_ended(void *context, const struct lg_error *error)
+{
+	(void)context;
+	if (error != NULL)
+		failure = *error;
+	threads_end();
+}
+
+static void start(uv_loop_t *loop)
+{
+	fetch = lg_fetch_start(loop, &fetch_options);
+}
+
+static void hang_up(void)
+{
+	lg_fetch_hang_up(fetch);
+}
+
+static void choose_first_height(const char *path)
+{
+	first_to_write = LG_MAX(cli_shared.heights.first, 1);
+	if (file_first > 0) {
+		if (cli_shared.heights.first > 0 &&
+		    (first_to_write < file_first || first_to_write > file_last.height + 1))
+			cli_usage_error("%s holds heights %" PRId64 " to %" PRId64
+					", so it cannot go on from %" PRId64,
+					path, file_first, file_last.height, first_to_write);
+		first_to_write = file_last.height + 1;
+		cli_say("%s: resuming after height %" PRId64, path, file_last.height);
+	}
+	if (follower.chain == NULL) {
+		follower = lg_follower_after(first_to_write - 1);
+		follower.hash = file_last.hash;
+	}
+}
+
+static void say_how_far_checked(void)
+{
+	if (written == 0)
+		cli_say("no block from height %" PRId64 " on", first_to_write);
+	else
+		cli_say("%" PRIu64 " block%s, heights %" PRId64 " to %" PRId64 ", tip %s: %s",
+			written, written == 1 ? "" : "s", first_to_write, follower.height,
+			LG_HEX_SHORT(follower.hash),
+			follower.chain != NULL
+				? "verified"
+				: "checked heights, parents and transaction roots; --genesis checks all");
+}
+
+static void fetch_all(struct sources sources, const char *path, bool follow)
+{
+	static const struct lg_fetch_events events = { on_delivery, on_trouble, on_shares_address,
+						       on_ended };
+
+	output = resume_output(path, check_resumed);
+	choose_first_height(path);
+	fetch_options = (struct lg_fetch_options){ .sources = sources.items,
+						   .source_count = sources.count,
+						   .events = &events,
+						   .from = follower.height + 1,
+						   .to = cli_shared.heights.last,
+						   .follow = follow,
+						   .chain_id = cli_chain_id() };
+	threads_run(&(struct network_task){ start, hang_up });
+	if (failure.code == LG_OK)
+		say_how_far_checked();
+}
+
+int fetch_blocks(struct sources sources, const char *path, bool follow)
+{
+	struct lg_chain_options ledger = { .genesis = cli_genesis() };
+
+	ledger.workers = workers = lg_workers_new(0);
+	if (ledger.genesis != NULL) {
+		ledger.snapshot = cli_snapshot();
+		ledger.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
+		follower.chain = lg_chain_new(&ledger, &failure);
+		if (follower.chain == NULL)
+			cli_exit(&failure);
+		follower = lg_follower_verifying(follower.chain);
+	}
+	fetch_all(sources, path, follow);
+	if (ledger.genesis != NULL) {
+		lg_chain_free(follower.chain);
+		lg_sigcache_free(ledger.cache);
+	}
+	lg_workers_free(workers);
+	return finish_output(output, &failure);
+}

@@ -1,0 +1,66 @@
+#include <stdlib.h>
+
+#include "cli/peer.h"
+#include "fetch.h"
+
+#define MOST_SOURCES 64
+
+static bool follow, traffic;
+static const char *output_path;
+static uint64_t duration_ms;
+
+static const struct cli_option options[] = {
+	CLI_HEIGHTS_OPTION("write only these blocks", 0),
+	{ "follow", &cli_flag, &follow, .letter = 'f',
+	  .help = "go on with new blocks as they come" },
+	CLI_GENESIS_OPTION("verify every block from height 1 before passing it on", 0),
+	CLI_SNAPSHOT_OPTION("the legacy snapshot that the genesis names", 0),
+	CLI_TRUSTED_OPTION("refuse a source that has another block at this height", 0),
+	{ "output", &cli_file, &output_path, .letter = 'o',
+	  .help = "write to FILE, and resume where it ends" },
+	{ "traffic", &cli_flag, &traffic, .help = "record live frames with marks, and not blocks" },
+	{ "duration-millis", &cli_u64, &duration_ms, .least = 1,
+	  .help = "end --traffic after so long" },
+	{ 0 },
+};
+
+static int run(struct cli_words operands)
+{
+	cli_refuse_together("traffic", "heights");
+	cli_refuse_together("traffic", "trusted");
+	if (duration_ms > 0 && !traffic)
+		cli_usage_error("--duration-millis goes with --traffic");
+	if (cli_shared.heights.last < 1)
+		cli_usage_error("--heights: the first block has height 1");
+	struct sources sources = sources_of(operands);
+	char threads[sizeof "1024"];
+
+	/* A source that stalls must not keep another from a thread of libuv's pool. */
+	snprintf(threads, sizeof threads, "%zu", 2 * sources.count);
+	setenv("UV_THREADPOOL_SIZE", threads, true);
+	int status = traffic ? fetch_traffic(sources, output_path, duration_ms)
+			     : fetch_blocks(sources, output_path, follow);
+
+	free(sources.items);
+	return status;
+}
+
+static const struct cli_command program = {
+	.name = "ledger-fetch",
+	.summary = "Writes a chain's blocks, or the live traffic of peers, as frames.",
+	.details =
+		"A SOURCE is a peer as HOST[:PORT], the URL of a node's API, or a data directory.\n"
+		"Requests are spread among the sources, and one that fails is left to the others.",
+	.example =
+		"ledger-fetch --genesis genesis.json 127.0.0.1:53001 127.0.0.1:53002 >chain.frames\n"
+		"ledger-fetch --traffic 127.0.0.1:53001 | ledger-decode",
+	.operands = "SOURCE...",
+	.most_operands = MOST_SOURCES,
+	.groups = CLI_GROUPS(options, source_options, cli_timeout_options, cli_protocol_options),
+	.run = run,
+};
+
+int main(int argc, char **argv)
+{
+	return cli_main(&program, argc, argv);
+}

@@ -1,0 +1,132 @@
+#include "print.h"
+
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct {
+	const char *name;
+	enum cli_style style;
+} standings[] = {
+	[LG_STANDING_UNREACHABLE] = { "unreachable", CLI_RED },
+	[LG_STANDING_NO_STATUS] = { "no-status", CLI_YELLOW },
+	[LG_STANDING_OTHER_CHAIN] = { "other-chain", CLI_RED },
+	[LG_STANDING_FORK] = { "fork", CLI_RED },
+	[LG_STANDING_BEHIND] = { "behind", CLI_YELLOW },
+	[LG_STANDING_AT_TIP] = { "ok", CLI_GREEN },
+};
+
+struct number_text {
+	char text[24];
+};
+
+static struct number_text rtt_millis(const struct lg_probe *probe, int decimals)
+{
+	struct number_text out = { "-" };
+
+	if (probe->survey.count > 0)
+		snprintf(out.text, sizeof out.text, "%.*f", decimals,
+			 (double)probe->survey.rtt_us / 1000);
+	return out;
+}
+
+static void put_status(struct lg_json *json, const struct lg_probe *probe)
+{
+	static const char *const members[] = { "chainId", "height", "tipHash" };
+
+	if (probe->has_status) {
+		lg_json_hex(json, "chainId", LG_SPAN_OF(probe->status.chain_id));
+		lg_json_int(json, "height", probe->status.height);
+		lg_json_hex(json, "tipHash", LG_SPAN_OF(probe->status.tip_hash));
+		return;
+	}
+	for (size_t i = 0; i < LG_COUNT(members); i++)
+		lg_json_raw(json, members[i], "null");
+}
+
+void print_json(const struct lg_probe *probe)
+{
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_string(&json, "peer", lg_host_text(&probe->host).text);
+	lg_json_array(&json, "protocols");
+	for (size_t i = 0; i < probe->survey.count; i++)
+		lg_json_string(&json, NULL, probe->survey.protocols[i]);
+	lg_json_array_end(&json);
+	lg_json_raw(&json, "rttMillis",
+		    probe->survey.count > 0 ? rtt_millis(probe, 3).text : "null");
+	put_status(&json, probe);
+	lg_json_string(&json, "state", standings[probe->standing].name);
+	if (probe->standing == LG_STANDING_BEHIND)
+		lg_json_int(&json, "behind", probe->behind);
+	if (probe->standing == LG_STANDING_FORK)
+		lg_json_int(&json, "forkHeight", probe->fork_height);
+	if (probe->standing == LG_STANDING_UNREACHABLE)
+		lg_json_string(&json, "error", probe->survey.error.text);
+	lg_json_object_end(&json);
+	lg_json_newline(&json);
+	cli_commit();
+}
+
+void print_facts(const struct lg_probe *probe)
+{
+	if (probe->survey.count == 0)
+		return;
+	cli_print("peer        %s\nprotocols  ", lg_host_text(&probe->host).text);
+	for (size_t i = 0; i < probe->survey.count; i++)
+		cli_print(" %s", probe->survey.protocols[i]);
+	cli_print("\nround trip  %s ms\n", rtt_millis(probe, 2).text);
+	if (!probe->has_status) {
+		cli_print("ledger      it sent no status\n");
+		return;
+	}
+	cli_print("chain       %s%s\n", LG_HEX(probe->status.chain_id),
+		  probe->standing == LG_STANDING_OTHER_CHAIN ? " (not that of the genesis)" : "");
+	cli_print("height      %" PRId64 "\ntip         %s\n", probe->status.height,
+		  LG_HEX(probe->status.tip_hash));
+}
+
+static void print_standing(const struct lg_probe *probe)
+{
+	cli_print("%s%s", cli_style(stdout, standings[probe->standing].style),
+		  standings[probe->standing].name);
+	if (probe->standing == LG_STANDING_BEHIND)
+		cli_print(" by %" PRId64, probe->behind);
+	if (probe->standing == LG_STANDING_FORK)
+		cli_print(" at or below %" PRId64, probe->fork_height);
+	cli_print("%s\n", cli_style(stdout, CLI_PLAIN));
+}
+
+static struct number_text height_of(const struct lg_probe *probe)
+{
+	struct number_text out = { "-" };
+
+	if (probe->has_status)
+		snprintf(out.text, sizeof out.text, "%" PRId64, probe->status.height);
+	return out;
+}
+
+#define ROW "%-*s  %-21s  %7s  %-8s  %*s  %-8s  "
+
+void print_table(const struct lg_probe *probes, size_t count)
+{
+	int peer_width = (int)strlen("PEER");
+	int height_width = (int)strlen("HEIGHT");
+
+	for (size_t i = 0; i < count; i++) {
+		peer_width = LG_MAX(peer_width, (int)strlen(lg_host_text(&probes[i].host).text));
+		height_width = LG_MAX(height_width, (int)strlen(height_of(&probes[i]).text));
+	}
+	cli_print("%s" ROW "STATE%s\n", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
+		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", cli_style(stdout, CLI_PLAIN));
+	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
+		cli_print(ROW, peer_width, lg_host_text(&probe->host).text,
+			  probe->survey.count > 0 ? probe->survey.protocols[0] : "-",
+			  rtt_millis(probe, 2).text,
+			  probe->has_status ? LG_HEX_SHORT(probe->status.chain_id) : "-",
+			  height_width, height_of(probe).text,
+			  probe->has_status ? LG_HEX_SHORT(probe->status.tip_hash) : "-");
+		print_standing(probe);
+	}
+}

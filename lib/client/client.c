@@ -1,0 +1,288 @@
+#include "client/client.h"
+
+#include "base/memory.h"
+#include "wire/packet.h"
+
+/* Enough to keep a fast and distant peer busy. */
+#define WINDOW (4 * LG_MIB)
+
+struct lg_client {
+	struct lg_client_options options;
+	struct lg_quic *quic;
+	struct lg_quic_conn *conn; /* NULL once it has closed */
+	struct lg_link *link;	   /* NULL until it has opened */
+
+	enum lg_protocol protocol;
+	struct lg_endpoint local, peer;
+	uint64_t rtt_us;
+
+	uv_timer_t timer;
+	uint64_t ready_by_ms, alarm_ms;
+	bool is_ready, is_paused, is_freed;
+	struct lg_error failure; /* why we hung up */
+};
+
+static uint64_t now_of(const struct lg_client *client)
+{
+	return uv_now(client->timer.loop);
+}
+
+static void on_timer(uv_timer_t *timer);
+
+static void set_timer(struct lg_client *client)
+{
+	uint64_t now_ms = now_of(client);
+	uint64_t wake_ms = client->alarm_ms;
+
+	if (client->is_freed || client->conn == NULL || client->link == NULL)
+		return;
+	wake_ms = LG_MIN(wake_ms, lg_link_wake_ms(client->link, now_ms));
+	if (!client->is_ready)
+		wake_ms = LG_MIN(wake_ms, client->ready_by_ms);
+	uv_timer_start(&client->timer, on_timer, LG_MAX(wake_ms, now_ms + 1) - now_ms, 0);
+}
+
+static bool is_live(const struct lg_client *client)
+{
+	return !client->is_freed && client->conn != NULL && client->failure.code == LG_OK;
+}
+
+static void give_turn(struct lg_client *client)
+{
+	if (is_live(client) && client->is_ready && client->options.events->turn != NULL)
+		client->options.events->turn(client->options.context);
+}
+
+static void tap(struct lg_client *client, enum lg_direction direction, struct lg_span bytes)
+{
+	if (is_live(client) && client->options.events->tap != NULL && bytes.len > 0)
+		client->options.events->tap(client->options.context, direction, bytes);
+}
+
+static bool check_time(struct lg_client *client, uint64_t now_ms)
+{
+	if (client->is_paused)
+		lg_link_excuse(client->link, now_ms);
+	else if (!client->is_ready && now_ms >= client->ready_by_ms)
+		return lg_fail(&client->failure, LG_EUNREACHABLE,
+			       "it took the connection, but said nothing within %g s",
+			       client->options.timeout_ms / 1000.0);
+	return lg_link_tick(client->link, now_ms, &client->failure);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+	struct lg_client *client = LG_CONTAINER_OF(timer, struct lg_client, timer);
+	uint64_t now_ms = now_of(client);
+
+	if (!is_live(client))
+		return;
+	if (!check_time(client, now_ms)) {
+		lg_quic_close(client->conn, "");
+		return;
+	}
+	if (now_ms >= client->alarm_ms)
+		client->alarm_ms = LG_NEVER;
+	give_turn(client);
+	lg_client_wake(client);
+	set_timer(client);
+}
+
+static void on_opened(void *context, struct lg_quic_conn *conn)
+{
+	struct lg_client *client = context;
+
+	client->protocol = lg_protocol_named(lg_quic_protocol(conn));
+	client->local = lg_quic_local(conn);
+	client->peer = lg_quic_peer(conn);
+	client->rtt_us = lg_quic_rtt_us(conn);
+	struct lg_link_options options = { .protocol = client->protocol,
+					   .features =
+						   client->options.features | LG_FEATURE_GRANTS };
+	client->link = lg_link_new(&options, now_of(client));
+}
+
+static void hand_over(struct lg_client *client, const struct lg_link_frame *frame)
+{
+	const struct lg_client_events *events = client->options.events;
+
+	if (is_live(client) && !client->is_ready && lg_link_is_settled(client->link)) {
+		client->is_ready = true;
+		if (events->ready != NULL)
+			events->ready(client->options.context);
+	}
+	if (is_live(client) && client->is_ready && frame != NULL && events->frame != NULL)
+		events->frame(client->options.context, frame);
+}
+
+static size_t on_received(void *owner, struct lg_span bytes)
+{
+	struct lg_client *client = owner;
+	enum lg_link_read result = LG_LINK_FRAME;
+	struct lg_span rest = bytes;
+
+	client->rtt_us = lg_quic_rtt_us(client->conn);
+	while (result == LG_LINK_FRAME && is_live(client) && !client->is_paused) {
+		struct lg_span before = rest;
+		struct lg_link_frame frame;
+		struct lg_error error;
+
+		result = lg_link_read(client->link, &rest, now_of(client), &frame, &error);
+		tap(client, LG_RECEIVED, (struct lg_span){ before.p, before.len - rest.len });
+		if (result != LG_LINK_BROKEN) {
+			hand_over(client, result == LG_LINK_FRAME ? &frame : NULL);
+		} else if (is_live(client)) {
+			client->failure = error;
+			lg_quic_close(client->conn, "");
+		}
+	}
+	give_turn(client);
+	lg_client_wake(client);
+	return bytes.len - rest.len;
+}
+
+static struct lg_blob *on_next(void *owner)
+{
+	struct lg_client *client = owner;
+	struct lg_blob *frame = lg_link_pull(client->link, now_of(client));
+
+	if (frame == NULL) {
+		give_turn(client);
+		frame = lg_link_pull(client->link, now_of(client));
+	}
+	if (frame != NULL)
+		tap(client, LG_SENT, lg_blob_span(frame));
+	else
+		set_timer(client);
+	return frame;
+}
+
+static void on_closed(void *owner, enum lg_quic_cause cause, const char *why)
+{
+	struct lg_client *client = owner;
+
+	client->conn = NULL;
+	uv_timer_stop(&client->timer);
+	if (cause == LG_QUIC_NO_PROTOCOL)
+		lg_error_set(
+			&client->failure, LG_EUNREACHABLE,
+			"it runs no ledger: it does not speak %s; ledger-probe lists what it does",
+			lg_protocol_names[LG_PROTOCOL_LEDGER]);
+	else if (client->failure.code == LG_OK)
+		lg_error_set(&client->failure, LG_EUNREACHABLE, "%s", why);
+	else
+		cause = client->failure.code == LG_EINVALID ? LG_QUIC_BROKEN : LG_QUIC_SILENT;
+	client->options.events->closed(client->options.context, cause, &client->failure);
+}
+
+struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options *options)
+{
+	static const struct lg_quic_events events = { on_opened, on_received, on_next, on_closed };
+	enum lg_protocol first =
+		options->no_extensions ? LG_PROTOCOL_LEDGER : LG_PROTOCOL_LEDGERKIT;
+	struct lg_client *client = LG_NEW(struct lg_client);
+	struct lg_client_options *own = &client->options;
+
+	*own = *options;
+	if (own->timeout_ms == 0)
+		own->timeout_ms = LG_CLIENT_TIMEOUT_MS;
+
+	uv_timer_init(loop, &client->timer);
+	uv_update_time(loop);
+	client->ready_by_ms = uv_now(loop) + own->timeout_ms;
+	client->alarm_ms = LG_NEVER;
+	client->quic = lg_quic_new(loop, &(struct lg_quic_options){
+						 .events = &events,
+						 .context = client,
+						 .protocols = lg_protocol_names + first,
+						 .protocol_count = LG_PROTOCOL_LEDGER + 1 - first,
+						 .handshake_ms = own->timeout_ms,
+						 .idle_ms = own->timeout_ms,
+						 .window = WINDOW,
+					 });
+	client->conn = lg_quic_dial(client->quic, &own->host, client);
+	return client;
+}
+
+static void on_timer_closed(uv_handle_t *timer)
+{
+	struct lg_client *client = LG_CONTAINER_OF(timer, struct lg_client, timer);
+
+	lg_link_free(client->link);
+	free(client);
+}
+
+void lg_client_free(struct lg_client *client)
+{
+	if (client == NULL)
+		return;
+	client->is_freed = true;
+	lg_quic_free(client->quic);
+	uv_close((uv_handle_t *)&client->timer, on_timer_closed);
+}
+
+struct lg_endpoint lg_client_local(const struct lg_client *client)
+{
+	return client->local;
+}
+
+enum lg_protocol lg_client_protocol(const struct lg_client *client)
+{
+	return client->protocol;
+}
+
+struct lg_endpoint lg_client_peer(const struct lg_client *client)
+{
+	return client->peer;
+}
+
+uint64_t lg_client_rtt_us(const struct lg_client *client)
+{
+	return client->rtt_us;
+}
+
+struct lg_link *lg_client_link(struct lg_client *client)
+{
+	return client->link;
+}
+
+void lg_client_wake(struct lg_client *client)
+{
+	if (is_live(client))
+		lg_quic_wake(client->conn);
+}
+
+bool lg_client_send(struct lg_client *client, struct lg_buf *frame)
+{
+	struct lg_blob *blob = lg_blob_take(frame);
+	bool queued = lg_link_send(client->link, blob);
+
+	lg_blob_release(blob);
+	if (queued)
+		lg_client_wake(client);
+	return queued;
+}
+
+void lg_client_request(struct lg_client *client, uint64_t id, int64_t from, int32_t count)
+{
+	struct lg_buf frame = { 0 };
+
+	lg_put_block_request_frame(&frame, id, &(struct lg_block_request){ from, count });
+	lg_client_send(client, &frame);
+}
+
+void lg_client_alarm(struct lg_client *client, uint64_t at_ms)
+{
+	client->alarm_ms = at_ms;
+	set_timer(client);
+}
+
+void lg_client_pause(struct lg_client *client, bool paused)
+{
+	if (client->is_paused && !paused && is_live(client)) {
+		if (client->link != NULL)
+			lg_link_excuse(client->link, now_of(client));
+		lg_quic_resume(client->conn);
+	}
+	client->is_paused = paused;
+}

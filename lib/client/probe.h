@@ -1,0 +1,47 @@
+/* Looks at peers, all at once, and compares their chains. */
+#pragma once
+
+#include "client/survey.h"
+#include "wire/status.h"
+
+/* Its own tip, and its blocks at the tips of so many peers below it. */
+#define LG_PROBE_MAX_SAMPLES 9
+
+enum lg_standing {
+	LG_STANDING_UNREACHABLE,
+	LG_STANDING_NO_STATUS,
+	LG_STANDING_OTHER_CHAIN, /* than most of the peers, or than the one expected */
+	LG_STANDING_FORK,	 /* at some height, no fewer peers hold another block */
+	LG_STANDING_BEHIND,
+	LG_STANDING_AT_TIP,
+};
+
+struct lg_probe_sample {
+	int64_t height;
+	struct lg_hash hash;
+};
+
+/* The caller sets `host`, and leaves the rest zeroed. */
+struct lg_probe {
+	struct lg_host host;
+
+	struct lg_survey_result survey; /* its error stands for the whole probe */
+	bool has_status;
+	struct lg_status status;
+	struct lg_probe_sample samples[LG_PROBE_MAX_SAMPLES];
+	size_t sample_count;
+
+	enum lg_standing standing;
+	int64_t behind;	     /* heights below the highest peer of its chain that is on no fork */
+	int64_t fork_height; /* the lowest at which it was seen to differ */
+};
+
+/*
+ * Blocks until every probe is filled in. A peer is sent a ledger frame only if another one is below
+ * it, to learn whether they hold the same block. `chain_id` may be NULL.
+ */
+void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
+		  uint32_t timeout_ms);
+
+/* The comparison alone: sets the last three members of each probe from the others. */
+void lg_probe_compare(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id);

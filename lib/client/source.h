@@ -1,0 +1,52 @@
+/* Where blocks come from: a peer, a node's HTTP API or a data directory, behind one face. */
+#pragma once
+
+#include "client/client.h"
+#include "client/http.h"
+
+enum lg_source_kind { LG_SOURCE_PEER, LG_SOURCE_URL, LG_SOURCE_DIRECTORY };
+
+/* What it points to is borrowed for as long as the source lives. */
+struct lg_source_spec {
+	enum lg_source_kind kind;
+	const char *name;		 /* as typed; also the URL or the path */
+	struct lg_client_options client; /* a peer's: all but events and context */
+	struct lg_http_options http;	 /* a URL's: all but the URL */
+	const struct lg_hash *chain_id;	 /* which chain of a directory; NULL if it has only one */
+};
+
+/* They come only from the loop. Any may close the source. Errors do not name it. */
+struct lg_source_events {
+	/* It holds at least this much. Nothing may be asked before the first. */
+	void (*status)(void *context, const struct lg_status *status);
+	/* It may have a new block. */
+	void (*stirred)(void *context);
+	/* Takes over `frames`: unchecked block-batch frames, or nothing if there is no such block.
+	 */
+	void (*answered)(void *context, uint64_t id, struct lg_buf *frames);
+	/* The last event; the owner still closes it. Only LG_EUNREACHABLE is worth another try. */
+	void (*failed)(void *context, const struct lg_error *error);
+	/* Once, when lg_shares_address says so. */
+	void (*shares_address)(void *context, const struct lg_endpoint *ours);
+};
+
+struct lg_source {
+	/* Gives any number of blocks from `from` on, but none past `to`. Needs `room`. */
+	void (*ask)(struct lg_source *source, uint64_t id, int64_t from, int64_t to);
+	/* No event follows. The memory goes when the loop has run again. */
+	void (*close)(struct lg_source *source);
+
+	size_t room;	     /* how many more asks it takes before it answers one */
+	int64_t most_blocks; /* in one ask */
+	bool understates;    /* its status tells only how far it has looked */
+
+	const struct lg_source_events *events;
+	void *context;
+};
+
+/* Every failure comes as an event. */
+struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
+				      const struct lg_source_events *events, void *context);
+/* A URL or a directory, which is read on a thread of libuv's pool. */
+struct lg_source *lg_reader_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
+					const struct lg_source_events *events, void *context);

@@ -1,0 +1,204 @@
+#include "base/memory.h"
+#include "client/shared_address.h"
+#include "client/source.h"
+#include "wire/packet.h"
+
+/* Upstream answers no request while its stream is backed up, so it is sent one at a time. */
+#define PIPELINE_DEPTH 8
+
+struct request {
+	uint64_t id;
+	int64_t from;
+	int32_t count;
+};
+
+struct peer {
+	struct lg_source source;
+	uv_loop_t *loop;
+	struct lg_client *client;
+	uint32_t timeout_ms;
+	bool has_status, has_told_of_address;
+
+	struct request requests[PIPELINE_DEPTH];
+	size_t request_count;
+	bool has_repeated;
+
+	/* A long batch, or a spork ahead of it, is progress. A stream of gossip is not. */
+	uint64_t bytes_but_gossip, most_bytes_but_gossip;
+	uint64_t progress_ms;
+};
+
+/* Upstream drops a request without a word when it is busy, and asks for 3 s of patience. */
+static uint64_t alarm_of(const struct peer *peer)
+{
+	uint64_t patience_ms = peer->timeout_ms;
+
+	if (peer->has_status && peer->request_count == 0)
+		return LG_NEVER;
+	if (peer->has_status && !peer->has_repeated)
+		patience_ms -= patience_ms / 4;
+	return peer->progress_ms + patience_ms;
+}
+
+static void note_progress(struct peer *peer)
+{
+	peer->progress_ms = uv_now(peer->loop);
+	peer->has_repeated = false;
+}
+
+static void send_request(struct peer *peer, const struct request *request)
+{
+	lg_client_request(peer->client, request->id, request->from, request->count);
+}
+
+static void ask(struct lg_source *source, uint64_t id, int64_t from, int64_t to)
+{
+	struct peer *peer = LG_CONTAINER_OF(source, struct peer, source);
+	struct request *request = &peer->requests[peer->request_count++];
+
+	source->room--;
+	*request = (struct request){ id, from, (int32_t)(to - from + 1) };
+	if (peer->request_count == 1)
+		note_progress(peer);
+	send_request(peer, request);
+}
+
+static void close_peer(struct lg_source *source)
+{
+	struct peer *peer = LG_CONTAINER_OF(source, struct peer, source);
+
+	lg_client_free(peer->client);
+	free(peer);
+}
+
+static void on_ready(void *context)
+{
+	struct peer *peer = context;
+	bool has_grants = lg_link_has(lg_client_link(peer->client), LG_FEATURE_GRANTS);
+
+	peer->source.room = has_grants ? PIPELINE_DEPTH : 1;
+}
+
+static void take_status(struct peer *peer, const struct lg_frame *frame)
+{
+	struct lg_status status;
+	struct lg_error error;
+
+	if (lg_rule_holds(lg_status_decode(frame->body, &status), &error)) {
+		peer->has_status = true;
+		peer->source.events->status(peer->source.context, &status);
+	} else {
+		lg_error_locate(&error, "its status is malformed");
+		peer->source.events->failed(peer->source.context, &error);
+	}
+}
+
+/* The link lets through only a batch that is awaited, and each once. */
+static void take_batch(struct peer *peer, const struct lg_link_frame *in)
+{
+	uint64_t id = lg_batch_frame_id(&in->frame);
+	struct lg_buf frames = { 0 };
+
+	for (size_t i = 0; i < peer->request_count; i++)
+		if (peer->requests[i].id == id)
+			peer->requests[i] = peer->requests[--peer->request_count];
+	peer->source.room++;
+	note_progress(peer);
+	if (in->frame.body.len >= LG_HEADER_SIZE)
+		lg_put_span(&frames, in->bytes);
+	peer->source.events->answered(peer->source.context, id, &frames);
+}
+
+static void on_frame(void *context, const struct lg_link_frame *in)
+{
+	struct peer *peer = context;
+	struct lg_source *source = &peer->source;
+
+	if (in->frame.type != LG_FRAME_BLOCK_BATCH)
+		peer->bytes_but_gossip -= in->bytes.len;
+	if (!peer->has_told_of_address && lg_shares_address(peer->client, &in->frame)) {
+		struct lg_endpoint ours = lg_client_local(peer->client);
+
+		peer->has_told_of_address = true;
+		source->events->shares_address(source->context, &ours);
+	}
+	if (in->frame.type == LG_FRAME_STATUS)
+		take_status(peer, &in->frame);
+	else if (in->frame.type == LG_FRAME_BLOCK_BATCH)
+		take_batch(peer, in);
+	else if (in->frame.type == LG_FRAME_CONSENSUS &&
+		 lg_message_frame_outline(&in->frame).kind == LG_DECISION)
+		source->events->stirred(source->context);
+}
+
+static void on_tap(void *context, enum lg_direction direction, struct lg_span bytes)
+{
+	struct peer *peer = context;
+
+	if (direction == LG_RECEIVED)
+		peer->bytes_but_gossip += bytes.len;
+}
+
+static void repeat_requests(struct peer *peer)
+{
+	peer->has_repeated = true;
+	if (lg_client_protocol(peer->client) == LG_PROTOCOL_LEDGERKIT)
+		return;
+	lg_link_cancel(lg_client_link(peer->client), peer->requests[0].id);
+	send_request(peer, &peer->requests[0]);
+}
+
+static void on_turn(void *context)
+{
+	struct peer *peer = context;
+	struct lg_error error;
+
+	if (peer->bytes_but_gossip > peer->most_bytes_but_gossip) {
+		peer->most_bytes_but_gossip = peer->bytes_but_gossip;
+		note_progress(peer);
+	}
+	bool is_overdue = uv_now(peer->loop) >= alarm_of(peer);
+	if (is_overdue && (!peer->has_status || peer->has_repeated)) {
+		lg_error_set(&error, LG_EUNREACHABLE,
+			     peer->has_status
+				     ? "it has not answered a request for blocks in %g s"
+				     : "it sent no status in %g s; its ledger may not be running",
+			     peer->timeout_ms / 1000.0);
+		peer->source.events->failed(peer->source.context, &error);
+		return;
+	}
+	if (is_overdue)
+		repeat_requests(peer);
+	lg_client_alarm(peer->client, alarm_of(peer));
+}
+
+static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
+{
+	struct peer *peer = context;
+	(void)cause;
+
+	peer->source.events->failed(peer->source.context, error);
+}
+
+struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
+				      const struct lg_source_events *events, void *context)
+{
+	static const struct lg_client_events client_events = { on_ready, on_frame, on_turn, on_tap,
+							       on_closed };
+	struct peer *peer = LG_NEW(struct peer);
+	struct lg_client_options options = spec->client;
+
+	options.events = &client_events;
+	options.context = peer;
+	options.features = LG_FEATURE_PEER_LIST;
+	peer->source = (struct lg_source){ .ask = ask,
+					   .close = close_peer,
+					   .most_blocks = LG_BATCH_MAX_BLOCKS,
+					   .events = events,
+					   .context = context };
+	peer->loop = loop;
+	peer->timeout_ms = options.timeout_ms;
+	peer->client = lg_client_dial(loop, &options);
+	note_progress(peer);
+	return &peer->source;
+}

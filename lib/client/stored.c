@@ -1,0 +1,108 @@
+#include "client/stored.h"
+
+#include <dirent.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "os/disk.h"
+#include "store/log_reader.h"
+#include "wire/packet.h"
+
+#define MOST_BYTES (2 * LG_MIB)
+
+struct lg_stored {
+	struct lg_directory directory;
+	struct lg_log_reader *reader;
+	struct lg_status status;
+	struct lg_error damage;
+};
+
+static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct lg_error *error)
+{
+	char *path = lg_format("%s/ledger", data);
+	DIR *chains = opendir(path);
+	size_t count = 0;
+
+	free(path);
+	if (chains != NULL) {
+		for (const struct dirent *entry; (entry = readdir(chains)) != NULL;) {
+			struct lg_hash id;
+
+			if (lg_hex_parse(lg_span_text(entry->d_name), &id, sizeof id) &&
+			    count++ == 0)
+				*chain_id = id;
+		}
+		closedir(chains);
+	}
+	if (count == 0)
+		return lg_fail(error, LG_EMISSING,
+			       "it is no data directory: it has no ledger/ID that can be read");
+	return count == 1 ||
+	       lg_fail(error, LG_ECONFIG, "it holds %zu chains; choose one with --genesis", count);
+}
+
+static bool rewind_log(struct lg_stored *stored, struct lg_error *error)
+{
+	lg_log_reader_close(stored->reader);
+	stored->reader = lg_log_reader_open(&stored->directory, error);
+	stored->status.height = 0;
+	stored->status.tip_hash = stored->status.chain_id;
+	stored->damage.code = LG_OK;
+	return stored->reader != NULL;
+}
+
+struct lg_stored *lg_stored_open(const char *data, const struct lg_hash *chain_id,
+				 struct lg_error *error)
+{
+	struct lg_hash found;
+
+	if (chain_id == NULL && !find_only_chain(data, &found, error))
+		return NULL;
+	struct lg_stored *stored = LG_NEW(struct lg_stored);
+
+	stored->status.chain_id = chain_id != NULL ? *chain_id : found;
+	stored->directory = lg_directory_of(lg_os_disk(), data, &stored->status.chain_id);
+	if (rewind_log(stored, error))
+		return stored;
+	lg_stored_close(stored);
+	return NULL;
+}
+
+void lg_stored_close(struct lg_stored *stored)
+{
+	if (stored == NULL)
+		return;
+	lg_log_reader_close(stored->reader);
+	lg_directory_free(&stored->directory);
+	free(stored);
+}
+
+struct lg_status lg_stored_status(const struct lg_stored *stored)
+{
+	return stored->status;
+}
+
+bool lg_stored_blocks(struct lg_stored *stored, int64_t from, int64_t to, struct lg_buf *frames,
+		      struct lg_error *error)
+{
+	struct lg_block block;
+	size_t begun = 0;
+
+	if (from <= stored->status.height && !rewind_log(stored, error))
+		return false;
+	while (stored->status.height < to && frames->len < MOST_BYTES &&
+	       stored->damage.code == LG_OK &&
+	       lg_log_reader_next(stored->reader, &block, &stored->damage) == LG_LOG_BLOCK) {
+		stored->status.height++;
+		stored->status.tip_hash = block.hash;
+		if (stored->status.height < from)
+			continue;
+		if ((stored->status.height - from) % LG_BATCH_MAX_BLOCKS == 0)
+			begun = lg_batch_frame_begin(frames, 0);
+		lg_batch_frame_add(frames, begun, block.bytes);
+	}
+	if (frames->len > 0 || stored->damage.code == LG_OK)
+		return true;
+	*error = stored->damage;
+	return false;
+}

@@ -1,0 +1,117 @@
+/*
+ * The parts of mock-peer. It frames for itself and keeps no rule of link/, so that it can break any
+ * and can judge code that uses link/.
+ */
+#pragma once
+
+#include "base/list.h"
+#include "base/rng.h"
+#include "link/rates.h"
+#include "link/splitter.h"
+#include "quic/quic.h"
+#include "wire/packet.h"
+
+enum mock_answer {
+	MOCK_GOOD,
+	MOCK_NONE,
+	MOCK_EMPTY,
+	MOCK_SINGLE,  /* one block at a time, which is allowed */
+	MOCK_SHIFTED, /* from the wrong height */
+	MOCK_ALTERED, /* with a changed transaction */
+	MOCK_FORGED,  /* with a changed state root, and so another hash */
+	MOCK_HALF,    /* half of the frame, and then nothing more on the stream */
+};
+
+enum mock_flood {
+	MOCK_NO_FLOOD,
+	MOCK_JUNK,
+	MOCK_FORGED_TRANSFERS,
+	MOCK_FORGED_BALLOTS,
+	MOCK_FORGED_HEARTBEATS,
+	MOCK_REQUESTS,
+	MOCK_STATUSES,
+	MOCK_PINGS,
+	MOCK_SPORKS,
+};
+
+/* As mock-peer's options describe them. */
+struct mock_script {
+	struct lg_hash chain_id, tip_hash; /* zeros if not given */
+	int64_t claim;			   /* -1 for the truth */
+	bool no_status, silent, drip;
+	uint16_t hello_port;
+	uint64_t read_limit, grant, founders;
+
+	int answer; /* an enum mock_answer */
+	int64_t honest_to;
+	uint64_t delay_ms;
+
+	int flood; /* an enum mock_flood */
+	uint64_t count, rate;
+	struct lg_key posing_as;
+	struct lg_blob *to_send;
+};
+
+struct mock_chain {
+	struct lg_blob **blocks;
+	size_t count, capacity;
+	int64_t height; /* how much of it is shown */
+};
+
+/* Over all connections. */
+struct mock_tally {
+	uint64_t opened, closed, bytes, flooded;
+	uint64_t frames[LG_KINDS + 1];
+	uint64_t hellos, pings, extensions, batches, blocks;
+	uint64_t overruns; /* items that found upstream's bucket empty */
+	uint64_t most_requests_waiting;
+	int64_t peer_height;
+};
+
+struct mock {
+	struct mock_script script;
+	struct mock_chain chain;
+	struct mock_tally tally;
+	struct lg_bucket buckets[LG_KINDS];
+	struct lg_rng rng;
+	struct lg_list peers;
+	FILE *record;
+};
+
+struct mock_peer {
+	struct lg_list_node node;
+	struct mock *mock;
+	struct lg_quic_conn *conn;
+	uint64_t opened_ms;
+
+	struct lg_splitter splitter;
+	uint64_t consumed;
+	bool has_status, has_greeted;
+	struct lg_status status; /* the peer's */
+
+	struct lg_list queue;
+	uint64_t requests_waiting;
+	bool is_mute;
+	uint64_t flooded, dripped;
+	struct lg_buf dripping;
+};
+
+/* mock_peer.c */
+struct mock_peer *mock_peer_new(struct mock *mock, struct lg_quic_conn *conn);
+void mock_peer_free(struct mock_peer *peer);
+size_t mock_peer_read(void *owner, struct lg_span bytes);
+struct lg_blob *mock_peer_next(void *owner);
+void mock_peer_send_status(struct mock_peer *peer);
+
+/* mock_chain.c */
+LG_MUST_USE bool mock_chain_load(struct mock_chain *chain, const char *path,
+				 struct lg_error *error);
+void mock_chain_free(struct mock_chain *chain);
+/* False while the chain id is not known. */
+bool mock_status(const struct mock_peer *peer, struct lg_status *status);
+/* Appends what the script says, and returns which answer that was. */
+enum mock_answer mock_put_answer(const struct mock *mock, const struct lg_packet *request,
+				 struct lg_buf *out);
+
+/* mock_flood.c: appends one frame, or nothing while it takes the peer's status to make one. */
+void mock_put_flood(struct mock_peer *peer, struct lg_buf *out);
