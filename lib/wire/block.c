@@ -61,6 +61,14 @@ static void decode_header(struct lg_decoder *decoder, struct lg_header *header)
 	LG_DECODE_BYTES(decoder, header->proposer);
 }
 
+enum lg_rule lg_header_decode(struct lg_span bytes, struct lg_header *header)
+{
+	struct lg_decoder decoder = { .in.rest = bytes };
+
+	decode_header(&decoder, header);
+	return lg_expect_end(&decoder);
+}
+
 void lg_put_header(struct lg_buf *buf, const struct lg_header *header)
 {
 	lg_put_i64(buf, header->height);

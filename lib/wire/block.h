@@ -37,6 +37,7 @@ struct lg_header {
 	struct lg_key proposer;
 };
 
+LG_MUST_USE enum lg_rule lg_header_decode(struct lg_span bytes, struct lg_header *header);
 void lg_put_header(struct lg_buf *buf, const struct lg_header *header);
 
 struct lg_block {

@@ -1,0 +1,86 @@
+#include "cli/signing.h"
+
+#include <sodium.h>
+
+#include "base/text.h"
+#include "cli/report.h"
+#include "cli/stream.h"
+
+struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
+{
+	struct cli_tx_words words;
+	struct lg_address claimed;
+
+	switch (tx->kind) {
+	case LG_TX_MINT:
+		snprintf(words.text, sizeof words.text, "a mint of %s to %s",
+			 lg_amount_text(tx->mint.amount).text,
+			 lg_address_text(&tx->mint.recipient).text);
+		break;
+	case LG_TX_VOTE:
+		snprintf(words.text, sizeof words.text, "a vote by %s to %s %s in round %" PRId64,
+			 LG_HEX(tx->vote.voter), tx->vote.action == LG_VOTE_ADD ? "add" : "remove",
+			 LG_HEX(tx->vote.candidate), tx->vote.round);
+		break;
+	case LG_TX_CLAIM:
+		claimed = lg_claim_address(&tx->claim);
+		snprintf(words.text, sizeof words.text, "a claim of %s for %s",
+			 lg_address_text(&claimed).text, LG_HEX(tx->claim.recipient));
+		break;
+	case LG_TX_TRANSFER:
+		snprintf(words.text, sizeof words.text,
+			 "a transfer of %s from %s to %s, fee %s, nonce %" PRId64,
+			 lg_amount_text(tx->transfer.amount).text, LG_HEX(tx->transfer.sender),
+			 lg_address_text(&tx->transfer.recipient).text,
+			 lg_amount_text(tx->transfer.fee).text, tx->transfer.nonce);
+		break;
+	}
+	return words;
+}
+
+void cli_say_signed(const struct lg_tx *tx, const struct lg_hash *chain_id)
+{
+	struct lg_hash id = lg_tx_id(tx);
+
+	cli_say("signed %s", cli_tx_words(tx).text);
+	cli_say("id %s", LG_HEX(id));
+	cli_say("for chain %s", LG_HEX(*chain_id));
+}
+
+void cli_print_claim_request(const struct lg_address *legacy, const struct lg_key *recipient,
+			     const struct lg_hash *chain_id)
+{
+	struct lg_claim_text claim = lg_claim_text(chain_id, recipient);
+
+	cli_print("%s\nsignmessage %s \"%s\"\n", claim.text, lg_address_text(legacy).text,
+		  claim.text);
+	cli_flush();
+	cli_say("run the second line in the legacy wallet, and give its answer as --signature");
+}
+
+bool cli_claim_of(const struct lg_address *legacy, const struct lg_key *recipient,
+		  const struct lg_hash *chain_id, const char *base64, struct lg_tx *tx,
+		  struct lg_error *error)
+{
+	struct lg_claim *claim = &tx->claim;
+	size_t len = 0;
+
+	*tx = (struct lg_tx){ .kind = LG_TX_CLAIM, .claim.recipient = *recipient };
+	if (sodium_base642bin(claim->signature, sizeof claim->signature, base64, strlen(base64),
+			      " \t\r\n\"", &len, NULL, sodium_base64_VARIANT_ORIGINAL) != 0 ||
+	    len != sizeof claim->signature)
+		return lg_fail(
+			error, LG_EINVALID,
+			"--signature: must be the 88 characters of base64 that signmessage prints");
+	if (lg_legacy_recover(lg_claim_text(chain_id, recipient).text, claim->signature,
+			      claim->legacy_key)) {
+		struct lg_address signer = lg_claim_address(claim);
+
+		if (lg_address_compare(&signer, legacy) == 0)
+			return true;
+	}
+	return lg_fail(
+		error, LG_EINVALID,
+		"%s: %s did not sign this claim; leave out --signature to see the text to sign",
+		lg_rule_name(LG_RULE_CLAIM_SIGNATURE), lg_address_text(legacy).text);
+}

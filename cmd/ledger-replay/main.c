@@ -1,0 +1,64 @@
+#include "cli/cli.h"
+#include "offline.h"
+#include "receipt.h"
+
+bool replay_json;
+
+static const struct cli_option common_options[] = {
+	CLI_GENESIS_OPTION("the chain whose rules apply", 0),
+	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
+	CLI_TRUSTED_OPTION("refuse a chain that has another block at this height", 0),
+	{ "json", &cli_flag, &replay_json, .help = "print JSON Lines" },
+	{ 0 },
+};
+
+struct mode {
+	const char *option; /* that chooses it */
+	const struct cli_option *options;
+	int (*run)(struct cli_words paths);
+};
+
+/* The last is the default. */
+static const struct mode modes[] = {
+	{ "receipt", replay_receipt_options, replay_receipt },
+	{ NULL, replay_offline_options, replay_offline },
+};
+
+static void refuse_options(const struct mode *other, const struct mode *chosen)
+{
+	for (const struct cli_option *option = other->options; option->name != NULL; option++) {
+		if (chosen->option != NULL)
+			cli_refuse_together(chosen->option, option->name);
+		else if (cli_typed(option->name))
+			cli_usage_error("--%s needs --%s", option->name, other->option);
+	}
+}
+
+static int run(struct cli_words paths)
+{
+	const struct mode *chosen = modes;
+
+	while (chosen->option != NULL && !cli_given(chosen->option))
+		chosen++;
+	for (size_t i = 0; i < LG_COUNT(modes); i++)
+		if (&modes[i] != chosen)
+			refuse_options(&modes[i], chosen);
+	return chosen->run(paths);
+}
+
+static const struct cli_command program = {
+	.name = "ledger-replay",
+	.summary = "Runs frames through the ledger offline, or sends them to a live peer.",
+	.example = "ledger-fetch 127.0.0.1:53001 | ledger-replay --genesis genesis.json\n"
+		   "ledger-replay --genesis genesis.json --into data chain.frames\n"
+		   "ledger-replay --receipt paid.json --validators validators.txt",
+	.operands = "[FILE...]",
+	.most_operands = CLI_MANY,
+	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options),
+	.run = run,
+};
+
+int main(int argc, char **argv)
+{
+	return cli_main(&program, argc, argv);
+}

@@ -1,0 +1,86 @@
+#include "receipt.h"
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/signing.h"
+#include "offline.h"
+#include "text/receipt_file.h"
+#include "text/validator_list.h"
+
+static const char *receipt_path, *validator_list;
+
+const struct cli_option replay_receipt_options[] = {
+	{ "receipt", &cli_file, &receipt_path, .help = "check this proof of payment" },
+	{ "validators", &cli_text, &validator_list, .placeholder = "LIST",
+	  .help = "whom you trust for its height: a file, or keys between commas" },
+	{ 0 },
+};
+
+static void print_json(const struct lg_receipt *receipt)
+{
+	struct lg_hash id = lg_tx_id(&receipt->tx), block_hash = lg_receipt_block_hash(receipt);
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_bool(&json, "valid", true);
+	lg_json_hex(&json, "chainId", LG_SPAN_OF(receipt->chain_id));
+	lg_json_int(&json, "height", receipt->header.height);
+	lg_json_int(&json, "time", receipt->header.time);
+	lg_json_hex(&json, "blockHash", LG_SPAN_OF(block_hash));
+	lg_json_uint(&json, "endorsements", receipt->endorsement_count);
+	lg_json_hex(&json, "id", LG_SPAN_OF(id));
+	lg_json_string(&json, "summary", cli_tx_words(&receipt->tx).text);
+	lg_json_object_end(&json);
+	lg_json_newline(&json);
+	cli_commit();
+}
+
+static void print_text(const struct lg_receipt *receipt, const struct lg_validators *validators)
+{
+	struct lg_hash id = lg_tx_id(&receipt->tx);
+
+	cli_print("proven  %s\n", cli_tx_words(&receipt->tx).text);
+	cli_print("id      %s\n", LG_HEX(id));
+	cli_print("height  %" PRId64 ", certified by %u of your %zu validators\n",
+		  receipt->header.height, receipt->endorsement_count, validators->count);
+	cli_print("chain   %s\n", LG_HEX(receipt->chain_id));
+}
+
+static bool check(struct lg_receipt *receipt, const struct lg_validators *validators,
+		  struct lg_error *error)
+{
+	if (!lg_receipt_file_read(receipt_path, receipt, error))
+		return false;
+	if (cli_chain_id() != NULL && !lg_hash_equal(cli_chain_id(), &receipt->chain_id))
+		return lg_fail(error, LG_EINVALID, "%s: is for chain %s, not that of %s",
+			       receipt_path, LG_HEX_SHORT(receipt->chain_id), cli_shared.genesis);
+	return lg_receipt_check(receipt, validators, error) ||
+	       lg_fail_in(error, "%s", receipt_path);
+}
+
+int replay_receipt(struct cli_words paths)
+{
+	struct lg_error error;
+
+	if (paths.count > 0)
+		cli_usage_error("--receipt reads no frames, so \"%s\" has no use", paths.items[0]);
+	if (validator_list == NULL)
+		cli_usage_error(
+			"--validators is needed: a receipt cannot vouch for its own signers");
+	struct lg_validators *validators = lg_validator_list_read(validator_list, &error);
+
+	if (validators == NULL)
+		return cli_fail(&error);
+	struct lg_receipt *receipt = LG_NEW(struct lg_receipt);
+	bool holds = check(receipt, validators, &error);
+
+	if (holds && replay_json)
+		print_json(receipt);
+	else if (holds)
+		print_text(receipt, validators);
+	free(receipt);
+	lg_validators_free(validators);
+	return holds ? CLI_DONE : cli_fail(&error);
+}
