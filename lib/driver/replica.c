@@ -18,7 +18,8 @@ struct lg_replica {
 	struct lg_last_commit last_commit;
 	struct lg_sign_keeper keeper;
 
-	int64_t sits_out_until; /* a height */
+	bool sits_out;
+	bool saw_height_in_progress;
 	/* It began without a sign state, and has not yet signed at a height that it saw decided. */
 	bool lost_sign_state;
 	bool signed_at_this_height;
@@ -109,7 +110,28 @@ static void renew_engine(struct lg_replica *replica)
 	lg_engine_free(replica->engine);
 	replica->engine = lg_engine_new(&setup, replica->now_ms);
 	replica->signed_at_this_height = false;
+	replica->saw_height_in_progress = false;
 	replica->must_look_for_work = true;
+}
+
+static bool fears_past_votes(const struct lg_replica *replica)
+{
+	return replica->options.signer != NULL && replica->options.may_sit_out &&
+	       replica->lost_sign_state;
+}
+
+/* A node that was behind when it lost its sign state learns only now what its key has done. */
+static bool sits_out_after(const struct lg_replica *replica, const struct lg_block *block)
+{
+	if (replica->sits_out)
+		return !replica->saw_height_in_progress;
+	if (!fears_past_votes(replica) || replica->signed_at_this_height)
+		return false;
+	for (size_t i = 0; i < block->certificate.count; i++)
+		if (lg_key_equal(&block->certificate.entries[i].signer,
+				 &replica->options.signer->key))
+			return true;
+	return false;
 }
 
 /* The block may belong to the engine, and is gone afterwards. */
@@ -127,6 +149,7 @@ static bool commit(struct lg_replica *replica, const struct lg_block *block, str
 	lg_last_commit_begin(&replica->last_commit, block, validators, replica->engine);
 	if (hooks->committed != NULL)
 		hooks->committed(hooks->context, block);
+	replica->sits_out = sits_out_after(replica, block);
 	renew_engine(replica);
 	return true;
 }
@@ -184,6 +207,8 @@ struct lg_replica *lg_replica_new(const struct lg_replica_options *options,
 		return NULL;
 	}
 	replica->lost_sign_state = *found == LG_SIGN_STATE_NONE;
+	replica->sits_out = fears_past_votes(replica) &&
+			    lg_chain_has_signed(replica->chain, &options->signer->key);
 	renew_engine(replica);
 	return replica;
 }
@@ -197,11 +222,6 @@ void lg_replica_free(struct lg_replica *replica)
 	lg_last_commit_free(&replica->last_commit);
 	lg_sign_keeper_close(&replica->keeper);
 	free(replica);
-}
-
-void lg_replica_sit_out(struct lg_replica *replica, int64_t height)
-{
-	replica->sits_out_until = height;
 }
 
 void lg_replica_hold(struct lg_replica *replica, uint64_t until_ms)
@@ -274,6 +294,7 @@ bool lg_replica_message(struct lg_replica *replica, const struct lg_message *mes
 	if (!lg_replica_resume(replica, now, error))
 		return false;
 	*verdict = lg_engine_message(replica->engine, message, frame, now);
+	replica->saw_height_in_progress |= *verdict == LG_VERDICT_KEPT;
 	return end_event(replica, now, error);
 }
 
@@ -322,7 +343,7 @@ bool lg_replica_signs(const struct lg_replica *replica)
 
 bool lg_replica_sits_out(const struct lg_replica *replica)
 {
-	return next_height(replica) <= replica->sits_out_until;
+	return replica->sits_out;
 }
 
 bool lg_replica_key_in_use_elsewhere(const struct lg_replica *replica)

@@ -27,6 +27,11 @@ struct lg_replica_options {
 	struct lg_ledger *ledger;
 	struct lg_pool *pool;
 	const struct lg_signer *signer; /* NULL for an observer, which has no sign state */
+	/*
+	 * If the sign state is gone but the chain shows that the key has signed, sign nothing and
+	 * write no state until a height has been seen in progress and then decided.
+	 */
+	bool may_sit_out;
 	struct lg_replica_hooks hooks;
 	struct lg_log *log; /* may be NULL */
 };
@@ -51,8 +56,6 @@ struct lg_replica *lg_replica_new(const struct lg_replica_options *options,
 /* Gives up the sign state's lock, and leaves any open group to the ledger. Takes NULL too. */
 void lg_replica_free(struct lg_replica *replica);
 
-/* Before the start: sign nothing, and write no sign state, while the height is at most this. */
-void lg_replica_sit_out(struct lg_replica *replica, int64_t height);
 /* Until then our own work neither wakes us nor is proposed. We still vote when peers go ahead. */
 void lg_replica_hold(struct lg_replica *replica, uint64_t until_ms);
 

@@ -1,0 +1,156 @@
+/* For the driver's own files: its state, and what they call in each other. */
+#pragma once
+
+#include "driver/claims.h"
+#include "driver/driver.h"
+#include "driver/early.h"
+#include "driver/replica.h"
+#include "driver/roster.h"
+#include "driver/sync.h"
+
+/* A delay that starts at a second and doubles to a minute. */
+static inline uint64_t lg_next_delay_ms(uint64_t delay_ms)
+{
+	return delay_ms == 0 ? 1000 : LG_MIN(2 * delay_ms, 60000);
+}
+
+struct lg_supervisor {
+	uint64_t rebuild_ms; /* while there is no replica */
+	uint64_t own_failure_counts_until_ms, peer_failure_counts_until_ms;
+	uint64_t delay_ms;
+	uint64_t replacements;
+	bool halted, halt_outlasts_restart;
+	struct lg_error halt;
+};
+
+struct lg_promotion {
+	bool done;
+	bool key_used_elsewhere; /* found by a replica that has since been replaced */
+	uint64_t not_before_ms, delay_ms;
+	struct lg_error failure;
+	bool said_voting;
+	int64_t said_sitting_out; /* at which height */
+};
+
+#define LG_RECENT_HASHES 64
+
+struct lg_guard {
+	struct {
+		int64_t height;
+		struct lg_hash hash;
+	} recent[LG_RECENT_HASHES];
+	struct lg_bucket lookups;
+	bool passed_wrong_block; /* the chain now contradicts the trusted block */
+};
+
+struct lg_announcer {
+	bool status_is_due;
+	uint64_t status_allowed_ms, periodic_status_ms, heartbeat_ms;
+	struct lg_blob *tip_decision; /* made when first needed */
+};
+
+struct lg_reoffer {
+	uint64_t allowed_ms;
+	uint64_t oldest_number, oldest_since_ms;
+};
+
+struct lg_driver {
+	struct lg_driver_setup setup;
+	const struct lg_driver_options *options;
+	struct lg_gateway *gateway;
+	struct lg_log *log;
+	struct lg_chain *chain;
+	const struct lg_tip *tip;
+	struct lg_evidence_file *evidence;
+	struct lg_replica *replica; /* NULL when halted, or until a failed one is replaced */
+
+	struct lg_now now; /* of the step in hand */
+	uint64_t started_ms, tick_ms, tip_since_ms;
+	int64_t settled_height; /* the tip when the last event had been dealt with */
+	bool has_new_work;
+	struct lg_door door;
+	struct lg_bucket heights;
+	struct lg_lru heard; /* a time for each validator's key */
+
+	struct lg_roster roster;
+	struct lg_early early;
+	struct lg_claims claims;
+	struct lg_sync sync;
+	struct lg_supervisor supervisor;
+	struct lg_promotion promotion;
+	struct lg_guard guard;
+	struct lg_announcer announcer;
+	struct lg_reoffer reoffer;
+};
+
+/* events.c */
+
+struct lg_replica_hooks lg_driver_hooks(struct lg_driver *driver);
+/* Follows each event that did not fail: sends what it made. `sender` is a peer's tag, or 0. */
+void lg_driver_settle(struct lg_driver *driver, uint64_t sender);
+/* Runs an event of the node's own, if there is a replica, and settles it or reports its failure. */
+void lg_driver_run(struct lg_driver *driver,
+		   bool (*event)(struct lg_replica *, struct lg_now, struct lg_error *));
+void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator);
+
+/* gossip.c. There must be a replica. */
+
+void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item);
+/* Runs the messages that were held for the height which has now come. */
+void lg_gossip_take_early(struct lg_driver *driver);
+
+/* offers.c */
+
+void lg_offers_send(struct lg_driver *driver);
+void lg_offers_welcome(struct lg_driver *driver, struct lg_peer *peer);
+void lg_offers_committed(struct lg_driver *driver, const struct lg_block *block);
+void lg_offers_tick(struct lg_driver *driver);
+uint64_t lg_offers_deadline(const struct lg_driver *driver);
+
+/* announce.c */
+
+void lg_announce_update_door(struct lg_driver *driver);
+void lg_announce_status_if_due(struct lg_driver *driver);
+void lg_announce_tick(struct lg_driver *driver);
+uint64_t lg_announce_deadline(const struct lg_driver *driver);
+void lg_announce_current(struct lg_driver *driver, uint64_t stream);
+/* Gives a peer that holds `height` what it lacks, if it stands at our tip or one below. */
+void lg_announce_help(struct lg_driver *driver, struct lg_peer *peer, int64_t height);
+
+/* guard.c */
+
+enum lg_guarded {
+	LG_GUARD_NEW,	   /* above the tip, and for the engine to judge */
+	LG_GUARD_HELD,	   /* or too costly to look up just now */
+	LG_GUARD_CONFLICT, /* with the block that we hold, and not certified */
+	LG_GUARD_STOPPED,  /* there is no replica any more */
+};
+
+enum lg_guarded lg_guard_block(struct lg_driver *driver, const struct lg_block *block);
+/* LG_GUARD_CONFLICT if we hold that height under another hash. */
+enum lg_guarded lg_guard_compare(struct lg_driver *driver, int64_t height,
+				 const struct lg_hash *hash);
+void lg_guard_committed(struct lg_driver *driver, const struct lg_block *block);
+/* Halts if the blocks that we start with contradict the trusted one. */
+void lg_guard_start(struct lg_driver *driver);
+void lg_guard_halt_for_trusted(struct lg_driver *driver);
+
+/* supervisor.c */
+
+/* A replica that is not yet started, or NULL. */
+struct lg_replica *lg_supervisor_build(struct lg_driver *driver, bool signing,
+				       struct lg_error *error);
+/* Builds and starts a replica, if there is none and its time has come. */
+void lg_supervisor_step(struct lg_driver *driver);
+/* Discards the replica. `suspect` is the peer whose item it was running, or NULL. */
+void lg_supervisor_failed(struct lg_driver *driver, const struct lg_error *error,
+			  const struct lg_peer_id *suspect);
+void lg_driver_halt(struct lg_driver *driver, bool outlasts_restart, const char *format, ...)
+	LG_PRINTF(3);
+
+/* promotion.c */
+
+void lg_promotion_check(struct lg_driver *driver);
+/* Logs it when the node begins or ceases to vote. */
+void lg_promotion_report(struct lg_driver *driver);
+uint64_t lg_promotion_deadline(const struct lg_driver *driver);

@@ -1,0 +1,102 @@
+/* What follows from an event of the replica: frames to send, and all that a commit sets going. */
+#include "base/text.h"
+#include "driver/core.h"
+#include "store/evidence.h"
+
+/* A slow peer may delay each of our heights by this much, and no more. */
+#define LONGEST_HOLD_MS 1000
+
+void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator)
+{
+	*(uint64_t *)lg_lru_put(&driver->heard, validator) = driver->now.ms;
+}
+
+static void committed(void *context, const struct lg_block *block)
+{
+	struct lg_driver *driver = context;
+
+	lg_guard_committed(driver, block);
+	lg_offers_committed(driver, block);
+	lg_blob_release(driver->announcer.tip_decision);
+	driver->announcer.tip_decision = NULL;
+	driver->announcer.status_is_due = true;
+	driver->tip_since_ms = driver->now.ms;
+	lg_log(driver->log, LG_DEBUG, "committed block %s of height %" PRId64 ", %u transactions",
+	       LG_HEX_SHORT(block->hash), block->header.height, block->tx_count);
+}
+
+static void equivocated(void *context, const struct lg_equivocation *equivocation)
+{
+	struct lg_driver *driver = context;
+	struct lg_offence offence = { *equivocation->first, *equivocation->second };
+	struct lg_error error;
+
+	lg_log(driver->log, LG_WARN,
+	       "validator %s signed two different %ss at height %" PRId64 ", view %" PRId32,
+	       LG_HEX(equivocation->signer), lg_message_name(equivocation->first),
+	       equivocation->height, equivocation->view);
+	if (!lg_evidence_add(driver->evidence, &offence, &error))
+		lg_log(driver->log, LG_ERROR, "that evidence could not be stored: %s", error.text);
+}
+
+struct lg_replica_hooks lg_driver_hooks(struct lg_driver *driver)
+{
+	return (struct lg_replica_hooks){ driver, committed, equivocated };
+}
+
+/* Keeps the next height within the rate that grants are sized for, and that peers can take. */
+static void pace_next_height(struct lg_driver *driver)
+{
+	uint64_t now_ms = driver->now.ms;
+	uint64_t backlog_ms = lg_gateway_backlog_ms(driver->gateway, now_ms);
+	uint64_t until_ms = now_ms + LG_MIN(backlog_ms, LONGEST_HOLD_MS);
+
+	if (driver->options->extensions) {
+		uint64_t per_second = driver->options->height_rate;
+		struct lg_rate rate = { per_second / 10 + 1, per_second };
+
+		lg_bucket_take(&driver->heights, rate, 1, now_ms);
+
+		uint64_t ready_ms = lg_bucket_ready_ms(&driver->heights, rate, 1, now_ms);
+
+		until_ms = LG_MAX(until_ms, ready_ms);
+	}
+	lg_replica_hold(driver->replica, until_ms);
+}
+
+void lg_driver_settle(struct lg_driver *driver, uint64_t sender)
+{
+	struct lg_outgoing out;
+
+	if (driver->guard.passed_wrong_block) {
+		lg_guard_halt_for_trusted(driver);
+		return;
+	}
+	while (lg_replica_next_outgoing(driver->replica, &out)) {
+		if (out.kind == LG_OUT_RELAYED || out.kind == LG_OUT_RECEIVED)
+			lg_roster_relay(&driver->roster, driver->gateway, out.frame, sender);
+		else
+			lg_roster_send_all(&driver->roster, driver->gateway, out.frame);
+		if (out.kind == LG_OUT_SIGNED)
+			lg_driver_heard(driver, &driver->setup.signer->key);
+		lg_blob_release(out.frame);
+	}
+	if (driver->settled_height != driver->tip->height) {
+		driver->settled_height = driver->tip->height;
+		lg_announce_update_door(driver);
+		pace_next_height(driver);
+	}
+}
+
+void lg_driver_run(struct lg_driver *driver,
+		   bool (*event)(struct lg_replica *, struct lg_now, struct lg_error *))
+{
+	struct lg_error error;
+
+	if (driver->replica == NULL)
+		return;
+	if (event(driver->replica, driver->now, &error))
+		lg_driver_settle(driver, 0);
+	else
+		lg_supervisor_failed(driver, &error, NULL);
+}

@@ -1,0 +1,189 @@
+/* Takes in a peer's item: passes on what is new, and charges what is provably forged. */
+#include "driver/core.h"
+
+static uint64_t sender_of(const struct lg_driver *driver, const struct lg_item *item)
+{
+	return lg_roster_tag(&driver->roster, &item->ticket.peer);
+}
+
+static void charge(struct lg_driver *driver, const struct lg_item *item, uint32_t amount,
+		   const char *cause)
+{
+	lg_gateway_charge(driver->gateway, &item->ticket.peer, amount, cause, driver->now.ms);
+}
+
+static void reward(struct lg_driver *driver, const struct lg_item *item,
+		   const struct lg_key *validator)
+{
+	lg_driver_heard(driver, validator);
+	lg_gateway_reward(driver->gateway, &item->ticket.peer, driver->now.ms);
+}
+
+static void take_announcement(struct lg_driver *driver, const struct lg_item *item)
+{
+	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+
+	lg_announce_current(driver, item->stream);
+	if (peer != NULL)
+		lg_offers_welcome(driver, peer);
+}
+
+static void take_transaction(struct lg_driver *driver, const struct lg_item *item)
+{
+	struct lg_admission admission = lg_pool_submit(
+		driver->setup.pool, &item->tx, sender_of(driver, item), driver->now.wall_ms);
+
+	if (admission.rule == LG_VALID)
+		driver->has_new_work = true;
+	else if (admission.rule == LG_RULE_TRANSFER_SIGNATURE ||
+		 admission.rule == LG_RULE_CLAIM_SIGNATURE ||
+		 admission.rule == LG_RULE_VOTE_SIGNATURE)
+		charge(driver, item, LG_CHARGE_FORGED_TX, "a forged transaction");
+}
+
+static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
+{
+	if (!lg_pool_take_heartbeat(driver->setup.pool, &item->heartbeat))
+		return;
+	reward(driver, item, &item->heartbeat.validator);
+	lg_roster_relay(&driver->roster, driver->gateway, item->frame, sender_of(driver, item));
+}
+
+static void take_status(struct lg_driver *driver, const struct lg_item *item)
+{
+	const struct lg_status *status = &item->status;
+	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+
+	if (!lg_hash_equal(&status->chain_id, lg_chain_id(driver->chain))) {
+		charge(driver, item, LG_CHARGE_OTHER_CHAIN, "a status of another chain");
+		return;
+	}
+	if (lg_guard_compare(driver, status->height, &status->tip_hash) > LG_GUARD_HELD ||
+	    !lg_claims_record(&driver->claims, &item->ticket.peer, status->height, driver->now.ms))
+		return;
+	if (peer != NULL)
+		lg_announce_help(driver, peer, status->height);
+	lg_sync_consider(driver, 2);
+	lg_promotion_check(driver);
+}
+
+/* A message tells of its sender's height sooner than the next status would. */
+static void learn_height(struct lg_driver *driver, const struct lg_item *item)
+{
+	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	int64_t shown = lg_door_height_shown(&driver->door, item);
+	int64_t tip = driver->tip->height;
+
+	if (peer == NULL)
+		return;
+	if (shown >= tip + 3 || (shown > tip && driver->sync.active)) {
+		int64_t claim = lg_claims_height(&driver->claims, &peer->view.id, driver->now.ms);
+
+		if (peer->view.grants && claim >= 0 && claim < shown &&
+		    lg_claims_record(&driver->claims, &peer->view.id, shown, driver->now.ms))
+			lg_sync_consider(driver, 2);
+	} else if (shown < tip ? item->message.kind == LG_BALLOT : peer->view.upstream_name) {
+		/* Upstream has thrown away whatever we sent before it reached our height. */
+		lg_announce_help(driver, peer, shown);
+	}
+}
+
+static bool passes_guard(struct lg_driver *driver, const struct lg_item *item)
+{
+	enum lg_guarded guarded = item->message.kind == LG_DECISION
+					  ? lg_guard_block(driver, &item->message.decision)
+					  : LG_GUARD_NEW;
+
+	if (guarded == LG_GUARD_CONFLICT)
+		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a false decision of a past height");
+	return guarded == LG_GUARD_NEW;
+}
+
+static enum lg_verdict run_message(struct lg_driver *driver, const struct lg_item *item)
+{
+	const struct lg_message *message = &item->message;
+	enum lg_verdict verdict;
+	struct lg_error error;
+
+	if (!passes_guard(driver, item))
+		return LG_VERDICT_NOTHING;
+	if (!lg_replica_message(driver->replica, message, item->frame, driver->now, &verdict,
+				&error)) {
+		lg_supervisor_failed(driver, &error, &item->ticket.peer);
+		return LG_VERDICT_NOTHING;
+	}
+	if (verdict == LG_VERDICT_KEPT)
+		reward(driver, item,
+		       message->kind == LG_BALLOT ? &message->ballot.validator
+						  : &message->proposal.sender);
+	lg_driver_settle(driver, sender_of(driver, item));
+	return verdict;
+}
+
+static bool is_worth_holding(const struct lg_driver *driver, const struct lg_item *item)
+{
+	return item->message.kind == LG_DECISION || !lg_door_is_junk(&driver->door, item, true);
+}
+
+static void take_message(struct lg_driver *driver, const struct lg_item *item)
+{
+	learn_height(driver, item);
+	if (driver->replica == NULL)
+		return;
+	if (lg_message_height(&item->message) == driver->tip->height + 2) {
+		if (!driver->setup.drops_early_messages && is_worth_holding(driver, item))
+			lg_early_hold(&driver->early, item);
+		return;
+	}
+
+	enum lg_verdict verdict = run_message(driver, item);
+
+	if (verdict == LG_VERDICT_FORGED)
+		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a forged ballot or proposal");
+	else if (verdict == LG_VERDICT_REFUSED)
+		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a decision that does not hold");
+}
+
+static bool is_copy(const struct lg_driver *driver, const struct lg_item *item)
+{
+	return item->type == LG_FRAME_TRANSACTION
+		       ? lg_pool_holds(driver->setup.pool, &item->tx)
+		       : item->type == LG_FRAME_CONSENSUS &&
+				 lg_replica_holds(driver->replica, &item->message);
+}
+
+void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
+{
+	if (!lg_gateway_admit(driver->gateway, item, is_copy(driver, item), driver->now.ms))
+		return;
+	switch (item->type) {
+	case LG_ITEM_ANNOUNCEMENT:
+		take_announcement(driver, item);
+		break;
+	case LG_FRAME_TRANSACTION:
+		take_transaction(driver, item);
+		break;
+	case LG_FRAME_HEARTBEAT:
+		take_heartbeat(driver, item);
+		break;
+	case LG_FRAME_STATUS:
+		take_status(driver, item);
+		break;
+	case LG_FRAME_CONSENSUS:
+		take_message(driver, item);
+		break;
+	default:
+		break;
+	}
+}
+
+/* They came as messages of another height, which are never charged. */
+void lg_gossip_take_early(struct lg_driver *driver)
+{
+	struct lg_item *item;
+
+	while ((item = lg_early_take(&driver->early, driver->tip->height + 1)) != NULL) {
+		run_message(driver, item);
+		lg_item_free(item);
+	}
+}

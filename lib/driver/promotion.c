@@ -1,0 +1,73 @@
+/* Turns an observer that has a key into a voter, once it has had its chance to catch up. */
+#include "driver/core.h"
+
+static bool awaits_promotion(const struct lg_driver *driver)
+{
+	return driver->setup.signer != NULL && !driver->promotion.done && driver->replica != NULL;
+}
+
+static void postpone(struct lg_driver *driver)
+{
+	struct lg_promotion *promotion = &driver->promotion;
+
+	promotion->delay_ms = lg_next_delay_ms(promotion->delay_ms);
+	promotion->not_before_ms = driver->now.ms + promotion->delay_ms;
+	lg_log(driver->log, LG_ERROR,
+	       "cannot begin to vote, and will try again in %" PRIu64 " s: %s",
+	       promotion->delay_ms / 1000, promotion->failure.text);
+}
+
+void lg_promotion_check(struct lg_driver *driver)
+{
+	struct lg_promotion *promotion = &driver->promotion;
+
+	if (!awaits_promotion(driver) || driver->now.ms < promotion->not_before_ms ||
+	    (driver->sync.holds_promotion && lg_sync_best_claim(driver) > driver->tip->height))
+		return;
+
+	struct lg_replica *voter = lg_supervisor_build(driver, true, &promotion->failure);
+
+	if (voter == NULL) {
+		postpone(driver);
+		return;
+	}
+	promotion->done = true;
+	promotion->failure = (struct lg_error){ 0 };
+	lg_replica_free(driver->replica);
+	driver->replica = voter;
+	lg_driver_run(driver, lg_replica_start);
+}
+
+void lg_promotion_report(struct lg_driver *driver)
+{
+	struct lg_promotion *promotion = &driver->promotion;
+	int64_t height = driver->tip->height + 1;
+
+	if (driver->replica == NULL || !promotion->done)
+		return;
+
+	bool is_validator = lg_validators_has(driver->tip->validators, &driver->setup.signer->key);
+
+	if (lg_replica_signs(driver->replica) && !promotion->said_voting)
+		lg_log(driver->log, LG_INFO, "voting from height %" PRId64, height);
+	else if (!is_validator && promotion->said_voting)
+		lg_log(driver->log, LG_INFO, "no longer a validator, from height %" PRId64, height);
+	promotion->said_voting = lg_replica_signs(driver->replica);
+	if (is_validator && lg_replica_sits_out(driver->replica) && !driver->sync.active &&
+	    promotion->said_sitting_out != height) {
+		promotion->said_sitting_out = height;
+		lg_log(driver->log, LG_WARN,
+		       "sitting out height %" PRId64
+		       ": our key has signed before, but its sign state "
+		       "is gone; if the network cannot go on without us, and no other node has the "
+		       "key, restart with --sign-now",
+		       height);
+	}
+}
+
+uint64_t lg_promotion_deadline(const struct lg_driver *driver)
+{
+	uint64_t when_ms = driver->promotion.not_before_ms;
+
+	return awaits_promotion(driver) && when_ms > driver->now.ms ? when_ms : LG_NEVER;
+}

@@ -1,0 +1,113 @@
+#include "driver/roster.h"
+
+#include <sodium.h>
+
+#include "base/memory.h"
+
+/* Enough of a frame to reach a signature or a block's header. */
+#define HASHED_PREFIX 256
+
+void lg_roster_free(struct lg_roster *roster)
+{
+	for (size_t i = 0; i < roster->count; i++)
+		free(roster->peers[i].pending);
+	free(roster->peers);
+}
+
+uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes)
+{
+	uint8_t key[crypto_shorthash_KEYBYTES] = { 0 };
+	uint8_t hash[crypto_shorthash_BYTES];
+
+	lg_store_be(key, sizeof roster->salt, roster->salt);
+	crypto_shorthash(hash, bytes.p, bytes.len, key);
+	return lg_load_be(hash, sizeof hash);
+}
+
+uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id)
+{
+	return lg_roster_hash(roster, LG_SPAN_OF(*id)) | 1;
+}
+
+static int by_tag(const void *a, const void *b)
+{
+	uint64_t first = ((const struct lg_peer *)a)->tag;
+	uint64_t second = ((const struct lg_peer *)b)->tag;
+
+	return (first > second) - (first < second);
+}
+
+struct lg_peer *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
+{
+	struct lg_peer wanted = { .tag = tag };
+
+	return roster->count == 0
+		       ? NULL
+		       : bsearch(&wanted, roster->peers, roster->count, sizeof wanted, by_tag);
+}
+
+bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor)
+{
+	size_t count;
+	struct lg_peer_view *views = lg_gateway_peers(gateway, &roster->generation, &count);
+
+	if (views == NULL)
+		return false;
+
+	struct lg_peer *peers = lg_alloc(count, sizeof *peers);
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t tag = lg_roster_tag(roster, &views[i].id);
+		struct lg_peer *known = lg_roster_find(roster, tag);
+
+		peers[i] =
+			known != NULL ? *known : (struct lg_peer){ .tag = tag, .cursor = cursor };
+		peers[i].view = views[i];
+		if (known != NULL)
+			known->pending = NULL;
+	}
+	qsort(peers, count, sizeof *peers, by_tag);
+	free(views);
+	lg_roster_free(roster);
+	roster->peers = peers;
+	roster->count = count;
+	return true;
+}
+
+static size_t steps_from(const struct lg_roster *roster, size_t start, const struct lg_peer *peer)
+{
+	return ((size_t)(peer - roster->peers) + roster->count - start) % roster->count;
+}
+
+/* The hash picks a place on the ring, and the peers that follow it are chosen. */
+bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_peer *peer, uint64_t hash,
+			 uint64_t sender)
+{
+	size_t start = hash % roster->count;
+	size_t steps = steps_from(roster, start, peer);
+
+	if (peer->tag == sender || steps != roster->fanout)
+		return peer->tag != sender && steps < roster->fanout;
+
+	const struct lg_peer *skipped = lg_roster_find(roster, sender);
+
+	return skipped != NULL && steps_from(roster, start, skipped) < steps;
+}
+
+void lg_roster_send_all(const struct lg_roster *roster, struct lg_gateway *gateway,
+			struct lg_blob *frame)
+{
+	for (size_t i = 0; i < roster->count; i++)
+		lg_gateway_send(gateway, roster->peers[i].view.stream, &frame, 1);
+}
+
+void lg_roster_relay(const struct lg_roster *roster, struct lg_gateway *gateway,
+		     struct lg_blob *frame, uint64_t sender)
+{
+	struct lg_span prefix = { frame->bytes, LG_MIN(frame->len, HASHED_PREFIX) };
+	uint64_t hash = lg_roster_hash(roster, prefix);
+
+	for (size_t i = 0; i < roster->count; i++)
+		if (lg_roster_relays_to(roster, &roster->peers[i], hash, sender))
+			lg_gateway_send(gateway, roster->peers[i].view.stream, &frame, 1);
+}
