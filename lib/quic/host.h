@@ -45,7 +45,7 @@ struct lg_addresses {
 typedef void lg_lookup_done(void *context, const struct lg_addresses *found, const char *why);
 
 /* Calls `done` once, from the loop, and then frees itself. NULL if it cannot be started. */
-struct lg_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host, lg_lookup_done *done,
-				  void *context);
+struct lg_name_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host,
+				       lg_lookup_done *done, void *context);
 /* `done` will not be called. */
-void lg_lookup_cancel(struct lg_lookup *lookup);
+void lg_lookup_cancel(struct lg_name_lookup *lookup);

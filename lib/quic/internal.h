@@ -53,7 +53,7 @@ struct lg_quic_stream {
 };
 
 struct lg_quic_dial {
-	struct lg_lookup *lookup;
+	struct lg_name_lookup *lookup;
 	struct lg_addresses addresses;
 	size_t tried;
 	uint64_t deadline_ns;

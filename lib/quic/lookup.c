@@ -2,7 +2,7 @@
 #include "quic/host.h"
 #include "quic/sockaddr.h"
 
-struct lg_lookup {
+struct lg_name_lookup {
 	uv_getaddrinfo_t request;
 	uint16_t port;
 	lg_lookup_done *done; /* NULL once cancelled */
@@ -38,7 +38,7 @@ bool lg_host_resolve_now(const struct lg_host *host, struct lg_endpoint *endpoin
 
 static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *list)
 {
-	struct lg_lookup *lookup = LG_CONTAINER_OF(request, struct lg_lookup, request);
+	struct lg_name_lookup *lookup = LG_CONTAINER_OF(request, struct lg_name_lookup, request);
 	struct lg_addresses found = addresses_of(list, lookup->port);
 
 	if (lookup->done != NULL)
@@ -47,19 +47,19 @@ static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *
 	free(lookup);
 }
 
-struct lg_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host, lg_lookup_done *done,
-				  void *context)
+struct lg_name_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host,
+				       lg_lookup_done *done, void *context)
 {
-	struct lg_lookup *lookup = LG_NEW(struct lg_lookup);
+	struct lg_name_lookup *lookup = LG_NEW(struct lg_name_lookup);
 
-	*lookup = (struct lg_lookup){ .port = host->port, .done = done, .context = context };
+	*lookup = (struct lg_name_lookup){ .port = host->port, .done = done, .context = context };
 	if (uv_getaddrinfo(loop, &lookup->request, on_resolved, host->name, NULL, &hints) == 0)
 		return lookup;
 	free(lookup);
 	return NULL;
 }
 
-void lg_lookup_cancel(struct lg_lookup *lookup)
+void lg_lookup_cancel(struct lg_name_lookup *lookup)
 {
 	lookup->done = NULL;
 	uv_cancel((uv_req_t *)&lookup->request);
