@@ -36,8 +36,8 @@ void lg_quic_conn_free(struct lg_quic_conn *conn)
 	while (conn->id_count > 0)
 		lg_quic_remove_id(conn, conn->ids[0].bytes);
 	free(conn->ids);
-	lg_outbox_free(&conn->main.outbox);
-	lg_outbox_free(&conn->side.outbox);
+	lg_quic_outbox_free(&conn->main.outbox);
+	lg_quic_outbox_free(&conn->side.outbox);
 	lg_buf_free(&conn->inbox);
 	uv_close((uv_handle_t *)&conn->timer, on_timer_closed);
 }

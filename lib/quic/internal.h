@@ -49,7 +49,7 @@ struct lg_quic {
 struct lg_quic_stream {
 	int64_t id;
 	bool is_writable;
-	struct lg_outbox outbox;
+	struct lg_quic_outbox outbox;
 };
 
 struct lg_quic_dial {

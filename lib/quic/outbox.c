@@ -12,7 +12,7 @@ static struct lg_blob *blob_at(const struct lg_list_node *node)
 	return LG_CONTAINER_OF(node, struct part, node)->blob;
 }
 
-static void drop_first(struct lg_outbox *outbox)
+static void drop_first(struct lg_quic_outbox *outbox)
 {
 	struct part *part = LG_CONTAINER_OF(lg_list_pop(&outbox->parts), struct part, node);
 
@@ -20,13 +20,13 @@ static void drop_first(struct lg_outbox *outbox)
 	free(part);
 }
 
-void lg_outbox_free(struct lg_outbox *outbox)
+void lg_quic_outbox_free(struct lg_quic_outbox *outbox)
 {
 	while (outbox->parts.count > 0)
 		drop_first(outbox);
 }
 
-void lg_outbox_add(struct lg_outbox *outbox, struct lg_blob *blob)
+void lg_quic_outbox_add(struct lg_quic_outbox *outbox, struct lg_blob *blob)
 {
 	if (blob->len == 0) {
 		lg_blob_release(blob);
@@ -42,7 +42,7 @@ void lg_outbox_add(struct lg_outbox *outbox, struct lg_blob *blob)
 	outbox->held += blob->len;
 }
 
-size_t lg_outbox_peek(const struct lg_outbox *outbox, ngtcp2_vec *vectors, size_t room)
+size_t lg_quic_outbox_peek(const struct lg_quic_outbox *outbox, ngtcp2_vec *vectors, size_t room)
 {
 	size_t count = 0;
 
@@ -56,7 +56,7 @@ size_t lg_outbox_peek(const struct lg_outbox *outbox, ngtcp2_vec *vectors, size_
 	return count;
 }
 
-void lg_outbox_mark_sent(struct lg_outbox *outbox, size_t len)
+void lg_quic_outbox_mark_sent(struct lg_quic_outbox *outbox, size_t len)
 {
 	outbox->unsent -= len;
 	outbox->sent += len;
@@ -66,7 +66,7 @@ void lg_outbox_mark_sent(struct lg_outbox *outbox, size_t len)
 	}
 }
 
-void lg_outbox_mark_acknowledged(struct lg_outbox *outbox, size_t len)
+void lg_quic_outbox_mark_acknowledged(struct lg_quic_outbox *outbox, size_t len)
 {
 	outbox->held -= len;
 	outbox->acknowledged += len;

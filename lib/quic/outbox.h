@@ -6,7 +6,7 @@
 #include "quic/compat.h"
 
 /* Zeroed, it is empty. */
-struct lg_outbox {
+struct lg_quic_outbox {
 	struct lg_list parts;
 	size_t acknowledged;	      /* of the first part */
 	struct lg_list_node *sending; /* the first part with unsent bytes */
@@ -14,12 +14,12 @@ struct lg_outbox {
 	size_t unsent, held;	      /* bytes in all */
 };
 
-void lg_outbox_free(struct lg_outbox *outbox);
+void lg_quic_outbox_free(struct lg_quic_outbox *outbox);
 
 /* Takes over the caller's share. */
-void lg_outbox_add(struct lg_outbox *outbox, struct lg_blob *blob);
+void lg_quic_outbox_add(struct lg_quic_outbox *outbox, struct lg_blob *blob);
 
 /* Points at most `room` vectors at the unsent bytes, and returns how many. */
-size_t lg_outbox_peek(const struct lg_outbox *outbox, ngtcp2_vec *vectors, size_t room);
-void lg_outbox_mark_sent(struct lg_outbox *outbox, size_t len);
-void lg_outbox_mark_acknowledged(struct lg_outbox *outbox, size_t len);
+size_t lg_quic_outbox_peek(const struct lg_quic_outbox *outbox, ngtcp2_vec *vectors, size_t room);
+void lg_quic_outbox_mark_sent(struct lg_quic_outbox *outbox, size_t len);
+void lg_quic_outbox_mark_acknowledged(struct lg_quic_outbox *outbox, size_t len);

@@ -38,7 +38,7 @@ static void train_add(struct train *train, const struct lg_route *route, size_t 
 
 static void pull_from_owner(struct lg_quic_conn *conn)
 {
-	struct lg_outbox *outbox = &conn->main.outbox;
+	struct lg_quic_outbox *outbox = &conn->main.outbox;
 
 	while (conn->owner_has_more && conn->main.is_writable && !conn->has_ended &&
 	       outbox->unsent < LG_QUIC_PACKET_SIZE && outbox->held < MAX_UNACKNOWLEDGED) {
@@ -48,7 +48,7 @@ static void pull_from_owner(struct lg_quic_conn *conn)
 
 		if (blob != NULL) {
 			conn->owner_has_more = true;
-			lg_outbox_add(outbox, blob);
+			lg_quic_outbox_add(outbox, blob);
 		}
 	}
 }
@@ -58,7 +58,7 @@ static ngtcp2_ssize write_stream(struct lg_quic_conn *conn, struct lg_quic_strea
 				 ngtcp2_path *path, uint8_t *packet, uint64_t now_ns)
 {
 	ngtcp2_vec vectors[MAX_VECTORS];
-	size_t count = lg_outbox_peek(&stream->outbox, vectors, MAX_VECTORS);
+	size_t count = lg_quic_outbox_peek(&stream->outbox, vectors, MAX_VECTORS);
 	ngtcp2_ssize taken = 0;
 
 	if (count == 0 || !stream->is_writable)
@@ -67,7 +67,7 @@ static ngtcp2_ssize write_stream(struct lg_quic_conn *conn, struct lg_quic_strea
 		ngtcp2_conn_writev_stream(conn->transport, path, NULL, packet, LG_QUIC_PACKET_SIZE,
 					  &taken, 0, stream->id, vectors, count, now_ns);
 	if (len > 0 && taken > 0)
-		lg_outbox_mark_sent(&stream->outbox, (size_t)taken);
+		lg_quic_outbox_mark_sent(&stream->outbox, (size_t)taken);
 	if (len == NGTCP2_ERR_STREAM_SHUT_WR || len == NGTCP2_ERR_STREAM_NOT_FOUND) {
 		stream->is_writable = false;
 		conn->peer_ended_stream |= stream == &conn->main;

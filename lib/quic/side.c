@@ -17,7 +17,7 @@ static void judge_header(struct lg_side_reader *reader)
 	reader->have = 0;
 }
 
-static void answer_ping(struct lg_side_reader *reader, struct lg_outbox *answers)
+static void answer_ping(struct lg_side_reader *reader, struct lg_quic_outbox *answers)
 {
 	struct lg_ping ping = lg_ping_decode(lg_frame_of(LG_SPAN_OF(reader->start)).body);
 	struct lg_buf frame = { 0 };
@@ -26,10 +26,11 @@ static void answer_ping(struct lg_side_reader *reader, struct lg_outbox *answers
 	if (ping.answer || answers->parts.count >= MAX_WAITING_ANSWERS)
 		return;
 	lg_put_ping_frame(&frame, (struct lg_ping){ ping.token, .answer = true });
-	lg_outbox_add(answers, lg_blob_take(&frame));
+	lg_quic_outbox_add(answers, lg_blob_take(&frame));
 }
 
-void lg_side_read(struct lg_side_reader *reader, struct lg_span bytes, struct lg_outbox *answers)
+void lg_side_read(struct lg_side_reader *reader, struct lg_span bytes,
+		  struct lg_quic_outbox *answers)
 {
 	while (bytes.len > 0) {
 		size_t used = 1;

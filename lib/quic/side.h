@@ -14,4 +14,5 @@ struct lg_side_reader {
 };
 
 /* Consumes all of `bytes`. */
-void lg_side_read(struct lg_side_reader *reader, struct lg_span bytes, struct lg_outbox *answers);
+void lg_side_read(struct lg_side_reader *reader, struct lg_span bytes,
+		  struct lg_quic_outbox *answers);

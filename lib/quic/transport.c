@@ -74,7 +74,7 @@ static int on_data(ngtcp2_conn *transport, uint32_t flags, int64_t stream_id, ui
 static int on_acknowledged(ngtcp2_conn *transport, int64_t stream_id, uint64_t offset, uint64_t len,
 			   void *user, void *stream_user)
 {
-	lg_outbox_mark_acknowledged(&stream_of(user, stream_id)->outbox, (size_t)len);
+	lg_quic_outbox_mark_acknowledged(&stream_of(user, stream_id)->outbox, (size_t)len);
 	return 0;
 }
 
