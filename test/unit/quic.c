@@ -167,7 +167,7 @@ TEST(a_connection_past_the_limit_is_refused_until_a_place_is_free)
 TEST(the_second_stream_answers_pings_and_drops_the_rest)
 {
 	struct lg_side_reader reader = { 0 };
-	struct lg_outbox answers = { 0 };
+	struct lg_quic_outbox answers = { 0 };
 	struct lg_buf stream = { 0 };
 	struct lg_buf expected = { 0 };
 	ngtcp2_vec answer;
@@ -181,13 +181,13 @@ TEST(the_second_stream_answers_pings_and_drops_the_rest)
 	for (size_t i = 0; i < stream.len; i++)
 		lg_side_read(&reader, (struct lg_span){ stream.p + i, 1 }, &answers);
 	assert_int_equal(answers.unsent, expected.len);
-	lg_outbox_peek(&answers, &answer, 1);
+	lg_quic_outbox_peek(&answers, &answer, 1);
 	assert_memory_equal(answer.base, expected.p, expected.len);
 
 	for (int i = 0; i < 1000; i++)
 		lg_side_read(&reader, lg_buf_span(&stream), &answers);
 	assert_int_equal(answers.parts.count, 16);
-	lg_outbox_free(&answers);
+	lg_quic_outbox_free(&answers);
 	lg_buf_free(&stream);
 	lg_buf_free(&expected);
 }
