@@ -1,5 +1,7 @@
 #include "cli/cli.h"
+#include "cli/peer.h"
 #include "offline.h"
+#include "peer.h"
 #include "receipt.h"
 
 bool replay_json;
@@ -20,6 +22,7 @@ struct mode {
 
 /* The last is the default. */
 static const struct mode modes[] = {
+	{ "peer", replay_peer_options, replay_to_peer },
 	{ "receipt", replay_receipt_options, replay_receipt },
 	{ NULL, replay_offline_options, replay_offline },
 };
@@ -51,10 +54,12 @@ static const struct cli_command program = {
 	.summary = "Runs frames through the ledger offline, or sends them to a live peer.",
 	.example = "ledger-fetch 127.0.0.1:53001 | ledger-replay --genesis genesis.json\n"
 		   "ledger-replay --genesis genesis.json --into data chain.frames\n"
+		   "ledger-replay --peer 127.0.0.1:53001 --speed 10 traffic.frames\n"
 		   "ledger-replay --receipt paid.json --validators validators.txt",
 	.operands = "[FILE...]",
 	.most_operands = CLI_MANY,
-	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options),
+	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options,
+			     replay_peer_options, cli_timeout_options, cli_protocol_options),
 	.run = run,
 };
 

@@ -1,0 +1,9 @@
+/* ledger-replay --peer: frames to a live node. */
+#pragma once
+
+#include "cli/option.h"
+
+extern const struct cli_option replay_peer_options[];
+
+/* Returns the exit status. */
+int replay_to_peer(struct cli_words paths);
