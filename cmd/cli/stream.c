@@ -98,6 +98,16 @@ struct lg_input *cli_open_input(const char *path)
 	return input;
 }
 
+struct lg_lines *cli_open_lines(const char *path, size_t longest)
+{
+	struct lg_error error;
+	struct lg_lines *lines = lg_lines_open(path, longest, cli_flush, &error);
+
+	if (lines == NULL)
+		cli_exit(&error);
+	return lines;
+}
+
 struct cli_words cli_input_paths(struct cli_words operands)
 {
 	static const char *standard_input = "-";

@@ -3,6 +3,7 @@
 
 #include "cli/option.h"
 #include "os/input.h"
+#include "os/lines.h"
 #include "os/output.h"
 
 /* Standard output, which cli_main flushes at the end. Do not mix it with printf. */
@@ -18,6 +19,8 @@ void cli_print(const char *format, ...) LG_PRINTF(1);
 
 /* Opens a file of frames, or "-", such that standard output is flushed before any wait. */
 struct lg_input *cli_open_input(const char *path);
+/* The same for text, whose lines have at most `longest` bytes. */
+struct lg_lines *cli_open_lines(const char *path, size_t longest);
 
 /* The operands, or "-" alone if there are none. */
 struct cli_words cli_input_paths(struct cli_words operands);

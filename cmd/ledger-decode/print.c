@@ -1,0 +1,205 @@
+#include <time.h>
+
+#include "base/text.h"
+#include "decode.h"
+
+enum lg_view_form print_form;
+
+static struct lg_view view;
+
+static struct lg_buf *output(void)
+{
+	return &cli_stdout()->buffer;
+}
+
+/* What is written of a frame in pieces cannot wait for its end. */
+static void end_part(bool is_last)
+{
+	struct lg_error error;
+
+	if (is_last)
+		cli_commit();
+	else if (!lg_output_spill(cli_stdout(), &error))
+		cli_exit(&error);
+}
+
+static void put_mark_prefix(const struct lg_mark *mark)
+{
+	int64_t micros = (mark->time_us % 1000000 + 1000000) % 1000000;
+	time_t seconds = (time_t)(mark->time_us / 1000000 - (mark->time_us % 1000000 < 0));
+	struct tm date;
+	char text[40];
+
+	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &date));
+	lg_put_format(output(), "%s.%06" PRId64 "Z %s ", text, micros,
+		      mark->direction == LG_SENT ? "  to" : "from");
+	lg_put_escaped(output(), mark->peer);
+	lg_put_u8(output(), ' ');
+	if (mark->dropped > 0)
+		lg_put_format(output(), "(after %" PRIu32 " dropped) ", mark->dropped);
+}
+
+static void show_faults(unsigned faults)
+{
+	static const char *const names[] = { "bad-signature", "equivocation", "other-chain" };
+
+	if (faults != 0 && print_form != LG_VIEW_LINE)
+		lg_view_list(&view, "faults", (size_t)__builtin_popcount(faults));
+	for (size_t i = 0; i < LG_COUNT(names); i++) {
+		if (faults >> i & 1 && print_form == LG_VIEW_LINE)
+			lg_put_format(output(), " %s[%s]%s", cli_style(stdout, CLI_RED), names[i],
+				      cli_style(stdout, CLI_PLAIN));
+		else if (faults >> i & 1)
+			lg_view_text(&view, NULL, lg_span_text(names[i]), LG_DERIVED);
+	}
+	if (faults != 0 && print_form != LG_VIEW_LINE)
+		lg_view_list_end(&view);
+}
+
+static void show_mark(const struct sighting *seen)
+{
+	struct lg_frame frame = lg_frame_of(seen->mark_frame);
+
+	lg_frame_show(&view, &frame, &(struct lg_packet){ 0 });
+}
+
+/* In JSON each object repeats its mark, so that jq needs no memory of the line before. */
+static void begin(const struct sighting *seen, const char *name, struct lg_span header)
+{
+	bool is_marked = seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK;
+
+	view = (struct lg_view){ print_form, .json.out = output() };
+	view.offset = header.len > 0 ? seen->item.offset : 0;
+	if (is_marked && print_form == LG_VIEW_LINE)
+		put_mark_prefix(seen->mark);
+	lg_view_begin(&view, name, header);
+	if (is_marked && print_form == LG_VIEW_JSON) {
+		lg_view_object(&view, "mark");
+		show_mark(seen);
+		lg_view_object_end(&view);
+	}
+}
+
+static void end(unsigned faults)
+{
+	show_faults(faults);
+	lg_view_end(&view);
+	cli_commit();
+}
+
+/* A filter holds a mark back, until it knows that the frame matches. */
+static bool mark_was_held(const struct sighting *seen)
+{
+	return seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK && filter_is_set();
+}
+
+static void print_held_mark(const struct sighting *seen)
+{
+	view = (struct lg_view){ print_form, .json.out = output(),
+				 .offset = seen->item.offset - seen->mark_frame.len };
+	lg_view_begin(&view, "mark", (struct lg_span){ seen->mark_frame.p, LG_FRAME_HEADER_SIZE });
+	show_mark(seen);
+	end(0);
+}
+
+static void print_frame(const struct sighting *seen)
+{
+	const struct lg_input_item *item = &seen->item;
+
+	if (item->frame.type == LG_FRAME_MARK && print_form == LG_VIEW_LINE && !filter_is_set())
+		return;
+	if (mark_was_held(seen) && print_form != LG_VIEW_LINE && filter_takes_marks())
+		print_held_mark(seen);
+	begin(seen, seen->name, (struct lg_span){ item->bytes.p, LG_FRAME_HEADER_SIZE });
+	view.is_partial = !item->last;
+	lg_frame_show(&view, &item->frame, &seen->packet);
+	if (print_form == LG_VIEW_LINE &&
+	    lg_frame_spec(item->frame.type).family == LG_FAMILY_OPAQUE)
+		lg_view_number(&view, "bytes", item->size, LG_DERIVED);
+	if (item->last)
+		end(audit_frame(&seen->packet));
+	else if (print_form != LG_VIEW_LINE)
+		end_part(false);
+}
+
+static void print_piece(const struct lg_input_item *item)
+{
+	view.is_partial = !item->last;
+	lg_view_more(&view, item->frame.body);
+	if (item->last)
+		end(0);
+	else if (print_form != LG_VIEW_LINE)
+		end_part(false);
+}
+
+const struct report print_frames = { print_frame, .piece = print_piece };
+
+static void show_origin(const struct sighting *seen)
+{
+	if (print_form != LG_VIEW_LINE || seen->packet.type != LG_FRAME_BLOCK_BATCH)
+		lg_view_text(&view, "in", lg_span_text(seen->name), LG_DERIVED);
+}
+
+static void print_blocks_of(const struct sighting *seen)
+{
+	const struct lg_block *blocks;
+	size_t count = blocks_in(&seen->packet, &blocks);
+
+	for (const struct lg_block *block = blocks; block < blocks + count; block++) {
+		if (!filter_takes_block(seen, block))
+			continue;
+		begin(seen, "block", LG_DERIVED);
+		lg_block_show(&view, block);
+		show_origin(seen);
+		end(audit_block(block));
+	}
+}
+
+const struct report print_blocks = { .frame = print_blocks_of };
+
+static void print_txs(const struct sighting *seen, const struct lg_block *block, struct lg_span txs)
+{
+	struct lg_span bytes;
+	struct lg_tx tx;
+
+	while ((bytes = lg_tx_next(&txs, &tx)).len > 0) {
+		if (!filter_takes_tx(seen, block, &tx))
+			continue;
+		begin(seen, "transaction", LG_DERIVED);
+		lg_tx_show(&view, bytes);
+		if (block != NULL) {
+			lg_view_number(&view, "height", block->header.height, LG_DERIVED);
+			show_origin(seen);
+		}
+		end(audit_tx(&tx));
+	}
+}
+
+static void print_txs_of(const struct sighting *seen)
+{
+	const struct lg_block *blocks;
+	size_t count = blocks_in(&seen->packet, &blocks);
+
+	if (seen->packet.type == LG_FRAME_TRANSACTION)
+		print_txs(seen, NULL, seen->packet.object);
+	for (size_t i = 0; i < count; i++)
+		print_txs(seen, &blocks[i], blocks[i].txs);
+}
+
+const struct report print_transactions = { .frame = print_txs_of };
+
+static void copy_piece(const struct lg_input_item *item)
+{
+	lg_put_span(output(), item->bytes);
+	end_part(item->last);
+}
+
+static void copy_frame(const struct sighting *seen)
+{
+	audit_frame(&seen->packet);
+	if (mark_was_held(seen))
+		lg_put_span(output(), seen->mark_frame);
+	copy_piece(&seen->item);
+}
+
+const struct report copy_frames = { copy_frame, .piece = copy_piece };

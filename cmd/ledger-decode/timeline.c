@@ -1,0 +1,257 @@
+#include "timeline.h"
+
+#include "base/memory.h"
+#include "chain/chain.h"
+#include "decode.h"
+#include "wire/signing.h"
+
+/* A height is drawn once this many newer ones have begun, which leaves time for stragglers. */
+#define OPEN_HEIGHTS 4
+
+static struct height open_heights[OPEN_HEIGHTS];
+static size_t open_count;
+static int64_t last_drawn;
+
+/* Follows elections, if there is a genesis and the capture has every block. */
+static struct lg_chain *chain;
+/* Otherwise a height starts with those who were heard from, or are in the genesis. */
+static struct lg_key known[LG_MAX_VALIDATORS];
+static size_t known_count;
+
+static void know(const struct lg_key *key)
+{
+	for (size_t i = 0; i < known_count; i++)
+		if (lg_key_equal(&known[i], key))
+			return;
+	if (known_count < LG_COUNT(known))
+		known[known_count++] = *key;
+}
+
+static void start(void)
+{
+	static bool has_started;
+	struct lg_chain_options options = { .genesis = cli_genesis() };
+	struct lg_error error;
+
+	if (has_started || options.genesis == NULL)
+		return;
+	has_started = true;
+	for (size_t i = 0; i < options.genesis->validator_count; i++)
+		know(&options.genesis->validators[i]);
+	if (cli_shared.snapshot != NULL)
+		options.snapshot = cli_snapshot();
+	chain = lg_chain_new(&options, &error);
+}
+
+static struct row *row_of(struct height *height, const struct lg_key *key)
+{
+	for (size_t i = 0; i < height->row_count; i++)
+		if (lg_key_equal(&height->rows[i].validator, key))
+			return &height->rows[i];
+	if (height->row_count == TIMELINE_ROWS)
+		return NULL;
+	LG_GROW(height->rows, height->row_capacity, height->row_count + 1);
+	height->rows[height->row_count] = (struct row){ .validator = *key };
+	return &height->rows[height->row_count++];
+}
+
+static void add_validators(struct height *height)
+{
+	const struct lg_validators *list =
+		chain != NULL ? lg_chain_validators_at(chain, height->number) : NULL;
+
+	height->has_all_validators = list != NULL;
+	height->quorum = list != NULL ? lg_validators_quorum(list) : 0;
+	for (size_t i = 0; i < (list != NULL ? list->count : known_count); i++)
+		row_of(height, list != NULL ? &list->keys[i] : &known[i]);
+}
+
+static void draw_oldest(void)
+{
+	struct height *oldest = &open_heights[0];
+
+	add_validators(oldest);
+	if (oldest->number >= cli_shared.heights.first &&
+	    oldest->number <= cli_shared.heights.last) {
+		if (last_drawn != 0)
+			lg_put_u8(&cli_stdout()->buffer, '\n');
+		timeline_draw(&cli_stdout()->buffer, oldest);
+		cli_commit();
+		last_drawn = oldest->number;
+	}
+	free(oldest->rows);
+	memmove(oldest, oldest + 1, --open_count * sizeof *oldest);
+}
+
+static struct height *find_height(int64_t number)
+{
+	for (size_t i = 0; i < open_count; i++)
+		if (open_heights[i].number == number)
+			return &open_heights[i];
+	return NULL;
+}
+
+static struct height *open_height(int64_t number, int64_t time_us)
+{
+	struct height *height = find_height(number);
+
+	if (height != NULL)
+		return height;
+	if (open_count == OPEN_HEIGHTS)
+		draw_oldest();
+	height = &open_heights[open_count++];
+	*height = (struct height){ number, time_us, .last_proposed_view = -1 };
+	add_validators(height);
+	return height;
+}
+
+/* The view's column, or -1 if there is no room for it. */
+static int column_of(struct height *height, int32_t view)
+{
+	height->last_view = LG_MAX(height->last_view, view);
+	for (size_t i = 0; i < height->view_count; i++)
+		if (height->views[i] == view)
+			return (int)i;
+	if (height->view_count == TIMELINE_VIEWS)
+		return -1;
+	height->views[height->view_count] = view;
+	return (int)height->view_count++;
+}
+
+static void decide(struct height *height, int32_t view, uint64_t block)
+{
+	if (height->is_decided)
+		return;
+	height->is_decided = true;
+	height->decided_view = view;
+	height->decided_block = block;
+}
+
+static void count_precommits(struct height *height, int column, uint64_t block)
+{
+	size_t votes = 0;
+
+	for (size_t i = 0; i < height->row_count; i++)
+		votes += height->rows[i].acts[column][PRECOMMITTED].block == block;
+	if (block != 0 && height->quorum > 0 && votes >= height->quorum)
+		decide(height, height->views[column], block);
+}
+
+static uint64_t start_of(const struct lg_hash *hash)
+{
+	return lg_load_be(hash->bytes, sizeof(uint64_t));
+}
+
+static void note(struct height *height, const struct lg_key *validator, int32_t view,
+		 enum step step, struct act act)
+{
+	struct row *row = row_of(height, validator);
+	int column = column_of(height, view);
+
+	know(validator);
+	if (row == NULL || column < 0)
+		return;
+	struct act *noted = &row->acts[column][step];
+
+	if (noted->happened)
+		noted->is_doubled |= noted->block != act.block;
+	else
+		*noted = act;
+	noted->happened = true;
+	if (step == PRECOMMITTED)
+		count_precommits(height, column, act.block);
+}
+
+/* A ballot inside another message did count, whenever it is seen. */
+static void note_enclosed(struct height *height, struct lg_ballot ballot)
+{
+	note(height, &ballot.validator, ballot.view, (enum step)ballot.type,
+	     (struct act){ .block = start_of(&ballot.block_hash) });
+}
+
+static void note_certificate(struct height *height, const struct lg_certificate *certificate,
+			     const struct lg_hash *hash)
+{
+	for (size_t i = 0; i < certificate->count; i++)
+		know(&certificate->entries[i].signer);
+	if (height == NULL || certificate->count == 0)
+		return;
+	decide(height, certificate->view, start_of(hash));
+	for (size_t i = 0; i < certificate->count; i++)
+		note_enclosed(height, lg_certificate_ballot(certificate, i, height->number, hash));
+}
+
+static void note_block(const struct lg_block *block)
+{
+	int64_t number = block->header.height;
+
+	if (number < 1)
+		return;
+	note_certificate(find_height(number - 1), &block->last_commit, &block->header.parent);
+	note_certificate(find_height(number), &block->certificate, &block->hash);
+	if (chain != NULL && block->certificate.count > 0 &&
+	    lg_chain_commit(chain, block) == LG_VALID)
+		for (size_t i = 0; i < lg_chain_tip(chain)->validators->count; i++)
+			know(&lg_chain_tip(chain)->validators->keys[i]);
+}
+
+static struct act act_now(const struct height *height, int32_t view, const struct lg_hash *hash,
+			  int64_t time_us)
+{
+	return (struct act){ .is_late = height->is_decided || view < height->last_proposed_view,
+			     .block = start_of(hash),
+			     .time_us = time_us };
+}
+
+static void note_message(const struct lg_message *message, int64_t time_us)
+{
+	const struct lg_ballot *ballot = &message->ballot;
+	const struct lg_proposal *proposal = &message->proposal;
+	int64_t number = lg_message_height(message);
+
+	if (number < 1 || (number <= last_drawn && number + OPEN_HEIGHTS > last_drawn &&
+			   find_height(number) == NULL))
+		return;
+	struct height *height = open_height(number, time_us);
+
+	if (message->kind == LG_BALLOT) {
+		note(height, &ballot->validator, ballot->view, (enum step)ballot->type,
+		     act_now(height, ballot->view, &ballot->block_hash, time_us));
+	} else if (message->kind == LG_PROPOSAL) {
+		note(height, &proposal->sender, proposal->view, PROPOSED,
+		     act_now(height, proposal->view, &proposal->block.hash, time_us));
+		height->last_proposed_view = LG_MAX(height->last_proposed_view, proposal->view);
+		for (size_t i = 0; i < proposal->proof_count; i++)
+			note_enclosed(height, lg_proof_ballot(proposal, i));
+	}
+}
+
+static void note_frame(const struct sighting *seen)
+{
+	const struct lg_block *blocks;
+	size_t count = blocks_in(&seen->packet, &blocks);
+
+	start();
+	if (audit_frame(&seen->packet) & BAD_SIGNATURE)
+		return;
+	if (seen->packet.type == LG_FRAME_HEARTBEAT)
+		know(&seen->packet.heartbeat.validator);
+	if (seen->packet.type == LG_FRAME_CONSENSUS)
+		note_message(&seen->packet.message, seen->mark != NULL ? seen->mark->time_us : 0);
+	for (size_t i = 0; i < count; i++)
+		note_block(&blocks[i]);
+}
+
+static void draw_the_rest(void)
+{
+	while (open_count > 0)
+		draw_oldest();
+	if (last_drawn == 0)
+		cli_say("the input has no proposal, ballot or decision to draw");
+	else
+		cli_print("\nP proposed, V prevoted, C precommitted; n for nil, . not seen\n"
+			  "* came late, ! signed two; times are those of the last in each view\n");
+}
+
+const struct report draw_timeline = { note_frame, .finish = draw_the_rest,
+				      .reads_all_heights = true };

@@ -1,0 +1,30 @@
+/* Lines of text from a file or a pipe, each handed out in parts, so that none need be held. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+struct lg_lines;
+
+/*
+ * "-" is standard input. NULL on failure. `before_wait` is called before a read that would wait,
+ * which is the time to flush output.
+ */
+struct lg_lines *lg_lines_open(const char *path, size_t longest, void (*before_wait)(void),
+			       struct lg_error *error);
+void lg_lines_free(struct lg_lines *lines);
+
+/*
+ * Moves on to the next line, past a UTF-8 byte order mark. False at the end, leaving the error
+ * alone, and on failure.
+ */
+LG_MUST_USE bool lg_lines_begin(struct lg_lines *lines, struct lg_error *error);
+/*
+ * Up to `most` more bytes of the line, valid until the next call, and none at its end. Fails with
+ * LG_EINVALID once the line is longer than `longest`, or with LG_EIO.
+ */
+LG_MUST_USE bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
+			       struct lg_error *error);
+
+/* Puts "NAME: line NUMBER: " before the error. */
+void lg_lines_locate(const struct lg_lines *lines, struct lg_error *error);

@@ -1,0 +1,349 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "text/field.h"
+#include "text/typed.h"
+#include "wire/tx.h"
+
+static void put_number(struct lg_buf *out, size_t size, int64_t value)
+{
+	lg_store_be(lg_buf_extend(out, size), size, (uint64_t)value);
+}
+
+static bool refuse(struct lg_build *build, const char *name, const char *cause)
+{
+	lg_error_set(build->error, LG_EINVALID, "%s", cause);
+	return lg_fail_in_member(build->error, name);
+}
+
+static void show_number(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, field->size);
+	uint64_t value = lg_load_be(bytes.p, bytes.len);
+	uint64_t sign = field->least < 0 ? UINT64_C(1) << (8 * field->size - 1) : 0;
+
+	lg_view_number(walk->view, field->name, (int64_t)((value ^ sign) - sign), bytes);
+}
+
+static bool build_number(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	int64_t value;
+
+	if (!lg_member_int(object, field->name, field->least, field->most, &value, build->error))
+		return false;
+	put_number(build->out, field->size, value);
+	return true;
+}
+
+const struct lg_field_type lg_field_number = { show_number, build_number };
+
+static void show_coins(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, sizeof(int64_t));
+	struct lg_amount_text coins = lg_amount_text((int64_t)lg_load_be(bytes.p, bytes.len));
+
+	lg_view_text(walk->view, field->name, lg_span_text(coins.text), bytes);
+}
+
+static bool build_coins(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	int64_t units;
+
+	if (!lg_member_coins(object, field->name, &units, build->error))
+		return false;
+	lg_put_i64(build->out, units);
+	return units >= field->least || refuse(build, field->name, "must be above zero");
+}
+
+const struct lg_field_type lg_field_coins = { show_coins, build_coins };
+
+static void show_named(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, 1);
+	int64_t value = bytes.p[0];
+
+	if (value >= field->least && value <= field->most)
+		lg_view_text(walk->view, field->name,
+			     lg_span_text(field->names[value - field->least]), bytes);
+	else
+		lg_view_number(walk->view, field->name, value, bytes);
+}
+
+static bool build_named(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	const json_t *member = lg_member(object, field->name, build->error);
+	const char *name = json_string_value(member);
+	struct lg_buf cause = { 0 };
+
+	if (member == NULL)
+		return false;
+	if (json_is_number(member))
+		return build_number(
+			build, &(struct lg_field){ field->name, .size = 1, .most = 255 }, object);
+	for (int64_t value = field->least; name != NULL && value <= field->most; value++) {
+		if (strcmp(name, field->names[value - field->least]) == 0) {
+			put_number(build->out, 1, value);
+			return true;
+		}
+	}
+	for (int64_t i = 0; i <= field->most - field->least; i++)
+		lg_put_format(&cause, "%s %s", i == 0 ? "must be one of" : ",", field->names[i]);
+	refuse(build, field->name, lg_buf_text(&cause));
+	lg_buf_free(&cause);
+	return false;
+}
+
+const struct lg_field_type lg_field_named = { show_named, build_named };
+
+bool lg_build_hex(struct lg_build *build, const char *name, const json_t *object)
+{
+	const json_t *member = lg_member(object, name, build->error);
+
+	if (member == NULL)
+		return false;
+	if (!json_is_string(member))
+		return refuse(build, name, "must be a string of hex digits");
+	struct lg_span text = lg_trim((struct lg_span){ (const uint8_t *)json_string_value(member),
+							json_string_length(member) });
+
+	return lg_hex_parse(text, lg_buf_extend(build->out, text.len / 2), text.len / 2) ||
+	       refuse(build, name, "must be hex digits, two for each byte");
+}
+
+static void show_hex(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, field->size);
+
+	lg_view_hex(walk->view, field->name, bytes, bytes);
+}
+
+static bool build_hex(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	return lg_member_hex(object, field->name, lg_buf_extend(build->out, field->size),
+			     field->size, build->error);
+}
+
+const struct lg_field_type lg_field_hex = { show_hex, build_hex };
+
+static void show_rest(struct lg_walk *walk, const struct lg_field *field)
+{
+	lg_view_rest(walk->view, field->name, lg_read_span(&walk->in, walk->in.rest.len));
+}
+
+static bool build_rest(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	return lg_build_hex(build, field->name, object);
+}
+
+const struct lg_field_type lg_field_rest = { show_rest, build_rest };
+
+static struct lg_span read_counted(struct lg_walk *walk)
+{
+	struct lg_span length = lg_read_span(&walk->in, 2);
+
+	lg_view_structure(walk->view, "length", length);
+	return lg_read_span(&walk->in, lg_load_be(length.p, length.len));
+}
+
+/* Fills in the u16 length that stands before `start`. */
+static bool end_counted(struct lg_build *build, const char *name, size_t start)
+{
+	size_t len = build->out->len - start;
+
+	lg_store_be(build->out->p + start - 2, 2, len);
+	return len <= UINT16_MAX || refuse(build, name, "is longer than 65535 bytes");
+}
+
+static void show_counted(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = read_counted(walk);
+
+	lg_view_hex(walk->view, field->name, bytes, bytes);
+}
+
+static bool build_counted(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	lg_put_u16(build->out, 0);
+	size_t start = build->out->len;
+
+	return lg_build_hex(build, field->name, object) && end_counted(build, field->name, start);
+}
+
+const struct lg_field_type lg_field_counted = { show_counted, build_counted };
+
+static void show_address(struct lg_walk *walk, const struct lg_field *field)
+{
+	bool is_legacy = walk->in.rest.p[0] == LG_ADDRESS_LEGACY;
+	struct lg_span bytes = lg_read_span(
+		&walk->in, 1 + (is_legacy ? LG_LEGACY_ADDRESS_SIZE : sizeof(struct lg_key)));
+
+	if (!is_legacy) {
+		lg_view_hex(walk->view, field->name, lg_span_after(bytes, 1), bytes);
+		return;
+	}
+	struct lg_address address = lg_legacy_address(bytes.p + 1);
+
+	lg_view_text(walk->view, field->name, lg_span_text(lg_address_text(&address).text), bytes);
+}
+
+static bool build_address(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	struct lg_address address;
+
+	if (!lg_member_address(object, field->name, &address, build->error))
+		return false;
+	lg_put_span(build->out, lg_address_span(&address));
+	return true;
+}
+
+const struct lg_field_type lg_field_address = { show_address, build_address };
+
+static size_t sec1_size(uint8_t first)
+{
+	return first == 4 ? 65 : 33;
+}
+
+static void show_sec1_key(struct lg_walk *walk, const struct lg_field *field)
+{
+	show_hex(walk, &(struct lg_field){ field->name, .size = sec1_size(walk->in.rest.p[0]) });
+}
+
+static bool build_sec1_key(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	size_t start = build->out->len;
+
+	return lg_build_hex(build, field->name, object) &&
+	       ((build->out->len > start &&
+		 build->out->len - start == sec1_size(build->out->p[start])) ||
+		refuse(build, field->name, "must be 33 bytes, or 65 if the first is 04"));
+}
+
+const struct lg_field_type lg_field_sec1_key = { show_sec1_key, build_sec1_key };
+
+static void view_foreign(struct lg_view *view, const char *name, struct lg_span text,
+			 struct lg_span bytes)
+{
+	if (view->form != LG_VIEW_JSON || (lg_utf8_valid(text) && !memchr(text.p, 0, text.len))) {
+		lg_view_text(view, name, text, bytes);
+		return;
+	}
+	char *hex_name = lg_format("%sHex", name);
+
+	lg_view_hex(view, hex_name, text, bytes);
+	free(hex_name);
+}
+
+static bool build_foreign(struct lg_build *build, const char *name, json_t *object)
+{
+	const json_t *text = json_object_get(object, name);
+
+	if (text != NULL) {
+		lg_put(build->out, json_string_value(text), json_string_length(text));
+		return json_is_string(text) || refuse(build, name, "must be a string");
+	}
+	char *hex_name = lg_format("%sHex", name);
+	bool built =
+		lg_build_hex(build, json_object_get(object, hex_name) ? hex_name : name, object);
+
+	json_object_del(object, hex_name);
+	free(hex_name);
+	return built;
+}
+
+static void show_text(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span text =
+		field->size > 0 ? read_counted(walk) : lg_read_span(&walk->in, walk->in.rest.len);
+
+	view_foreign(walk->view, field->name, text, text);
+}
+
+static bool build_text(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	lg_put_zeros(build->out, field->size);
+	size_t start = build->out->len;
+
+	return build_foreign(build, field->name, object) &&
+	       (field->size == 0 || end_counted(build, field->name, start));
+}
+
+const struct lg_field_type lg_field_text = { show_text, build_text };
+
+static void show_terminated_text(struct lg_walk *walk, const struct lg_field *field)
+{
+	size_t len = strlen((const char *)walk->in.rest.p);
+	struct lg_span bytes = lg_read_span(&walk->in, len + 1);
+
+	view_foreign(walk->view, field->name, (struct lg_span){ bytes.p, len }, bytes);
+}
+
+static bool build_terminated_text(struct lg_build *build, const struct lg_field *field,
+				  json_t *object)
+{
+	bool built = build_foreign(build, field->name, object);
+
+	lg_put_u8(build->out, 0);
+	return built;
+}
+
+const struct lg_field_type lg_field_terminated_text = { show_terminated_text,
+							build_terminated_text };
+
+static void show_flag(struct lg_walk *walk, const struct lg_field *field)
+{
+	lg_view_literal(walk->view, field->name,
+			walk->in.rest.p[0] & field->most ? "true" : "false", LG_DERIVED);
+}
+
+static bool build_flag(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	const json_t *flag = lg_member(object, field->name, build->error);
+
+	if (json_is_true(flag))
+		build->flags |= (uint8_t)field->most;
+	return flag != NULL &&
+	       (json_is_boolean(flag) || refuse(build, field->name, "must be true or false"));
+}
+
+const struct lg_field_type lg_field_flag = { show_flag, build_flag };
+
+static void show_reserved(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, field->size);
+	uint8_t copy[16];
+	struct lg_span reserved = { copy, bytes.len };
+
+	memcpy(copy, bytes.p, bytes.len);
+	copy[0] &= (uint8_t)~field->most;
+	if (lg_span_is_zero(reserved))
+		lg_view_structure(walk->view, field->most ? "flags, reserved" : "reserved", bytes);
+	else
+		lg_view_hex(walk->view, field->name, reserved, bytes);
+}
+
+static bool build_reserved(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	size_t start = build->out->len;
+
+	if (json_object_get(object, field->name) == NULL)
+		lg_put_zeros(build->out, field->size);
+	else if (!build_hex(build, field, object))
+		return false;
+	build->out->p[start] = (uint8_t)((build->out->p[start] & ~field->most) | build->flags);
+	build->flags = 0;
+	return true;
+}
+
+const struct lg_field_type lg_field_reserved = { show_reserved, build_reserved };
+
+static void show_derived(struct lg_walk *walk, const struct lg_field *field)
+{
+	field->derive(walk->view, field->name, walk->in.rest);
+}
+
+static bool build_nothing(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	(void)build, (void)field, (void)object;
+	return true;
+}
+
+const struct lg_field_type lg_field_derived = { show_derived, build_nothing };

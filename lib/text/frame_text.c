@@ -1,0 +1,180 @@
+#include "text/frame_text.h"
+
+#include "feed/message.h"
+#include "text/field.h"
+#include "text/summary.h"
+#include "wire/peers.h"
+
+#define SPORK_HEADER_SIZE 32
+
+static const struct lg_field raw_layout[] = { { "body", .type = &lg_field_rest }, { 0 } };
+
+static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
+		       struct lg_error *error)
+{
+	enum lg_frame_family family = lg_frame_spec(frame->type).family;
+	struct lg_feed_message message;
+	struct lg_endpoint peers[LG_PEERS_MAX];
+	size_t count;
+
+	packet->type = 0;
+	if (family == LG_FAMILY_LEDGER)
+		return lg_rule_holds(lg_packet_decode(frame, packet), error);
+	if (family == LG_FAMILY_FEED)
+		return lg_feed_message_decode(frame, &message, error);
+	if (frame->type == LG_FRAME_PUBLISH_PEERS || frame->type == LG_FRAME_PEER_LIST)
+		return lg_rule_holds(lg_peers_decode(frame->body, peers, &count), error);
+	return true;
+}
+
+bool lg_frame_check(const struct lg_frame *frame, struct lg_packet *packet, struct lg_error *error)
+{
+	return body_holds(frame, packet, error) ||
+	       lg_fail_in(error, "a bad %s frame", lg_frame_spec(frame->type).name);
+}
+
+const char *lg_frame_name(const struct lg_frame *frame, const struct lg_packet *packet)
+{
+	return frame->type == LG_FRAME_CONSENSUS ? lg_message_name(&packet->message)
+						 : lg_frame_spec(frame->type).name;
+}
+
+bool lg_frame_type_of_name(const char *name, uint16_t *type)
+{
+	*type = LG_FRAME_CONSENSUS;
+	return lg_frame_type_named(name, type) || lg_ledger_layout_of(name) != NULL;
+}
+
+/* Upstream has changed these two, so a body that does not fit their layout is no fault. */
+static bool fits_layout(const struct lg_frame *frame)
+{
+	struct lg_reader reader = { .rest = frame->body };
+
+	if (frame->type != LG_FRAME_GRIDNODE)
+		return frame->type != LG_FRAME_PUBLISH_SPORK ||
+		       frame->body.len >= SPORK_HEADER_SIZE;
+	lg_read_span(&reader, 1 + sizeof(int64_t));
+	for (int field = 0; field < 3; field++)
+		lg_read_span(&reader, lg_read_u16(&reader));
+	return !reader.ran_out && reader.rest.len == 0;
+}
+
+static void show(struct lg_view *view, const struct lg_field *layout, struct lg_span bytes)
+{
+	lg_fields_show(&(struct lg_walk){ .in.rest = bytes, .view = view }, layout);
+}
+
+void lg_frame_show(struct lg_view *view, const struct lg_frame *frame,
+		   const struct lg_packet *packet)
+{
+	const struct lg_field *layout = lg_layout_of(frame->type, lg_frame_name(frame, packet));
+
+	if (lg_frame_spec(frame->type).family == LG_FAMILY_UNKNOWN)
+		lg_view_number(view, "number", frame->type, LG_DERIVED);
+	if (view->form == LG_VIEW_LINE && packet->type != 0)
+		lg_put_packet_summary(view->json.out, packet);
+	else
+		show(view, layout != NULL && fits_layout(frame) ? layout : raw_layout, frame->body);
+}
+
+void lg_block_show(struct lg_view *view, const struct lg_block *block)
+{
+	if (view->form == LG_VIEW_LINE)
+		lg_put_block_summary(view->json.out, block);
+	else
+		show(view, lg_block_layout, block->bytes);
+}
+
+void lg_tx_show(struct lg_view *view, struct lg_span bytes)
+{
+	struct lg_tx tx;
+
+	if (view->form != LG_VIEW_LINE)
+		show(view, lg_tx_layout, bytes);
+	else if (lg_tx_next(&bytes, &tx).len > 0)
+		lg_put_tx_summary(view->json.out, &tx);
+}
+
+static bool find_type(const char *name, json_t *object, uint16_t *type, struct lg_error *error)
+{
+	int64_t number;
+
+	if (strcmp(name, "unknown") != 0)
+		return lg_frame_type_of_name(name, type) ||
+		       lg_fail(error, LG_EINVALID, "member \"type\": no frame is called \"%.80s\"",
+			       name);
+	if (!lg_member_int(object, "number", 0, UINT16_MAX, &number, error))
+		return false;
+	*type = (uint16_t)number;
+	json_object_del(object, "number");
+	return true;
+}
+
+/* A block by itself becomes a batch of one, with request id 0. */
+static bool build_lone_block(struct lg_build *build, json_t *object)
+{
+	struct lg_buf *out = build->out;
+	struct lg_buf block = { 0 };
+
+	build->out = &block;
+	bool built = lg_fields_build(build, lg_block_layout, object);
+
+	build->out = out;
+	lg_batch_frame_add(out, lg_batch_frame_begin(out, 0), lg_buf_span(&block));
+	lg_buf_free(&block);
+	return built;
+}
+
+static bool build_frame(struct lg_build *build, json_t *object)
+{
+	const char *name = json_string_value(json_object_get(object, "type"));
+	uint16_t type;
+
+	if (name == NULL)
+		return lg_fail(build->error, LG_EINVALID,
+			       "each line must be an object whose member \"type\" names a frame");
+	if (strcmp(name, "block") == 0)
+		return build_lone_block(build, object);
+	if (!find_type(name, object, &type, build->error))
+		return false;
+	const struct lg_field *layout = lg_layout_of(type, name);
+	size_t begun = lg_frame_begin(build->out, type);
+
+	if (layout == NULL || json_object_get(object, "body") != NULL)
+		layout = raw_layout;
+	bool built = lg_fields_build(build, layout, object);
+
+	lg_length_end(build->out, begun);
+	return built;
+}
+
+static bool is_good_frame(struct lg_span bytes, struct lg_error *error)
+{
+	struct lg_frame frame = lg_frame_of(bytes);
+	struct lg_packet packet;
+
+	if (lg_frame_take(&bytes, &frame) != LG_VALID || bytes.len > 0)
+		return lg_fail(error, LG_EINVALID, "%s: a %s frame cannot have a body of %zu bytes",
+			       lg_rule_name(LG_RULE_FRAME_SIZE), lg_frame_spec(frame.type).name,
+			       frame.body.len);
+	return lg_frame_check(&frame, &packet, error);
+}
+
+bool lg_frame_build(struct lg_buf *out, json_t *object, struct lg_buf *stray,
+		    struct lg_error *error)
+{
+	/* What ledger-decode says of where it found a thing, and of what it thinks of it. */
+	static const char *const remarks[] = { "type", "mark", "in", "height", "faults" };
+	struct lg_build build = { out, error, .stray = stray };
+	size_t start = out->len;
+
+	if (!build_frame(&build, object) ||
+	    !is_good_frame(lg_span_after(lg_buf_span(out), start), error)) {
+		out->len = start;
+		return false;
+	}
+	for (size_t i = 0; i < LG_COUNT(remarks); i++)
+		json_object_del(object, remarks[i]);
+	lg_build_note_stray(&build, object);
+	return true;
+}
