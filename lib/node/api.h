@@ -1,6 +1,7 @@
 /* A node's HTTP API, as ledgerkit-api(5) describes it. */
 #pragma once
 
+#include "base/error.h"
 #include "node/node.h"
 
 struct lg_api;
@@ -16,6 +17,7 @@ struct lg_api_options {
 	const char *open_host;
 	uint16_t open_port;
 	uint64_t requests_per_second; /* on each port */
+	uint64_t heartbeat_ms;	      /* the driver's, by which silence is judged */
 };
 
 struct lg_api_options lg_api_defaults(void);

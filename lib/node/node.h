@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/workers.h"
 #include "link/protocol.h"
-#include "quic/host.h"
 
 struct lg_node;
 struct lg_driver;
@@ -21,6 +20,7 @@ struct lg_workers *lg_node_workers(const struct lg_node *node);
 struct lg_gateway *lg_node_gateway(const struct lg_node *node);
 /* The node offers the names of lg_protocol_names from this one on. */
 enum lg_protocol lg_node_first_protocol(const struct lg_node *node);
+uint64_t lg_node_capture_drops(const struct lg_node *node);
 
 /* Makes lg_node_run return soon, as SIGTERM does. */
 void lg_node_stop(struct lg_node *node);
@@ -70,30 +70,11 @@ struct lg_node_watcher {
 /* Before lg_node_run. The watcher is borrowed until that returns. */
 void lg_node_watch(struct lg_node *node, struct lg_node_watcher *watcher);
 
-/* The peer table */
+/* The network */
 
-struct lg_known_peer {
-	struct lg_host host;
-	struct lg_endpoint address; /* for a name, the one last reached; all zeros before that */
-	bool configured;	    /* by the operator, and so never forgotten */
-	bool connected;		    /* in either direction */
-	uint64_t round_trip_us;	    /* 0 if it is not known */
-	uint32_t failed_dials;	    /* in a row */
-	char last_failure[128];	    /* why the last dial or link ended; foreign text */
-};
+struct lg_network;
+typedef void lg_network_errand(struct lg_network *network, void *context);
 
-/* An array that the caller frees. */
-struct lg_known_peer *lg_node_peers(struct lg_node *node, size_t *count);
-
-enum lg_peer_added {
-	LG_PEER_ADDED,
-	LG_PEER_WAS_HEARD_OF, /* from another peer; it is now configured */
-	LG_PEER_WAS_CONFIGURED,
-	LG_PEER_IS_SELF,
-	LG_PEER_TABLE_FULL, /* of configured peers */
-};
-
-/* Configures a peer until the node stops, and dials it at once. */
-enum lg_peer_added lg_node_add_peer(struct lg_node *node, const struct lg_host *host);
-/* Forgets it and hangs up on it. False if it is not in the table. */
-bool lg_node_remove_peer(struct lg_node *node, const struct lg_host *host);
+/* As lg_node_query, but on the network thread. See node/network.h for what it may call. */
+LG_MUST_USE enum lg_query_result lg_node_on_network(struct lg_node *node, lg_network_errand *errand,
+						    void *context);

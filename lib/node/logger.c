@@ -1,0 +1,176 @@
+#include "node/logger.h"
+
+#include <limits.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "node/spool.h"
+#include "os/clock.h"
+
+#define MOST_PENDING (256 * LG_KIB)
+#define FOLD_MS 10000
+#define FOLDED_TEXTS 32
+#define READER_PATIENCE_MS 500
+
+/* A line that was written lately, and how often it has come again since. */
+struct recent {
+	char *text;
+	enum lg_level level;
+	uint64_t written_ms;
+	uint64_t repeats;
+};
+
+struct logger {
+	struct lg_log log;
+	struct lg_spool spool;
+	bool as_json;
+	atomic_bool is_leaving;
+	/* Under the spool's mutex. */
+	struct recent recent[FOLDED_TEXTS];
+	size_t oldest;
+	uint64_t lost;
+};
+
+struct time_text {
+	char text[48];
+};
+
+static struct time_text time_now(void)
+{
+	int64_t wall_ms = lg_clock_now().wall_ms;
+	time_t seconds = wall_ms / 1000;
+	struct time_text now;
+	struct tm utc;
+	size_t len = strftime(now.text, sizeof now.text, "%FT%T", gmtime_r(&seconds, &utc));
+
+	snprintf(now.text + len, sizeof now.text - len, ".%03dZ", (int)(wall_ms % 1000));
+	return now;
+}
+
+static void put_line(struct logger *logger, enum lg_level level, const char *text, uint64_t repeats)
+{
+	struct lg_buf *out = &logger->spool.pending;
+	struct lg_json json = { .out = out };
+
+	if (out->len > MOST_PENDING) {
+		logger->lost++;
+	} else if (logger->as_json) {
+		lg_json_object(&json, NULL);
+		lg_json_string(&json, "time", time_now().text);
+		lg_json_string(&json, "level", lg_level_name(level));
+		lg_json_string(&json, "message", text);
+		if (repeats > 0)
+			lg_json_uint(&json, "repeats", repeats);
+		lg_json_object_end(&json);
+		lg_json_newline(&json);
+	} else {
+		lg_put_format(out, "%s %-5s ", time_now().text, lg_level_name(level));
+		lg_put_escaped(out, lg_span_text(text));
+		if (repeats > 0)
+			lg_put_format(out, " (%" PRIu64 " more)", repeats);
+		lg_put_text(out, "\n");
+	}
+}
+
+static void forget(struct logger *logger, struct recent *recent)
+{
+	if (recent->repeats > 0)
+		put_line(logger, recent->level, recent->text, recent->repeats);
+	free(recent->text);
+	*recent = (struct recent){ 0 };
+}
+
+static void fold_or_put(struct logger *logger, enum lg_level level, const char *text)
+{
+	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++) {
+		if (seen->text != NULL && strcmp(seen->text, text) == 0) {
+			seen->repeats++;
+			return;
+		}
+	}
+
+	struct recent *slot = &logger->recent[logger->oldest++ % FOLDED_TEXTS];
+
+	forget(logger, slot);
+	*slot = (struct recent){ lg_strdup(text), level, .written_ms = lg_clock_ms() };
+	put_line(logger, level, text, 0);
+}
+
+static void take_event(struct lg_log *log, enum lg_level level, const char *text)
+{
+	struct logger *logger = LG_CONTAINER_OF(log, struct logger, log);
+
+	lg_mutex_lock(&logger->spool.mutex);
+	fold_or_put(logger, level, text);
+	lg_spool_unlock(&logger->spool);
+}
+
+static uint64_t report_folded_and_lost(struct lg_spool *spool)
+{
+	struct logger *logger = LG_CONTAINER_OF(spool, struct logger, spool);
+	uint64_t now_ms = lg_clock_ms(), wake_ms = LG_NEVER;
+
+	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++) {
+		if (spool->is_stopping || now_ms >= seen->written_ms + FOLD_MS)
+			forget(logger, seen);
+		if (seen->text != NULL)
+			wake_ms = LG_MIN(wake_ms, seen->written_ms + FOLD_MS);
+	}
+	if (logger->lost > 0 && spool->pending.len <= MOST_PENDING) {
+		char *text = lg_format("%" PRIu64 " lines were lost, as the log was not being read",
+				       logger->lost);
+
+		logger->lost = 0;
+		put_line(logger, LG_WARN, text, 0);
+		free(text);
+	}
+	return wake_ms;
+}
+
+/* A pipe with room takes PIPE_BUF bytes at once, so a stuck reader cannot block our exit. */
+static void write_lines(struct lg_spool *spool, struct lg_span lines)
+{
+	struct logger *logger = LG_CONTAINER_OF(spool, struct logger, spool);
+	struct pollfd reader = { .fd = STDERR_FILENO, .events = POLLOUT };
+
+	while (lines.len > 0) {
+		if (poll(&reader, 1, READER_PATIENCE_MS) <= 0) {
+			if (logger->is_leaving)
+				return;
+			continue;
+		}
+
+		ssize_t written = write(STDERR_FILENO, lines.p, LG_MIN(lines.len, PIPE_BUF));
+
+		if (written <= 0)
+			return;
+		lines = lg_span_after(lines, (size_t)written);
+	}
+}
+
+struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json)
+{
+	struct logger *logger = LG_NEW(struct logger);
+
+	logger->log = (struct lg_log){ take_event, most_verbose };
+	logger->as_json = as_json;
+	logger->spool.write = write_lines;
+	logger->spool.tend = report_folded_and_lost;
+	lg_spool_start(&logger->spool, "log");
+	return &logger->log;
+}
+
+void lg_logger_stop(struct lg_log *log)
+{
+	struct logger *logger = LG_CONTAINER_OF(log, struct logger, log);
+
+	logger->is_leaving = true;
+	lg_spool_stop(&logger->spool);
+	free(logger);
+}

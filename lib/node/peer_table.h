@@ -1,0 +1,63 @@
+/* The peers that a node knows of, and when to dial each. It opens no socket and reads no clock. */
+#pragma once
+
+#include "base/list.h"
+#include "base/map.h"
+#include "quic/host.h"
+
+#define LG_PEER_TABLE_MAX 1000
+/* How many links the node keeps to peers that the operator did not name. */
+#define LG_PEER_MAX_DISCOVERED 32
+
+/* In order of standing: a full table forgets the lowest first. */
+enum lg_peer_source {
+	LG_PEER_FROM_STRANGER, /* in the list of a peer that the operator did not name */
+	LG_PEER_FROM_HELLO,    /* it lasts as long as its connection */
+	LG_PEER_FROM_LIST,     /* of a configured peer; this and the next are dialled */
+	LG_PEER_FROM_OPERATOR,
+};
+
+/* A plain value. */
+struct lg_known_peer {
+	struct lg_host host;
+	struct lg_endpoint address; /* for a name, the one last reached; all zeros before that */
+	bool configured;	    /* by the operator, and so never forgotten */
+	bool connected;		    /* in either direction */
+	uint64_t round_trip_us;	    /* 0 if it is not known */
+	uint32_t failed_dials;	    /* in a row */
+	char last_failure[128];	    /* why the last dial or link ended; foreign text */
+};
+
+struct lg_peer {
+	struct lg_known_peer known;
+	enum lg_peer_source source;
+	size_t connections; /* open or being dialled; it is not forgotten while it has any */
+	bool is_dialled;
+	uint64_t dial_ms;
+	struct lg_list_node in_table;
+};
+
+/* Start one as LG_PEER_TABLE. */
+struct lg_peer_table {
+	struct lg_list peers;
+	struct lg_map by_host;
+};
+
+#define LG_PEER_TABLE ((struct lg_peer_table){ .by_host = LG_MAP(struct lg_host, void *) })
+
+void lg_peer_table_free(struct lg_peer_table *table);
+
+/* By its name, or by the address at which that name was last reached. NULL if it is not known. */
+struct lg_peer *lg_peer_find(const struct lg_peer_table *table, const struct lg_host *host);
+/* Adds it, or raises its standing. NULL if no peer of a lower standing can make room. */
+struct lg_peer *lg_peer_learn(struct lg_peer_table *table, const struct lg_host *host,
+			      enum lg_peer_source source);
+void lg_peer_forget(struct lg_peer_table *table, struct lg_peer *peer);
+
+/* A peer to dial now, or NULL and in *wake_ms when there may be one. */
+struct lg_peer *lg_peer_next_due(const struct lg_peer_table *table, uint64_t now_ms,
+				 uint64_t *wake_ms);
+/* Our dial failed, or its link ended after `lasted_ms`: backs off. */
+void lg_peer_dial_ended(struct lg_peer *peer, uint64_t lasted_ms, uint64_t now_ms);
+/* One of its connections is gone. Forgets a peer that there is no more reason to know. */
+void lg_peer_release(struct lg_peer_table *table, struct lg_peer *peer);

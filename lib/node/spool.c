@@ -1,0 +1,49 @@
+#include "node/spool.h"
+
+static void drain(void *argument)
+{
+	struct lg_spool *spool = argument;
+
+	lg_mutex_lock(&spool->mutex);
+	for (;;) {
+		uint64_t wake_ms = spool->tend != NULL ? spool->tend(spool) : LG_NEVER;
+		struct lg_buf taken = spool->pending;
+
+		if (taken.len == 0 && spool->is_stopping)
+			break;
+		if (taken.len == 0) {
+			lg_condition_wait(&spool->filled, &spool->mutex, wake_ms);
+			continue;
+		}
+		spool->pending = (struct lg_buf){ 0 };
+		lg_mutex_unlock(&spool->mutex);
+		spool->write(spool, lg_buf_span(&taken));
+		lg_buf_free(&taken);
+		lg_mutex_lock(&spool->mutex);
+	}
+	lg_mutex_unlock(&spool->mutex);
+}
+
+void lg_spool_start(struct lg_spool *spool, const char *thread_name)
+{
+	lg_mutex_init(&spool->mutex);
+	lg_condition_init(&spool->filled);
+	lg_thread_start(&spool->thread, thread_name, drain, spool);
+}
+
+void lg_spool_stop(struct lg_spool *spool)
+{
+	lg_mutex_lock(&spool->mutex);
+	spool->is_stopping = true;
+	lg_spool_unlock(spool);
+	uv_thread_join(&spool->thread);
+	lg_buf_free(&spool->pending);
+	uv_cond_destroy(&spool->filled);
+	lg_mutex_free(&spool->mutex);
+}
+
+void lg_spool_unlock(struct lg_spool *spool)
+{
+	uv_cond_signal(&spool->filled);
+	lg_mutex_unlock(&spool->mutex);
+}

@@ -1,0 +1,27 @@
+/* A bounded buffer that a thread of its own writes out, so that those who fill it never wait. */
+#pragma once
+
+#include "base/bytes.h"
+#include "os/thread.h"
+
+/* Embed it, set the first two members, and start it. */
+struct lg_spool {
+	/* On the spool's thread, without the mutex. */
+	void (*write)(struct lg_spool *spool, struct lg_span bytes);
+	/* May be NULL. With the mutex, before each wait: it may add, and says when to call again.
+	 */
+	uint64_t (*tend)(struct lg_spool *spool);
+
+	struct lg_mutex mutex; /* guards the next two */
+	struct lg_buf pending;
+	bool is_stopping;
+	uv_cond_t filled;
+	uv_thread_t thread;
+};
+
+void lg_spool_start(struct lg_spool *spool, const char *thread_name);
+/* Writes what is pending first. */
+void lg_spool_stop(struct lg_spool *spool);
+
+/* Lock the mutex, add whole units to `pending` as far as its size allows, and unlock with this. */
+void lg_spool_unlock(struct lg_spool *spool);
