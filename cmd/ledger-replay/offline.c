@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "cli/cli.h"
+#include "index/checkpoint.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/signals.h"
@@ -151,6 +152,7 @@ static bool open_chain(const struct lg_chain_options *chain_options, struct lg_e
 		.data = into,
 		.chain = *chain_options,
 		.log = &log,
+		.find_checkpoint = lg_checkpoint_find,
 		.watcher.replayed = show_opening,
 	};
 
@@ -184,13 +186,31 @@ static void print_result(bool complete)
 	cli_flush();
 }
 
+/* So that a node on the directory need not verify it all again. */
+static void save_checkpoint(void)
+{
+	struct lg_buf state = { 0 };
+	struct lg_error error;
+
+	if (tip_height() == lg_ledger_restored_height(importer.ledger))
+		return;
+	lg_chain_checkpoint(importer.chain, &state);
+	if (!lg_checkpoint_save(lg_ledger_directory(importer.ledger), tip_height(),
+				lg_buf_span(&state), &error))
+		cli_warn("the blocks are stored, but no checkpoint: %s", error.text);
+	lg_buf_free(&state);
+}
+
 static int replay(struct lg_input *first, struct cli_words paths)
 {
 	struct lg_error error, disk_error;
 	bool replayed = replay_inputs(first, paths, &error);
 
-	if (importer.ledger != NULL && !lg_ledger_end_group(importer.ledger, &disk_error))
-		return cli_fail(&disk_error);
+	if (importer.ledger != NULL) {
+		if (!lg_ledger_end_group(importer.ledger, &disk_error))
+			return cli_fail(&disk_error);
+		save_checkpoint();
+	}
 	print_result(replayed && lg_signals_caught() == 0);
 	return replayed ? CLI_DONE : cli_fail(&error);
 }

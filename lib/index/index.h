@@ -25,7 +25,7 @@ struct lg_committed {
 	struct lg_tx tx;
 };
 
-enum lg_lookup {
+enum lg_lookup_result {
 	LG_LOOKUP_FOUND,
 	LG_LOOKUP_ABSENT,      /* from every block up to `tip` */
 	LG_LOOKUP_UNAVAILABLE, /* for now; the error says why */
@@ -37,14 +37,14 @@ enum lg_lookup {
  * cannot slip between the two.
  */
 
-LG_MUST_USE enum lg_lookup lg_index_find(struct lg_index *index, const struct lg_hash *id,
-					 int64_t tip, struct lg_committed *found,
-					 struct lg_error *error);
+LG_MUST_USE enum lg_lookup_result lg_index_find(struct lg_index *index, const struct lg_hash *id,
+						int64_t tip, struct lg_committed *found,
+						struct lg_error *error);
 /* The transfer that used up a sender's nonce. */
-LG_MUST_USE enum lg_lookup lg_index_find_transfer(struct lg_index *index,
-						  const struct lg_key *sender, int64_t nonce,
-						  int64_t tip, struct lg_committed *found,
-						  struct lg_error *error);
+LG_MUST_USE enum lg_lookup_result lg_index_find_transfer(struct lg_index *index,
+							 const struct lg_key *sender, int64_t nonce,
+							 int64_t tip, struct lg_committed *found,
+							 struct lg_error *error);
 
 /* The transactions that name an address, newest first. */
 struct lg_history {

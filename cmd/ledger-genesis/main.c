@@ -1,0 +1,197 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "network.h"
+#include "os/clock.h"
+#include "os/disk.h"
+#include "show.h"
+#include "text/genesis_file.h"
+
+#define DEFAULT_ROUND_MS 3600000
+#define DEFAULT_MINIMUM_FEE (LG_COIN / 1000)
+
+static struct network network = { .genesis.round_ms = DEFAULT_ROUND_MS,
+				  .policy.minimum_fee = DEFAULT_MINIMUM_FEE };
+static const char *output, *dir, *shown;
+static bool json;
+
+static bool parse_validator(const struct cli_option *option, const char *text,
+			    struct lg_error *error)
+{
+	size_t index = network.genesis.validator_count, key_len = strcspn(text, "@");
+
+	(void)option;
+	if (index == LG_MAX_VALIDATORS)
+		return lg_fail(error, LG_ECONFIG, "more than %d validators", LG_MAX_VALIDATORS);
+	char *key = lg_format("%.*s", (int)key_len, text);
+	bool parsed = lg_typed_hex(key, &network.genesis.validators[index], sizeof(struct lg_key),
+				   error) &&
+		      (text[key_len] == '\0' || lg_host_parse(text + key_len + 1, LG_DEFAULT_PORT,
+							      &network.hosts[index], error));
+
+	free(key);
+	network.genesis.validator_count++;
+	return parsed;
+}
+
+static bool parse_fund(const struct cli_option *option, const char *text, struct lg_error *error)
+{
+	static size_t capacity;
+	struct lg_policy *policy = &network.policy;
+	struct lg_mint_grant grant = { .recipient.type = LG_ADDRESS_ACCOUNT };
+	const char *equals = strchr(text, '=');
+
+	(void)option;
+	if (equals == NULL)
+		return lg_fail(error, LG_ECONFIG, "must be ACCOUNT=COINS");
+	char *account = lg_format("%.*s", (int)(equals - text), text);
+	bool parsed = lg_typed_hex(account, &grant.recipient.body, sizeof(struct lg_key), error) &&
+		      lg_typed_amount(equals + 1, &grant.amount, error);
+
+	free(account);
+	for (size_t i = 0; parsed && i < policy->grant_count; i++)
+		if (lg_address_compare(&policy->grants[i].recipient, &grant.recipient) == 0)
+			return lg_fail(error, LG_ECONFIG, "that account is funded twice");
+	LG_GROW(policy->grants, capacity, policy->grant_count + 1);
+	policy->grants[policy->grant_count++] = grant;
+	return parsed;
+}
+
+static const struct cli_type validator_type = { "KEY[@HOST:PORT]", parse_validator,
+						.repeats = true };
+static const struct cli_type fund_type = { "ACCOUNT=COINS", parse_fund, .repeats = true };
+
+static const struct cli_option making_options[] = {
+	{ "validator", &validator_type, .help = "a founder, in the order of proposing" },
+	{ "time", &cli_time, &network.genesis.time, .help = "the chain's start (default: now)" },
+	{ "round-millis", &cli_i64, &network.genesis.round_ms, .placeholder = "MS",
+	  .least = LG_ROUND_MIN_MS, .help = "the length of a voting round (default: an hour)" },
+	{ "snapshot", &cli_file, &network.snapshot, .help = "the legacy balances to start from" },
+	{ "output", &cli_file, &output, .help = "write only the genesis, to this new file" },
+	{ "dir", &cli_dir, &dir, .help = "write the genesis, a policy and a config per validator" },
+	{ 0 },
+};
+
+static const struct cli_option policy_options[] = {
+	{ "fund", &fund_type, .help = "have the policy mint this much in the first block" },
+	{ "minimum-fee", &cli_fee, &network.policy.minimum_fee,
+	  .help = "the policy's least fee (default: 0.001)" },
+	{ 0 },
+};
+
+static const struct cli_option showing_options[] = {
+	{ "show", &cli_file, &shown, .help = "print an existing genesis and its chain id" },
+	{ "json", &cli_flag, &json, .help = "print JSON" },
+	{ 0 },
+};
+
+static void refuse_with(const char *name, const struct cli_option *options)
+{
+	for (; options->name != NULL; options++)
+		cli_refuse_together(name, options->name);
+}
+
+static void check_usage(struct cli_words operands)
+{
+	cli_refuse_together("output", "dir");
+	refuse_with("output", policy_options);
+	if (operands.count > 0 && network.snapshot != NULL)
+		cli_usage_error("the snapshot is given twice");
+	if (network.genesis.validator_count == 0)
+		cli_usage_error("--validator is needed to make a genesis, or --show to read one");
+	if (output == NULL && dir == NULL)
+		cli_usage_error("--output or --dir is needed");
+	for (size_t i = 0; dir != NULL && i < network.genesis.validator_count; i++)
+		if (network.hosts[i].port == 0)
+			cli_usage_error(
+				"--dir needs the address of validator %s: write KEY@HOST:PORT",
+				LG_HEX_SHORT(network.genesis.validators[i]));
+}
+
+static bool take_snapshot(struct lg_error *error)
+{
+	struct lg_snapshot *snapshot = lg_snapshot_load(lg_os_disk(), network.snapshot, error);
+
+	if (snapshot == NULL)
+		return false;
+	network.genesis.snapshot_hash = snapshot->hash;
+	network.genesis.snapshot_total = snapshot->total;
+	lg_snapshot_free(snapshot);
+	return true;
+}
+
+/* The maximum supply is what the network starts with, so that any further mint is a decision. */
+static bool finish_policy(struct lg_policy *policy, struct lg_error *error)
+{
+	policy->maximum_supply = network.genesis.snapshot_total;
+	for (size_t i = 0; i < policy->grant_count; i++)
+		if (__builtin_add_overflow(policy->maximum_supply, policy->grants[i].amount,
+					   &policy->maximum_supply))
+			return lg_fail(error, LG_ECONFIG, "--fund: the supply would pass %s coins",
+				       lg_amount_text(INT64_MAX).text);
+	return lg_policy_check(policy, error);
+}
+
+static void say_next_steps(void)
+{
+	cli_say("copy %s to each machine, and there put its key file in place:", dir);
+	for (size_t i = 0; i < network.genesis.validator_count; i++)
+		cli_say("  %s: key %s as node%zu/validator.key, then ledger-node --config node%zu/node.json",
+			lg_host_text(&network.hosts[i]).text,
+			LG_HEX_SHORT(network.genesis.validators[i]), i + 1, i + 1);
+	if (network.snapshot != NULL)
+		cli_say("each also needs %s as %s/bootstrap.dat", network.snapshot, dir);
+}
+
+static bool make(struct cli_words operands, struct lg_error *error)
+{
+	check_usage(operands);
+	if (operands.count > 0)
+		network.snapshot = operands.items[0];
+	if (!cli_given("time"))
+		network.genesis.time = lg_clock_now().wall_ms;
+	if ((network.snapshot != NULL && !take_snapshot(error)) ||
+	    !lg_genesis_check(&network.genesis, error))
+		return false;
+	if (output != NULL)
+		return lg_genesis_file_create(output, &network.genesis, error);
+	if (!finish_policy(&network.policy, error) || !network_write(&network, dir, error))
+		return false;
+	say_next_steps();
+	return true;
+}
+
+static int run(struct cli_words operands)
+{
+	struct lg_error error;
+
+	refuse_with("show", making_options);
+	refuse_with("show", policy_options);
+	if (shown != NULL && operands.count > 0)
+		cli_usage_error("--show takes no snapshot");
+	if (!(shown ? lg_genesis_file_read(shown, &network.genesis, &error)
+		    : make(operands, &error)))
+		return cli_fail(&error);
+	if (json)
+		show_json(&network.genesis);
+	else
+		show_text(&network.genesis, shown != NULL);
+	return CLI_DONE;
+}
+
+static const struct cli_command program = {
+	.name = "ledger-genesis",
+	.summary = "Makes the genesis of a new chain, or all the files of a network; or shows one.",
+	.example = "ledger-genesis --validator $A@a.example --validator $B@b.example:53001 \\\n"
+		   "    --fund $ALICE=1000000 --dir net\n"
+		   "ledger-genesis --show net/genesis.json",
+	.operands = "[SNAPSHOT]",
+	.most_operands = 1,
+	.groups = CLI_GROUPS(making_options, policy_options, showing_options),
+	.run = run,
+};
+
+int main(int argc, char **argv)
+{
+	return cli_main(&program, argc, argv);
+}

@@ -1,0 +1,184 @@
+#include "node/indexer.h"
+
+#include "base/memory.h"
+#include "driver/driver.h"
+#include "index/checkpoint.h"
+#include "index/upkeep.h"
+#include "os/clock.h"
+#include "os/thread.h"
+
+/* Resting lets many blocks share a commit. Lookups read them from the log meanwhile. */
+#define LEAST_REST_MS 250
+#define MOST_REST_MS 2000
+#define REST_PER_WORK 8
+#define RETRY_MS 5000
+
+/* A checkpoint is due when a replay would check this many signatures, plus one per 4 accounts. */
+#define CHECKPOINT_SIGNATURES 50000
+#define ACCOUNTS_PER_SIGNATURE 4
+
+struct checkpoint {
+	int64_t height; /* 0 for none */
+	struct lg_buf state;
+};
+
+struct lg_indexer {
+	struct lg_node_watcher watcher;
+	const struct lg_ledger *ledger;
+	struct lg_log *log;
+	struct lg_index *index;
+	uv_thread_t thread;
+
+	/* Indexed since the last checkpoint was taken. */
+	_Atomic uint64_t signatures;
+	/* Of the checkpoint that is stored or on its way; 0 asks for one. */
+	_Atomic int64_t checkpoint_height;
+
+	struct lg_mutex mutex; /* for what follows */
+	uv_cond_t wake;
+	struct checkpoint waiting;
+	bool stopping;
+};
+
+/* The serial thread's part: a copy of the state. */
+
+static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *chain)
+{
+	struct checkpoint taken = { .height = lg_chain_tip(chain)->height };
+
+	if (taken.height == indexer->checkpoint_height)
+		return;
+	indexer->checkpoint_height = taken.height;
+	indexer->signatures = 0;
+	lg_chain_checkpoint(chain, &taken.state);
+	lg_mutex_lock(&indexer->mutex);
+	lg_buf_free(&indexer->waiting.state);
+	indexer->waiting = taken;
+	lg_mutex_unlock(&indexer->mutex);
+}
+
+static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, struct lg_now now)
+{
+	struct lg_indexer *indexer = LG_CONTAINER_OF(watcher, struct lg_indexer, watcher);
+	const struct lg_chain *chain = lg_driver_chain(driver);
+	size_t accounts = lg_chain_tip(chain)->account_count;
+
+	(void)now;
+	if (indexer->checkpoint_height == 0 ||
+	    indexer->signatures >= CHECKPOINT_SIGNATURES + accounts / ACCOUNTS_PER_SIGNATURE)
+		take_checkpoint(indexer, chain);
+}
+
+static void stopping(struct lg_node_watcher *watcher, struct lg_driver *driver)
+{
+	take_checkpoint(LG_CONTAINER_OF(watcher, struct lg_indexer, watcher),
+			lg_driver_chain(driver));
+}
+
+/* The background thread's part */
+
+static void store_checkpoint(struct lg_indexer *indexer)
+{
+	struct checkpoint taken = { 0 };
+	struct lg_error error;
+
+	lg_mutex_lock(&indexer->mutex);
+	if (indexer->waiting.height <= lg_ledger_durable_height(indexer->ledger)) {
+		taken = indexer->waiting;
+		indexer->waiting = (struct checkpoint){ 0 };
+	}
+	lg_mutex_unlock(&indexer->mutex);
+	if (taken.height > 0 &&
+	    !lg_checkpoint_save(lg_ledger_directory(indexer->ledger), taken.height,
+				lg_buf_span(&taken.state), &error))
+		lg_log(indexer->log, LG_WARN,
+		       "the next start will be slow, for want of a checkpoint: %s", error.text);
+	lg_buf_free(&taken.state);
+}
+
+/* False once the indexer is stopping. */
+static bool rest(struct lg_indexer *indexer, uint64_t ms)
+{
+	uint64_t deadline_ms = lg_clock_ms() + ms;
+
+	lg_mutex_lock(&indexer->mutex);
+	while (!indexer->stopping &&
+	       lg_condition_wait(&indexer->wake, &indexer->mutex, deadline_ms))
+		continue;
+	bool goes_on = !indexer->stopping;
+
+	lg_mutex_unlock(&indexer->mutex);
+	return goes_on;
+}
+
+/* Returns how long to rest. */
+static uint64_t work(struct lg_indexer *indexer)
+{
+	uint64_t began_ms = lg_clock_ms();
+	struct lg_index_step step;
+	struct lg_error error;
+
+	if (!lg_index_advance(indexer->index, &step, &error)) {
+		if (rest(indexer, 0))
+			lg_log(indexer->log, LG_WARN, "the index is falling behind: %s",
+			       error.text);
+		return RETRY_MS;
+	}
+	uint64_t rest_ms = LEAST_REST_MS + REST_PER_WORK * (lg_clock_ms() - began_ms);
+
+	indexer->signatures += step.signatures;
+	if (step.began_afresh)
+		indexer->checkpoint_height = 0;
+	store_checkpoint(indexer);
+	return step.has_more ? 0 : LG_MIN(rest_ms, MOST_REST_MS);
+}
+
+static void run(void *context)
+{
+	struct lg_indexer *indexer = context;
+
+	while (rest(indexer, work(indexer)))
+		continue;
+}
+
+struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger)
+{
+	struct lg_indexer *indexer = LG_NEW(struct lg_indexer);
+	int64_t restored_height = lg_ledger_restored_height(ledger);
+
+	indexer->watcher = (struct lg_node_watcher){ .stepped = stepped, .stopping = stopping };
+	indexer->ledger = ledger;
+	indexer->log = lg_node_log(node);
+	indexer->index =
+		lg_index_new(lg_ledger_directory(ledger), lg_ledger_blocks(ledger), indexer->log);
+	if (restored_height == lg_ledger_durable_height(ledger))
+		indexer->checkpoint_height = restored_height;
+	lg_mutex_init(&indexer->mutex);
+	lg_condition_init(&indexer->wake);
+	lg_node_watch(node, &indexer->watcher);
+	lg_thread_start(&indexer->thread, "index", run, indexer);
+	return indexer;
+}
+
+void lg_indexer_stop(struct lg_indexer *indexer)
+{
+	if (indexer == NULL)
+		return;
+	lg_mutex_lock(&indexer->mutex);
+	indexer->stopping = true;
+	uv_cond_signal(&indexer->wake);
+	lg_mutex_unlock(&indexer->mutex);
+	lg_index_interrupt(indexer->index);
+	uv_thread_join(&indexer->thread);
+	store_checkpoint(indexer);
+	lg_index_free(indexer->index);
+	lg_buf_free(&indexer->waiting.state);
+	uv_cond_destroy(&indexer->wake);
+	lg_mutex_free(&indexer->mutex);
+	free(indexer);
+}
+
+struct lg_index *lg_indexer_index(const struct lg_indexer *indexer)
+{
+	return indexer->index;
+}

@@ -1,0 +1,330 @@
+/* The ledger on a disk that fails, fills up and loses power. */
+#include <sodium.h>
+
+#include "sim/disk.h"
+#include "store/check.h"
+#include "store/evidence.h"
+#include "store/sign_file.h"
+#include "support/unit.h"
+#include "support/vector_chain.h"
+
+#define BLOCKS 12
+
+static const struct vector_chain *vector;
+static struct lg_sim_disk *disk;
+static struct lg_directory directory;
+static struct lg_ledger_options options;
+static struct lg_error error;
+
+static int drop_disk(void **fixture)
+{
+	(void)fixture;
+	if (disk != NULL) {
+		lg_directory_free(&directory);
+		lg_sim_disk_free(disk);
+	}
+	disk = NULL;
+	return 0;
+}
+
+static void new_disk(uint64_t seed)
+{
+	drop_disk(NULL);
+	vector = vector_chain("chain-basic");
+	disk = lg_sim_disk_new(seed);
+	options = (struct lg_ledger_options){ lg_sim_disk_table(disk), "data",
+					      .chain = vector->options };
+	directory = lg_directory_of(options.disk, "data", &vector->blocks[1].header.parent);
+}
+
+static void put_file(const char *name, struct lg_span bytes)
+{
+	assert_true(options.disk->make_directory(options.disk, directory.path, &error));
+	assert_true(lg_directory_save(&directory, name, bytes, &error));
+}
+
+static struct lg_buf get_file(const char *name)
+{
+	struct lg_buf bytes = { 0 };
+
+	assert_true(lg_directory_load(&directory, name, LG_MIB, &bytes, &error));
+	return bytes;
+}
+
+static struct lg_ledger *open_ledger(void)
+{
+	struct lg_ledger *ledger = lg_ledger_open(&options, &error);
+
+	if (ledger == NULL)
+		fail_msg("%s", error.text);
+	return ledger;
+}
+
+static int64_t height_of(const struct lg_ledger *ledger)
+{
+	return lg_chain_tip(lg_ledger_chain(ledger))->height;
+}
+
+static bool commit_up_to(struct lg_ledger *ledger, int64_t height)
+{
+	enum lg_rule rule;
+
+	while (height_of(ledger) < height) {
+		if (!lg_ledger_commit(ledger, &vector->blocks[height_of(ledger) + 1], &rule,
+				      &error))
+			return false;
+		assert_int_equal(rule, LG_VALID);
+	}
+	return true;
+}
+
+/* Single commits, then a group with two syncs, then single commits again. */
+static bool work(struct lg_ledger *ledger)
+{
+	if (!commit_up_to(ledger, 2))
+		return false;
+	lg_ledger_begin_group(ledger);
+	return commit_up_to(ledger, 6) && lg_ledger_sync(ledger, &error) &&
+	       commit_up_to(ledger, 10) && lg_ledger_end_group(ledger, &error) &&
+	       commit_up_to(ledger, BLOCKS);
+}
+
+/* Finishes the work, and checks that a power cut would leave the very bytes of the vector. */
+static void finish_and_close(struct lg_ledger *ledger)
+{
+	struct lg_buf expected = vector_file("ledger/chain-basic/blocks.log"), storage = { 0 };
+	struct lg_block block;
+
+	assert_true(work(ledger));
+	for (int64_t height = 1; height <= BLOCKS; height++) {
+		assert_true(lg_ledger_load(ledger, height, &storage, &block, &error));
+		assert_true(lg_span_equal(block.bytes, vector->blocks[height].bytes));
+	}
+	lg_ledger_close(ledger);
+	lg_sim_disk_power_cut(disk, LG_CUT_LOSE);
+	ledger = open_ledger();
+	assert_int_equal(height_of(ledger), BLOCKS);
+	lg_ledger_close(ledger);
+	lg_buf_free(&storage);
+	storage = get_file(LG_BLOCKS_FILE);
+	assert_memory_equal(storage.p, expected.p, storage.len);
+	lg_buf_free(&storage);
+	lg_buf_free(&expected);
+}
+
+TEST(each_log_of_the_vectors_is_kept_cut_or_refused)
+{
+	json_t *objects = vector_json("ledger/objects.json"), *item;
+	size_t i;
+
+	json_array_foreach (vector_array(objects, "blockLogs"), i, item) {
+		struct lg_buf before = vector_bytes(item, "file");
+
+		new_disk(i);
+		put_file(LG_BLOCKS_FILE, lg_buf_span(&before));
+		struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+		struct lg_buf after = get_file(LG_BLOCKS_FILE);
+
+		if (json_is_null(json_object_get(item, "blocks"))) {
+			assert_null(log);
+			assert_int_equal(error.code, LG_ECORRUPT);
+		} else {
+			assert_non_null(log);
+			assert_int_equal(lg_block_log_height(log), vector_int(item, "blocks"));
+			before.len = (size_t)vector_int(item, "keptBytes");
+		}
+		assert_true(lg_span_equal(lg_buf_span(&before), lg_buf_span(&after)));
+		lg_block_log_close(log);
+		lg_buf_free(&before);
+		lg_buf_free(&after);
+	}
+	json_decref(objects);
+}
+
+/* Outside a group, the format calls a last record that has lost only its start damage. */
+static void repair_hole(void)
+{
+	struct lg_check_report report;
+
+	assert_true(lg_store_repair(&options, &report, &error) || error.code == LG_EMISSING);
+}
+
+TEST(a_power_cut_in_any_call_loses_no_durable_block)
+{
+	for (uint64_t seed = 0; seed < 12; seed++) {
+		bool died = true;
+
+		for (uint64_t call = 0; died; call++) {
+			new_disk(seed << 16 | call);
+			lg_sim_disk_die(disk, LG_CALL_ANY, call);
+			struct lg_ledger *ledger = lg_ledger_open(&options, &error);
+
+			died = ledger == NULL || !work(ledger);
+			int64_t durable = ledger == NULL ? 0 : lg_ledger_durable_height(ledger);
+
+			lg_sim_disk_power_cut(disk,
+					      (enum lg_power_cut)LG_MIN(seed % 4, LG_CUT_SCATTER));
+			lg_ledger_close(ledger);
+			if (seed % 4 >= LG_CUT_SCATTER && (durable < 2 || durable >= 10))
+				repair_hole();
+			ledger = open_ledger();
+			assert_true(height_of(ledger) >= durable);
+			finish_and_close(ledger);
+		}
+	}
+}
+
+TEST(after_any_failed_call_the_ledger_stops_and_can_be_reopened)
+{
+	bool failed = true;
+
+	for (uint64_t call = 0; failed; call++) {
+		new_disk(call);
+		struct lg_ledger *ledger = open_ledger();
+
+		lg_sim_disk_fail(disk, LG_CALL_ANY, call);
+		failed = !work(ledger);
+		lg_sim_disk_mend(disk);
+		if (failed)
+			assert_false(work(ledger));
+		assert_true(lg_ledger_reopen(ledger, &error));
+		finish_and_close(ledger);
+	}
+}
+
+TEST(a_full_disk_is_named_and_a_restart_with_space_recovers)
+{
+	for (uint64_t room = 0; room < 9000; room += 331) {
+		new_disk(room);
+		struct lg_ledger *ledger = open_ledger();
+
+		lg_sim_disk_limit(disk, room);
+		assert_false(work(ledger));
+		assert_int_equal(error.code, LG_ENOSPACE);
+		lg_ledger_close(ledger);
+		lg_sim_disk_mend(disk);
+		finish_and_close(open_ledger());
+	}
+}
+
+TEST(a_group_shares_its_syncs_and_a_single_commit_has_one)
+{
+	new_disk(1);
+	struct lg_ledger *ledger = open_ledger();
+	uint64_t before = lg_sim_disk_count(disk, LG_CALL_SYNC);
+
+	assert_true(commit_up_to(ledger, 10));
+	assert_int_equal(lg_sim_disk_count(disk, LG_CALL_SYNC) - before, 10);
+	lg_ledger_begin_group(ledger);
+	assert_true(commit_up_to(ledger, 60));
+	assert_int_equal(lg_ledger_durable_height(ledger), 10);
+	assert_true(lg_ledger_end_group(ledger, &error));
+	assert_int_equal(lg_ledger_durable_height(ledger), 60);
+	assert_int_equal(lg_sim_disk_count(disk, LG_CALL_SYNC) - before, 12);
+	lg_ledger_close(ledger);
+}
+
+TEST(a_wrong_file_of_offsets_is_rebuilt_and_a_second_opener_is_locked_out)
+{
+	new_disk(1);
+	finish_and_close(open_ledger());
+	put_file("blocks.offsets", lg_span_text("noise that is no list of offsets"));
+	struct lg_ledger *ledger = open_ledger();
+
+	assert_null(lg_ledger_open(&options, &error));
+	assert_int_equal(error.code, LG_ELOCKED);
+	finish_and_close(ledger);
+}
+
+TEST(damage_inside_the_log_is_named_and_repair_keeps_the_original)
+{
+	struct lg_check_report report;
+
+	new_disk(1);
+	finish_and_close(open_ledger());
+	assert_true(lg_store_check(&options, &report, &error));
+	assert_true(!report.damaged && report.height == BLOCKS);
+
+	struct lg_buf log = get_file(LG_BLOCKS_FILE);
+
+	log.p[vector->blocks[1].bytes.len + 100] ^= 1;
+	put_file(LG_BLOCKS_FILE, lg_buf_span(&log));
+	assert_null(lg_ledger_open(&options, &error));
+	assert_non_null(strstr(error.text, "height 2:"));
+	assert_true(lg_store_check(&options, &report, &error));
+	assert_true(report.damaged && report.height == 1);
+
+	assert_true(lg_store_repair(&options, &report, &error));
+	lg_sim_disk_power_cut(disk, LG_CUT_LOSE);
+	struct lg_buf kept = get_file(report.kept);
+
+	assert_true(lg_span_equal(lg_buf_span(&kept), lg_buf_span(&log)));
+	finish_and_close(open_ledger());
+	lg_buf_free(&kept);
+	lg_buf_free(&log);
+}
+
+TEST(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut)
+{
+	const struct lg_span old = lg_span_text("old"), new = lg_span_text("newer");
+	bool saved = false;
+
+	for (uint64_t trial = 0; !saved; trial++) {
+		struct lg_buf found = { 0 };
+
+		new_disk(trial);
+		put_file(LG_SIGN_FILE, old);
+		struct lg_sign_file *file = lg_sign_file_open(&directory, &error);
+
+		lg_sim_disk_die(disk, LG_CALL_ANY, trial / 3);
+		saved = lg_sign_file_save(file, new, &error);
+		lg_sim_disk_power_cut(disk, (enum lg_power_cut)(trial % 3));
+		lg_sign_file_close(file);
+		file = lg_sign_file_open(&directory, &error);
+		assert_true(lg_sign_file_load(file, LG_KIB, &found, &error));
+		assert_true(lg_span_equal(lg_buf_span(&found), new) ||
+			    (!saved && lg_span_equal(lg_buf_span(&found), old)));
+		lg_sign_file_close(file);
+		lg_buf_free(&found);
+	}
+}
+
+TEST(evidence_is_durable_kept_once_and_bounded_per_validator)
+{
+	struct lg_offence offence = { .first = { .kind = LG_BALLOT, .ballot.height = 1 } };
+
+	new_disk(1);
+	assert_true(lg_directory_lock(&directory, &error));
+	struct lg_evidence_file *evidence = lg_evidence_open(&directory, &error);
+
+	for (int32_t i = 0; i < 4 * LG_EVIDENCE_MAX_PER_VALIDATOR; i++) {
+		offence.first.ballot.view = i / 2;
+		offence.second = offence.first;
+		offence.second.ballot.block_hash.bytes[0] = 1;
+		assert_true(lg_evidence_add(evidence, &offence, &error));
+	}
+	lg_sim_disk_power_cut(disk, LG_CUT_LOSE);
+	lg_evidence_close(evidence);
+	evidence = lg_evidence_open(&directory, &error);
+	assert_int_equal(lg_evidence_count(evidence), LG_EVIDENCE_MAX_PER_VALIDATOR);
+	assert_int_equal(lg_evidence_get(evidence, 3).second.ballot.view, 3);
+	lg_evidence_close(evidence);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_log_of_the_vectors_is_kept_cut_or_refused),
+		cmocka_unit_test(a_power_cut_in_any_call_loses_no_durable_block),
+		cmocka_unit_test(after_any_failed_call_the_ledger_stops_and_can_be_reopened),
+		cmocka_unit_test(a_full_disk_is_named_and_a_restart_with_space_recovers),
+		cmocka_unit_test(a_group_shares_its_syncs_and_a_single_commit_has_one),
+		cmocka_unit_test(
+			a_wrong_file_of_offsets_is_rebuilt_and_a_second_opener_is_locked_out),
+		cmocka_unit_test(damage_inside_the_log_is_named_and_repair_keeps_the_original),
+		cmocka_unit_test(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut),
+		cmocka_unit_test(evidence_is_durable_kept_once_and_bounded_per_validator),
+	};
+
+	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, drop_disk);
+}
