@@ -73,7 +73,8 @@ static void search_chain(struct lg_reply *reply, struct lg_index *index,
 {
 	struct lg_committed committed;
 	struct lg_error error;
-	enum lg_lookup lookup = lg_index_find(index, &search->id, search->tip, &committed, &error);
+	enum lg_lookup_result lookup =
+		lg_index_find(index, &search->id, search->tip, &committed, &error);
 
 	if (lookup == LG_LOOKUP_FOUND)
 		lg_api_put_committed(lg_reply_json(reply, MHD_HTTP_OK), &committed);
