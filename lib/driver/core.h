@@ -54,6 +54,13 @@ struct lg_reoffer {
 	uint64_t oldest_number, oldest_since_ms;
 };
 
+struct lg_reception {
+	struct lg_orphanage *orphanage;
+	struct lg_lru rejected;	 /* the ids of transfers that are forged or against policy */
+	struct lg_lru too_cheap; /* transfers that a child may yet pay for, by sender and nonce */
+	struct lg_pool_listener listener;
+};
+
 struct lg_driver {
 	struct lg_driver_setup setup;
 	const struct lg_driver_options *options;
@@ -74,6 +81,7 @@ struct lg_driver {
 
 	struct lg_roster roster;
 	struct lg_early early;
+	struct lg_reception reception;
 	struct lg_claims claims;
 	struct lg_sync sync;
 	struct lg_supervisor supervisor;
@@ -98,6 +106,35 @@ void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator);
 void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item);
 /* Runs the messages that were held for the height which has now come. */
 void lg_gossip_take_early(struct lg_driver *driver);
+
+/* reception.c. An `origin`, a `sender` or a `peer` is a peer's tag, or 0 for this node. */
+
+void lg_reception_init(struct lg_driver *driver);
+void lg_reception_free(struct lg_driver *driver);
+/* These two never make an orphan. */
+struct lg_admission lg_reception_submit(struct lg_driver *driver, const struct lg_tx *tx,
+					uint64_t origin, int64_t clock);
+struct lg_admission lg_reception_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
+						size_t count, uint64_t origin, int64_t clock);
+void lg_reception_take(struct lg_driver *driver, const struct lg_item *item, uint64_t sender);
+/* Judges the next orphan of the peer's work set, if there is one. */
+void lg_reception_judge_orphan(struct lg_driver *driver, uint64_t peer);
+void lg_reception_committed(struct lg_driver *driver, const struct lg_block *block);
+
+/* packages.c and package_server.c */
+
+void lg_packages_announced(struct lg_driver *driver, const struct lg_peer *peer,
+			   const struct lg_orphan *orphan);
+void lg_packages_take_answer(struct lg_driver *driver, struct lg_peer *peer,
+			     const struct lg_package_frame *answer);
+void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *sender,
+				 const struct lg_hash *id);
+void lg_packages_step(struct lg_driver *driver);
+uint64_t lg_packages_deadline(const struct lg_driver *driver);
+void lg_packages_send(struct lg_driver *driver, uint64_t stream,
+		      const struct lg_package_frame *package);
+void lg_packages_serve(struct lg_driver *driver, uint64_t stream,
+		       const struct lg_package_frame *request);
 
 /* offers.c */
 

@@ -50,6 +50,7 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.promotion.not_before_ms = now.ms + options->grace_ms,
 		.announcer.periodic_status_ms = now.ms + options->status_ms,
 	};
+	lg_reception_init(driver);
 	lg_claims_init(&driver->claims, options->status_ms);
 	if (!load_records(driver, error)) {
 		lg_driver_free(driver);
@@ -76,6 +77,7 @@ void lg_driver_free(struct lg_driver *driver)
 		       error.text);
 	lg_blob_release(driver->announcer.tip_decision);
 	lg_evidence_close(driver->evidence);
+	lg_reception_free(driver);
 	lg_early_free(&driver->early);
 	lg_claims_free(&driver->claims);
 	lg_roster_free(&driver->roster);
@@ -98,6 +100,14 @@ static void take_items(struct lg_driver *driver, const struct lg_list *run)
 	}
 }
 
+static void tend_orphans(struct lg_driver *driver)
+{
+	for (size_t i = 0; i < driver->roster.count; i++)
+		lg_reception_judge_orphan(driver, driver->roster.peers[i].tag);
+	lg_reception_judge_orphan(driver, 0);
+	lg_packages_step(driver);
+}
+
 static void tick(struct lg_driver *driver)
 {
 	uint64_t interval_ms = driver->options->tick_ms;
@@ -116,6 +126,8 @@ static void tick(struct lg_driver *driver)
 
 static void do_what_is_due(struct lg_driver *driver, bool grace_has_just_ended)
 {
+	if (driver->replica != NULL)
+		tend_orphans(driver);
 	if (driver->has_new_work) {
 		driver->has_new_work = false;
 		lg_offers_send(driver);
@@ -141,7 +153,7 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 	const uint64_t deadlines[] = {
 		lg_replica_deadline(driver->replica), lg_sync_deadline(driver),
 		lg_promotion_deadline(driver),	      lg_announce_deadline(driver),
-		lg_offers_deadline(driver),
+		lg_offers_deadline(driver),	      lg_packages_deadline(driver),
 	};
 	uint64_t soonest = driver->tick_ms;
 
@@ -159,7 +171,8 @@ uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 	lg_gateway_begin_run(driver->gateway, &run);
 
 	bool peers_changed = lg_roster_refresh(&driver->roster, driver->gateway,
-					       lg_pool_last_number(driver->setup.pool));
+					       lg_pool_last_number(driver->setup.pool),
+					       driver->reception.orphanage);
 
 	lg_supervisor_step(driver);
 	take_items(driver, &run);
@@ -181,15 +194,21 @@ bool lg_driver_is_ready(const struct lg_driver *driver)
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,
 				     struct lg_now now)
 {
-	struct lg_admission admission = lg_pool_submit(driver->setup.pool, tx, 0, now.wall_ms);
+	return lg_reception_submit(driver, tx, 0, now.wall_ms);
+}
 
-	driver->has_new_work |= admission.rule == LG_VALID;
-	return admission;
+struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
+					     size_t count, struct lg_now now)
+{
+	if (count > driver->options->max_package)
+		return (struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_NO_PACKAGE };
+	return lg_reception_submit_package(driver, txs, count, 0, now.wall_ms);
 }
 
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy)
 {
 	lg_chain_set_policy(driver->chain, policy);
+	lg_lru_free(&driver->reception.rejected);
 	driver->has_new_work = true;
 }
 
@@ -211,4 +230,9 @@ struct lg_pool *lg_driver_pool(const struct lg_driver *driver)
 const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver)
 {
 	return driver->evidence;
+}
+
+const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver)
+{
+	return driver->reception.orphanage;
 }

@@ -45,6 +45,10 @@ bool lg_driver_is_ready(const struct lg_driver *driver);
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,
 				     struct lg_now now);
 
+/* The same for one sender's consecutive transfers, which enter together or not at all. */
+struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
+					     size_t count, struct lg_now now);
+
 /* Copies the policy, and looks for the work that it may bring. */
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy);
 
@@ -53,3 +57,4 @@ struct lg_ledger *lg_driver_ledger(const struct lg_driver *driver);
 const struct lg_chain *lg_driver_chain(const struct lg_driver *driver);
 struct lg_pool *lg_driver_pool(const struct lg_driver *driver);
 const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver);
+const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver);

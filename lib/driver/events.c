@@ -17,6 +17,7 @@ static void committed(void *context, const struct lg_block *block)
 
 	lg_guard_committed(driver, block);
 	lg_offers_committed(driver, block);
+	lg_reception_committed(driver, block);
 	lg_blob_release(driver->announcer.tip_decision);
 	driver->announcer.tip_decision = NULL;
 	driver->announcer.status_is_due = true;

@@ -109,7 +109,7 @@ static struct lg_link *new_link(const struct lg_gateway *gateway,
 	struct lg_link_options options = {
 		.protocol = stream->protocol,
 		.hello_port = stream->dialled ? setup->listening_port : 0,
-		.features = LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST |
+		.features = LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
 			    (setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = setup->founders,
 		.owner_grants = true,

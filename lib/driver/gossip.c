@@ -28,17 +28,14 @@ static void take_announcement(struct lg_driver *driver, const struct lg_item *it
 		lg_offers_welcome(driver, peer);
 }
 
-static void take_transaction(struct lg_driver *driver, const struct lg_item *item)
+static void take_package_frame(struct lg_driver *driver, const struct lg_item *item)
 {
-	struct lg_admission admission = lg_pool_submit(
-		driver->setup.pool, &item->tx, sender_of(driver, item), driver->now.wall_ms);
+	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
 
-	if (admission.rule == LG_VALID)
-		driver->has_new_work = true;
-	else if (admission.rule == LG_RULE_TRANSFER_SIGNATURE ||
-		 admission.rule == LG_RULE_CLAIM_SIGNATURE ||
-		 admission.rule == LG_RULE_VOTE_SIGNATURE)
-		charge(driver, item, LG_CHARGE_FORGED_TX, "a forged transaction");
+	if (item->type == LG_FRAME_GETANCPKGINFO || item->type == LG_FRAME_GETPKGTXNS)
+		lg_packages_serve(driver, item->stream, &item->package);
+	else if (peer != NULL)
+		lg_packages_take_answer(driver, peer, &item->package);
 }
 
 static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
@@ -154,6 +151,7 @@ static bool is_copy(const struct lg_driver *driver, const struct lg_item *item)
 
 void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
 {
+	lg_reception_judge_orphan(driver, sender_of(driver, item));
 	if (!lg_gateway_admit(driver->gateway, item, is_copy(driver, item), driver->now.ms))
 		return;
 	switch (item->type) {
@@ -161,7 +159,7 @@ void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
 		take_announcement(driver, item);
 		break;
 	case LG_FRAME_TRANSACTION:
-		take_transaction(driver, item);
+		lg_reception_take(driver, item, sender_of(driver, item));
 		break;
 	case LG_FRAME_HEARTBEAT:
 		take_heartbeat(driver, item);
@@ -173,7 +171,7 @@ void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
 		take_message(driver, item);
 		break;
 	default:
-		break;
+		take_package_frame(driver, item);
 	}
 }
 

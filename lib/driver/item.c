@@ -31,7 +31,10 @@ struct lg_item *lg_item_new(struct lg_span frame, struct lg_error *error)
 
 	item->type = own.type;
 	item->ticket.kind = lg_kind_of(own.type);
-	if (spec.family == LG_FAMILY_LEDGER && !lg_rule_holds(decode(item, &own), error)) {
+	if (!lg_rule_holds(spec.family == LG_FAMILY_PACKAGE
+				   ? lg_package_frame_decode(&own, &item->package)
+				   : decode(item, &own),
+			   error)) {
 		lg_error_locate(error, "%s frame", spec.name);
 		lg_item_free(item);
 		return NULL;

@@ -3,6 +3,7 @@
 
 #include "base/blob.h"
 #include "driver/limiter.h"
+#include "wire/package.h"
 #include "wire/packet.h"
 
 /* In place of a frame type: a stream has become a ledger peer's. */
@@ -16,16 +17,17 @@ struct lg_item {
 	struct lg_ticket ticket;
 	uint64_t arrived_ms;
 	bool blameless; /* an overrun is not charged */
-	/* Decoded from the frame. A batch, or a frame of package relay, is left to its handler. */
+	/* Decoded from the frame. A batch is left to its handler. */
 	union {
 		struct lg_tx tx;
 		struct lg_message message;
 		struct lg_heartbeat heartbeat;
 		struct lg_status status;
+		struct lg_package_frame package;
 	};
 };
 
-/* Copies the frame. NULL, with the rule that it breaks, if it is a malformed ledger frame. */
+/* Copies the frame. NULL, with the rule that it breaks, if it is a malformed frame. */
 struct lg_item *lg_item_new(struct lg_span frame, struct lg_error *error);
 struct lg_item *lg_item_announcement(void);
 /* Takes NULL too. */

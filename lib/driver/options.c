@@ -1,6 +1,7 @@
 #include "driver/options.h"
 
 #include "link/rates.h"
+#include "wire/package.h"
 
 struct lg_driver_options lg_driver_defaults(void)
 {
@@ -20,5 +21,15 @@ struct lg_driver_options lg_driver_defaults(void)
 		.tx_rate = LG_UPSTREAM_TX_RATE,
 		.height_rate = 500,
 		.serve_rate = 400,
+		.orphans = { .most = 100,
+			     .most_bytes = 40000000,
+			     .most_protected_bytes = 10000000,
+			     .expiry_ms = (uint64_t)20 * 60 * 1000 },
+		.outbound_tokens = 400000,
+		.inbound_tokens = 50000,
+		.orphan_delay_percent = 25,
+		.orphan_drop_percent = 75,
+		.orphan_delay_ms = 2000,
+		.max_package = LG_PACKAGE_MAX_TXS,
 	};
 }

@@ -1,7 +1,7 @@
 /* What an operator can set about a driver and its gateway. */
 #pragma once
 
-#include "crypto/hash.h"
+#include "mempool/orphanage.h"
 
 /* A block that the chain must have. Height 0 means none. */
 struct lg_trusted {
@@ -33,6 +33,15 @@ struct lg_driver_options {
 	uint64_t serve_rate;  /* megabytes (10^6) of blocks a second */
 	/* Vote in the height in progress, although the key has signed before and left no state. */
 	bool sign_now;
+
+	struct lg_orphanage_limits orphans;
+	/* Bytes of orphans that a peer may protect. These two may be 0. */
+	uint64_t outbound_tokens, inbound_tokens;
+	/* With this much of the orphanage a peer is asked for parents late, and with that not at
+	 * all. */
+	uint64_t orphan_delay_percent, orphan_drop_percent;
+	uint64_t orphan_delay_ms;
+	uint64_t max_package; /* transfers; at most LG_PACKAGE_MAX_TXS */
 };
 
 #define LG_DRIVER_OPTION_MAX ((uint64_t)1 << 32)

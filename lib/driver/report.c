@@ -65,6 +65,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.syncing = driver->sync.active,
 		.pool_count = lg_pool_count(driver->setup.pool),
 		.relay_floor = lg_pool_relay_floor(driver->setup.pool),
+		.orphans = lg_orphanage_usage(driver->reception.orphanage),
 		.evidence_count = lg_evidence_count(driver->evidence),
 		.early_messages = driver->early.items.count,
 		.replacements = driver->supervisor.replacements,
@@ -97,4 +98,23 @@ struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
 		.doubted_for_ms = lg_claims_doubted_for_ms(&driver->claims, peer, now_ms),
 		.failures = lg_claims_failures(&driver->claims, peer),
 	};
+}
+
+struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
+					    const struct lg_peer_id *peer)
+{
+	return lg_orphanage_usage_of(driver->reception.orphanage,
+				     lg_roster_tag(&driver->roster, peer));
+}
+
+struct lg_orphan_need lg_driver_orphan_need(const struct lg_driver *driver,
+					    const struct lg_orphan *orphan)
+{
+	const struct lg_transfer *transfer = &orphan->tx.transfer;
+	struct lg_address sender = lg_account_address(&transfer->sender);
+	int64_t next = lg_pool_next_nonce(driver->setup.pool, &transfer->sender);
+	int64_t balance = lg_chain_account(driver->chain, &sender).balance;
+
+	return (struct lg_orphan_need){ next, LG_MAX(transfer->nonce - next, 0),
+					LG_MAX(transfer->amount + transfer->fee - balance, 0) };
 }

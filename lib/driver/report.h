@@ -41,6 +41,7 @@ struct lg_driver_report {
 	bool syncing;
 	size_t pool_count;
 	int64_t relay_floor;
+	struct lg_orphan_usage orphans;
 	size_t evidence_count;
 	size_t early_messages; /* held for the height after this one */
 	uint64_t replacements; /* of a replica that failed */
@@ -67,3 +68,17 @@ struct lg_sync_standing {
 
 struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
 					   const struct lg_peer_id *peer, uint64_t now_ms);
+
+/* What the peer has announced, and the tokens that it has spent. */
+struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
+					    const struct lg_peer_id *peer);
+
+/* What an orphan waits for. */
+struct lg_orphan_need {
+	int64_t first_nonce, nonces; /* the sender's transfers that must come first; may be none */
+	int64_t funds;		     /* that the balance lacks for it alone; may be 0 */
+};
+
+/* With neither, it waits for the sender's other transfers to be committed, or for more funds. */
+struct lg_orphan_need lg_driver_orphan_need(const struct lg_driver *driver,
+					    const struct lg_orphan *orphan);

@@ -9,8 +9,10 @@
 
 void lg_roster_free(struct lg_roster *roster)
 {
-	for (size_t i = 0; i < roster->count; i++)
+	for (size_t i = 0; i < roster->count; i++) {
 		free(roster->peers[i].pending);
+		free(roster->peers[i].attempt);
+	}
 	free(roster->peers);
 }
 
@@ -46,7 +48,8 @@ struct lg_peer *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
 		       : bsearch(&wanted, roster->peers, roster->count, sizeof wanted, by_tag);
 }
 
-bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor)
+bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor,
+		       struct lg_orphanage *orphanage)
 {
 	size_t count;
 	struct lg_peer_view *views = lg_gateway_peers(gateway, &roster->generation, &count);
@@ -64,13 +67,19 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 			known != NULL ? *known : (struct lg_peer){ .tag = tag, .cursor = cursor };
 		peers[i].view = views[i];
 		if (known != NULL)
-			known->pending = NULL;
+			*known = (struct lg_peer){ .tag = tag };
 	}
 	qsort(peers, count, sizeof *peers, by_tag);
 	free(views);
-	lg_roster_free(roster);
+
+	struct lg_roster old = *roster;
+
 	roster->peers = peers;
 	roster->count = count;
+	for (size_t i = 0; i < old.count; i++)
+		if (lg_roster_find(roster, old.peers[i].tag) == NULL)
+			lg_orphanage_peer_left(orphanage, old.peers[i].tag);
+	lg_roster_free(&old);
 	return true;
 }
 

@@ -5,6 +5,8 @@
 
 #define LG_MAX_PENDING_OFFERS 1024
 
+struct lg_attempt;
+
 struct lg_peer {
 	struct lg_peer_view view;
 	uint64_t tag; /* a salted hash of its id; never 0, which stands for this node */
@@ -15,6 +17,8 @@ struct lg_peer {
 	uint64_t *pending;  /* entries to send apart from the cursor, first in and first out */
 	size_t pending_first, pending_count;
 	uint64_t offer_again_ms;
+
+	struct lg_attempt *attempt; /* at fetching an orphan's parents; one allocation, or NULL */
 
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
@@ -30,8 +34,12 @@ struct lg_roster {
 
 void lg_roster_free(struct lg_roster *roster);
 
-/* True if anything changed; pointers to peers are then stale. A newcomer starts at `cursor`. */
-bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor);
+/*
+ * True if anything changed; pointers to peers are then stale. A newcomer starts at `cursor`, and
+ * the orphanage is told of those who left.
+ */
+bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor,
+		       struct lg_orphanage *orphanage);
 
 uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes);
 uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id);

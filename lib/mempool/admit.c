@@ -16,7 +16,7 @@ int64_t lg_pool_relay_floor(const struct lg_pool *pool)
 		return pool->options.relay_floor;
 	if (weakest == NULL)
 		return INT64_MAX;
-	return LG_MAX(pool->options.relay_floor, weakest->entry.tx.transfer.fee + 1);
+	return LG_MAX(pool->options.relay_floor, weakest->worth + 1);
 }
 
 static bool is_too_far_ahead(const struct lg_pool *pool, const struct lg_transfer *transfer,

@@ -75,6 +75,7 @@ static void insert_transfer(struct lg_pool *pool, struct lg_waiting *waiting)
 		(*queue)->nonce = lg_chain_account(pool->chain, &address).nonce;
 	}
 	waiting->queue = *queue;
+	waiting->worth = waiting->entry.tx.transfer.fee;
 	lg_queue_insert(waiting->queue, waiting);
 	lg_ranking_insert(&pool->ranking, waiting);
 	lg_pool_mark_ready(pool, waiting->queue);
@@ -176,6 +177,7 @@ void lg_pool_replace(struct lg_pool *pool, struct lg_waiting *waiting, const str
 	entry->tx = *tx;
 	entry->id = id;
 	entry->origin = origin;
+	waiting->worth = LG_MAX(waiting->worth, tx->transfer.fee);
 	*(struct lg_waiting **)lg_map_put(&pool->by_id, &id) = waiting;
 	lg_ranking_update(&pool->ranking, waiting);
 }

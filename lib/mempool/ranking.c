@@ -6,8 +6,8 @@ static bool is_weaker(const struct lg_waiting *a, const struct lg_waiting *b)
 {
 	if (a->entry.ready != b->entry.ready)
 		return b->entry.ready;
-	if (a->entry.tx.transfer.fee != b->entry.tx.transfer.fee)
-		return a->entry.tx.transfer.fee < b->entry.tx.transfer.fee;
+	if (a->worth != b->worth)
+		return a->worth < b->worth;
 	return a->place > b->place;
 }
 

@@ -7,7 +7,8 @@ struct lg_waiting {
 	struct lg_pool_entry entry;
 	uint64_t place; /* rises along the list, and passes to a replacement */
 	struct lg_list_node in_list;
-	/* A transfer has these two, and any other kind the last. */
+	/* A transfer has these three, and any other kind the last. */
+	int64_t worth; /* its fee, or if that is higher the mean fee of its package */
 	struct lg_queue *queue;
 	size_t rank;
 	struct lg_list_node in_others;
