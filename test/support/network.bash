@@ -113,3 +113,17 @@ has_committed() {
 	echo "node $1 has committed $found"
 	[[ $found == "$3" ]]
 }
+
+# api I PATH [CURL-OPTION...]: plain curl, with the token and certificate that the node wrote.
+api() {
+	local data=$NET/node$1 path=$2
+	shift 2
+
+	curl -sS --noproxy '*' --cacert "$data/rest.crt" \
+		-H "Authorization: Bearer $(<"$data/rest.token")" "$@" "$(<"$data/rest.url")$path"
+}
+
+# ctl I ARGUMENT...
+ctl() {
+	ledger-ctl --data "$NET/node$1" "${@:2}"
+}

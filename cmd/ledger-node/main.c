@@ -1,0 +1,153 @@
+#include "base/text.h"
+#include "crypto/sigcache.h"
+#include "index/checkpoint.h"
+#include "ledger-node/care.h"
+#include "ledger-node/options.h"
+#include "node/indexer.h"
+#include "node/logger.h"
+#include "node/notify.h"
+#include "os/disk.h"
+#include "os/signals.h"
+#include "os/workers.h"
+#include "quic/quic.h"
+
+/* In the order in which they start. */
+struct parts {
+	struct lg_sigcache *cache;
+	struct lg_node *node;
+	struct lg_api *api;
+	struct lg_ledger *ledger;
+	struct lg_indexer *indexer;
+};
+
+static bool goes_on_replaying(void *context, int64_t height, int64_t last_height)
+{
+	(void)context;
+	cli_progress("blocks", (uint64_t)height, (uint64_t)last_height);
+	lg_notify("EXTEND_TIMEOUT_USEC=90000000");
+	return lg_signals_caught() == 0;
+}
+
+static bool open_data(struct parts *parts, struct lg_error *error)
+{
+	if (settings.no_ledger)
+		return lg_os_disk()->make_directory(lg_os_disk(), cli_shared.data, error);
+
+	struct lg_ledger_options options = settings_ledger();
+
+	options.log = settings.node.log;
+	options.chain.workers = settings.node.workers;
+	options.chain.cache = parts->cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
+	options.find_checkpoint = lg_checkpoint_find;
+	options.watcher.replayed = goes_on_replaying;
+	parts->ledger = lg_ledger_open(&options, error);
+	cli_progress_end();
+	return parts->ledger != NULL;
+}
+
+/* The ports come first, so that a start which is refused has written nothing. */
+static bool start(struct parts *parts, struct lg_error *error)
+{
+	struct lg_index *index = NULL;
+
+	parts->node = lg_node_open(&settings.node, error);
+	if (parts->node != NULL)
+		parts->api = lg_api_open(&settings.api, error);
+	if (parts->api == NULL || !open_data(parts, error) ||
+	    !lg_node_attach(parts->node, parts->ledger, NULL, error))
+		return false;
+	if (parts->ledger != NULL) {
+		parts->indexer = lg_indexer_start(parts->node, parts->ledger);
+		index = lg_indexer_index(parts->indexer);
+	}
+	if (lg_api_start(parts->api, parts->node, index, cli_shared.data, error))
+		return true;
+	lg_node_abandon(parts->node);
+	return false;
+}
+
+static void announce(const struct parts *parts)
+{
+	struct lg_endpoint address = lg_node_address(parts->node);
+	struct lg_log *log = settings.node.log;
+
+	if (lg_quic_library_is_fragile() && !lg_endpoint_is_loopback(&address))
+		lg_log(log, LG_WARN,
+		       "a peer can abort this node through ngtcp2 %s; build with 1.4 or later, "
+		       "or let only trusted peers reach the port",
+		       lg_quic_library_version());
+	if (parts->ledger != NULL)
+		lg_log(log, LG_INFO, "chain %.16s is at height %" PRId64 " in %s",
+		       LG_HEX(*cli_chain_id()), lg_ledger_durable_height(parts->ledger),
+		       cli_shared.data);
+	lg_log(log, LG_INFO, "ready: QUIC on %s, API at %s", lg_endpoint_text(&address).text,
+	       lg_api_url(parts->api));
+	lg_notify("READY=1");
+}
+
+static void finish(struct parts *parts)
+{
+	lg_api_close(parts->api);
+	lg_indexer_stop(parts->indexer);
+	lg_node_free(parts->node);
+	lg_ledger_close(parts->ledger);
+	if (parts->cache != NULL)
+		lg_sigcache_free(parts->cache);
+}
+
+static int run_node(void)
+{
+	struct parts parts = { 0 };
+	struct lg_error error;
+
+	settings.node.log = lg_logger_start(settings.log_level, settings.log_json);
+	settings.node.workers = lg_workers_new(0);
+
+	bool started = start(&parts, &error);
+
+	if (started) {
+		announce(&parts);
+		lg_node_run(parts.node);
+		lg_notify("STOPPING=1");
+	}
+	finish(&parts);
+	if (started)
+		lg_log(settings.node.log, LG_INFO, "stopped");
+	lg_workers_free(settings.node.workers);
+	lg_logger_stop(settings.node.log);
+	return started || lg_signals_caught() != 0 ? CLI_DONE : cli_fail(&error);
+}
+
+static int run(struct cli_words operands)
+{
+	int tasks = settings.check + settings.repair + settings.clear_halt;
+
+	(void)operands;
+	if (tasks + settings.check_config > 1)
+		cli_usage_error("give one of --check-config, --check, --repair and --clear-halt");
+	if (tasks > 0 && settings.no_ledger)
+		cli_usage_error("under --no-ledger there is no ledger to look after");
+	settings_complete();
+	if (settings.check_config)
+		return check_config();
+	if (settings.clear_halt)
+		return clear_halt();
+	return tasks > 0 ? check_or_repair() : run_node();
+}
+
+static const struct cli_command program = {
+	.name = "ledger-node",
+	.summary = "Runs an observer or a validator of the ledger.",
+	.details = "A config is a JSON object of these long names; flags override it.",
+	.example = "ledger-node --config net/node1/node.json\n"
+		   "ledger-node --data observer --genesis net/genesis.json --peer 127.0.0.1:53001",
+	.groups = CLI_GROUPS(node_options, api_options, driver_options, care_options),
+	.run = run,
+	.owns_config = true,
+};
+
+int main(int argc, char **argv)
+{
+	settings_start();
+	return cli_main(&program, argc, argv);
+}

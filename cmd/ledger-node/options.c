@@ -1,0 +1,233 @@
+#include "ledger-node/options.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cli/settings.h"
+#include "node/peer_table.h"
+#include "os/disk.h"
+
+#define MEGABYTE UINT64_C(1000000)
+
+struct settings settings;
+
+static const char *host = "0.0.0.0";
+static uint16_t port = LG_DEFAULT_PORT;
+static struct cli_words peers;
+static bool no_extensions, no_discovery, ignored;
+static unsigned verbosity;
+static uint64_t max_incoming = 256, capture_megabytes = 100;
+static uint64_t pool_capacity = LG_POOL_DEFAULT_CAPACITY, pool_depth = LG_POOL_DEFAULT_DEPTH;
+
+static bool parse_level(const struct cli_option *option, const char *text, struct lg_error *error)
+{
+	enum lg_level *level = option->value;
+
+	for (*level = LG_ERROR; *level <= LG_DEBUG; (*level)++)
+		if (strcasecmp(text, lg_level_name(*level)) == 0)
+			return true;
+	return lg_fail(error, LG_EINVALID, "must be error, warn, info or debug");
+}
+
+static const struct cli_type level_type = { "LEVEL", .parse = parse_level };
+
+const struct cli_option node_options[] = {
+	CLI_DATA_OPTION("the data directory (default: $XDG_DATA_HOME/hedgehog)", 0),
+	CLI_GENESIS_OPTION("the chain to run", 0),
+	CLI_KEY_OPTION("vote with this key; without one the node only follows", 0),
+	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
+	CLI_POLICY_OPTION("fees and mints to allow; read again on SIGHUP", 0),
+	CLI_TRUSTED_OPTION("halt unless the block at this height has this hash", 0),
+	{ "peer", &cli_texts, &peers, .placeholder = "HOST:PORT",
+	  .help = "keep a link to this node; may be repeated" },
+	{ "nethost", &cli_text, &host, .letter = 'H', .placeholder = "HOST",
+	  .help = "the address for QUIC (0.0.0.0; \"::\" serves IPv6 and IPv4)" },
+	{ "netport", &cli_port, &port, .letter = 'p', .help = "its UDP port (52883)" },
+	{ "netmaxinbound", &cli_u64, &max_incoming, .least = 8, .most = 65536,
+	  .help = "the most incoming connections (256)" },
+	{ "no-discovery", &cli_flag, &no_discovery, .help = "dial only the peers that are named" },
+	{ "no-extensions", &cli_flag, &no_extensions,
+	  .help = "offer only upstream's protocols, and keep to upstream's driver" },
+	{ "no-ledger", &cli_flag, &settings.no_ledger,
+	  .help = "run no ledger, and offer no ledger protocol" },
+	{ "pool-capacity", &cli_u64, &pool_capacity, .least = 1, .most = 10000000,
+	  .help = "the most transactions that may wait (10000)" },
+	{ "pool-depth", &cli_u64, &pool_depth, .least = 1, .most = 1000000,
+	  .help = "the most transfers of one sender that may wait (1000)" },
+	{ "relay-floor", &cli_fee, &settings.node.pool.relay_floor,
+	  .help = "the least fee with which a transfer enters the pool (0)" },
+	{ "capture", &cli_file, &settings.node.capture.path,
+	  .help = "record the frames of every link in FILE, FILE.1 ..." },
+	{ "capture-size", &cli_u64, &capture_megabytes, .placeholder = "MB", .least = 1,
+	  .most = 1000000, .help = "the size of each of those files (100)" },
+	{ "capture-files", &cli_u64, &settings.node.capture.files, .least = 2, .most = 1000,
+	  .help = "how many to keep (10)" },
+	{ "log-level", &level_type, &settings.log_level,
+	  .help = "error, warn, info or debug (info)" },
+	{ "log-json", &cli_flag, &settings.log_json, .help = "log as JSON Lines" },
+	{ "verbose", &cli_counter, &verbosity, .letter = 'v',
+	  .help = "the same as --log-level debug" },
+	{ "ledger", &cli_flag, &ignored, .help = "upstream's flag; it has no effect" },
+	{ "preview", &cli_flag, &ignored, .help = "likewise" },
+	{ "no-seeds", &cli_flag, &ignored, .help = "likewise, as there are no built-in seeds" },
+	{ 0 },
+};
+
+#define DRIVER_OPTION(name, member, text)                                                          \
+	{                                                                                          \
+		name, &cli_u64, &settings.node.driver.member,                                      \
+			.least = 1, .most = LG_DRIVER_OPTION_MAX, .help = (text)                   \
+	}
+
+const struct cli_option driver_options[] = {
+	DRIVER_OPTION("grace-millis", grace_ms, "follow for this long before voting (30000)"),
+	DRIVER_OPTION("tick-millis", tick_ms, "between rounds of upkeep (1000)"),
+	DRIVER_OPTION("heartbeat-millis", heartbeat_ms, "between a validator's heartbeats (10000)"),
+	DRIVER_OPTION("status-millis", status_ms, "between statuses to each peer (10000)"),
+	DRIVER_OPTION("restart-window-millis", restart_window_ms,
+		      "failures of the engine within this time count together (10000)"),
+	DRIVER_OPTION("request-timeout-millis", request_timeout_ms,
+		      "for a peer to answer a block request (3000)"),
+	DRIVER_OPTION("max-queued-inbound", max_queued_inbound, "items in the queue (10000)"),
+	DRIVER_OPTION("max-queued-per-peer", max_queued_per_peer, "of those, from one peer (16)"),
+	DRIVER_OPTION("max-queued-bytes", max_queued_bytes, "bytes in the queue (64 MiB)"),
+	DRIVER_OPTION("max-queued-bytes-per-peer", max_queued_bytes_per_peer,
+		      "of those, from one peer (8 MiB)"),
+	DRIVER_OPTION("relay-fanout", relay_fanout, "peers to which a message is relayed (8)"),
+	DRIVER_OPTION("tx-rate", tx_rate, "transactions a second that the network may make (50)"),
+	DRIVER_OPTION("height-rate", height_rate, "heights a second (500)"),
+	DRIVER_OPTION("serve-rate", serve_rate, "MB of blocks served a second (400)"),
+	{ "default-limits", &cli_flag, &settings.node.driver.default_limits,
+	  .help = "limit upstream's peers by the fixed buckets, whatever the network's size" },
+	{ "sign-now", &cli_flag, &settings.node.driver.sign_now, .flags = CLI_NEVER_CONFIG,
+	  .help = "vote at once, although the key has signed before and left no state here" },
+	{ 0 },
+};
+
+const struct cli_option api_options[] = {
+	{ "resthost", &cli_text, &settings.api.host, .letter = 'R', .placeholder = "HOST",
+	  .help = "the address for the HTTP API (localhost)" },
+	{ "restport", &cli_port, &settings.api.port, .letter = 'r', .help = "its port (52884)" },
+	{ "resttoken", &cli_text, &settings.api.token, .placeholder = "TOKEN", .flags = CLI_SECRET,
+	  .help = "its token (default: $HEDGEHOG_REST_TOKEN, or a new one in DIR/rest.token)" },
+	{ "restcert", &cli_file, &settings.api.certificate,
+	  .help = "its PEM certificate (default: one of our own in DIR/rest.crt)" },
+	{ "restkey", &cli_file, &settings.api.key, .help = "the key of that certificate" },
+	{ "restrate", &cli_u64, &settings.api.requests_per_second, .least = 1, .most = 1000000,
+	  .help = "the most requests a second (2000)" },
+	{ "openport", &cli_port, &settings.api.open_port, .least = 1,
+	  .help = "serve /health and /metrics here, without TLS or token" },
+	{ "openhost", &cli_text, &settings.api.open_host, .placeholder = "HOST",
+	  .help = "the address of that port (localhost)" },
+	{ 0 },
+};
+
+const struct cli_option care_options[] = {
+	{ "check-config", &cli_flag, &settings.check_config, .flags = CLI_NEVER_CONFIG,
+	  .help = "check the options and the files that they name, and exit" },
+	{ "check", &cli_flag, &settings.check, .flags = CLI_NEVER_CONFIG,
+	  .help = "verify the data directory, and exit" },
+	{ "repair", &cli_flag, &settings.repair, .flags = CLI_NEVER_CONFIG,
+	  .help = "cut a damaged log at its last good block, keep the original, and exit" },
+	{ "clear-halt", &cli_flag, &settings.clear_halt, .flags = CLI_NEVER_CONFIG,
+	  .help = "forget a halt for a fork or a trusted block, and exit" },
+	{ 0 },
+};
+
+void settings_start(void)
+{
+	settings.node.driver = lg_driver_defaults();
+	settings.node.capture.files = 10;
+	settings.api = lg_api_defaults();
+	settings.log_level = LG_INFO;
+}
+
+static const char *default_data(void)
+{
+	const char *share = getenv("XDG_DATA_HOME"), *home = getenv("HOME");
+
+	if (share != NULL && share[0] != '\0')
+		return cli_keep(lg_format("%s/hedgehog", share));
+	if (home == NULL)
+		cli_usage_error("--data is needed, since $HOME is not set");
+	return cli_keep(lg_format("%s/.local/share/hedgehog", home));
+}
+
+static struct lg_host parse_host(const char *option, const char *text, uint16_t default_port)
+{
+	struct lg_host parsed;
+	struct lg_error error;
+
+	if (!lg_host_parse(text, default_port, &parsed, &error))
+		cli_usage_error("%s %s: %s", option, text, error.text);
+	return parsed;
+}
+
+static void complete_network(struct lg_node_options *node)
+{
+	static struct lg_host hosts[LG_PEER_TABLE_MAX];
+	struct lg_host local = parse_host("--nethost", host, LG_DEFAULT_PORT);
+	struct lg_error error;
+
+	if (local.port != LG_DEFAULT_PORT && local.port != port)
+		cli_usage_error("--nethost %s: the port has an option of its own", host);
+	if (!lg_host_resolve_now(&local, &node->address, &error))
+		cli_usage_error("--nethost: %s", error.text);
+	node->address.port = port;
+	if (peers.count > LG_COUNT(hosts))
+		cli_usage_error("there may be at most %zu peers", LG_COUNT(hosts));
+	for (size_t i = 0; i < peers.count; i++)
+		hosts[i] = parse_host("--peer", peers.items[i], LG_DEFAULT_PORT);
+	node->peers = hosts;
+	node->peer_count = peers.count;
+	node->discovers = !no_discovery;
+	node->max_incoming = max_incoming;
+	node->first_protocol = settings.no_ledger ? LG_PROTOCOL_HEDGEHOG
+			       : no_extensions	  ? LG_PROTOCOL_LEDGER
+						  : LG_PROTOCOL_LEDGERKIT;
+}
+
+/* Upstream keeps the snapshot in its data directory, and has no option for it. */
+static void find_snapshot(void)
+{
+	const char *path = cli_keep(lg_format("%s/bootstrap.dat", cli_shared.data));
+
+	if (cli_shared.snapshot == NULL && !lg_hash_is_zero(&cli_genesis()->snapshot_hash) &&
+	    access(path, F_OK) == 0)
+		cli_shared.snapshot = path;
+}
+
+struct lg_ledger_options settings_ledger(void)
+{
+	return (struct lg_ledger_options){
+		.disk = lg_os_disk(),
+		.data = cli_shared.data,
+		.chain = { cli_genesis(), cli_policy(), .snapshot = cli_snapshot() },
+	};
+}
+
+void settings_complete(void)
+{
+	struct lg_node_options *node = &settings.node;
+
+	if (cli_shared.genesis == NULL && !settings.no_ledger)
+		cli_usage_error("--genesis is needed: ledger-genesis or ledger-testnet makes one");
+	if (cli_shared.data == NULL)
+		cli_shared.data = default_data();
+	if (verbosity > 0)
+		settings.log_level = LG_DEBUG;
+	complete_network(node);
+	node->driver.extensions = !no_extensions;
+	node->driver.trusted = cli_shared.trusted;
+	node->pool.capacity = pool_capacity;
+	node->pool.depth = pool_depth;
+	node->capture.file_bytes = capture_megabytes * MEGABYTE;
+	settings.api.heartbeat_ms = node->driver.heartbeat_ms;
+	if (settings.no_ledger)
+		return;
+	find_snapshot();
+	settings_ledger();
+	node->signer = cli_signer();
+	node->policy_path = cli_shared.policy;
+}

@@ -1,0 +1,26 @@
+/* What the command line and the config ask of the node. */
+#pragma once
+
+#include "cli/cli.h"
+#include "node/api.h"
+#include "node/life.h"
+#include "store/ledger.h"
+
+struct settings {
+	struct lg_node_options node; /* without log and workers */
+	struct lg_api_options api;
+	bool no_ledger, log_json;
+	enum lg_level log_level;
+	bool check_config, check, repair, clear_halt;
+};
+
+extern struct settings settings;
+extern const struct cli_option node_options[], driver_options[], api_options[], care_options[];
+
+/* Before the options are parsed. */
+void settings_start(void);
+/* After it: fills in what follows from them, and reads each file. A fault ends the program. */
+void settings_complete(void);
+
+/* For a node with a ledger. It lacks the log, the cache and the workers. */
+struct lg_ledger_options settings_ledger(void);

@@ -1,0 +1,125 @@
+#!/usr/bin/env bats
+# The life of a network of real processes, under our protocol and under upstream's.
+
+load helpers
+
+LEGACY=$DATA/ledger/chain-full
+
+all_have_committed() {
+	local kind=$1 count=$2 number
+	shift 2
+
+	for number; do wait_until has_committed "$number" "$kind" "$count"; done
+	wait_until have_one_tip "$@"
+}
+
+transfers_commit_on_all() {
+	transfers 0 300 | send_to 1
+	all_have_committed transfer 300 1 2 3 4
+}
+
+# With node 3 gone, no block is certified without the one that came back.
+a_killed_validator_is_missed_and_returns() {
+	crash node4
+	transfers 300 5 | send_to 2
+	all_have_committed transfer 305 1 2 3
+
+	start_node 4
+	wait_until is_voting 4
+	crash node3
+	transfers 305 5 | send_to 1
+	all_have_committed transfer 310 1 2 4
+	start_node 3
+	wait_until is_voting 3
+}
+
+# start_outsider I [OPTION...]: a node that the network's files know nothing of.
+start_outsider() {
+	start_node "$@" --data "$NET/node$1" --genesis "$GENESIS" --policy "$NET/policy.json" \
+		--peer "$(node_address 1)" --grace-millis 1000
+}
+
+an_observer_syncs_from_nothing() {
+	start_outsider 6
+	all_have_committed transfer 310 1 6
+	stop node6
+}
+
+a_claim_is_paid() {
+	local wallet address claim text due
+	wallet=$(jq '.legacyKeys[0]' "$LEGACY/chain.json")
+	address=$(jq -r .text <<<"$wallet")
+	claim=(ledger-tx claim --genesis "$GENESIS" --address "$address" --to "$1")
+	text=$("${claim[@]}" | sed -n 1p)
+
+	due=$(api 1 "/ledger/account/$address" | jq -er '.claimable | select(tonumber > 0)')
+	"${claim[@]}" --signature "$(legacy-wallet "$(jq -r .secret <<<"$wallet")" "$text")" | send_to 2
+	all_have_committed claim 1 1 2 3 4
+	[[ $(api 3 "/ledger/account/$1" | jq -r .balance) == "$due" ]]
+}
+
+# Votes count only within one round, so they are cast in each until the key is in the list.
+is_elected() {
+	local voter round
+
+	api 1 /ledger | jq -e --arg key "$1" '.validators | index($key)' && return
+	round=$(api 1 /ledger | jq .round)
+	[[ ! -e voted-in-$round ]] || return 1
+	touch "voted-in-$round"
+	for voter in 1 2 3; do
+		ledger-tx vote --genesis "$GENESIS" --key "$NET/node$voter/validator.key" \
+			--candidate "$1" --add --round "$round"
+	done | send_to 1
+	return 1
+}
+
+# Four of five are a quorum, so with node 1 gone the newcomer's vote is needed.
+a_fifth_validator_is_voted_in() {
+	local key
+	key=$(ledger-keygen fifth.key)
+
+	start_outsider 5 --key fifth.key --snapshot "$LEGACY/snapshot.bin"
+	PATIENCE=$((PATIENCE + 120)) wait_until is_elected "$key"
+	wait_until is_voting 5
+	crash node1
+	transfers 0 1 | send_to 2
+	all_have_committed transfer 1 2 3 4 5
+}
+
+nobody_was_charged() {
+	! grep -rE 'is charged|is penalised|signed two' "$BATS_TEST_TMPDIR/.processes"
+}
+
+# payments_survive_a_crash PROTOCOL
+payments_survive_a_crash() {
+	start_network 4
+	[ "$(probed 1 'protocols[0]')" = "$1" ]
+	transfers_commit_on_all
+	a_killed_validator_is_missed_and_returns
+	an_observer_syncs_from_nothing
+	nobody_was_charged
+}
+
+# The first round of elections ends in 8 s, so that the test need not wait out a whole one.
+claims_and_votes_count() {
+	start_network 4 --snapshot "$LEGACY/snapshot.bin" --time $(($(date +%s) * 1000 - 52000))
+	a_claim_is_paid "$(ledger-keygen carol.key)"
+	a_fifth_validator_is_voted_in
+	nobody_was_charged
+}
+
+@test "300 transfers commit on all four; a killed validator returns; an observer syncs" {
+	payments_survive_a_crash ledgerkit/1
+}
+
+@test "the same under --no-extensions" {
+	NODE_FLAGS=--no-extensions payments_survive_a_crash hedgehog-ledger/0.0.1
+}
+
+@test "a claim is paid, and a fifth validator is voted in" {
+	claims_and_votes_count
+}
+
+@test "the same claim and election under --no-extensions" {
+	NODE_FLAGS=--no-extensions claims_and_votes_count
+}
