@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/signing.h"
 #include "offline.h"
+#include "text/object_json.h"
 #include "text/receipt_file.h"
 #include "text/validator_list.h"
 
@@ -20,7 +21,7 @@ const struct cli_option replay_receipt_options[] = {
 
 static void print_json(const struct lg_receipt *receipt)
 {
-	struct lg_hash id = lg_tx_id(&receipt->tx), block_hash = lg_receipt_block_hash(receipt);
+	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
 	struct lg_json json = { .out = &cli_stdout()->buffer };
 
 	lg_json_object(&json, NULL);
@@ -30,8 +31,7 @@ static void print_json(const struct lg_receipt *receipt)
 	lg_json_int(&json, "time", receipt->header.time);
 	lg_json_hex(&json, "blockHash", LG_SPAN_OF(block_hash));
 	lg_json_uint(&json, "endorsements", receipt->endorsement_count);
-	lg_json_hex(&json, "id", LG_SPAN_OF(id));
-	lg_json_string(&json, "summary", cli_tx_words(&receipt->tx).text);
+	lg_json_tx_members(&json, &receipt->tx);
 	lg_json_object_end(&json);
 	lg_json_newline(&json);
 	cli_commit();

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "cli/signing.h"
 
-extern const struct cli_command tx_transfer, tx_vote, tx_claim;
+extern const struct cli_command tx_transfer, tx_batch, tx_vote, tx_claim;
 
 /* Writes the transaction as a frame on standard output. */
 void tx_write(const struct lg_tx *tx);

@@ -18,7 +18,7 @@ static const struct cli_command program = {
 	.example = "ledger-tx transfer --genesis genesis.json --key alice.key --to $BOB \\\n"
 		   "    --amount 1.5 --fee 0.001 --nonce 0 | ledger-replay --peer 127.0.0.1:53001",
 	.groups = CLI_GROUPS(options),
-	.commands = CLI_COMMANDS(&tx_transfer, &tx_vote, &tx_claim),
+	.commands = CLI_COMMANDS(&tx_transfer, &tx_batch, &tx_vote, &tx_claim),
 };
 
 int main(int argc, char **argv)

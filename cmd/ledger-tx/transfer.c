@@ -52,8 +52,8 @@ static int run(struct cli_words operands)
 
 	(void)operands;
 	if (amount > INT64_MAX - tx.transfer.fee)
-		cli_usage_error("%s: amount and fee come to more than any account can hold",
-				lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
+		cli_warn("%s: amount and fee come to more than any account can hold",
+			 lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
 	tx.transfer.recipient = recipient;
 	tx.transfer.amount = amount;
 	for (uint64_t done = 0; done < copies; done++) {

@@ -1,6 +1,5 @@
 #include <sodium.h>
 
-#include "chain/receipt.h"
 #include "chain/txroot.h"
 #include "crypto/hasher.h"
 #include "mempool/pool.h"
@@ -8,6 +7,7 @@
 #include "support/certify.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
+#include "text/receipt_file.h"
 
 static const char *const chain_names[] = { "chain-basic", "chain-full", "chain-corners",
 					   "chain-crowded" };
@@ -261,6 +261,22 @@ TEST(every_transaction_has_a_receipt_that_holds_for_its_validators)
 	lg_chain_free(chain);
 }
 
+TEST(a_receipt_is_written_as_released)
+{
+	static struct lg_receipt receipt;
+	const struct vector_chain *vector = vector_chain("chain-full");
+	struct lg_buf stored = vector_file("stored/receipt.json"), written = { 0 };
+	struct lg_span txs = vector->blocks[20].txs;
+	struct lg_hash id = lg_hash_of(lg_tx_next(&txs, NULL));
+
+	assert_true(lg_receipt_make(&receipt, &vector->blocks[1].header.parent, &vector->blocks[20],
+				    &id));
+	lg_put_receipt(&written, &receipt);
+	assert_string_equal(lg_buf_text(&written), lg_buf_text(&stored));
+	lg_buf_free(&stored);
+	lg_buf_free(&written);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -271,6 +287,7 @@ int main(void)
 		cmocka_unit_test(a_checkpoint_of_any_height_leads_on_to_the_same_end),
 		cmocka_unit_test(a_checkpoint_with_any_byte_changed_or_cut_off_is_refused),
 		cmocka_unit_test(every_transaction_has_a_receipt_that_holds_for_its_validators),
+		cmocka_unit_test(a_receipt_is_written_as_released),
 	};
 
 	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);

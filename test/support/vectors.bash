@@ -1,0 +1,21 @@
+# The chains of test/data/ledger/, for a bats file that has loaded the helpers.
+
+# use_chain NAME: sets CHAIN to its directory, and RULES to the options that name its files.
+use_chain() {
+	CHAIN=$DATA/ledger/$1
+	RULES=(--genesis "$CHAIN/genesis.json")
+	[[ ! -e $CHAIN/snapshot.bin ]] || RULES+=(--snapshot "$CHAIN/snapshot.bin")
+}
+
+unhex() {
+	tr a-f A-F | basenc --base16 -d
+}
+
+hex() {
+	basenc --base16 -w 0 | tr A-F a-f
+}
+
+# key_file PATH SEED
+key_file() {
+	(umask 077 && echo "$2" >"$1")
+}
