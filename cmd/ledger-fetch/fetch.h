@@ -12,7 +12,6 @@ struct sources {
 
 /* sources.c */
 
-extern const struct cli_option source_options[];
 /* Exits if an operand names no source. */
 struct sources sources_of(struct cli_words operands);
 /* Only the first call speaks. */

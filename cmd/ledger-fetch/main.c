@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "cli/peer.h"
+#include "cli/rest.h"
 #include "fetch.h"
 
 #define MOST_SOURCES 64
@@ -56,7 +57,8 @@ static const struct cli_command program = {
 		"ledger-fetch --traffic 127.0.0.1:53001 | ledger-decode",
 	.operands = "SOURCE...",
 	.most_operands = MOST_SOURCES,
-	.groups = CLI_GROUPS(options, source_options, cli_timeout_options, cli_protocol_options),
+	.groups = CLI_GROUPS(options, cli_rest_credential_options, cli_timeout_options,
+			     cli_protocol_options),
 	.run = run,
 };
 

@@ -2,19 +2,8 @@
 
 #include "base/memory.h"
 #include "cli/peer.h"
+#include "cli/rest.h"
 #include "fetch.h"
-
-static struct lg_http_options http;
-
-const struct cli_option source_options[] = {
-	CLI_DATA_OPTION("the source if none is named, and where a URL's token is found", 0),
-	{ "resttoken", &cli_text, &http.token, .placeholder = "TOKEN",
-	  .flags = CLI_CONFIG | CLI_SECRET, .help = "the token for a URL" },
-	{ "certificate", &cli_file, &http.certificate,
-	  .help = "the certificate that a URL must show" },
-	{ "insecure", &cli_flag, &http.insecure, .help = "take any certificate from a URL" },
-	{ 0 },
-};
 
 /* A host name is taken for a directory only if that is one of a node's. */
 static bool names_directory(const char *name)
@@ -37,8 +26,7 @@ static struct lg_source_spec source_of(const char *name, bool is_directory)
 
 	if (!is_directory && strstr(name, "://") != NULL) {
 		spec.kind = LG_SOURCE_URL;
-		spec.http = http;
-		spec.http.data = cli_shared.data;
+		spec.http = cli_rest_options(name);
 	} else if (is_directory || names_directory(name)) {
 		spec.kind = LG_SOURCE_DIRECTORY;
 	} else {

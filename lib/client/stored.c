@@ -17,6 +17,7 @@ struct lg_stored {
 	struct lg_error damage;
 };
 
+/* Finds only the start of the id, which names the directory. */
 static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct lg_error *error)
 {
 	char *path = lg_format("%s/ledger", data);
@@ -26,9 +27,9 @@ static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct l
 	free(path);
 	if (chains != NULL) {
 		for (const struct dirent *entry; (entry = readdir(chains)) != NULL;) {
-			struct lg_hash id;
+			struct lg_hash id = { 0 };
 
-			if (lg_hex_parse(lg_span_text(entry->d_name), &id, sizeof id) &&
+			if (lg_hex_parse(lg_span_text(entry->d_name), &id, sizeof(uint64_t)) &&
 			    count++ == 0)
 				*chain_id = id;
 		}
@@ -51,6 +52,17 @@ static bool rewind_log(struct lg_stored *stored, struct lg_error *error)
 	return stored->reader != NULL;
 }
 
+static bool learn_chain_id(struct lg_stored *stored, struct lg_error *error)
+{
+	struct lg_block first;
+
+	lg_error_set(error, LG_ECONFIG, "it holds no block yet; name its chain with --genesis");
+	if (lg_log_reader_next(stored->reader, &first, error) != LG_LOG_BLOCK)
+		return false;
+	stored->status.chain_id = first.header.parent;
+	return rewind_log(stored, error);
+}
+
 struct lg_stored *lg_stored_open(const char *data, const struct lg_hash *chain_id,
 				 struct lg_error *error)
 {
@@ -62,7 +74,7 @@ struct lg_stored *lg_stored_open(const char *data, const struct lg_hash *chain_i
 
 	stored->status.chain_id = chain_id != NULL ? *chain_id : found;
 	stored->directory = lg_directory_of(lg_os_disk(), data, &stored->status.chain_id);
-	if (rewind_log(stored, error))
+	if (rewind_log(stored, error) && (chain_id != NULL || learn_chain_id(stored, error)))
 		return stored;
 	lg_stored_close(stored);
 	return NULL;

@@ -3,6 +3,7 @@
 #include "feed/message.h"
 #include "text/field.h"
 #include "text/summary.h"
+#include "wire/package.h"
 #include "wire/peers.h"
 
 #define SPORK_HEADER_SIZE 32
@@ -14,12 +15,15 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 {
 	enum lg_frame_family family = lg_frame_spec(frame->type).family;
 	struct lg_feed_message message;
+	struct lg_package_frame package;
 	struct lg_endpoint peers[LG_PEERS_MAX];
 	size_t count;
 
 	packet->type = 0;
 	if (family == LG_FAMILY_LEDGER)
 		return lg_rule_holds(lg_packet_decode(frame, packet), error);
+	if (family == LG_FAMILY_PACKAGE)
+		return lg_rule_holds(lg_package_frame_decode(frame, &package), error);
 	if (family == LG_FAMILY_FEED)
 		return lg_feed_message_decode(frame, &message, error);
 	if (frame->type == LG_FRAME_PUBLISH_PEERS || frame->type == LG_FRAME_PEER_LIST)

@@ -8,6 +8,7 @@
 #define U16(name) { (name), &lg_field_number, .size = 2, 0, UINT16_MAX }
 #define U32(name) { (name), &lg_field_number, .size = 4, 0, UINT32_MAX }
 #define I64(name) { (name), &lg_field_number, .size = 8, INT64_MIN, INT64_MAX }
+#define HASH(name) { (name), &lg_field_hex, .size = sizeof(struct lg_hash) }
 #define FLAG(name, bit) { (name), &lg_field_flag, .most = (bit) }
 #define RESERVED(bytes, flags) { "reserved", &lg_field_reserved, .size = (bytes), .most = (flags) }
 /* clang-format on */
@@ -61,6 +62,21 @@ static const struct lg_field grant[] = {
 	{ 0 },
 };
 
+static const struct lg_field package_ids[] = {
+	HASH("orphan"),
+	{ "ids", &lg_field_count, .most = UINT16_MAX },
+	{ "ids", &lg_field_list, .fields = LG_FIELDS(HASH(NULL)) },
+	{ 0 },
+};
+
+static const struct lg_field package_txs[] = {
+	HASH("orphan"),
+	{ "transactions", &lg_field_count, .most = UINT16_MAX },
+	{ "transactions", &lg_field_list,
+	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = lg_tx_layout }) },
+	{ 0 },
+};
+
 static const struct lg_field mark[] = {
 	I64("timeMicros"),
 	{ "direction", &lg_field_named, .most = LG_SENT, .names = LG_NAMES("received", "sent") },
@@ -88,6 +104,11 @@ static const struct {
 	{ LG_FRAME_FEATURES, LG_FIELDS({ "features", &lg_field_hex, .size = 8 }) },
 	{ LG_FRAME_GRANT, grant },
 	{ LG_FRAME_PEER_LIST, peers },
+	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce")) },
+	{ LG_FRAME_ANCPKGINFO, package_ids },
+	{ LG_FRAME_GETPKGTXNS, package_ids },
+	{ LG_FRAME_PKGTXNS, package_txs },
+	{ LG_FRAME_NOTFOUND, LG_FIELDS(HASH("orphan"), U16("asked")) },
 };
 
 const struct lg_field *lg_layout_of(uint16_t type, const char *name)
