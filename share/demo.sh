@@ -78,7 +78,7 @@ kill "$recorder"
 wait "$recorder" || :
 
 explain "The traffic, frame by frame."
-step "ledger-decode traffic.frames"
+step "ledger-decode --type status,transaction,proposal,prevote,precommit,decision traffic.frames"
 
 explain "Sync the chain from another validator, and verify every block offline."
 step "ledger-fetch $last >chain.frames"

@@ -78,7 +78,8 @@ a_fifth_validator_is_voted_in() {
 	local key
 	key=$(ledger-keygen fifth.key)
 
-	start_outsider 5 --key fifth.key --snapshot "$LEGACY/snapshot.bin"
+	start_outsider 5 --key fifth.key --snapshot "$LEGACY/snapshot.bin" \
+		--peer "$(node_address 2)" --peer "$(node_address 3)" --peer "$(node_address 4)"
 	PATIENCE=$((PATIENCE + 120)) wait_until is_elected "$key"
 	wait_until is_voting 5
 	crash node1

@@ -141,7 +141,8 @@ static const struct cli_command program = {
 	.details = "A config is a JSON object of these long names; flags override it.",
 	.example = "ledger-node --config net/node1/node.json\n"
 		   "ledger-node --data observer --genesis net/genesis.json --peer 127.0.0.1:53001",
-	.groups = CLI_GROUPS(node_options, api_options, driver_options, care_options),
+	.groups =
+		CLI_GROUPS(node_options, api_options, driver_options, orphan_options, care_options),
 	.run = run,
 	.owns_config = true,
 };

@@ -74,37 +74,6 @@ const struct cli_option node_options[] = {
 	{ 0 },
 };
 
-#define DRIVER_OPTION(name, member, text)                                                          \
-	{                                                                                          \
-		name, &cli_u64, &settings.node.driver.member,                                      \
-			.least = 1, .most = LG_DRIVER_OPTION_MAX, .help = (text)                   \
-	}
-
-const struct cli_option driver_options[] = {
-	DRIVER_OPTION("grace-millis", grace_ms, "follow for this long before voting (30000)"),
-	DRIVER_OPTION("tick-millis", tick_ms, "between rounds of upkeep (1000)"),
-	DRIVER_OPTION("heartbeat-millis", heartbeat_ms, "between a validator's heartbeats (10000)"),
-	DRIVER_OPTION("status-millis", status_ms, "between statuses to each peer (10000)"),
-	DRIVER_OPTION("restart-window-millis", restart_window_ms,
-		      "failures of the engine within this time count together (10000)"),
-	DRIVER_OPTION("request-timeout-millis", request_timeout_ms,
-		      "for a peer to answer a block request (3000)"),
-	DRIVER_OPTION("max-queued-inbound", max_queued_inbound, "items in the queue (10000)"),
-	DRIVER_OPTION("max-queued-per-peer", max_queued_per_peer, "of those, from one peer (16)"),
-	DRIVER_OPTION("max-queued-bytes", max_queued_bytes, "bytes in the queue (64 MiB)"),
-	DRIVER_OPTION("max-queued-bytes-per-peer", max_queued_bytes_per_peer,
-		      "of those, from one peer (8 MiB)"),
-	DRIVER_OPTION("relay-fanout", relay_fanout, "peers to which a message is relayed (8)"),
-	DRIVER_OPTION("tx-rate", tx_rate, "transactions a second that the network may make (50)"),
-	DRIVER_OPTION("height-rate", height_rate, "heights a second (500)"),
-	DRIVER_OPTION("serve-rate", serve_rate, "MB of blocks served a second (400)"),
-	{ "default-limits", &cli_flag, &settings.node.driver.default_limits,
-	  .help = "limit upstream's peers by the fixed buckets, whatever the network's size" },
-	{ "sign-now", &cli_flag, &settings.node.driver.sign_now, .flags = CLI_NEVER_CONFIG,
-	  .help = "vote at once, although the key has signed before and left no state here" },
-	{ 0 },
-};
-
 const struct cli_option api_options[] = {
 	{ "resthost", &cli_text, &settings.api.host, .letter = 'R', .placeholder = "HOST",
 	  .help = "the address for the HTTP API (localhost)" },

@@ -15,7 +15,8 @@ struct settings {
 };
 
 extern struct settings settings;
-extern const struct cli_option node_options[], driver_options[], api_options[], care_options[];
+extern const struct cli_option node_options[], driver_options[], orphan_options[], api_options[],
+	care_options[];
 
 /* Before the options are parsed. */
 void settings_start(void);

@@ -33,9 +33,11 @@ struct lg_api {
 };
 
 static const struct lg_route *const all_routes[] = {
-	lg_api_daemon_routes,  lg_api_peer_routes,	  lg_api_block_routes,
-	lg_api_account_routes, lg_api_transaction_routes, lg_api_consensus_routes,
-	lg_api_health_routes,  lg_api_metrics_routes,	  NULL,
+	lg_api_daemon_routes,	   lg_api_peer_routes,
+	lg_api_block_routes,	   lg_api_account_routes,
+	lg_api_transaction_routes, lg_api_submit_routes,
+	lg_api_consensus_routes,   lg_api_health_routes,
+	lg_api_metrics_routes,	   NULL,
 };
 
 static const struct lg_route *const open_routes[] = {

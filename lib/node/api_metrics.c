@@ -72,6 +72,13 @@ static void put_chain(struct lg_buf *out, const struct lg_api_checkup *checkup,
 	gauge(out, "pool_transactions", (double)driver->pool_count, "Transactions that wait.");
 	gauge(out, "relay_floor_coins", coins(driver->relay_floor),
 	      "The least fee with which a transfer enters the pool.");
+	gauge(out, "orphans", (double)driver->orphans.count,
+	      "Transfers that cannot enter the pool yet.");
+	gauge(out, "orphan_bytes", (double)driver->orphans.bytes, "The size of those.");
+	gauge(out, "protected_orphans", (double)driver->orphans.protected_count,
+	      "Orphans that a peer's tokens keep from eviction.");
+	gauge(out, "protected_orphan_bytes", (double)driver->orphans.protected_bytes,
+	      "The size of those.");
 	counter(out, "synced_blocks_total", driver->synced_blocks, "Blocks obtained by sync.");
 }
 

@@ -179,6 +179,7 @@ static void post_node(const struct lg_request *request, struct lg_reply *reply)
 struct links {
 	struct lg_stream_report *streams;
 	struct lg_sync_standing *standings;
+	struct lg_orphan_usage *orphans;
 	size_t count;
 };
 
@@ -186,12 +187,14 @@ static void read_standings(struct lg_driver *driver, struct lg_now now, void *co
 {
 	struct links *links = context;
 
-	for (size_t i = 0; i < links->count; i++)
+	for (size_t i = 0; i < links->count; i++) {
 		links->standings[i] = lg_driver_standing(driver, &links->streams[i].id, now.ms);
+		links->orphans[i] = lg_driver_orphans_of(driver, &links->streams[i].id);
+	}
 }
 
 static void put_link(struct lg_json *json, const struct lg_stream_report *stream,
-		     const struct lg_sync_standing *standing)
+		     const struct lg_sync_standing *standing, const struct lg_orphan_usage *orphans)
 {
 	lg_json_object(json, NULL);
 	lg_json_string(json, "address", lg_endpoint_text(&stream->remote).text);
@@ -211,6 +214,8 @@ static void put_link(struct lg_json *json, const struct lg_stream_report *stream
 	lg_json_uint(json, "droppedInbound", stream->dropped_inbound);
 	lg_json_uint(json, "refusedInbound", stream->refused_inbound);
 	lg_json_uint(json, "droppedOutbound", stream->dropped_outbound);
+	lg_json_uint(json, "orphans", orphans->count);
+	lg_json_uint(json, "spentTokens", orphans->protected_bytes);
 	lg_json_object_end(json);
 }
 
@@ -220,7 +225,7 @@ static void put_peers(struct lg_json *json, const struct links *links,
 	lg_json_object(json, NULL);
 	lg_json_array(json, "links");
 	for (size_t i = 0; i < links->count; i++)
-		put_link(json, &links->streams[i], &links->standings[i]);
+		put_link(json, &links->streams[i], &links->standings[i], &links->orphans[i]);
 	lg_json_array_end(json);
 	put_known_peers(json, "known", table);
 	lg_json_object_end(json);
@@ -235,6 +240,7 @@ static void get_peers(const struct lg_request *request, struct lg_reply *reply)
 
 	links.streams = lg_gateway_streams(lg_node_gateway(api->node), lg_clock_ms(), &links.count);
 	links.standings = lg_alloc(links.count, sizeof *links.standings);
+	links.orphans = lg_alloc(links.count, sizeof *links.orphans);
 	for (size_t i = 0; i < links.count; i++)
 		links.standings[i].claim = -1;
 	if ((!has_ledger || lg_api_query(request, reply, read_standings, &links)) &&
@@ -243,6 +249,7 @@ static void get_peers(const struct lg_request *request, struct lg_reply *reply)
 	free(table.peers);
 	free(links.streams);
 	free(links.standings);
+	free(links.orphans);
 }
 
 const struct lg_route lg_api_peer_routes[] = {

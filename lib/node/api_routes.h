@@ -24,6 +24,7 @@ extern const struct lg_route lg_api_peer_routes[];
 extern const struct lg_route lg_api_block_routes[];
 extern const struct lg_route lg_api_account_routes[];
 extern const struct lg_route lg_api_transaction_routes[];
+extern const struct lg_route lg_api_submit_routes[];
 extern const struct lg_route lg_api_consensus_routes[];
 /* These two may be served without the token. */
 extern const struct lg_route lg_api_health_routes[];

@@ -1,14 +1,10 @@
-/* The routes that take transactions, and that say what became of them. */
-#include <jansson.h>
-
+/* The routes that say what became of a transaction, and list those that wait. */
 #include "base/memory.h"
-#include "base/text.h"
+#include "driver/report.h"
 #include "index/index.h"
 #include "node/api_routes.h"
 #include "text/object_json.h"
 #include "text/typed.h"
-
-#define MOST_SUBMISSIONS 16
 
 static void begin_transaction(struct lg_json *json, const struct lg_tx *tx, const char *status)
 {
@@ -42,11 +38,42 @@ static void put_dropped(struct lg_json *json, const struct lg_dropped *dropped)
 	lg_json_object_end(json);
 }
 
+struct orphan_report {
+	struct lg_orphan orphan;
+	struct lg_orphan_need need;
+	uint64_t left_ms;
+};
+
+static struct orphan_report report_orphan(const struct lg_driver *driver,
+					  const struct lg_orphan *orphan, struct lg_now now)
+{
+	return (struct orphan_report){ *orphan, lg_driver_orphan_need(driver, orphan),
+				       orphan->expires_ms - LG_MIN(orphan->expires_ms, now.ms) };
+}
+
+static void put_orphan(struct lg_json *json, const struct orphan_report *report)
+{
+	begin_transaction(json, &report->orphan.tx, "orphan");
+	lg_json_object(json, "waitsFor");
+	if (report->need.nonces > 0) {
+		lg_json_int(json, "firstNonce", report->need.first_nonce);
+		lg_json_int(json, "nonces", report->need.nonces);
+	}
+	if (report->need.funds > 0)
+		lg_json_coins(json, "funds", report->need.funds);
+	lg_json_object_end(json);
+	lg_json_uint(json, "announcers", report->orphan.announcers);
+	lg_json_bool(json, "protected", report->orphan.protectors > 0);
+	lg_json_uint(json, "expiresInMillis", report->left_ms);
+	lg_json_object_end(json);
+}
+
 struct search {
 	const struct lg_api_drops *drops;
 	struct lg_hash id;
 	int64_t tip;
-	bool is_waiting, was_dropped;
+	bool is_waiting, is_orphan, was_dropped;
+	struct orphan_report orphan;
 	struct lg_pool_entry waiting;
 	struct lg_dropped dropped;
 };
@@ -56,13 +83,17 @@ static void search_pool(struct lg_driver *driver, struct lg_now now, void *conte
 	struct search *search = context;
 	const struct lg_pool_entry *waiting = lg_pool_find(lg_driver_pool(driver), &search->id);
 	const struct lg_dropped *dropped = lg_api_drops_find(search->drops, &search->id);
+	const struct lg_orphan *orphan =
+		lg_orphanage_find(lg_driver_orphanage(driver), &search->id);
 
-	(void)now;
 	search->tip = lg_chain_tip(lg_driver_chain(driver))->height;
 	search->is_waiting = waiting != NULL;
 	search->was_dropped = dropped != NULL;
 	if (waiting != NULL)
 		search->waiting = *waiting;
+	search->is_orphan = orphan != NULL;
+	if (orphan != NULL)
+		search->orphan = report_orphan(driver, orphan, now);
 	if (dropped != NULL)
 		search->dropped = *dropped;
 }
@@ -80,6 +111,8 @@ static void search_chain(struct lg_reply *reply, struct lg_index *index,
 		lg_api_put_committed(lg_reply_json(reply, MHD_HTTP_OK), &committed);
 	else if (lookup == LG_LOOKUP_UNAVAILABLE)
 		lg_api_unavailable(reply, error.text);
+	else if (search->is_orphan)
+		put_orphan(lg_reply_json(reply, MHD_HTTP_OK), &search->orphan);
 	else if (search->was_dropped)
 		put_dropped(lg_reply_json(reply, MHD_HTTP_OK), &search->dropped);
 	else
@@ -162,92 +195,61 @@ static void get_pool(const struct lg_request *request, struct lg_reply *reply)
 	free(page.entries);
 }
 
-static bool decode_hex(const json_t *member, struct lg_tx *tx, struct lg_error *error)
-{
-	struct lg_span hex = { (const uint8_t *)json_string_value(member),
-			       json_string_length(member) };
-	uint8_t bytes[LG_TX_MAX_SIZE];
-
-	if (hex.p == NULL)
-		return lg_fail(error, LG_EINVALID, "the body must be {\"transaction\":\"HEX\"}");
-	if (hex.len / 2 > sizeof bytes || !lg_hex_parse(hex, bytes, hex.len / 2))
-		return lg_fail(error, LG_EINVALID, "a transaction is at most %zu bytes, in hex",
-			       sizeof bytes);
-	if (!lg_rule_holds(lg_tx_decode((struct lg_span){ bytes, hex.len / 2 }, tx), error))
-		return false;
-	return tx->kind != LG_TX_MINT ||
-	       lg_fail(error, LG_EINVALID, "a mint cannot be submitted: proposers add them");
-}
-
-static bool parse_submission(struct lg_span body, struct lg_tx *tx, struct lg_reply *reply)
-{
-	json_t *object = json_loadb((const char *)body.p, body.len, JSON_REJECT_DUPLICATES, NULL);
-	struct lg_error error;
-	bool parsed = decode_hex(json_object_get(object, "transaction"), tx, &error);
-
-	json_decref(object);
-	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s", error.text);
-}
-
-struct submission {
-	struct lg_tx tx;
-	bool was_judged;
-	struct lg_admission admission;
+struct orphan_page {
+	int64_t skipped;
+	size_t limit;
+	struct orphan_report *orphans;
+	size_t count;
+	struct lg_orphan_usage usage;
 };
 
-static void submit(struct lg_driver *driver, struct lg_now now, void *context)
+static void read_orphans(struct lg_driver *driver, struct lg_now now, void *context)
 {
-	struct submission *submission = context;
+	const struct lg_orphanage *orphanage = lg_driver_orphanage(driver);
+	const struct lg_orphan *orphan = NULL;
+	struct orphan_page *page = context;
+	int64_t passed = 0;
 
-	submission->was_judged = lg_driver_is_ready(driver);
-	if (submission->was_judged)
-		submission->admission = lg_driver_submit(driver, &submission->tx, now);
+	page->usage = lg_orphanage_usage(orphanage);
+	while (page->count < page->limit && (orphan = lg_orphanage_next(orphanage, orphan)) != NULL)
+		if (passed++ >= page->skipped)
+			page->orphans[page->count++] = report_orphan(driver, orphan, now);
 }
 
-static void reply_with_verdict(struct lg_reply *reply, const struct submission *submission)
+static void put_orphans(struct lg_json *json, const struct orphan_page *page)
 {
-	bool accepted = submission->admission.rule == LG_VALID;
-	struct lg_hash id = lg_tx_id(&submission->tx);
-
-	if (!submission->was_judged) {
-		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
-		return;
-	}
-
-	struct lg_json *json =
-		lg_reply_json(reply, accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_CONFLICT);
+	uint64_t next = (uint64_t)page->skipped + page->count;
 
 	lg_json_object(json, NULL);
-	lg_json_bool(json, "accepted", accepted);
-	lg_json_hex(json, "id", LG_SPAN_OF(id));
-	if (!accepted) {
-		char *reason = lg_format("%s: %s", lg_rule_name(submission->admission.rule),
-					 lg_admission_meaning(submission->admission));
-
-		lg_json_string(json, "reason", reason);
-		free(reason);
-	}
+	lg_json_uint(json, "count", page->usage.count);
+	lg_json_uint(json, "bytes", page->usage.bytes);
+	lg_json_uint(json, "protected", page->usage.protected_count);
+	lg_json_uint(json, "protectedBytes", page->usage.protected_bytes);
+	lg_json_array(json, "transactions");
+	for (size_t i = 0; i < page->count; i++)
+		put_orphan(json, &page->orphans[i]);
+	lg_json_array_end(json);
+	if (next < page->usage.count)
+		lg_json_uint(json, "next", next);
 	lg_json_object_end(json);
 }
 
-static void post_transaction(const struct lg_request *request, struct lg_reply *reply)
+static void get_orphans(const struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_api_context *api = request->context;
-	struct submission submission = { 0 };
+	struct orphan_page page = { 0 };
 
-	if (!parse_submission(request->body, &submission.tx, reply))
+	if (!lg_api_limit(request, reply, &page.limit) ||
+	    !lg_api_number(request, reply, "cursor", 0, INT64_MAX, &page.skipped))
 		return;
-	if (api->submissions++ >= MOST_SUBMISSIONS)
-		lg_reply_error(reply, MHD_HTTP_TOO_MANY_REQUESTS,
-			       "%d other transactions wait for a verdict", MOST_SUBMISSIONS);
-	else if (lg_api_query(request, reply, submit, &submission))
-		reply_with_verdict(reply, &submission);
-	api->submissions--;
+	page.orphans = lg_alloc(page.limit, sizeof *page.orphans);
+	if (lg_api_query(request, reply, read_orphans, &page))
+		put_orphans(lg_reply_json(reply, MHD_HTTP_OK), &page);
+	free(page.orphans);
 }
 
 const struct lg_route lg_api_transaction_routes[] = {
-	{ "POST", "/ledger/transaction", .handle = post_transaction },
 	{ "GET", "/ledger/transaction/*", .handle = get_transaction },
 	{ "GET", "/ledger/pool", .handle = get_pool },
+	{ "GET", "/ledger/orphans", .handle = get_orphans },
 	{ 0 },
 };

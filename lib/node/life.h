@@ -36,7 +36,7 @@ struct lg_endpoint lg_node_address(const struct lg_node *node);
 LG_MUST_USE bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger,
 				struct lg_feed_service *feeds, struct lg_error *error);
 
-/* Returns after SIGINT, SIGTERM or lg_node_stop. */
+/* Returns after SIGINT, SIGTERM or lg_node_stop. The log is then durable. */
 void lg_node_run(struct lg_node *node);
 
 /* Refuses queries from now on, as the end of lg_node_run does. For a start that fails half way. */

@@ -157,6 +157,8 @@ void lg_node_run(struct lg_node *node)
 	uv_run(&node->loop, UV_RUN_DEFAULT);
 	lg_node_abandon(node);
 	lg_serial_stop(&node->serial);
+	lg_driver_free(node->serial.driver);
+	node->serial.driver = NULL;
 }
 
 void lg_node_abandon(struct lg_node *node)

@@ -1,0 +1,126 @@
+#include "ledger-ctl/ask.h"
+
+#include <poll.h>
+#include <stdarg.h>
+
+#include "cli/rest.h"
+#include "os/signals.h"
+
+#define PAUSE_MS 100
+
+struct lg_http *node_http(void)
+{
+	static struct lg_http *http;
+
+	if (http == NULL) {
+		struct lg_http_options options = cli_rest_options(NULL);
+
+		http = lg_http_new(&options);
+	}
+	return http;
+}
+
+bool try_call(const char *method, const char *path, const char *body, long also_fine,
+	      struct answer *answer, struct lg_error *error)
+{
+	struct lg_http_request request = { .method = method, .path = path };
+	struct lg_http_answer raw = { 0 };
+
+	if (body != NULL) {
+		request.content_type = "application/json";
+		request.body = lg_span_text(body);
+	}
+
+	bool done = lg_http_call(node_http(), &request, &raw, error) &&
+		    (raw.status == also_fine || lg_http_succeeded(node_http(), &raw, error));
+
+	answer->status = raw.status;
+	answer->json = done ? json_loads(lg_buf_text(&raw.body), 0, NULL) : NULL;
+	lg_buf_free(&raw.body);
+	if (done && answer->json == NULL && raw.status != HTTP_NO_CONTENT &&
+	    strcmp(method, "GET") == 0)
+		return lg_fail(error, LG_EINVALID, "the answer to %s is not JSON", path);
+	return done;
+}
+
+struct answer call(const char *method, const char *path, const char *body, long also_fine)
+{
+	static json_t *kept;
+	struct answer answer;
+	struct lg_error error;
+
+	if (!try_call(method, path, body, also_fine, &answer, &error))
+		cli_exit(&error);
+	if (kept == NULL)
+		kept = json_array();
+	json_array_append_new(kept, answer.json);
+	return answer;
+}
+
+json_t *get(const char *path_format, ...)
+{
+	char path[512];
+	va_list arguments;
+
+	va_start(arguments, path_format);
+	vsnprintf(path, sizeof path, path_format, arguments);
+	va_end(arguments);
+	return call("GET", path, NULL, 0).json;
+}
+
+const char *text_of(const json_t *object, const char *name)
+{
+	const char *text = json_string_value(json_object_get(object, name));
+
+	return text != NULL ? text : "";
+}
+
+int64_t number_of(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+int64_t coins_of(const json_t *object, const char *name)
+{
+	struct lg_error missing;
+	int64_t units;
+
+	return lg_fee_parse(text_of(object, name), &units, &missing) ? units : 0;
+}
+
+bool truth_of(const json_t *object, const char *name)
+{
+	return json_is_true(json_object_get(object, name));
+}
+
+bool says(const json_t *object, const char *name, const char *text)
+{
+	return strcmp(text_of(object, name), text) == 0;
+}
+
+struct lg_hash id_operand(const char *text)
+{
+	struct lg_error error;
+	struct lg_hash id;
+
+	if (!lg_typed_hex(text, &id, sizeof id, &error))
+		cli_usage_error("transaction id %s: %s", text, error.text);
+	return id;
+}
+
+struct lg_address_text address_operand(const char *text)
+{
+	struct lg_address address;
+	struct lg_error error;
+
+	if (!lg_typed_address(text, &address, &error))
+		cli_usage_error("address %s: %s", text, error.text);
+	return lg_address_text(&address);
+}
+
+bool pause_briefly(void)
+{
+	cli_flush();
+	poll(NULL, 0, PAUSE_MS);
+	return lg_signals_caught() == 0;
+}

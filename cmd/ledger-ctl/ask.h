@@ -1,0 +1,50 @@
+/* Calls to the node, and the members of its answers. */
+#pragma once
+
+#include <jansson.h>
+
+#include "cli/cli.h"
+#include "client/http.h"
+#include "crypto/hash.h"
+
+enum {
+	HTTP_NO_CONTENT = 204,
+	HTTP_NOT_MODIFIED = 304,
+	HTTP_NOT_FOUND = 404,
+	HTTP_CONFLICT = 409,
+	HTTP_TOO_MANY_REQUESTS = 429,
+	HTTP_UNAVAILABLE = 503,
+};
+
+struct lg_http *node_http(void);
+
+/* The caller releases `json`, which is NULL if the answer has no JSON body. */
+struct answer {
+	long status;
+	json_t *json;
+};
+
+/*
+ * Fails as lg_http_call and lg_http_succeeded do, except that `also_fine`, if not 0, is one more
+ * status that counts as success. `body` may be NULL.
+ */
+LG_MUST_USE bool try_call(const char *method, const char *path, const char *body, long also_fine,
+			  struct answer *answer, struct lg_error *error);
+
+/* These end the program on failure. Their answers last until it ends. */
+struct answer call(const char *method, const char *path, const char *body, long also_fine);
+json_t *get(const char *path_format, ...) LG_PRINTF(1);
+
+/* "", 0 and false for a member that is missing. The text is the node's, so escape it. */
+const char *text_of(const json_t *object, const char *name);
+int64_t number_of(const json_t *object, const char *name);
+int64_t coins_of(const json_t *object, const char *name);
+bool truth_of(const json_t *object, const char *name);
+bool says(const json_t *object, const char *name, const char *text);
+
+/* Each ends the program with a usage error if the operand is not of its kind. */
+struct lg_hash id_operand(const char *text);
+struct lg_address_text address_operand(const char *text);
+
+/* Between two looks at a node. False if a signal has come. */
+bool pause_briefly(void);

@@ -1,0 +1,55 @@
+/*
+ * Gets transactions committed through a node, in a way that can be repeated after any failure. A
+ * transfer is judged by what holds its sender's nonce, and is never signed anew.
+ */
+#pragma once
+
+#include "ledger-ctl/ask.h"
+#include "wire/tx.h"
+
+enum fate {
+	FATE_UNKNOWN, /* the node could not be asked */
+	FATE_TO_SEND,
+	FATE_REFUSED,
+	FATE_WAITING,
+	FATE_COMMITTED,
+	FATE_REPLACED, /* another transfer has its nonce, in a block or in the pool */
+	FATES,
+};
+
+/* Such as "to-send". */
+const char *fate_name(enum fate fate);
+
+struct parcel {
+	struct lg_tx tx;
+	struct lg_hash id;
+	enum fate fate;
+	int64_t height; /* of it or its replacement; 0 while there is none */
+	struct lg_hash replacement;
+	bool replacement_pays_the_same; /* the recipient and the amount, as after a bump */
+	char reason[256];		/* of its last refusal */
+	unsigned refusals;
+};
+
+struct parcel parcel_of(const struct lg_tx *tx);
+/* Whether the payment is made, or on its way. */
+bool parcel_is_well(const struct parcel *parcel);
+
+struct delivery_terms {
+	bool sends;		   /* otherwise it only looks */
+	bool waits;		   /* until each is in a block, or never will be */
+	uint64_t patience_seconds; /* without any progress */
+};
+
+extern struct delivery_terms delivery;
+/* --wait and --timeout. */
+extern const struct cli_option delivery_options[];
+
+/* The parcels have their latest fates, whatever the result. A refusal is no failure. */
+LG_MUST_USE bool deliver(struct parcel *parcels, size_t count, struct lg_error *error);
+
+/* Posts one transaction, or else a package. The answer is 202 or 409, and has the right id. */
+LG_MUST_USE bool post_parcels(const struct parcel *parcels, size_t count, bool as_package,
+			      struct answer *answer, struct lg_error *error);
+
+void print_parcel(const struct parcel *parcel);

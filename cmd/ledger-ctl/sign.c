@@ -1,0 +1,277 @@
+/* The commands that sign. They do it here, so that no seed reaches the node. */
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "chain/policy.h"
+#include "cli/signing.h"
+#include "ledger-ctl/commands.h"
+#include "ledger-ctl/delivery.h"
+#include "ledger-ctl/print.h"
+
+static struct lg_hash chain_id;
+static struct lg_address recipient, legacy;
+static struct lg_key candidate, heir;
+static int64_t amount, fee, nonce;
+static bool adds, removes;
+static const char *wallet_signature;
+
+static const struct cli_option chain_options[] = {
+	{ "chain", &cli_hash, &chain_id, .placeholder = "ID",
+	  .help = "sign only for this chain; needed unless the node is on this machine" },
+	CLI_GENESIS_OPTION("the same, by the chain's genesis", 0),
+	{ 0 },
+};
+
+LG_PRINTF(1) static _Noreturn void refuse(const char *format, ...)
+{
+	struct lg_error error = { .code = LG_EINVALID };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error.text, sizeof error.text, format, arguments);
+	va_end(arguments);
+	cli_exit(&error);
+}
+
+/* Sets chain_id. A distant node is not believed about which chain we are signing for. */
+static const json_t *get_trusted_info(void)
+{
+	const struct lg_hash *expected = cli_given("chain") ? &chain_id : cli_chain_id();
+	const json_t *info = get("/ledger");
+	struct lg_hash theirs;
+
+	if (expected == NULL && !lg_http_is_loopback(node_http()))
+		cli_usage_error(
+			"--chain or --genesis is needed, as the node is on another machine");
+	if (!lg_hex_parse(lg_span_text(text_of(info, "chainId")), &theirs, sizeof theirs))
+		refuse("the node runs no ledger; nothing was signed");
+	if (expected != NULL && !lg_hash_equal(expected, &theirs))
+		refuse("the node is on chain %s, and not on %s; nothing was signed", LG_HEX(theirs),
+		       LG_HEX(*expected));
+	chain_id = theirs;
+	return info;
+}
+
+static int wait_for_block(struct parcel *parcel)
+{
+	struct lg_error error;
+	bool delivered = deliver(parcel, 1, &error);
+
+	print_parcel(parcel);
+	if (!delivered)
+		return cli_fail(&error);
+	return parcel_is_well(parcel) ? CLI_DONE : CLI_REFUSED;
+}
+
+static int hand_in(const struct lg_tx *tx)
+{
+	struct parcel parcel = parcel_of(tx);
+	struct answer answer;
+	struct lg_error error;
+
+	cli_say_signed(tx, &chain_id);
+	if (!post_parcels(&parcel, 1, false, &answer, &error)) {
+		cli_fail(&error);
+		cli_say("it may have been taken: look up its id before signing another");
+		return CLI_REFUSED;
+	}
+
+	bool accepted = answer.status != HTTP_CONFLICT;
+
+	if (!accepted || !delivery.waits)
+		print_object(answer.json);
+	if (!accepted)
+		cli_say("refused: %s", text_of(answer.json, "reason"));
+	json_decref(answer.json);
+	if (!accepted)
+		return CLI_REFUSED;
+	return delivery.waits ? wait_for_block(&parcel) : CLI_DONE;
+}
+
+static int64_t default_fee(const json_t *info)
+{
+	int64_t minimum = coins_of(info, "minimumFee");
+	int64_t floor = coins_of(get("/ledger/pool?limit=1"), "relayFloor");
+	int64_t asked = LG_MAX(minimum, floor);
+
+	if (asked > LG_POLICY_MAX_FEE)
+		refuse("the node asks for a fee of %s; to pay that much, give it as --fee",
+		       lg_amount_text(asked).text);
+	return asked;
+}
+
+static int transfer(struct cli_words operands)
+{
+	const struct lg_signer *signer = cli_signer();
+	const json_t *info = get_trusted_info();
+	struct lg_tx tx = { .kind = LG_TX_TRANSFER };
+
+	(void)operands;
+	if (!cli_given("fee"))
+		fee = default_fee(info);
+	if (!cli_given("nonce"))
+		nonce = number_of(get("/ledger/account/%s/transfers?from=%" PRId64,
+				      LG_HEX(signer->key), INT64_MAX),
+				  "nextNonce");
+	if (amount > INT64_MAX - fee)
+		cli_usage_error("%s: amount and fee come to more than any account can hold",
+				lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
+	tx.transfer = (struct lg_transfer){
+		.recipient = recipient, .amount = amount, .fee = fee, .nonce = nonce
+	};
+	lg_transfer_sign(&tx.transfer, &chain_id, signer);
+	return hand_in(&tx);
+}
+
+static const struct cli_option transfer_options[] = {
+	CLI_KEY_OPTION("the sender's key file", CLI_REQUIRED),
+	{ "to", &cli_address, &recipient, .flags = CLI_REQUIRED, .help = "the recipient" },
+	{ "amount", &cli_amount, &amount, .flags = CLI_REQUIRED,
+	  .help = "what the recipient gets" },
+	{ "fee", &cli_fee, &fee, .help = "default: the least that the node takes, up to 1 coin" },
+	{ "nonce", &cli_i64, &nonce,
+	  .help = "default: the first that is neither used nor waiting" },
+	{ 0 },
+};
+
+const struct cli_command ctl_transfer = {
+	.name = "transfer",
+	.summary = "Signs and sends a payment.",
+	.example = "ledger-ctl transfer --key alice.key --to $BOB --amount 1.5 --wait",
+	.groups = CLI_GROUPS(transfer_options, chain_options, delivery_options),
+	.run = transfer,
+};
+
+static int bump(struct cli_words operands)
+{
+	const struct lg_signer *signer = cli_signer();
+	struct lg_hash id = id_operand(operands.items[0]);
+
+	get_trusted_info();
+
+	const json_t *old = get("/ledger/transaction/%s", LG_HEX(id));
+	struct lg_tx tx = { LG_TX_TRANSFER, .transfer = { .amount = coins_of(old, "amount"),
+							  .fee = coins_of(old, "fee"),
+							  .nonce = number_of(old, "nonce") } };
+
+	if (says(old, "status", "committed"))
+		refuse("it is committed, at height %" PRId64, number_of(old, "height"));
+	if (!says(old, "sender", LG_HEX(signer->key)))
+		refuse("it is not a transfer from the account of %s", cli_shared.key);
+	if (fee <= tx.transfer.fee)
+		refuse("--fee must be above its present %s", lg_amount_text(tx.transfer.fee).text);
+
+	/* Signing the old one again gives its id only if the node has described it truly. */
+	bool has_recipient = lg_address_parse(text_of(old, "recipient"), &tx.transfer.recipient);
+
+	if (has_recipient)
+		lg_transfer_sign(&tx.transfer, &chain_id, signer);
+	if (!has_recipient || memcmp(lg_tx_id(&tx).bytes, id.bytes, sizeof id) != 0)
+		refuse("what the node says of the transfer does not match its id");
+	tx.transfer.fee = fee;
+	lg_transfer_sign(&tx.transfer, &chain_id, signer);
+	return hand_in(&tx);
+}
+
+static const struct cli_option bump_options[] = {
+	CLI_KEY_OPTION("the sender's key file", CLI_REQUIRED),
+	{ "fee", &cli_amount, &fee, .flags = CLI_REQUIRED, .help = "the new fee" },
+	{ 0 },
+};
+
+const struct cli_command ctl_bump = {
+	.name = "bump",
+	.summary = "Replaces a waiting transfer by the same payment with a higher fee.",
+	.example = "ledger-ctl bump $ID --key alice.key --fee 0.01",
+	ONE_OPERAND("ID"),
+	.groups = CLI_GROUPS(bump_options, chain_options, delivery_options),
+	.run = bump,
+};
+
+static bool is_validator(const json_t *info, const struct lg_key *key)
+{
+	const json_t *validators = json_object_get(info, "validators");
+
+	for (size_t i = 0; i < json_array_size(validators); i++) {
+		const char *listed = json_string_value(json_array_get(validators, i));
+
+		if (listed != NULL && strcmp(listed, LG_HEX(*key)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int vote(struct cli_words operands)
+{
+	(void)operands;
+	if (adds == removes)
+		cli_usage_error("one of --add and --remove is needed");
+
+	const struct lg_signer *signer = cli_signer();
+	const json_t *info = get_trusted_info();
+	struct lg_tx tx = { LG_TX_VOTE, .vote = { .candidate = candidate,
+						  .action = adds ? LG_VOTE_ADD : LG_VOTE_REMOVE,
+						  .round = number_of(info, "round") } };
+
+	if (!is_validator(info, &signer->key))
+		refuse("%s: %s is not a validator's key", lg_rule_name(LG_RULE_VOTE_VOTER),
+		       cli_shared.key);
+	if (is_validator(info, &candidate) == adds)
+		refuse("%s: the vote would change nothing, as the candidate is %s",
+		       lg_rule_name(adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_ABSENT),
+		       adds ? "a validator already" : "no validator");
+	lg_vote_sign(&tx.vote, &chain_id, signer);
+	return hand_in(&tx);
+}
+
+static const struct cli_option vote_options[] = {
+	CLI_KEY_OPTION("the key file of the validator who votes", CLI_REQUIRED),
+	{ "candidate", &cli_account, &candidate, .placeholder = "KEY", .flags = CLI_REQUIRED,
+	  .help = "whom the vote is about" },
+	{ "add", &cli_flag, &adds, .help = "vote to make the candidate a validator" },
+	{ "remove", &cli_flag, &removes, .help = "vote to take its seat away" },
+	{ 0 },
+};
+
+const struct cli_command ctl_vote = {
+	.name = "vote",
+	.summary = "Signs and sends a validator's vote, for the present round.",
+	.example = "ledger-ctl vote --key validator.key --candidate $KEY --add",
+	.groups = CLI_GROUPS(vote_options, chain_options, delivery_options),
+	.run = vote,
+};
+
+static int claim(struct cli_words operands)
+{
+	struct lg_error error;
+	struct lg_tx tx;
+
+	(void)operands;
+	if (legacy.type != LG_ADDRESS_LEGACY)
+		cli_usage_error("--address must be a legacy address, and this is an account");
+	get_trusted_info();
+	if (wallet_signature == NULL) {
+		cli_print_claim_request(&legacy, &heir, &chain_id);
+		return CLI_DONE;
+	}
+	if (!cli_claim_of(&legacy, &heir, &chain_id, wallet_signature, &tx, &error))
+		return cli_fail(&error);
+	return hand_in(&tx);
+}
+
+static const struct cli_option claim_options[] = {
+	{ "address", &cli_address, &legacy, .placeholder = "LEGACY", .flags = CLI_REQUIRED,
+	  .help = "the legacy address whose coins are claimed" },
+	{ "to", &cli_account, &heir, .flags = CLI_REQUIRED, .help = "the account that gets them" },
+	{ "signature", &cli_text, &wallet_signature, .placeholder = "BASE64",
+	  .help = "the legacy wallet's answer; without it, print the text to sign" },
+	{ 0 },
+};
+
+const struct cli_command ctl_claim = {
+	.name = "claim",
+	.summary = "Claims the coins of a legacy address.",
+	.example = "ledger-ctl claim --address $LEGACY --to $ALICE",
+	.groups = CLI_GROUPS(claim_options, chain_options, delivery_options),
+	.run = claim,
+};

@@ -1,0 +1,242 @@
+/* The commands on how a node is doing, and the one that stops it. */
+#include "ledger-ctl/commands.h"
+#include "ledger-ctl/print.h"
+#include "os/clock.h"
+
+#define MOST_NAMED 10
+
+static json_t *get_health(void)
+{
+	return call("GET", "/health", NULL, HTTP_UNAVAILABLE).json;
+}
+
+static void print_advice(const json_t *health, const char *member, const char *opening)
+{
+	if (!says(health, member, ""))
+		print_line("%s%s", opening, text_of(health, member));
+}
+
+static void print_state(const json_t *health)
+{
+	print_line("%s: %s", text_of(health, "status"), text_of(health, "reason"));
+	print_advice(health, "roleReason", "this node: ");
+}
+
+static void print_remedies(const json_t *health)
+{
+	print_advice(health, "roleRemedy", "to try: ");
+	print_advice(health, "remedy", "to try: ");
+}
+
+static int show_health(struct cli_words operands)
+{
+	const json_t *health = get_health();
+
+	(void)operands;
+	if (as_json) {
+		print_json(health);
+	} else {
+		print_state(health);
+		print_remedies(health);
+	}
+	return says(health, "status", "current") ? CLI_DONE : CLI_REFUSED;
+}
+
+const struct cli_command ctl_health = {
+	.name = "health",
+	.summary = "Says whether the node is current, and exits 0 only if it is.",
+	.example = "ledger-ctl health",
+	.run = show_health,
+};
+
+static void print_height(const json_t *round)
+{
+	if (truth_of(round, "running"))
+		print_line("height %" PRId64 " has been open for %" PRId64
+			   " s, and is at the %s step of view %" PRId64,
+			   number_of(round, "height"), number_of(round, "ageMillis") / 1000,
+			   text_of(round, "step"), number_of(round, "view"));
+	else
+		print_line("height %" PRId64 " has not begun, as nothing waits for a block",
+			   number_of(round, "height"));
+}
+
+static void print_missing(const json_t *round)
+{
+	const json_t *validators = json_object_get(round, "validators");
+	size_t missing = 0;
+
+	for (size_t i = 0; i < json_array_size(validators); i++) {
+		const json_t *validator = json_array_get(validators, i);
+		bool was_heard = json_object_get(validator, "silentMillis") != NULL;
+		int64_t silent_ms = was_heard ? number_of(validator, "silentMillis")
+					      : number_of(round, "uptimeMillis");
+
+		if (!truth_of(validator, "present") && missing++ < MOST_NAMED)
+			print_line("missing: validator %s, %s %" PRId64 " s ago",
+				   text_of(validator, "key"),
+				   was_heard ? "last heard" : "not heard since this node started",
+				   silent_ms / 1000);
+	}
+	if (missing > MOST_NAMED)
+		print_line("missing: %zu more; see ledger-ctl round", missing - MOST_NAMED);
+}
+
+static void print_unreached(const json_t *known)
+{
+	for (size_t i = 0, named = 0; i < json_array_size(known) && named < MOST_NAMED; i++) {
+		const json_t *peer = json_array_get(known, i);
+
+		if (!truth_of(peer, "configured") || truth_of(peer, "connected"))
+			continue;
+		print_line("no link to %s: %s", text_of(peer, "name"),
+			   says(peer, "lastFailure", "") ? "dialling"
+							 : text_of(peer, "lastFailure"));
+		named++;
+	}
+}
+
+/* It asks only what is answered while the ledger is stuck. */
+static int explain(struct cli_words operands)
+{
+	json_t *health = get_health();
+	struct answer round = call("GET", "/ledger/round", NULL, HTTP_UNAVAILABLE);
+	json_t *known = call("GET", "/node", NULL, 0).json;
+
+	(void)operands;
+	if (round.status == HTTP_UNAVAILABLE)
+		round.json = NULL;
+	if (as_json) {
+		json_t *all = json_pack("{sO sO* sO*}", "health", health, "round", round.json,
+					"known", known);
+
+		print_json(all);
+		json_decref(all);
+		return CLI_DONE;
+	}
+	print_state(health);
+	if (round.json != NULL) {
+		print_height(round.json);
+		print_missing(round.json);
+	}
+	print_unreached(known);
+	print_remedies(health);
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_why = {
+	.name = "why",
+	.summary = "Explains a stall: who is missing, since when, and what to try.",
+	.example = "ledger-ctl why",
+	.run = explain,
+};
+
+static int show_round(struct cli_words operands)
+{
+	const json_t *round = get("/ledger/round");
+	const json_t *validators = json_object_get(round, "validators");
+
+	(void)operands;
+	if (as_json) {
+		print_json(round);
+		return CLI_DONE;
+	}
+	print_height(round);
+	print_line("%-64s %-7s %-9s %s", "VALIDATOR", "PREVOTE", "PRECOMMIT", "HEARD");
+	for (size_t i = 0; i < json_array_size(validators); i++) {
+		const json_t *validator = json_array_get(validators, i);
+
+		print_line("%-64s %-7s %-9s %s%s", text_of(validator, "key"),
+			   text_of(validator, "prevote"), text_of(validator, "precommit"),
+			   truth_of(validator, "present") ? "yes" : "no",
+			   says(round, "proposer", text_of(validator, "key")) ? " (proposer)" : "");
+	}
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_round = {
+	.name = "round",
+	.summary = "Shows the height in progress, and who has voted in its view.",
+	.example = "ledger-ctl round",
+	.run = show_round,
+};
+
+static bool until_voting;
+static int64_t until_height;
+static uint64_t timeout_seconds = UINT32_MAX;
+
+static const struct cli_option wait_options[] = {
+	{ "voting", &cli_flag, &until_voting, .help = "until the node votes" },
+	{ "height", &cli_i64, &until_height, .placeholder = "H",
+	  .help = "until it has this height" },
+	{ "timeout", &cli_u64, &timeout_seconds, .placeholder = "SECONDS", .most = UINT32_MAX,
+	  .help = "give up after this long (default: never)" },
+	{ 0 },
+};
+
+/* LG_EUNREACHABLE stands for "not yet". */
+static bool has_arrived(struct lg_error *error)
+{
+	struct answer answer;
+
+	if (!try_call("GET", "/health", NULL, HTTP_UNAVAILABLE, &answer, error))
+		return false;
+
+	const json_t *health = answer.json;
+	bool lacks_key = until_voting && says(health, "role", "observer");
+	bool arrived = json_object_get(health, "height") != NULL &&
+		       number_of(health, "height") >= until_height &&
+		       (!until_voting || says(health, "role", "voting"));
+
+	lg_error_set(error,
+		     lacks_key || says(health, "status", "halted") ? LG_EINVALID : LG_EUNREACHABLE,
+		     "the node's state is %s: %s%s%s", text_of(health, "status"),
+		     text_of(health, "reason"),
+		     lacks_key || !says(health, "roleReason", "") ? "; " : "",
+		     lacks_key ? "it has no key" : text_of(health, "roleReason"));
+	json_decref(answer.json);
+	return arrived;
+}
+
+static int wait_for_node(struct cli_words operands)
+{
+	uint64_t deadline_ms = lg_clock_ms() + timeout_seconds * 1000;
+	struct lg_error error;
+
+	(void)operands;
+	if (!until_voting && !cli_given("height"))
+		cli_usage_error("--voting or --height is needed");
+	while (!has_arrived(&error)) {
+		if (error.code != LG_EUNREACHABLE)
+			return cli_fail(&error);
+		if (lg_clock_ms() >= deadline_ms) {
+			lg_error_locate(&error, "gave up after %" PRIu64 " s", timeout_seconds);
+			return cli_fail(&error);
+		}
+		pause_briefly();
+	}
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_wait = {
+	.name = "wait",
+	.summary = "Waits until the node votes, or has a height. It need not be running yet.",
+	.example = "ledger-ctl wait --voting --timeout 120",
+	.groups = CLI_GROUPS(wait_options),
+	.run = wait_for_node,
+};
+
+static int stop_node(struct cli_words operands)
+{
+	(void)operands;
+	call("POST", "/stop", "", 0);
+	cli_say("the node is stopping");
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_stop = {
+	.name = "stop",
+	.summary = "Has the node stop, as SIGTERM does.",
+	.example = "ledger-ctl stop",
+	.run = stop_node,
+};
