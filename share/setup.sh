@@ -6,7 +6,7 @@ set -euo pipefail
 read -ra compiler <<<"${CC:-cc}"
 pkg_config=${PKG_CONFIG:-pkg-config}
 
-# A group, what it needs (a program, a pkg-config module or a header), and the Debian package.
+# A group, what it needs (a program, pkg-config module, header or clang runtime), and its package.
 needs() {
 	cat <<-EOF
 		build program ${compiler[0]} gcc
@@ -31,6 +31,10 @@ needs() {
 		test program git git
 		test program jq jq
 		test program setpriv util-linux
+		interop program javac default-jdk-headless
+		interop program mvn maven
+		fuzz program clang clang
+		fuzz runtime fuzzer libclang-rt-dev
 		deb program dpkg-shlibdeps dpkg-dev
 		lint program clang-format clang-format
 		lint program clang-tidy clang-tidy
@@ -51,6 +55,7 @@ is_present() {
 	case $1 in
 	program) command -v "$2" ;;
 	module) "$pkg_config" --exists "$2" ;;
+	runtime) [[ -e $(clang -print-file-name="libclang_rt.$2-$(uname -m).a") ]] ;;
 	header) echo "#include <$2>" | "${compiler[@]}" -E - ;;
 	esac >/dev/null 2>&1
 }
