@@ -33,14 +33,8 @@ a_killed_validator_is_missed_and_returns() {
 	wait_until is_voting 3
 }
 
-# start_outsider I [OPTION...]: a node that the network's files know nothing of.
-start_outsider() {
-	start_node "$@" --data "$NET/node$1" --genesis "$GENESIS" --policy "$NET/policy.json" \
-		--peer "$(node_address 1)" --grace-millis 1000
-}
-
 an_observer_syncs_from_nothing() {
-	start_outsider 6
+	start_observer 6 --peer "$(node_address 1)"
 	all_have_committed transfer 310 1 6
 	stop node6
 }
@@ -78,7 +72,7 @@ a_fifth_validator_is_voted_in() {
 	local key
 	key=$(ledger-keygen fifth.key)
 
-	start_outsider 5 --key fifth.key --snapshot "$LEGACY/snapshot.bin" \
+	start_observer 5 --key fifth.key --grace-millis 1000 --snapshot "$LEGACY/snapshot.bin" \
 		--peer "$(node_address 2)" --peer "$(node_address 3)" --peer "$(node_address 4)"
 	PATIENCE=$((PATIENCE + 120)) wait_until is_elected "$key"
 	wait_until is_voting 5
@@ -88,7 +82,7 @@ a_fifth_validator_is_voted_in() {
 }
 
 nobody_was_charged() {
-	! grep -rE 'is charged|is penalised|signed two' "$BATS_TEST_TMPDIR/.processes"
+	in_no_log 'is charged|is penalised|signed two'
 }
 
 # payments_survive_a_crash PROTOCOL

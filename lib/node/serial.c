@@ -68,6 +68,7 @@ static void publish(struct lg_serial *serial)
 	lg_mutex_lock(&serial->publication);
 	lg_node_snapshot_take(&serial->snapshot, serial->driver, now);
 	lg_mutex_unlock(&serial->publication);
+	lg_clock_watch(&serial->clock, &serial->snapshot, now, serial->log);
 	LG_LIST_FOR_EACH (struct lg_node_watcher, watcher, &serial->watchers, in_node)
 		watcher->stepped(watcher, serial->driver, now);
 }

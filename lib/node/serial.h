@@ -1,6 +1,7 @@
 /* The serial thread: it steps the driver, runs queries between steps, and publishes a snapshot. */
 #pragma once
 
+#include "node/clock_watch.h"
 #include "node/mailbox.h"
 #include "node/snapshot.h"
 
@@ -13,6 +14,7 @@ struct lg_serial {
 	struct lg_log *log;
 
 	struct lg_mailbox queries;
+	struct lg_clock_watch clock;
 	uv_thread_t thread;
 
 	struct lg_mutex bell; /* guards the three wishes */

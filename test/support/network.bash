@@ -127,3 +127,42 @@ api() {
 ctl() {
 	ledger-ctl --data "$NET/node$1" "${@:2}"
 }
+
+# holds JQ-FILTER COMMAND...: whether the filter is true of what the command prints.
+holds() {
+	local said
+	said=$("${@:2}") || :
+
+	jq -en "input | $1" <<<"$said" >/dev/null || { echo "not ($1): $said" && false; }
+}
+
+# pay I [OPTION...]: Alice pays Bob a coin through that node, and waits for the block.
+pay() {
+	ctl "$1" transfer --key "$NET/alice.key" --to "$BOB" --amount 1 --wait "${@:2}"
+}
+
+# start_observer I [OPTION...]: a node that the network's files know nothing of.
+start_observer() {
+	start_node "$@" --data "$NET/node$1" --genesis "$GENESIS" --policy "$NET/policy.json"
+}
+
+# ledger_file I NAME: the path of one of the node's stored files.
+ledger_file() {
+	local directory=("$NET/node$1"/ledger/*)
+
+	echo "${directory[0]}/$2"
+}
+
+# in_no_log REGEX: true of every process that the test has started, in all its lives.
+in_no_log() {
+	! grep -rE -- "$1" "$(scratch_dir)/.processes"
+}
+
+# memory_of NAME FIELD: VmRSS or VmHWM, in KiB.
+memory_of() {
+	awk -v field="$2:" '$1 == field { print $2 }' "/proc/$(pid_of "$1")/status"
+}
+
+is_sanitized() {
+	grep -qE '__[at]san_init' "$BUILD/bin/ledger-node"
+}

@@ -1,0 +1,60 @@
+# Alert rules for Prometheus, for a scrape job named "ledgerkit". See ledgerkit-operations(7).
+groups:
+  - name: ledgerkit
+    rules:
+      - alert: LedgerNodeDown
+        expr: up{job="ledgerkit"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+      - alert: LedgerHalted
+        expr: ledger_health{state="halted"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has halted; ledger-ctl health gives the reason"
+      - alert: LedgerCannotDecide
+        expr: ledger_health{state=~"alone|no-quorum"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is {{ $labels.state }}; run ledger-ctl why"
+      - alert: LedgerBehind
+        expr: ledger_health{state="behind"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has not caught up in ten minutes"
+      - alert: LedgerValidatorNotVoting
+        expr: ledger_role{role="voting"} == 0 and ignoring (role) ledger_is_validator == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} is a validator but does not vote; run ledger-ctl why"
+      - alert: LedgerKeyUsedElsewhere
+        expr: ledger_role{role="key-used-elsewhere"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "another node signs with the key of {{ $labels.instance }}"
+      - alert: LedgerValidatorMissing
+        expr: max by (validator) (ledger_validator_present) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "no node has heard validator {{ $labels.validator }} lately"
+      - alert: LedgerDoubleSigning
+        expr: delta(ledger_offences[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "a validator has signed twice; see ledger-ctl evidence on {{ $labels.instance }}"
+      - alert: LedgerEngineRestarted
+        expr: increase(ledger_engine_restarts_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "a write has failed on {{ $labels.instance }}; check its log and its disk"
+      - alert: LedgerIndexLagging
+        expr: ledger_height - ledger_indexed_height > 1000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "lookups on {{ $labels.instance }} may answer 503, as its index lags"
