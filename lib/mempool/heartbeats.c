@@ -19,7 +19,7 @@ bool lg_pool_take_heartbeat(struct lg_pool *pool, const struct lg_heartbeat *hea
 		return false;
 
 	struct lg_signed claim = lg_heartbeat_signed(heartbeat, lg_chain_id(pool->chain));
-	if (!lg_verify(&claim))
+	if (!lg_sigcache_verify(lg_chain_verifier(pool->chain)->cache, &claim))
 		return false;
 	*(struct lg_heartbeat *)lg_map_put(&pool->heartbeats, &heartbeat->validator) = *heartbeat;
 	return true;
