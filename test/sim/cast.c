@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "sim/run.h"
+#include "store/directory.h"
 
 #define GENESIS_TIME 1700000000000
 #define CACHED_SIGNATURES 8192
@@ -51,6 +52,15 @@ struct seat *seat_of_party(const struct run *run, const struct lg_party *party)
 	size_t index = lg_load_be(party->address.ip + 13, 3) - 1;
 
 	return index < run->seat_count ? &run->seats[index] : NULL;
+}
+
+char *path_in_directory(const struct seat *seat, const char *name)
+{
+	struct lg_directory directory = lg_directory_of(NULL, LG_SIM_DATA, &seat->run->chain_id);
+	char *path = lg_directory_path(&directory, name);
+
+	lg_directory_free(&directory);
+	return path;
 }
 
 struct seat *random_seat(struct run *run)

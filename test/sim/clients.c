@@ -39,7 +39,7 @@ void make_payments(struct run *run)
 	struct seat *seat = random_seat(run);
 	uint64_t count = chance(run, 5) ? 1 + roll(run, 25) : 1;
 
-	if (run->is_stormy ? !chance(run, 5) : payer->count > 0)
+	if (run->is_stormy ? !chance(run, run->payment_percent) : payer->count > 0)
 		return;
 	if (payer->payments == NULL)
 		payer->payments = lg_alloc(MOST_PAYMENTS, sizeof *payer->payments);

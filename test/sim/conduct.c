@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "consensus/engine.h"
 #include "sim/run.h"
-#include "store/directory.h"
 #include "store/sign_file.h"
 #include "wire/signing.h"
 
@@ -21,19 +20,10 @@ void conduct_init(struct run *run)
 	run->signed_slots = LG_MAP(struct slot, struct lg_hash);
 }
 
-char *sign_state_path(const struct seat *seat)
-{
-	struct lg_directory directory = lg_directory_of(NULL, LG_SIM_DATA, &seat->run->chain_id);
-	char *path = lg_directory_path(&directory, LG_SIGN_FILE);
-
-	lg_directory_free(&directory);
-	return path;
-}
-
 static bool load_durable_state(const struct seat *seat, struct lg_span *bytes,
 			       struct lg_sign_state *state)
 {
-	char *path = sign_state_path(seat);
+	char *path = path_in_directory(seat, LG_SIGN_FILE);
 	bool exists = lg_sim_disk_durable(seat->node.disk, path, bytes);
 	struct lg_error error;
 

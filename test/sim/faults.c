@@ -1,7 +1,9 @@
 /* What goes wrong with networks, processes, disks and clocks, and the operator who restarts. */
 #include "base/memory.h"
 #include "sim/run.h"
-#include "store/ledger.h"
+#include "store/check.h"
+#include "store/group.h"
+#include "store/sign_file.h"
 
 #define HOUR_MS ((int64_t)3600 * 1000)
 
@@ -60,6 +62,7 @@ void choose_faults(struct run *run)
 	spend_spare_seats(run);
 	run->ploys = (uint32_t)(roll(run, PLOYS) & (roll(run, PLOYS) | roll(run, PLOYS)));
 	run->faults = chance(run, 10) ? 0 : (uint32_t)roll(run, 1U << FAULT_KINDS);
+	run->payment_percent = chance(run, 75) ? 5 : 25;
 	run->loss_percent = chance(run, 50) ? 0 : 1 + roll(run, 40);
 	run->loses_all_transactions = run->founders <= 7 && chance(run, 4);
 	weather->most_delay_ms = delays_ms[roll(run, LG_COUNT(delays_ms))];
@@ -90,13 +93,29 @@ static void maybe_lose_sign_state(struct seat *seat)
 	    !lg_chain_has_signed(lg_ledger_chain(seat->node.ledger), &seat->signer.key))
 		return;
 
-	char *path = sign_state_path(seat);
+	char *path = path_in_directory(seat, LG_SIGN_FILE);
 
 	tell(seat->run, name_of(seat), "has lost its sign state");
 	if (!disk->remove(disk, path, &error))
 		fail(seat->run, "%s", error.text);
 	seat->may_lose_state = false;
 	free(path);
+}
+
+/*
+ * Outside a group, a last record whose first sector was lost and a later one kept cannot be told
+ * from damage. The node must then refuse to start, and a repair must lose nothing that was durable.
+ */
+static bool is_mended_by_repair(struct seat *seat, struct lg_error *error)
+{
+	struct lg_ledger_options options = { lg_sim_disk_table(seat->node.disk), LG_SIM_DATA,
+					     .chain = seat->node.setup.chain };
+	struct lg_check_report report;
+
+	if (!seat->may_have_hole || error->code != LG_ECORRUPT)
+		return false;
+	tell(seat->run, name_of(seat), "is repaired by its operator: %s", error->text);
+	return lg_store_repair(&options, &report, error) && lg_sim_node_start(&seat->node, error);
 }
 
 void start_node(struct seat *seat)
@@ -108,7 +127,7 @@ void start_node(struct seat *seat)
 	seat->disk_was_faulty = false;
 	seat->restart_ms = LG_NEVER;
 	conduct_check_restore(seat);
-	if (!lg_sim_node_start(&seat->node, &error)) {
+	if (!lg_sim_node_start(&seat->node, &error) && !is_mended_by_repair(seat, &error)) {
 		fail(run, "%s cannot start: %s", name_of(seat), error.text);
 		return;
 	}
@@ -123,6 +142,16 @@ void start_node(struct seat *seat)
 	maybe_lose_sign_state(seat);
 }
 
+static bool has_open_group(const struct seat *seat)
+{
+	char *path = path_in_directory(seat, LG_GROUP_FILE);
+	struct lg_span bytes;
+	bool has = lg_sim_disk_durable(seat->node.disk, path, &bytes);
+
+	free(path);
+	return has;
+}
+
 /* For a node that has just gone down. */
 static void plan_restart(struct seat *seat)
 {
@@ -131,6 +160,7 @@ static void plan_restart(struct seat *seat)
 	struct run *run = seat->run;
 	uint64_t cut = roll(run, 2 * LG_COUNT(cuts));
 
+	seat->may_have_hole = cut == LG_CUT_SCATTER && !has_open_group(seat);
 	if (cut < LG_COUNT(cuts)) {
 		tell(run, name_of(seat), "has a power cut, which %s", cuts[cut]);
 		lg_sim_disk_power_cut(seat->node.disk, (enum lg_power_cut)cut);

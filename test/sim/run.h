@@ -23,6 +23,7 @@ struct seat {
 	bool stays_down;      /* once the storm is over */
 	bool may_lose_state;  /* its sign state, once */
 	bool disk_was_faulty; /* since it was last started */
+	bool may_have_hole;   /* in the last record of its log */
 	uint64_t restart_ms;
 	int64_t checked_height, durable_height;
 	uint64_t resend_ms;
@@ -83,7 +84,8 @@ struct run {
 	struct lg_signer thief; /* the adversary's account */
 
 	bool is_stormy;
-	uint32_t faults; /* which kinds this run has, as bits */
+	uint32_t faults;	  /* which kinds this run has, as bits */
+	uint64_t payment_percent; /* of the storm's beats */
 	uint64_t loss_percent;
 	bool loses_all_transactions;
 	uint64_t heal_ms;
@@ -146,6 +148,8 @@ void run_free(struct run *run);
 struct seat *seat_of_key(const struct run *run, const struct lg_key *key);
 /* NULL for a puppet. */
 struct seat *seat_of_party(const struct run *run, const struct lg_party *party);
+/* The caller frees it. */
+char *path_in_directory(const struct seat *seat, const char *name);
 /* Any that is not the adversary's. */
 struct seat *random_seat(struct run *run);
 void tell(struct run *run, const char *who, const char *format, ...) LG_PRINTF(3);
@@ -188,8 +192,6 @@ void conduct_init(struct run *run);
 void conduct_observe(struct seat *sender, const struct lg_end *end,
 		     const struct lg_message *message);
 void conduct_check_restore(struct seat *seat);
-/* The caller frees it. */
-char *sign_state_path(const struct seat *seat);
 
 /* adversary.c */
 

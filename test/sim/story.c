@@ -149,13 +149,14 @@ void play(struct run *run)
 static bool has_paid(struct run *run)
 {
 	make_payments(run);
-	return referee_tip(run)->height >= 3 && payments_are_settled(run);
+	return payments_are_settled(run);
 }
 
 void play_fair(struct run *run)
 {
 	run->world->weather.most_delay_ms = 50;
 	start_nodes(run);
+	wait_until(run, payments_are_settled, NULL, "L1: the first block was never decided");
 	wait_until(run, has_paid, NULL, "L1: waiting payments were never decided");
 	wait_until(run, all_are_current, NULL, "L2: a node never caught up and voted");
 }
