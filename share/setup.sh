@@ -42,6 +42,7 @@ needs() {
 		lint program shellcheck shellcheck
 		ci program promtool $(promtool_package)
 		ci program systemd-analyze systemd
+		ci program ip iproute2
 		ci program zsh zsh
 	EOF
 }
