@@ -2,6 +2,7 @@
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
 #include "ledger-node/care.h"
+#include "ledger-node/feeds.h"
 #include "ledger-node/options.h"
 #include "node/indexer.h"
 #include "node/logger.h"
@@ -17,6 +18,7 @@ struct parts {
 	struct lg_node *node;
 	struct lg_api *api;
 	struct lg_ledger *ledger;
+	struct lg_feeds *feeds;
 	struct lg_indexer *indexer;
 };
 
@@ -42,7 +44,10 @@ static bool open_data(struct parts *parts, struct lg_error *error)
 	options.watcher.replayed = goes_on_replaying;
 	parts->ledger = lg_ledger_open(&options, error);
 	cli_progress_end();
-	return parts->ledger != NULL;
+	if (parts->ledger == NULL || settings_feeds() == NULL)
+		return parts->ledger != NULL;
+	parts->feeds = lg_feeds_open(settings_feeds(), parts->ledger, options.log, error);
+	return parts->feeds != NULL;
 }
 
 /* The ports come first, so that a start which is refused has written nothing. */
@@ -54,8 +59,9 @@ static bool start(struct parts *parts, struct lg_error *error)
 	if (parts->node != NULL)
 		parts->api = lg_api_open(&settings.api, error);
 	if (parts->api == NULL || !open_data(parts, error) ||
-	    !lg_node_attach(parts->node, parts->ledger, NULL, error))
+	    !lg_node_attach(parts->node, parts->ledger, lg_feeds_service(parts->feeds), error))
 		return false;
+	lg_feeds_start(parts->feeds, parts->node);
 	if (parts->ledger != NULL) {
 		parts->indexer = lg_indexer_start(parts->node, parts->ledger);
 		index = lg_indexer_index(parts->indexer);
@@ -89,7 +95,9 @@ static void finish(struct parts *parts)
 {
 	lg_api_close(parts->api);
 	lg_indexer_stop(parts->indexer);
+	lg_feeds_stop(parts->feeds);
 	lg_node_free(parts->node);
+	lg_feeds_close(parts->feeds);
 	lg_ledger_close(parts->ledger);
 	if (parts->cache != NULL)
 		lg_sigcache_free(parts->cache);
@@ -128,6 +136,7 @@ static int run(struct cli_words operands)
 	if (tasks > 0 && settings.no_ledger)
 		cli_usage_error("under --no-ledger there is no ledger to look after");
 	settings_complete();
+	settings_feeds();
 	if (settings.check_config)
 		return check_config();
 	if (settings.clear_halt)
@@ -141,8 +150,8 @@ static const struct cli_command program = {
 	.details = "A config is a JSON object of these long names; flags override it.",
 	.example = "ledger-node --config net/node1/node.json\n"
 		   "ledger-node --data observer --genesis net/genesis.json --peer 127.0.0.1:53001",
-	.groups =
-		CLI_GROUPS(node_options, api_options, driver_options, orphan_options, care_options),
+	.groups = CLI_GROUPS(node_options, api_options, driver_options, orphan_options,
+			     feed_options, care_options),
 	.run = run,
 	.owns_config = true,
 };

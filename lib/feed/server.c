@@ -211,14 +211,12 @@ bool lg_feed_server_receive(struct lg_feed_server *server, const struct lg_feed_
 /* Replies */
 
 void lg_put_stored_entry(struct lg_buf *out, struct lg_feed_store *store, uint64_t request,
-			 const struct lg_feed_entry *entry, uint64_t flags)
+			 const struct lg_feed_entry *entry, size_t attachment_bytes)
 {
-	size_t attachment_bytes = flags & LG_FEED_WITH_ATTACHMENTS ? LG_FEED_MAX_INLINE : 0;
-	struct lg_feed_parcel parcel = { 0 };
+	struct lg_feed_parcel parcel;
 	struct lg_feed_content content;
 
-	if (!(flags & LG_FEED_NO_CONTENT))
-		lg_feed_store_payload(store, entry, attachment_bytes, &parcel, &content);
+	lg_feed_store_payload(store, entry, attachment_bytes, &parcel, &content);
 	lg_put_entry_frame(out, request, entry, &parcel.payload);
 	lg_feed_parcel_free(&parcel);
 }
@@ -286,7 +284,7 @@ static bool find_next(struct request *request, struct lg_feed_entry *entry)
 	return false;
 }
 
-static bool send_entry(struct request *request, struct lg_buf *out)
+static bool send_entry(struct request *request, size_t most_inline, struct lg_buf *out)
 {
 	const struct lg_feed_summary *feed = lg_feed_store_summary(request->store);
 	bool is_live = request->flags & LG_FEED_LIVE;
@@ -298,8 +296,12 @@ static bool send_entry(struct request *request, struct lg_buf *out)
 		bool is_asked =
 			entry.self.seqno >= request->from && entry.self.seqno <= request->last;
 
-		lg_put_stored_entry(out, request->store, request->id, &entry,
-				    is_asked ? request->flags : LG_FEED_NO_CONTENT);
+		if (!is_asked || request->flags & LG_FEED_NO_CONTENT)
+			lg_put_entry_frame(out, request->id, &entry, NULL);
+		else
+			lg_put_stored_entry(out, request->store, request->id, &entry,
+					    request->flags & LG_FEED_WITH_ATTACHMENTS ? most_inline
+										      : 0);
 		request->cursor = entry.self.seqno + 1;
 		return true;
 	}
@@ -332,7 +334,8 @@ static bool serve(struct lg_feed_server *server, struct request *request, struct
 {
 	switch (request->task) {
 	case SEND_ENTRIES:
-		return send_proof(server, request, out) || send_entry(request, out);
+		return send_proof(server, request, out) ||
+		       send_entry(request, server->shelf->most_inline, out);
 	case SEND_BLOB:
 		return send_chunk(request, out);
 	case SEND_DONE:

@@ -10,6 +10,7 @@
 struct lg_feed_shelf {
 	struct lg_feed_store **stores;
 	size_t count;
+	size_t most_inline; /* bytes of attachments in one frame, up to LG_FEED_MAX_INLINE */
 };
 
 /* NULL if no store is that author's. */
@@ -34,6 +35,7 @@ LG_MUST_USE bool lg_feed_server_receive(struct lg_feed_server *server,
  */
 bool lg_feed_server_next(struct lg_feed_server *server, struct lg_buf *out);
 
-/* Appends an entry's frame with as much of its payload as `flags` ask for and the store holds. */
+/* Appends an entry's frame with its content and up to `attachment_bytes`, as far as they are held.
+ */
 void lg_put_stored_entry(struct lg_buf *out, struct lg_feed_store *store, uint64_t request,
-			 const struct lg_feed_entry *entry, uint64_t flags);
+			 const struct lg_feed_entry *entry, size_t attachment_bytes);

@@ -1,0 +1,47 @@
+#include "support/feeds.h"
+
+#include "base/rng.h"
+#include "support/unit.h"
+
+const struct lg_feed_cap test_cap = { { 0,  1,	2,  3,	4,  5,	6,  7,	8,  9,	10,
+					11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
+					22, 23, 24, 25, 26, 27, 28, 29, 30, 31 } };
+
+struct lg_feed_signer test_feed_signer(enum lg_feed_key_kind kind, uint8_t byte)
+{
+	uint8_t secret[LG_FEED_KEY_MAX_SIZE];
+	struct lg_feed_signer signer;
+
+	memset(secret, byte, sizeof secret);
+	lg_feed_signer_init(&signer, kind, secret);
+	return signer;
+}
+
+void test_random(void *out, size_t len)
+{
+	static struct lg_rng rng = { 1 };
+
+	lg_rng_fill(&rng, out, len);
+}
+
+struct lg_feed_entry test_note(struct lg_feed_writer *writer, uint64_t timestamp,
+			       enum lg_feed_status status, struct lg_feed_payload *payload)
+{
+	static struct lg_feed_parcel parcel;
+	struct lg_feed_draft draft = { lg_feed_content_begin("note", timestamp), .status = status };
+	struct lg_feed_entry entry;
+	struct lg_error error;
+
+	lg_feed_parcel_free(&parcel);
+	assert_true(lg_feed_writer_compose(writer, &draft, &entry, &parcel, &error));
+	*payload = parcel.payload;
+	return entry;
+}
+
+struct lg_feed_store *test_feed_store(struct lg_disk *disk, const char *path)
+{
+	struct lg_feed_store_setup setup = { disk, test_random, path, true, &test_cap, 16 };
+	struct lg_error error;
+
+	return lg_feed_store_open(&setup, &error);
+}
