@@ -26,7 +26,7 @@ heights_out() {
 }
 
 @test "--tagged names a bad line and refuses bad parameters" {
-	run -1 ledger-arbiter --tagged --lines 2 <<<$'0 4\n\n2 5'
+	run -1 ledger-arbiter --tagged --lines 2 <<<$'0 4\r\n\r2 5'
 	[[ $output == "0 4 accepted gap(1,3)"*"line 3: LINE: "* ]]
 	run -2 ledger-arbiter --tagged --lines 1 --depth 4 --max-gap 4 </dev/null
 	run -0 ledger-arbiter --tagged --lines 1 --first 18446744073709551615 <<<'0 18446744073709551615'

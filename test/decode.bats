@@ -163,3 +163,12 @@ OBJECTS=$DATA/ledger/objects.json
 	run -1 bash -c 'ledger-decode "$FULL/traffic.frames" >/dev/full'
 	[[ $output == *"standard output"* ]]
 }
+
+@test "a signal makes --stats print what it has" {
+	mkfifo in
+	spawn stats ledger-decode --stats in
+	exec {writer}>in
+	cat "$FULL/traffic.frames" >&"$writer"
+	stop stats
+	logged stats '^ *[1-9][0-9]* *[0-9]*  in all$'
+}

@@ -49,7 +49,7 @@ round_trips() {
 
 @test "lines as people save them give the same frames" {
 	printf '{"type":"hello","port":1}\n{"type":"features","features":"00000000000000ab"}\n' | ledger-encode >clean
-	printf '\357\273\277{"type":"hello","port":"1"} \r\n\r\n \t\n { "features":" 00000000000000AB", "type":"features"}' |
+	printf '\357\273\277{"type":"hello","port":"1"} \r\n\r\n \t\r { "features":" 00000000000000AB", "type":"Features "}' |
 		ledger-encode | cmp - clean
 	run -1 ledger-encode <(printf '\377\376{\0')
 	[[ $output == *"line 1: the text is UTF-16"* ]]
@@ -92,18 +92,6 @@ round_trips() {
 	wait_for_log pipe 'heights 1:1'
 	exec {writer}>&-
 	wait_for_exit pipe
-}
-
-written_by() {
-	awk '/^wchar/ { print $2 }' "/proc/$(pid_of "$1")/io"
-}
-
-is_blocked() {
-	local before
-	before=$(written_by "$1")
-
-	sleep 0.2
-	((before > 0 && before == $(written_by "$1")))
 }
 
 @test "a reader that pauses leaves the writer's memory flat" {

@@ -114,3 +114,37 @@ fetch() {
 	fetch 0 --timeout-millis 30000 "$(address_of link)"
 	ledger-decode --json --blocks out | cmp - <(ledger-decode --json --blocks "$DATA/ledger/chain-crowded/blocks.frames")
 }
+
+has_stopped_flooding() {
+	local before
+	before=$(tally peer .flooded)
+
+	sleep 0.3
+	tally peer ".flooded == $before"
+}
+
+@test "a reader that pauses slows the peer, and leaves the memory of a capture flat" {
+	serve peer --flood transfers
+	mkfifo out
+	exec {reader}<>out
+	spawn fetch bash -c 'exec ledger-fetch --traffic "$1" >out' - "$(address_of peer)"
+	head -c 1000 <&"$reader" >/dev/null
+	wait_until has_stopped_flooding
+	before=$(peak_kib fetch)
+	wait_until has_stopped_flooding
+	(($(peak_kib fetch) <= before + 512))
+	tally peer '.flooded < 500000 and .closed == 0'
+	crash fetch
+}
+
+@test "it warns once when a node runs at its own address" {
+	unshare --map-root-user --net ip address add ::2 dev lo || skip "cannot make a network namespace"
+	ledger-encode >list <<<'{"type":"peer-list","peers":[{"port":52883,"address":"192.0.2.1"}]}'
+	cat list list >twice
+	spawn peer unshare --map-root-user --net bash -c 'ip link set lo up && ip address add 192.0.2.1 dev lo &&
+		exec mock-peer --listen 192.0.2.1 --chain "$BASIC/blocks.frames" --send twice'
+	wait_until_ready peer
+	nsenter --target "$(pid_of peer)" --user --net --preserve-credentials \
+		ledger-fetch --output out "$(address_of peer)" 2>said
+	[ "$(grep -c "a node runs at this machine's address, 192.0.2.1" said)" -eq 1 ]
+}

@@ -195,6 +195,7 @@ bool merge_write(struct merge *merge)
 		release(merge, slot);
 		if (merge->written++ == 0)
 			merge->first_written = merge->next;
+		cli_progress("blocks", merge->written, 0);
 		merge->next += merge->next < INT64_MAX;
 	}
 	return merge->written > before;

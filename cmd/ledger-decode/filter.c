@@ -20,10 +20,9 @@ static bool is_type_name(const char *name)
 
 static bool parse_types(const struct cli_option *option, const char *text, struct lg_error *error)
 {
-	for (const char *end = NULL; end == NULL || *end != '\0'; text = end + 1) {
-		end = strchrnul(text, ',');
-		struct lg_span word =
-			lg_trim((struct lg_span){ (const uint8_t *)text, (size_t)(end - text) });
+	for (size_t at = 0; at <= strlen(text); at += strcspn(text + at, ",") + 1) {
+		struct lg_span word = lg_trim(
+			(struct lg_span){ (const uint8_t *)text + at, strcspn(text + at, ",") });
 		char *name = lg_alloc(word.len + 1, 1);
 
 		for (size_t i = 0; i < word.len; i++)

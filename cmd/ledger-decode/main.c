@@ -1,4 +1,5 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "decode.h"
 #include "os/signals.h"
@@ -127,10 +128,15 @@ static int read_input(struct lg_input *input)
 	struct lg_error error;
 	enum lg_input_result result;
 	int status = CLI_DONE;
+	/* It would garble text that reaches the terminal, even by way of a pager. */
+	bool shows_progress = isatty(STDERR_FILENO) &&
+			      (stats || frames || lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
 
 	lg_input_before_wait(input, before_wait, NULL);
 	while (lg_signals_caught() == 0 &&
 	       (result = lg_input_next(input, &item, &error)) != LG_INPUT_END) {
+		if (shows_progress)
+			cli_progress("bytes", lg_input_offset(input), lg_input_size(input));
 		if (status == CLI_CUT)
 			status = CLI_REFUSED;
 		if (result == LG_INPUT_ITEM && take(&item, &error))

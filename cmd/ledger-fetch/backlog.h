@@ -6,7 +6,7 @@
 #include "wire/mark.h"
 
 /* `written` is called after each write, with NULL unless it failed. */
-void backlog_start(struct lg_output *output, void (*written)(const struct lg_error *error));
+void backlog_start(struct lg_output *to, void (*written)(const struct lg_error *error));
 
 /* Takes the whole frame out of the recording. */
 void backlog_add(const struct lg_mark *mark, struct recording *recording);

@@ -100,8 +100,8 @@ static bool pass_on(struct lg_batch *batch)
 static void check_and_write(void)
 {
 	struct lg_span rest = delivery.frames;
-	struct lg_frame frame;
-	struct lg_packet packet;
+	struct lg_frame frame = { 0 };
+	struct lg_packet packet = { 0 };
 
 	refusal.code = LG_OK;
 	if (follower.height == 0)

@@ -33,4 +33,4 @@ int finish_output(struct lg_output *output, const struct lg_error *failure);
 /* blocks.c and traffic.c. Each returns the exit status. */
 
 int fetch_blocks(struct sources sources, const char *path, bool follow);
-int fetch_traffic(struct sources peers, const char *path, uint64_t duration_ms);
+int fetch_traffic(struct sources named, const char *path, uint64_t for_ms);

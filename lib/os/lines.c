@@ -16,7 +16,7 @@ struct lg_lines {
 	void (*before_wait)(void);
 	size_t longest, length;
 	uint64_t number;
-	bool is_in_line, has_ended;
+	bool is_in_line, is_after_cr, has_ended;
 	size_t used, filled;
 	uint8_t buffer[64 * LG_KIB];
 };
@@ -86,6 +86,10 @@ bool lg_lines_begin(struct lg_lines *lines, struct lg_error *error)
 			return false;
 	lines->number++;
 	lines->length = 0;
+	if (!fill(lines, 1, error))
+		return false;
+	if (lines->is_after_cr && begins_with(lines, "\n"))
+		lines->used++;
 	if (!fill(lines, 1, error) || lines->used == lines->filled)
 		return false;
 	if (lines->buffer[lines->used] >= 0x80 && !fill(lines, strlen(BYTE_ORDER_MARK), error))
@@ -108,8 +112,11 @@ bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
 		return false;
 	*part = (struct lg_span){ lines->buffer + lines->used,
 				  LG_MIN(most, lines->filled - lines->used) };
-	const uint8_t *end = memchr(part->p, '\n', part->len);
+	const uint8_t *lf = memchr(part->p, '\n', part->len);
+	const uint8_t *cr = memchr(part->p, '\r', lf != NULL ? (size_t)(lf - part->p) : part->len);
+	const uint8_t *end = cr != NULL ? cr : lf;
 
+	lines->is_after_cr = cr != NULL;
 	lines->is_in_line = end == NULL && part->len > 0;
 	if (end != NULL)
 		part->len = (size_t)(end - part->p);

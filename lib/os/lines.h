@@ -1,4 +1,4 @@
-/* Lines of text from a file or a pipe, each handed out in parts, so that none need be held. */
+/* Lines that end in LF, CRLF or CR, each handed out in parts so that none need be held. */
 #pragma once
 
 #include "base/bytes.h"

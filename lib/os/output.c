@@ -49,8 +49,12 @@ struct lg_output *lg_output_open(const char *path, uint64_t keep, struct lg_erro
 	output->owns_fd = true;
 	if (output->is_file && !cut_at(fd, (off_t)keep))
 		lg_error_of_write(&output->failure, path);
-	if (output->failure.code == LG_OK || lg_output_close(output, error))
+	if (output->failure.code == LG_OK)
 		return output;
+	*error = output->failure;
+	close(fd);
+	free(output->name);
+	free(output);
 	return NULL;
 }
 

@@ -78,6 +78,12 @@ LG_MUST_USE bool lg_fields_build(struct lg_build *build, const struct lg_field *
 				 json_t *object);
 /* Notes what is left in `object` once it is built. */
 void lg_build_note_stray(struct lg_build *build, json_t *object);
+/* A name as it was typed, in lower case and without space around it; "" if it is no short string.
+ */
+struct lg_word {
+	char text[40];
+};
+struct lg_word lg_word_of(const json_t *value);
 /* Appends the bytes of a member of hex of any length. */
 LG_MUST_USE bool lg_build_hex(struct lg_build *build, const char *name, const json_t *object);
 

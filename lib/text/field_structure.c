@@ -28,6 +28,11 @@ bool lg_fields_build(struct lg_build *build, const struct lg_field *fields, json
 
 void lg_build_note_stray(struct lg_build *build, json_t *object)
 {
+	/* What ledger-decode says of where it found a thing, and of what it thinks of it. */
+	static const char *const remarks[] = { "type", "mark", "in", "height", "faults" };
+
+	for (size_t i = 0; i < LG_COUNT(remarks) && json_object_size(object) > 0; i++)
+		json_object_del(object, remarks[i]);
 	if (json_object_size(object) > 0 && build->stray->len == 0)
 		lg_put_text(build->stray, json_object_iter_key(json_object_iter(object)));
 }

@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "text/field.h"
@@ -68,10 +70,21 @@ static void show_named(struct lg_walk *walk, const struct lg_field *field)
 		lg_view_number(walk->view, field->name, value, bytes);
 }
 
+struct lg_word lg_word_of(const json_t *value)
+{
+	struct lg_span text =
+		lg_trim(lg_span_text(json_is_string(value) ? json_string_value(value) : ""));
+	struct lg_word word = { "" };
+
+	for (size_t i = 0; i < text.len && text.len < sizeof word.text; i++)
+		word.text[i] = (char)tolower(text.p[i]);
+	return word;
+}
+
 static bool build_named(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
 	const json_t *member = lg_member(object, field->name, build->error);
-	const char *name = json_string_value(member);
+	struct lg_word name = lg_word_of(member);
 	struct lg_buf cause = { 0 };
 
 	if (member == NULL)
@@ -79,8 +92,8 @@ static bool build_named(struct lg_build *build, const struct lg_field *field, js
 	if (json_is_number(member))
 		return build_number(
 			build, &(struct lg_field){ field->name, .size = 1, .most = 255 }, object);
-	for (int64_t value = field->least; name != NULL && value <= field->most; value++) {
-		if (strcmp(name, field->names[value - field->least]) == 0) {
+	for (int64_t value = field->least; value <= field->most; value++) {
+		if (strcmp(name.text, field->names[value - field->least]) == 0) {
 			put_number(build->out, 1, value);
 			return true;
 		}

@@ -131,10 +131,11 @@ static bool build_lone_block(struct lg_build *build, json_t *object)
 
 static bool build_frame(struct lg_build *build, json_t *object)
 {
-	const char *name = json_string_value(json_object_get(object, "type"));
+	struct lg_word word = lg_word_of(json_object_get(object, "type"));
+	const char *name = word.text;
 	uint16_t type;
 
-	if (name == NULL)
+	if (*name == '\0')
 		return lg_fail(build->error, LG_EINVALID,
 			       "each line must be an object whose member \"type\" names a frame");
 	if (strcmp(name, "block") == 0)
@@ -167,8 +168,6 @@ static bool is_good_frame(struct lg_span bytes, struct lg_error *error)
 bool lg_frame_build(struct lg_buf *out, json_t *object, struct lg_buf *stray,
 		    struct lg_error *error)
 {
-	/* What ledger-decode says of where it found a thing, and of what it thinks of it. */
-	static const char *const remarks[] = { "type", "mark", "in", "height", "faults" };
 	struct lg_build build = { out, error, .stray = stray };
 	size_t start = out->len;
 
@@ -177,8 +176,6 @@ bool lg_frame_build(struct lg_buf *out, json_t *object, struct lg_buf *stray,
 		out->len = start;
 		return false;
 	}
-	for (size_t i = 0; i < LG_COUNT(remarks); i++)
-		json_object_del(object, remarks[i]);
 	lg_build_note_stray(&build, object);
 	return true;
 }

@@ -39,3 +39,16 @@ holds() {
 peak_kib() {
 	awk '/^VmHWM/ { print $2 }' "/proc/$(pid_of "$1")/status"
 }
+
+written_by() {
+	awk '/^wchar/ { print $2 }' "/proc/$(pid_of "$1")/io"
+}
+
+# is_blocked NAME: whether it has written something, and now writes no more.
+is_blocked() {
+	local before
+	before=$(written_by "$1")
+
+	sleep 0.2
+	((before > 0 && before == $(written_by "$1")))
+}
