@@ -1,0 +1,312 @@
+/* A node's door, queue, grants, streams and serving, as a peer meets them. */
+#include "driver/exchange.h"
+#include "support/scene.h"
+
+#define OURS LG_PROTOCOL_LEDGERKIT
+#define UPSTREAM LG_PROTOCOL_LEDGER
+
+static struct lg_gateway_counts counts(void)
+{
+	return lg_gateway_counts(scene->node.gateway);
+}
+
+static void stall_serial_thread(uint64_t ms)
+{
+	scene->node.busy_until_ms = scene->world->now_ms + ms;
+}
+
+static void say_transfers(struct actor *actor, int64_t count)
+{
+	for (int64_t nonce = 0; nonce < count; nonce++)
+		say_tx(actor, transfer(&scene->payers[0], nonce, 0));
+}
+
+static void say_bytes(struct actor *actor, const char *bytes, size_t len)
+{
+	lg_puppet_send(actor->end, (struct lg_span){ (const uint8_t *)bytes, len });
+	pass(5);
+}
+
+TEST(past_16_places_an_item_of_upstream_is_dropped_and_counted)
+{
+	start_at(1);
+
+	struct actor *sender = peer(UPSTREAM);
+
+	stall_serial_thread(100);
+	say_transfers(sender, 20);
+	pass(200);
+	assert_int_equal(report().pool_count, 16);
+	assert_int_equal(counts().dropped_inbound, 4);
+	assert_int_equal(counts().charges, 0);
+}
+
+TEST(with_grants_the_stream_is_left_unread_instead)
+{
+	start_at(1);
+
+	struct actor *sender = peer(OURS);
+
+	stall_serial_thread(100);
+	say_transfers(sender, 60);
+	pass(50);
+	assert_int_equal(counts().queued_items, 16);
+	pass(100);
+	assert_int_equal(report().pool_count, 60);
+	assert_int_equal(counts().dropped_inbound, 0);
+}
+
+TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk)
+{
+	struct lg_driver_options *options = &scene->node.setup.options;
+
+	options->max_queued_inbound = 20;
+	options->max_queued_bytes_per_peer = 2000;
+	start_at(1);
+
+	struct actor *junker = peer(UPSTREAM), *first = peer(UPSTREAM), *second = peer(UPSTREAM);
+
+	stall_serial_thread(100);
+	for (int32_t view = 0; view < 5; view++)
+		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
+	pass(5);
+	assert_int_equal(counts().queued_items, 2);
+	say_transfers(first, 16);
+	pass(5);
+	assert_int_equal(counts().queued_items, 2 + 2000 / 166);
+	say_transfers(second, 16);
+	pass(5);
+	assert_int_equal(counts().queued_items, 20);
+}
+
+TEST(a_run_takes_at_most_64_items)
+{
+	struct lg_list run = { 0 };
+
+	scene->node.setup.options.max_queued_per_peer = 100;
+	start_at(1);
+
+	struct actor *sender = peer(UPSTREAM);
+
+	stall_serial_thread(100);
+	say_transfers(sender, 70);
+	pass(5);
+	lg_gateway_begin_run(scene->node.gateway, &run);
+	assert_int_equal(run.count, 64);
+	assert_true(lg_gateway_end_run(scene->node.gateway, &run, scene->world->now_ms));
+}
+
+static void say_statuses(struct actor *actor, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		say_status(actor, 0);
+		pass(i % 8 == 7);
+	}
+	pass(2);
+}
+
+TEST(an_overrun_costs_a_quarter_point_and_100_points_a_minute_outside)
+{
+	start();
+
+	struct actor *flooder = peer(UPSTREAM);
+
+	say_statuses(flooder, 8 + 40);
+	assert_int_equal(score_of(flooder), 10);
+	say_statuses(flooder, 370);
+	assert_true(is_penalised(flooder));
+	assert_true(flooder->end->is_closed);
+
+	flooder->end = lg_puppet_reach(&flooder->puppet, &scene->node.party);
+	say_statuses(flooder, 1);
+	pass(59000);
+	assert_true(flooder->end->is_closed);
+	pass(1000);
+	flooder->end = lg_puppet_reach(&flooder->puppet, &scene->node.party);
+	say_statuses(flooder, 9);
+	assert_int_equal(score_of(flooder), 0);
+}
+
+TEST(under_the_default_limits_it_costs_a_whole_point)
+{
+	scene->node.setup.options.default_limits = true;
+	start();
+
+	struct actor *flooder = peer(UPSTREAM);
+
+	say_statuses(flooder, 8 + 40);
+	assert_int_equal(score_of(flooder), 40);
+}
+
+TEST(a_backlog_from_our_own_stall_is_not_charged)
+{
+	start();
+
+	struct actor *sender = peer(UPSTREAM);
+
+	scene->node.frozen_until_ms = scene->world->now_ms + 40000;
+	for (size_t second = 0; second < 41; second++) {
+		say_status(sender, 0);
+		pass(1000);
+	}
+	assert_true(counts().refused_inbound > 0);
+	assert_int_equal(counts().charges, 0);
+}
+
+TEST(a_peer_that_spends_only_its_grants_is_slowed_and_never_scored)
+{
+	start_at(1);
+
+	struct actor *sender = peer(OURS);
+
+	sender->puppet.keeps_limits = true;
+	say_transfers(sender, 700);
+	pass(1000);
+	assert_in_range(report().pool_count, 450, 510);
+	pass(2500);
+	assert_int_equal(report().pool_count, 700);
+	assert_int_equal(counts().charges + counts().refused_inbound, 0);
+}
+
+TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger)
+{
+	start_at(20);
+
+	struct actor *asker = stranger(UPSTREAM);
+	const int64_t froms[] = { 1, 18, 21 }, expected[] = { 16, 3, 0 };
+
+	for (size_t i = 0; i < LG_COUNT(froms); i++) {
+		say_request(asker, froms[i], 16);
+		pass(2);
+		assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).request_id, froms[i]);
+		assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).batch.count, expected[i]);
+	}
+	lg_gateway_attach(scene->node.gateway, NULL);
+	stall_serial_thread(100);
+	say_request(asker, 2, 16);
+	pass(2);
+	assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).request_id, 2);
+	assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).batch.count, 0);
+	assert_true(logged("no ledger is running"));
+}
+
+TEST(upstream_gets_40_batches_at_once_and_then_silence)
+{
+	start_at(1);
+
+	struct actor *asker = stranger(UPSTREAM);
+
+	for (size_t i = 0; i < 45; i++) {
+		say_request(asker, 1, 1);
+		pass(1);
+	}
+	pass(5);
+	assert_int_equal(heard(asker, LG_FRAME_BLOCK_BATCH), 40);
+}
+
+TEST(a_malformed_frame_closes_its_stream_and_scores_nothing)
+{
+	start();
+
+	struct actor *bystander = peer(OURS);
+	struct actor *senders[] = { peer(OURS), peer(OURS), peer(UPSTREAM), peer(UPSTREAM),
+				    stranger(LG_PROTOCOL_HEDGEHOG) };
+
+	say_bytes(senders[0], "\xba\xbf\x01\xf4\0\0\0\0", 8);
+	say_bytes(senders[1], "\xba\xbe\x0f\xa0\0\0\0\5\0\0\0\1\x09", 13);
+	say_bytes(senders[2], "\xba\xbe\xee\x50\0\0\0\1x", 9);
+	say_request(senders[3], 1, 17);
+	say_status(senders[4], 0);
+	pass(5);
+	for (size_t i = 0; i < LG_COUNT(senders); i++)
+		assert_true(senders[i]->end->is_closed);
+	assert_int_equal(heard(senders[4], LG_FRAME_STATUS), 0);
+	/* A later release's frame. */
+	say_bytes(bystander, "\xba\xbe\xee\x50\0\0\0\1x", 9);
+	assert_false(bystander->end->is_closed);
+	assert_int_equal(counts().charges, 0);
+}
+
+TEST(only_the_newest_64_incoming_streams_get_gossip)
+{
+	start();
+
+	struct actor *dialled = dialled_peer(UPSTREAM), *oldest = peer(UPSTREAM), *newest = NULL;
+
+	for (size_t i = 0; i < 64; i++)
+		newest = peer(UPSTREAM);
+	pass(11000);
+	assert_int_equal(report().peers, 65);
+	assert_int_equal(heard(oldest, LG_FRAME_STATUS), 0);
+	assert_int_equal(heard(newest, LG_FRAME_STATUS) + heard(dialled, LG_FRAME_STATUS), 2);
+}
+
+static struct actor *same_address_as(const struct actor *first)
+{
+	struct actor *twin = stranger(UPSTREAM);
+
+	lg_party_hang_up_all(&twin->puppet.party, true);
+	twin->puppet.party.address = first->puppet.party.address;
+	twin->end = lg_puppet_reach(&twin->puppet, &scene->node.party);
+	say_status(twin, 0);
+	pass(5);
+	forget(twin);
+	return twin;
+}
+
+TEST(of_one_id_the_dialled_stream_gets_gossip_unless_it_is_dead)
+{
+	start();
+
+	struct actor *dialled = dialled_peer(UPSTREAM), *incoming = same_address_as(dialled);
+
+	pass(11000);
+	assert_int_equal(report().peers, 1);
+	assert_int_equal(heard(dialled, LG_FRAME_STATUS), 1);
+	assert_int_equal(heard(incoming, LG_FRAME_STATUS), 0);
+
+	lg_party_hang_up_all(&dialled->puppet.party, false);
+	incoming = same_address_as(dialled);
+	pass(500);
+	say_heartbeat(peer(OURS), 0, 1);
+	pass(5);
+	assert_int_equal(heard(incoming, LG_FRAME_HEARTBEAT), 1);
+}
+
+TEST(a_silent_peer_is_dropped_after_a_minute_and_a_quiet_one_is_not)
+{
+	start();
+
+	struct actor *dead = peer(OURS);
+
+	peer(OURS);
+	dead->puppet.is_deaf = true;
+	pass(59000);
+	assert_int_equal(counts().streams, 2);
+	pass(2000);
+	assert_int_equal(counts().streams, 1);
+	pass(3600000);
+	assert_int_equal(counts().streams, 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SCENE_TEST(past_16_places_an_item_of_upstream_is_dropped_and_counted),
+		SCENE_TEST(with_grants_the_stream_is_left_unread_instead),
+		SCENE_TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk),
+		SCENE_TEST(a_run_takes_at_most_64_items),
+		SCENE_TEST(an_overrun_costs_a_quarter_point_and_100_points_a_minute_outside),
+		SCENE_TEST(under_the_default_limits_it_costs_a_whole_point),
+		SCENE_TEST(a_backlog_from_our_own_stall_is_not_charged),
+		SCENE_TEST(a_peer_that_spends_only_its_grants_is_slowed_and_never_scored),
+		SCENE_TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger),
+		SCENE_TEST(upstream_gets_40_batches_at_once_and_then_silence),
+		SCENE_TEST(a_malformed_frame_closes_its_stream_and_scores_nothing),
+		SCENE_TEST(only_the_newest_64_incoming_streams_get_gossip),
+		SCENE_TEST(of_one_id_the_dialled_stream_gets_gossip_unless_it_is_dead),
+		SCENE_TEST(a_silent_peer_is_dropped_after_a_minute_and_a_quiet_one_is_not),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
