@@ -3,6 +3,7 @@
 
 load helpers
 load support/mock
+load support/trials
 
 # The most that a node of these small networks may ever hold, in KiB: see ledgerkit-operations(7).
 MEMORY_BOUND=$((256 * 1024))
@@ -14,30 +15,6 @@ scaled() {
 
 measured() {
 	[[ -z ${SOAK:-} ]] || echo "# $*" >&3
-}
-
-height_of() {
-	api "$1" /metrics | sed -n 's/^ledger_height //p'
-}
-
-# goes_on I: until it has two more blocks.
-goes_on() {
-	ctl "$1" wait --height $(($(height_of "$1") + 2)) --timeout "$PATIENCE"
-}
-
-# Alice pays Bob some twenty times a second, through an observer that links to every validator.
-start_load() {
-	local number peers=()
-
-	for number in 1 2 3 4; do peers+=(--peer "$(node_address "$number")"); done
-	start_observer 9 "${peers[@]}" "$@"
-	ctl 9 wait --height 1 --timeout "$PATIENCE"
-	# shellcheck disable=SC2016 # the inner shell expands them
-	spawn load bash -c 'for ((nonce = 0; ; nonce += 4)); do
-		ledger-tx transfer --genesis "$GENESIS" --key "$NET/alice.key" --to "$BOB" --amount 1 \
-			--fee 0 --nonce $nonce --count 4 | ledger-ctl --data "$NET/node9" submit
-		sleep 0.2
-	done >/dev/null 2>&1'
 }
 
 # agree_and_are_whole I...: once at rest they have one tip, no evidence, and a log that verifies.
@@ -159,23 +136,7 @@ cpu_time_of() {
 	in_no_log 'lost the link'
 }
 
-# start_skewed I: its wall clock is off by as many seconds as the file skewI says at each moment.
-start_skewed() {
-	echo 0 >"skew$1"
-	spawn "node$1" env "LD_PRELOAD=$PWD/skew.so" "SKEW_FILE=$PWD/skew$1" \
-		"ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
-		ledger-node --config "$(node_config "$1")"
-}
-
-# step_clocks SECONDS I...
-step_clocks() {
-	local number
-
-	for number in "${@:2}"; do echo "$1" >skew.new && mv skew.new "skew$number"; done
-}
-
 @test "the wall clock steps an hour either way, on one node and then on all" {
-	cc -shared -fPIC -D_GNU_SOURCE -o skew.so "$TOP/test/preload/skew.c"
 	make_network 4
 	for number in 1 2 3 4; do start_skewed $number; done
 	for number in 1 2 3 4; do ctl $number wait --voting --height 1 --timeout "$PATIENCE"; done
