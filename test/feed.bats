@@ -35,7 +35,7 @@ edited() {
 		feed verify --last --author "$(feed read sealed | jq -rs '.[0].author')" sealed
 		feed unseal --author "$ME" <sealed | cmp - "$TRAFFIC"
 		feed unseal --author "$ME" --last sealed | cmp - "$TRAFFIC"
-		edited . <sealed | cmp - sealed
+		cmp sealed <(edited . <sealed)
 	done
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Journals, mirrors and pulls, on real nodes.
-# shellcheck disable=SC2154 # bats sets $stderr
+# shellcheck disable=SC2154,SC2030,SC2031 # bats sets $stderr, and each test has its own variables
 
 load helpers
 load support/vectors

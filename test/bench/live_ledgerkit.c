@@ -1,0 +1,218 @@
+/* Transfers go in over QUIC, and commits come back through ledger-fetch --follow. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "client/client.h"
+#include "forge.h"
+#include "live.h"
+#include "os/disk.h"
+#include "os/input.h"
+#include "os/workers.h"
+#include "process.h"
+#include "text/file.h"
+#include "text/genesis_file.h"
+#include "text/policy_file.h"
+#include "wire/packet.h"
+
+static struct {
+	struct lg_hash chain_id;
+	struct lg_tx *txs;
+	struct node nodes[VALIDATORS];
+	struct door {
+		struct lg_client *client;
+		uint64_t next, end; /* of the transfers that wait for room on its link */
+	} doors[VALIDATORS];
+	size_t doors_ready;
+	struct process follower;
+	struct lg_input *blocks;
+	uv_poll_t poll;
+	int64_t height;
+} net;
+
+static void sign_payment(void *context, size_t index)
+{
+	(void)context;
+	net.txs[index] = forge_payment(&net.chain_id, index);
+}
+
+static void write_files(void)
+{
+	struct lg_error error;
+
+	remove_tree("live");
+	must(lg_os_disk()->make_directory(lg_os_disk(), "live", &error) &&
+		     lg_genesis_file_create("live/genesis.json", forge_genesis(), &error) &&
+		     lg_policy_file_create("live/policy.json", forge_policy(), &error),
+	     &error);
+	for (unsigned i = 0; i < VALIDATORS; i++) {
+		struct lg_signer signer = forge_signer(i);
+
+		must(lg_file_create(text("live/%u.key", i), 0600, lg_span_text(LG_HEX(signer.seed)),
+				    &error),
+		     &error);
+	}
+}
+
+static void start_validator(unsigned i)
+{
+	const char *peers[VALIDATORS - 1];
+
+	for (unsigned j = 1; j < VALIDATORS; j++)
+		peers[j - 1] = text("127.0.0.1:%u", settings.port + (i + j) % VALIDATORS);
+	net.nodes[i] =
+		start_node(i, text("live/%u", i), "live/genesis.json",
+			   ARGS("--key", text("live/%u.key", i), "--policy", "live/policy.json",
+				"--grace-millis", "500", "--tx-rate", "100000", "--peer", peers[0],
+				"--peer", peers[1], "--peer", peers[2]));
+}
+
+static void take_block(const struct lg_block *block)
+{
+	struct lg_span txs = block->txs;
+	struct lg_tx tx;
+
+	net.height = block->header.height;
+	while (lg_tx_next(&txs, &tx).len > 0)
+		if (tx.kind == LG_TX_TRANSFER)
+			live_committed((uint64_t)tx.transfer.amount - 1);
+}
+
+static void on_blocks(uv_poll_t *poll, int status, int events)
+{
+	enum lg_input_result result;
+	struct lg_input_item item;
+	struct lg_packet packet;
+	struct lg_error error;
+
+	(void)poll, (void)status, (void)events;
+	while ((result = lg_input_try(net.blocks, &item, &error)) == LG_INPUT_ITEM) {
+		must(lg_rule_holds(lg_packet_decode(&item.frame, &packet), &error), &error);
+		for (size_t i = 0; i < packet.batch.count; i++)
+			take_block(&packet.batch.blocks[i]);
+	}
+	if (result != LG_INPUT_AGAIN)
+		give_up("ledger-fetch --follow has ended");
+}
+
+static void send_waiting(void *context)
+{
+	struct door *door = context;
+	struct lg_buf frame = { 0 };
+
+	if (door->next >= door->end)
+		return;
+	uint64_t room = lg_link_room(lg_client_link(door->client), LG_KIND_TRANSACTION,
+				     uv_now(uv_default_loop()));
+
+	for (; room > 0 && door->next < door->end; room--, door->next += VALIDATORS) {
+		lg_put_tx_frame(&frame, &net.txs[door->next]);
+		if (!lg_client_send(door->client, &frame))
+			break;
+	}
+}
+
+static void on_ready(void *context)
+{
+	(void)context;
+	net.doors_ready++;
+}
+
+static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
+{
+	(void)context, (void)cause;
+	give_up("a validator hung up: %s", error->text);
+}
+
+static void connect_all(void)
+{
+	static const struct lg_client_events events = { on_ready, .turn = send_waiting,
+							.closed = on_closed };
+	struct lg_client_options options = { .events = &events, .timeout_ms = 30000 };
+	struct lg_error error;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) != 0)
+		give_up("no pipe");
+	net.follower = start(ARGS("ledger-fetch", "--follow", net.nodes[0].address), -1, ends[1]);
+	net.blocks = lg_input_of(ends[0], "ledger-fetch");
+	uv_update_time(uv_default_loop());
+	uv_poll_init(uv_default_loop(), &net.poll, ends[0]);
+	uv_poll_start(&net.poll, UV_READABLE, on_blocks);
+	for (unsigned i = 0; i < VALIDATORS; i++) {
+		must(lg_host_parse(net.nodes[i].address, 0, &options.host, &error), &error);
+		options.context = &net.doors[i];
+		net.doors[i] = (struct door){ lg_client_dial(uv_default_loop(), &options), i, 0 };
+	}
+}
+
+/* Whether all four have this tip, which is above height 0. */
+static bool agree(struct lg_status *tip)
+{
+	struct lg_status other;
+	struct lg_error error;
+	bool same = true;
+
+	for (size_t i = 0; i < VALIDATORS; i++) {
+		must(lg_http_tip(net.nodes[i].http, i == 0 ? tip : &other, &error), &error);
+		same &= i == 0 ? tip->height > 0 : lg_hash_equal(&other.tip_hash, &tip->tip_hash);
+	}
+	return same;
+}
+
+static void await_agreement(void)
+{
+	struct lg_status tip;
+
+	for (int tries = 0; !agree(&tip); tries++) {
+		if (tries == 600)
+			give_up("the validators do not reach one tip");
+		pause_ms(100);
+	}
+}
+
+static void start_network(uint64_t count, bool tells_which)
+{
+	struct lg_workers *workers = lg_workers_new(0);
+
+	(void)tells_which;
+	memset(&net, 0, sizeof net);
+	net.chain_id = lg_genesis_chain_id(forge_genesis());
+	net.txs = lg_alloc(count, sizeof *net.txs);
+	lg_for_each(workers, count, sign_payment, NULL);
+	lg_workers_free(workers);
+	write_files();
+	for (unsigned i = 0; i < VALIDATORS; i++)
+		start_validator(i);
+	await_agreement();
+	connect_all();
+	while (net.doors_ready < VALIDATORS || net.height == 0)
+		uv_run(uv_default_loop(), UV_RUN_ONCE);
+}
+
+static void submit(uint64_t index)
+{
+	struct door *door = &net.doors[index % VALIDATORS];
+
+	door->end = index + 1;
+	lg_client_wake(door->client);
+}
+
+static void stop_network(void)
+{
+	uv_close((uv_handle_t *)&net.poll, NULL);
+	kill_process(net.follower);
+	close(lg_input_fd(net.blocks));
+	lg_input_free(net.blocks);
+	await_agreement();
+	for (size_t i = 0; i < VALIDATORS; i++) {
+		lg_client_free(net.doors[i].client);
+		stop_node(&net.nodes[i]);
+	}
+	free(net.txs);
+	run_to(NULL, ARGS("ledger-node", "--check", "--genesis", "live/genesis.json", "--data",
+			  "live/0"));
+}
+
+const struct network ledgerkit_network = { start_network, submit, stop_network };
