@@ -52,4 +52,8 @@ has_seen() {
 	ledger-decode --timeline --heights $stalled capture | tee drawn
 	grep -q "^height $stalled: no decision seen" drawn
 	[ "$(sed -n 's/.*never came: //p' drawn | sort)" = "$(printf '%s\n' "${keys[@]:2}" | sort)" ]
+	ledger-fetch "$(node_address 1)" >chain
+	ledger-replay --consensus --genesis "$GENESIS" chain capture | tee explained
+	grep -q "^height $stalled: still undecided" explained
+	[ "$(sed -n 's/.*did not vote: //p' explained)" = "$(printf '%s\n' "${keys[@]:2}")" ]
 }

@@ -1,5 +1,6 @@
 #include "cli/cli.h"
 #include "cli/peer.h"
+#include "consensus.h"
 #include "offline.h"
 #include "peer.h"
 #include "receipt.h"
@@ -24,6 +25,7 @@ struct mode {
 static const struct mode modes[] = {
 	{ "peer", replay_peer_options, replay_to_peer },
 	{ "receipt", replay_receipt_options, replay_receipt },
+	{ "consensus", replay_consensus_options, replay_consensus },
 	{ NULL, replay_offline_options, replay_offline },
 };
 
@@ -55,11 +57,13 @@ static const struct cli_command program = {
 	.example = "ledger-fetch 127.0.0.1:53001 | ledger-replay --genesis genesis.json\n"
 		   "ledger-replay --genesis genesis.json --into data chain.frames\n"
 		   "ledger-replay --peer 127.0.0.1:53001 --speed 10 traffic.frames\n"
+		   "ledger-replay --genesis genesis.json --consensus chain.frames traffic.frames\n"
 		   "ledger-replay --receipt paid.json --validators validators.txt",
 	.operands = "[FILE...]",
 	.most_operands = CLI_MANY,
 	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options,
-			     replay_peer_options, cli_timeout_options, cli_protocol_options),
+			     replay_consensus_options, replay_peer_options, cli_timeout_options,
+			     cli_protocol_options),
 	.run = run,
 };
 

@@ -1,0 +1,9 @@
+/* ledger-replay --consensus: a capture through an observer's driver, in virtual time. */
+#pragma once
+
+#include "cli/option.h"
+
+extern const struct cli_option replay_consensus_options[];
+
+/* Returns the exit status. */
+int replay_consensus(struct cli_words paths);

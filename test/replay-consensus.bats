@@ -1,0 +1,54 @@
+#!/usr/bin/env bats
+# ledger-replay --consensus, on recorded traffic.
+
+load helpers
+
+CHAIN=$DATA/ledger/chain-basic
+
+explain() {
+	ledger-replay --consensus --genesis "$CHAIN/genesis.json" "$@"
+}
+
+# only FILTER: the recorded frames for which the jq filter holds.
+only() {
+	ledger-decode --json "$CHAIN/traffic.frames" | jq -c "select($1)" | ledger-encode
+}
+
+@test "every height of a whole capture is decided, with the chain's own hashes" {
+	explain --json "$CHAIN/traffic.frames" | jq -r 'select(.decided).hash' >explained
+	ledger-decode --json --blocks "$CHAIN/blocks.frames" | jq -r .hash | cmp - explained
+	run -0 explain "$CHAIN/traffic.frames"
+	[[ ${lines[0]} == "height 1: decided in view 0 "*"by 3 of 4 validators; seen as precommits" ]]
+}
+
+@test "validators who fell silent are named" {
+	mapfile -t keys < <(jq -r '.validators[]' "$CHAIN/genesis.json")
+	only ".height == 1 and (.type == \"proposal\" or .validator == \"${keys[0]}\")" >stalled
+	run -0 explain stalled
+	[[ ${lines[0]} == "height 1: still undecided in view 0 "*"only 1 prevotes came, and 3 are"* ]]
+	[ "${lines[1]}" = "  did not vote: ${keys[1]}" ]
+	[ "$(explain --json stalled | jq -r '.missing[]')" = "$(printf '%s\n' "${keys[@]:1}")" ]
+}
+
+@test "a capture that starts late needs the blocks before it, and ignores those after" {
+	only '.height == 30 and .type != "decision"' >late
+	run -1 explain late
+	[[ $output == *"goes on to height 30, but block 1 is missing"* ]]
+	run -0 explain "$CHAIN/blocks.frames" late
+	[[ ${lines[-1]} == "height 30: decided "*"seen as precommits" ]]
+	[[ ${lines[0]} == "height 30: "* ]]
+}
+
+@test "forged ballots in a capture do not hide the real ones" {
+	only '.height == 1 and .type == "prevote"' | ledger-decode --json |
+		jq -c '.view = range(1; 40)' | ledger-encode >forged
+	[ "$(explain forged "$CHAIN/traffic.frames")" = "$(explain "$CHAIN/traffic.frames")" ]
+}
+
+@test "a capture cut short is explained as far as it goes" {
+	head -c 20000 "$CHAIN/traffic.frames" >part
+	run -3 --separate-stderr explain part
+	[[ ${lines[0]} == "height 1: decided"* ]]
+	run -1 explain "$CHAIN/blocks.frames"
+	[[ $output == *"holds no ballot, proposal or decision" ]]
+}
