@@ -98,6 +98,7 @@ payments_survive_a_crash() {
 # The first round of elections ends in 8 s, so that the test need not wait out a whole one.
 claims_and_votes_count() {
 	start_network 4 --snapshot "$LEGACY/snapshot.bin" --time $(($(date +%s) * 1000 - 52000))
+	has_committed 1 mint 2
 	a_claim_is_paid "$(ledger-keygen carol.key)"
 	a_fifth_validator_is_voted_in
 	nobody_was_charged

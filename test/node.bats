@@ -112,6 +112,7 @@ refuses() {
 	run -1 grep $'\e' "$(log_of node1)"
 }
 
+# shellcheck disable=SC2016 # the inner shell expands them
 @test "the node outlives a log reader that has gone, and one that never reads" {
 	make_network 1
 	mkfifo log

@@ -11,7 +11,10 @@ votes() {
 	for number; do ctl "$number" wait --voting --height 1 --timeout "$PATIENCE"; done
 }
 
-@test "a network on four machines" {
+# Writes net/ with ledger-genesis, for four addresses of this machine.
+found_network() {
+	local number founders=()
+
 	claim_ports
 	NET=$PWD/net
 	BOB=$(ledger-keygen bob.key)
@@ -20,6 +23,10 @@ votes() {
 	done
 	ledger-genesis "${founders[@]}" --fund "$(ledger-keygen alice.key)=1000" --dir net
 	mv alice.key net
+}
+
+@test "a network on four machines" {
+	found_network
 	for number in 1 2 3 4; do
 		mv "$number.key" "net/node$number/validator.key"
 		ledger-node --config "$(node_config $number)" --check-config

@@ -104,10 +104,10 @@ descriptors_of() {
 
 # reconnect COUNT: each probe makes four connections.
 reconnect() {
-	local peers=() done
+	local peers=() made
 
 	for _ in {1..10}; do peers+=("$(node_address 1)"); done
-	for ((done = 0; done < $1; done += 40)); do ledger-probe "${peers[@]}" >/dev/null; done
+	for ((made = 0; made < $1; made += 40)); do ledger-probe "${peers[@]}" >/dev/null; done
 	wait_until holds '.links == []' api 1 /ledger/peers
 }
 

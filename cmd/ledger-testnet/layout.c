@@ -24,11 +24,14 @@ const char *node_path(const struct layout *layout, size_t number, const char *na
 	return cli_keep(lg_format("%s/node%zu/%s", layout->dir, number, name));
 }
 
-static bool create_accounts(const struct layout *layout, struct lg_error *error)
+static bool create_accounts(const struct layout *layout, int64_t legacy_supply,
+			    struct lg_error *error)
 {
 	static const char *const key_files[] = { "alice.key", "bob.key" };
 	struct lg_mint_grant grants[LG_COUNT(key_files)];
-	struct lg_policy policy = { .maximum_supply = (int64_t)LG_COUNT(grants) * FUNDS,
+	int64_t minted = (int64_t)LG_COUNT(grants) * FUNDS;
+	struct lg_policy policy = { .maximum_supply =
+					    LG_MIN(legacy_supply, INT64_MAX - minted) + minted,
 				    .grants = grants,
 				    .grant_count = LG_COUNT(grants) };
 	struct lg_key key;
@@ -97,7 +100,8 @@ bool layout_create(const struct layout *layout, struct lg_error *error)
 		genesis.snapshot_total = snapshot->total;
 	}
 	return lg_os_disk()->make_directory(lg_os_disk(), layout->dir, error) &&
-	       create_accounts(layout, error) && create_nodes(layout, &genesis, error) &&
+	       create_accounts(layout, genesis.snapshot_total, error) &&
+	       create_nodes(layout, &genesis, error) &&
 	       lg_genesis_file_create(network_path(layout, "genesis.json"), &genesis, error);
 }
 
