@@ -98,6 +98,12 @@ heights_out() {
 	done
 }
 
+@test "with a genesis, a forged block that is ahead does not hold up its line" {
+	blocks '(select(.height == 5) | .height = 70), .' >a
+	merge 0 --genesis "$BASIC/genesis.json" a
+	is_basic_chain out
+}
+
 @test "a stalled line holds nothing up, not even past a gap" {
 	mkfifo stalled unopened
 	exec {writer}<>stalled

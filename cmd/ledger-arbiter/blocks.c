@@ -168,6 +168,7 @@ int arbitrate_blocks(struct cli_words paths, const struct lg_arbiter_options *op
 		if (merge.follower.chain == NULL)
 			cli_exit(&error);
 		merge.follower = lg_follower_verifying(merge.follower.chain);
+		merge.chain_id = *cli_chain_id();
 	}
 	merge.lines = lg_alloc(paths.count, sizeof *merge.lines);
 	for (size_t i = 0; i < paths.count; i++) {

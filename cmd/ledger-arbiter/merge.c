@@ -56,14 +56,6 @@ static struct slot *slot_of(const struct merge *merge, int64_t height)
 	return &merge->slots[(uint64_t)height % merge->options.depth];
 }
 
-static bool is_certified_now(const struct lg_chain *chain, const struct lg_block *block)
-{
-	return lg_certificate_check_signers(&block->certificate, lg_chain_tip(chain)->validators) ==
-		       LG_VALID &&
-	       lg_verify_certificate(lg_chain_verifier(chain), &block->certificate,
-				     block->header.height, &block->hash);
-}
-
 /* As far as can be told without its parent. */
 static bool holds_alone(const struct merge *merge, const struct lg_block *block, bool is_doubted,
 			struct lg_error *error)
@@ -115,28 +107,34 @@ static void release(struct merge *merge, struct slot *slot)
 	lg_buf_free(&slot->bytes);
 }
 
-/* The ledger cannot judge a block that is ahead, so it waits unless today's validators signed it.
- */
-static bool must_wait(const struct merge *merge, const struct lg_block *block, bool is_known)
+static bool has_room_for(const struct merge *merge, int64_t height, bool is_known)
 {
-	const struct lg_chain *chain = merge->follower.chain;
-	int64_t height = block->header.height;
-
-	if (height <= merge->next)
-		return false;
-	return height > merge_horizon(merge) ||
-	       (!is_known && merge->held_bytes > MOST_HELD_BYTES) ||
-	       (chain != NULL && !is_certified_now(chain, block));
+	return height <= merge->next || (height <= merge_horizon(merge) &&
+					 (is_known || merge->held_bytes <= MOST_HELD_BYTES));
 }
 
-static bool judge(struct merge *merge, const struct lg_block *block, bool is_known,
+/* A block that is ahead may be of validators who are yet to be elected. */
+static bool has_strange_signers(const struct merge *merge, const struct lg_block *block)
+{
+	const struct lg_chain *chain = merge->follower.chain;
+
+	return chain != NULL && block->header.height > merge->next &&
+	       lg_certificate_check_signers(&block->certificate, lg_chain_tip(chain)->validators) !=
+		       LG_VALID;
+}
+
+static bool judge(struct merge *merge, const struct lg_block *block, bool is_known, bool differs,
 		  struct lg_error *error)
 {
 	int64_t height = block->header.height;
 
+	if (height > merge->next)
+		return holds_alone(merge, block, !is_known || (differs && merge->follower.chain),
+				   error);
 	if (height == merge->next && !is_known)
 		return lg_follower_take(&merge->follower, block, error);
-	return holds_alone(merge, block, height > merge->next && !is_known, error);
+	return holds_alone(merge, block, false, error) &&
+	       (!differs || is_rival(merge, block, error));
 }
 
 bool merge_deliver(struct merge *merge, struct line *line, const struct lg_block *block)
@@ -147,11 +145,12 @@ bool merge_deliver(struct merge *merge, struct line *line, const struct lg_block
 	bool differs = is_known && !lg_hash_equal(&slot->hash, &block->hash);
 	struct lg_error error;
 
-	if (must_wait(merge, block, is_known))
+	if (!has_room_for(merge, height, is_known))
 		return false;
-	if (!judge(merge, block, is_known, &error) ||
-	    (differs && height <= merge->next && !is_rival(merge, block, &error))) {
+	if (!judge(merge, block, is_known, differs, &error)) {
 		line_refuse(line, &error);
+	} else if (has_strange_signers(merge, block)) {
+		return false;
 	} else if (differs) {
 		lg_error_set(&merge->fork, LG_EINVALID,
 			     "two different blocks at height %" PRId64

@@ -21,7 +21,7 @@ struct merge {
 	struct lg_arbiter *arbiter;
 	struct slot *slots; /* by height, modulo the depth */
 	size_t held_count, held_bytes;
-	struct lg_hash chain_id; /* zeros until block 1 has been seen */
+	struct lg_hash chain_id; /* zeros until a genesis or block 1 tells it */
 	int64_t next;		 /* to write */
 	int64_t first_written;
 	uint64_t written, lost;

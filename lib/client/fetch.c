@@ -8,9 +8,9 @@ static int64_t highest_claim(const struct lg_fetch *fetch)
 {
 	int64_t highest = 0;
 
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	if (lg_supplier_is_ready(supplier))
-		highest = LG_MAX(highest, supplier->status.height);
+	LG_FOR_EACH_SUPPLIER (supplier, fetch)
+		if (lg_supplier_is_ready(supplier))
+			highest = LG_MAX(highest, supplier->status.height);
 	return highest;
 }
 
@@ -39,11 +39,11 @@ static bool more_may_come(const struct lg_fetch *fetch)
 		return true;
 	if (fetch->next > fetch->options.to)
 		return false;
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	if (supplier->source != NULL &&
-	    (!supplier->has_status || !fetch->has_chain || supplier->poll_ms != LG_NEVER ||
-	     supplier->status.height >= fetch->next))
-		return true;
+	LG_FOR_EACH_SUPPLIER (supplier, fetch)
+		if (supplier->source != NULL &&
+		    (!supplier->has_status || !fetch->has_chain || supplier->poll_ms != LG_NEVER ||
+		     supplier->status.height >= fetch->next))
+			return true;
 	return false;
 }
 
@@ -55,8 +55,8 @@ static void on_timer_closed(uv_handle_t *timer)
 void lg_fetch_hang_up(struct lg_fetch *fetch)
 {
 	uv_timer_stop(&fetch->timer);
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	lg_supplier_close(supplier);
+	LG_FOR_EACH_SUPPLIER (supplier, fetch)
+		lg_supplier_close(supplier);
 }
 
 void lg_fetch_stop(struct lg_fetch *fetch)
@@ -88,9 +88,9 @@ static void step(uv_timer_t *timer)
 {
 	struct lg_fetch *fetch = LG_CONTAINER_OF(timer, struct lg_fetch, timer);
 
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	if (lg_fetch_now(fetch) >= supplier->reopen_ms && fetch->failure.code == LG_OK)
-		lg_supplier_open(supplier);
+	LG_FOR_EACH_SUPPLIER (supplier, fetch)
+		if (lg_fetch_now(fetch) >= supplier->reopen_ms && fetch->failure.code == LG_OK)
+			lg_supplier_open(supplier);
 	lg_fetch_choose_chain(fetch);
 	if (fetch->has_chain) {
 		lg_fetch_overtake(fetch);
@@ -130,8 +130,7 @@ struct lg_fetch *lg_fetch_start(uv_loop_t *loop, const struct lg_fetch_options *
 	fetch->last_answer_bytes = 2 * LG_MIB;
 	fetch->suppliers = lg_alloc(options->source_count, sizeof *fetch->suppliers);
 	uv_timer_init(loop, &fetch->timer);
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	{
+	LG_FOR_EACH_SUPPLIER (supplier, fetch) {
 		supplier->fetch = fetch;
 		supplier->spec = &options->sources[supplier - fetch->suppliers];
 		lg_supplier_open(supplier);

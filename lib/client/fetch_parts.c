@@ -223,8 +223,7 @@ void lg_fetch_overtake(struct lg_fetch *fetch)
 		return;
 	uint64_t waited_ms = lg_fetch_now(fetch) - first->asked_ms;
 
-	LG_FOR_EACH_SUPPLIER(other, fetch)
-	{
+	LG_FOR_EACH_SUPPLIER (other, fetch) {
 		if (waited_ms >= SLOW_MS && would_be_quicker(other, first, waited_ms)) {
 			bench(first->supplier, first->from, waited_ms);
 			return;

@@ -81,9 +81,9 @@ void lg_supplier_close(struct lg_supplier *supplier)
 
 static bool has_other_source(const struct lg_supplier *supplier)
 {
-	LG_FOR_EACH_SUPPLIER(other, supplier->fetch)
-	if (other != supplier && other->source != NULL)
-		return true;
+	LG_FOR_EACH_SUPPLIER (other, supplier->fetch)
+		if (other != supplier && other->source != NULL)
+			return true;
 	return false;
 }
 
@@ -123,18 +123,18 @@ static size_t count_alike(const struct lg_supplier *supplier,
 {
 	size_t count = 0;
 
-	LG_FOR_EACH_SUPPLIER(other, supplier->fetch)
-	count += lg_supplier_is_ready(other) && alike(&other->status, &supplier->status);
+	LG_FOR_EACH_SUPPLIER (other, supplier->fetch)
+		count += lg_supplier_is_ready(other) && alike(&other->status, &supplier->status);
 	return count;
 }
 
 static bool is_outvoted(const struct lg_supplier *supplier)
 {
-	LG_FOR_EACH_SUPPLIER(other, supplier->fetch)
-	if (lg_supplier_is_ready(other) && same_chain(&other->status, &supplier->status) &&
-	    other->status.height == supplier->status.height &&
-	    count_alike(other, same_tip) > count_alike(supplier, same_tip))
-		return true;
+	LG_FOR_EACH_SUPPLIER (other, supplier->fetch)
+		if (lg_supplier_is_ready(other) && same_chain(&other->status, &supplier->status) &&
+		    other->status.height == supplier->status.height &&
+		    count_alike(other, same_tip) > count_alike(supplier, same_tip))
+			return true;
 	return false;
 }
 
@@ -142,8 +142,7 @@ static void take_commonest_chain(struct lg_fetch *fetch)
 {
 	size_t most = 0;
 
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	{
+	LG_FOR_EACH_SUPPLIER (supplier, fetch) {
 		if (lg_supplier_is_ready(supplier) && count_alike(supplier, same_chain) > most) {
 			most = count_alike(supplier, same_chain);
 			fetch->chain_id = supplier->status.chain_id;
@@ -173,15 +172,15 @@ void lg_fetch_choose_chain(struct lg_fetch *fetch)
 	struct lg_error error;
 
 	if (!fetch->has_chain) {
-		LG_FOR_EACH_SUPPLIER(supplier, fetch)
-		if (supplier->source != NULL && !supplier->has_status &&
-		    lg_fetch_now(fetch) < fetch->choose_chain_ms)
-			return;
+		LG_FOR_EACH_SUPPLIER (supplier, fetch)
+			if (supplier->source != NULL && !supplier->has_status &&
+			    lg_fetch_now(fetch) < fetch->choose_chain_ms)
+				return;
 		take_commonest_chain(fetch);
 		if (fetch->options.chain_id != NULL)
 			fetch->chain_id = *fetch->options.chain_id;
 	}
-	LG_FOR_EACH_SUPPLIER(supplier, fetch)
-	if (lg_supplier_is_ready(supplier) && !is_on_chain(supplier, &error))
-		lg_supplier_drop(supplier, &error);
+	LG_FOR_EACH_SUPPLIER (supplier, fetch)
+		if (lg_supplier_is_ready(supplier) && !is_on_chain(supplier, &error))
+			lg_supplier_drop(supplier, &error);
 }
