@@ -6,13 +6,11 @@
 #include "driver/core.h"
 #include "wire/package.h"
 
-#define MOST_STRETCH 3
-
 struct lg_attempt {
 	struct lg_tx orphan; /* a copy, since an unprotected one can be evicted meanwhile */
 	struct lg_hash orphan_id;
 	uint16_t asked; /* the type of the request that is out */
-	uint64_t since_ms, unread_ms;
+	struct lg_wait wait;
 	/* Once the package is listed: its members, and which of them were asked for. */
 	size_t count;
 	struct lg_hash ids[LG_PACKAGE_MAX_TXS];
@@ -95,9 +93,7 @@ static void ask(struct lg_driver *driver, struct lg_peer *peer, struct lg_packag
 
 	request.orphan = attempt->orphan_id;
 	attempt->asked = request.type;
-	attempt->since_ms = driver->now.ms;
-	attempt->unread_ms =
-		lg_gateway_unread_ms(driver->gateway, peer->view.stream, driver->now.ms);
+	attempt->wait = lg_wait_begin(driver->gateway, peer->view.stream, driver->now.ms);
 	lg_packages_send(driver, peer->view.stream, &request);
 }
 
@@ -288,17 +284,9 @@ void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *
 
 static uint64_t deadline_of(const struct lg_driver *driver, const struct lg_peer *peer)
 {
-	const struct lg_attempt *attempt = peer->attempt;
-	uint64_t timeout_ms = driver->options->request_timeout_ms;
-
-	if (attempt == NULL)
-		return lg_orphanage_request_ms(driver->reception.orphanage, peer->tag);
-
-	uint64_t unread_ms =
-		lg_gateway_unread_ms(driver->gateway, peer->view.stream, driver->now.ms);
-
-	unread_ms -= LG_MIN(unread_ms, attempt->unread_ms);
-	return attempt->since_ms + LG_MIN(timeout_ms + unread_ms, MOST_STRETCH * timeout_ms);
+	return peer->attempt != NULL
+		       ? lg_wait_deadline(&peer->attempt->wait, driver->gateway, driver->now.ms)
+		       : lg_orphanage_request_ms(driver->reception.orphanage, peer->tag);
 }
 
 /* One that will not even list the parents no longer counts as an announcer. */

@@ -182,7 +182,8 @@ uint64_t lg_sync_deadline(const struct lg_driver *driver)
 		return is_pausing(driver) ? sync->pause_until_ms : driver->now.ms;
 	for (size_t i = 0; i < sync->count; i++) {
 		uint64_t expiry_ms = sync->window[i].batch == NULL
-					     ? lg_sync_expiry_ms(driver, &sync->window[i])
+					     ? lg_wait_deadline(&sync->window[i].wait,
+								driver->gateway, driver->now.ms)
 					     : LG_NEVER;
 
 		deadline = LG_MIN(deadline, expiry_ms);

@@ -4,19 +4,18 @@
  */
 #pragma once
 
-#include "driver/item.h"
+#include "driver/wait.h"
 
 #define LG_SYNC_WINDOW 8
 
 struct lg_driver;
 
 struct lg_sync_request {
-	uint64_t id, stream;
+	uint64_t id;
 	struct lg_peer_id peer;
 	bool has_grants;
 	int64_t from, count;
-	uint64_t since_ms;  /* when it was sent, or the one before it was answered */
-	uint64_t unread_ms; /* the stream's total at that time */
+	struct lg_wait wait; /* since it was sent, or the one before it was answered */
 
 	/* Once it is answered: */
 	struct lg_blob *frame;
@@ -58,7 +57,6 @@ void lg_sync_remove(struct lg_driver *driver, size_t index);
 /* Fills the window. */
 void lg_sync_ask(struct lg_driver *driver);
 void lg_sync_expire(struct lg_driver *driver);
-uint64_t lg_sync_expiry_ms(const struct lg_driver *driver, const struct lg_sync_request *request);
 /* Charges the peer, doubts it for as long as can be, and withdraws all that it was asked. */
 void lg_sync_blame(struct lg_driver *driver, struct lg_peer_id peer, uint32_t charge,
 		   const char *cause);

@@ -5,7 +5,6 @@
 #define RETRY_MS 1000
 /* A step this much later than any tick means that we were stopped, and not that a peer is slow. */
 #define OVERSLEPT_MS 1000
-#define MOST_STRETCH 3
 
 void lg_sync_remove(struct lg_driver *driver, size_t index)
 {
@@ -13,7 +12,7 @@ void lg_sync_remove(struct lg_driver *driver, size_t index)
 	struct lg_sync_request *request = &sync->window[index];
 
 	if (request->batch == NULL)
-		lg_gateway_cancel(driver->gateway, request->stream, request->id);
+		lg_gateway_cancel(driver->gateway, request->wait.stream, request->id);
 	lg_blob_release(request->frame);
 	free(request->batch);
 	sync->count--;
@@ -68,7 +67,7 @@ void lg_sync_notice_closed_streams(struct lg_driver *driver)
 		const struct lg_sync_request *request = &driver->sync.window[i++];
 
 		if (request->batch == NULL &&
-		    !lg_gateway_is_open(driver->gateway, request->stream)) {
+		    !lg_gateway_is_open(driver->gateway, request->wait.stream)) {
 			transport_failed(driver, request->peer);
 			i = 0;
 		}
@@ -77,17 +76,7 @@ void lg_sync_notice_closed_streams(struct lg_driver *driver)
 
 static void start_clock(struct lg_driver *driver, struct lg_sync_request *request)
 {
-	request->since_ms = driver->now.ms;
-	request->unread_ms = lg_gateway_unread_ms(driver->gateway, request->stream, driver->now.ms);
-}
-
-uint64_t lg_sync_expiry_ms(const struct lg_driver *driver, const struct lg_sync_request *request)
-{
-	uint64_t timeout_ms = driver->options->request_timeout_ms;
-	uint64_t unread_ms = lg_gateway_unread_ms(driver->gateway, request->stream, driver->now.ms);
-
-	unread_ms -= LG_MIN(unread_ms, request->unread_ms);
-	return request->since_ms + LG_MIN(timeout_ms + unread_ms, MOST_STRETCH * timeout_ms);
+	request->wait = lg_wait_begin(driver->gateway, request->wait.stream, driver->now.ms);
 }
 
 void lg_sync_expire(struct lg_driver *driver)
@@ -102,7 +91,8 @@ void lg_sync_expire(struct lg_driver *driver)
 		if (overslept)
 			start_clock(driver, request);
 		if (request->batch == NULL &&
-		    driver->now.ms >= lg_sync_expiry_ms(driver, request)) {
+		    driver->now.ms >=
+			    lg_wait_deadline(&request->wait, driver->gateway, driver->now.ms)) {
 			give_up_on(driver, request->peer);
 			i = 0;
 		}
@@ -115,8 +105,9 @@ static void keep_answer(struct lg_driver *driver, struct lg_sync_request *reques
 			struct lg_blob *frame, const struct lg_batch *batch)
 {
 	struct lg_sync *sync = &driver->sync;
-	bool slowly = batch->count < request->count ||
-		      driver->now.ms > request->since_ms + driver->options->request_timeout_ms / 3;
+	bool slowly =
+		batch->count < request->count ||
+		driver->now.ms > request->wait.since_ms + driver->options->request_timeout_ms / 3;
 	bool is_short_of_claim = lg_claims_height(&driver->claims, &request->peer,
 						  driver->now.ms) >= request->from + batch->count;
 
@@ -127,7 +118,7 @@ static void keep_answer(struct lg_driver *driver, struct lg_sync_request *reques
 	request->count = LG_MIN(request->count, batch->count);
 	sync->has_retried = false;
 	for (size_t i = 0; i < sync->count; i++)
-		if (sync->window[i].stream == request->stream)
+		if (sync->window[i].wait.stream == request->wait.stream)
 			start_clock(driver, &sync->window[i]);
 }
 
@@ -140,7 +131,7 @@ void lg_sync_take_batch(struct lg_driver *driver, const struct lg_item *item)
 	for (size_t i = 0; i < driver->sync.count; i++)
 		if (driver->sync.window[i].id == lg_batch_frame_id(&frame))
 			request = &driver->sync.window[i];
-	if (request == NULL || request->stream != item->stream || request->batch != NULL)
+	if (request == NULL || request->wait.stream != item->stream || request->batch != NULL)
 		return;
 	if (lg_packet_decode(&frame, &packet) != LG_VALID) {
 		lg_gateway_hang_up(driver->gateway, item->stream, "it sent a malformed batch");
@@ -207,7 +198,7 @@ static bool send_request(struct lg_driver *driver, const struct lg_sync_request 
 		&(struct lg_block_request){ request->from, (int32_t)request->count });
 
 	struct lg_blob *frame = lg_blob_take(&buf);
-	bool sent = lg_gateway_send(driver->gateway, request->stream, &frame, 1);
+	bool sent = lg_gateway_send(driver->gateway, request->wait.stream, &frame, 1);
 
 	lg_blob_release(frame);
 	return sent;
@@ -230,7 +221,7 @@ static bool ask_once(struct lg_driver *driver)
 
 	struct lg_sync_request request = {
 		.id = ++sync->last_id,
-		.stream = peer->view.stream,
+		.wait.stream = peer->view.stream,
 		.peer = peer->view.id,
 		.has_grants = peer->view.grants,
 		.from = from,
