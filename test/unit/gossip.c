@@ -185,17 +185,37 @@ TEST(messages_for_the_next_height_are_held_and_passed_on_only_then)
 	assert_int_equal(report().height, 3);
 }
 
-TEST(one_peer_can_have_only_512_messages_held)
+TEST(one_peer_can_have_512_messages_held_and_all_together_4096)
 {
-	start_at(1);
-
-	struct actor *sender = peer(OURS);
 	struct lg_message early = ballot(0, LG_PREVOTE, 3, 0, NULL);
 
-	for (; early.ballot.view < 600; early.ballot.view++)
-		say_message(sender, early);
-	pass(100);
-	assert_int_equal(report().early_messages, 512);
+	start_at(1);
+	for (size_t senders = 1; senders <= 9; senders++) {
+		struct actor *sender = peer(OURS);
+
+		for (early.ballot.view = 0; early.ballot.view < 600; early.ballot.view++)
+			say_message(sender, early);
+		pass(100);
+		assert_int_equal(report().early_messages, LG_MIN(512 * senders, 4096));
+	}
+}
+
+TEST(a_peer_that_reaches_our_height_gets_our_messages_again)
+{
+	scene->node.setup.signer = &scene->validators[0];
+	scene->node.setup.options.grace_ms = 1;
+	scene->node.setup.options.sign_now = true;
+	start_at(1);
+
+	struct actor *slow = peer(UPSTREAM);
+
+	say_message(peer(OURS), proposal(block_at(2)));
+	pass(5);
+	forget(slow);
+	say_message(slow, decision(block_at(1)));
+	say_status(slow, 1);
+	pass(5);
+	assert_int_equal(heard_messages(slow, LG_BALLOT), 1);
 }
 
 TEST(statuses_are_delayed_to_a_second_apart_and_repeated_every_ten)
@@ -299,7 +319,8 @@ int main(void)
 		SCENE_TEST(a_proposal_is_passed_on_with_its_certificate_emptied),
 		SCENE_TEST(equivocation_is_free_but_stays_on_record),
 		SCENE_TEST(messages_for_the_next_height_are_held_and_passed_on_only_then),
-		SCENE_TEST(one_peer_can_have_only_512_messages_held),
+		SCENE_TEST(one_peer_can_have_512_messages_held_and_all_together_4096),
+		SCENE_TEST(a_peer_that_reaches_our_height_gets_our_messages_again),
 		SCENE_TEST(statuses_are_delayed_to_a_second_apart_and_repeated_every_ten),
 		SCENE_TEST(a_peer_one_block_behind_gets_the_decision_once_a_second),
 		SCENE_TEST(the_oldest_64_are_offered_to_a_newcomer_and_again_when_the_tip_stands),

@@ -130,6 +130,19 @@ TEST(when_the_shared_bucket_is_empty_only_copies_and_credit_pass)
 	assert_int_equal(drain(copy, LG_PASS_DISCARD, 0), 2000 - 106);
 }
 
+TEST(credit_lapses_after_a_minute)
+{
+	struct lg_ticket late = ticket_of(99, LG_KIND_BLOCK_REQUEST),
+			 earlier = ticket_of(98, late.kind);
+
+	lg_limiter_reward(&limiter, &earlier.peer, 0);
+	lg_limiter_reward(&limiter, &late.peer, 1);
+	for (uint16_t peer = 1; peer <= 5; peer++)
+		drain(ticket_of(peer, late.kind), LG_PASS_HANDLE, 60000);
+	assert_int_equal(drain(earlier, LG_PASS_HANDLE, 60000), 0);
+	assert_int_equal(drain(late, LG_PASS_HANDLE, 60000), 2);
+}
+
 TEST(junk_has_a_twentieth_and_is_paid_for_even_when_refused)
 {
 	struct lg_ticket junk = ticket_of(1, LG_KIND_CONSENSUS);
@@ -177,6 +190,7 @@ int main(void)
 		LIMITER_TEST(a_bucket_refills_by_the_millisecond),
 		LIMITER_TEST(a_site_has_four_peers_worth),
 		LIMITER_TEST(when_the_shared_bucket_is_empty_only_copies_and_credit_pass),
+		LIMITER_TEST(credit_lapses_after_a_minute),
 		LIMITER_TEST(junk_has_a_twentieth_and_is_paid_for_even_when_refused),
 		LIMITER_TEST(a_score_falls_by_ten_points_a_minute),
 		LIMITER_TEST(the_tables_are_bounded),

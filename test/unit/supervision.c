@@ -1,5 +1,6 @@
 /* When a node begins to vote, when it ceases to, and every reason to halt. */
 #include "base/memory.h"
+#include "driver/core.h"
 #include "store/halt.h"
 #include "store/ledger.h"
 #include "store/sign_file.h"
@@ -205,6 +206,40 @@ TEST(one_failure_restarts_the_node_and_two_in_ten_seconds_halt_it)
 	assert_halted("failed twice", false);
 }
 
+/* No item is known to do this, so the failure is reported by hand. */
+static void fail_on_an_item(void)
+{
+	struct actor *sender = stranger(OURS);
+	struct lg_peer_id id = id_of(sender);
+
+	scene->node.driver->now = lg_sim_node_now(&scene->node);
+	lg_supervisor_failed(scene->node.driver, &(struct lg_error){ LG_EINVALID, "broken" }, &id);
+	lg_sim_node_prod(&scene->node);
+	assert_true(is_penalised(sender));
+}
+
+TEST(an_item_that_makes_the_node_fail_bans_its_sender_and_never_halts)
+{
+	static const uint64_t delays_ms[] = {
+		0, 1000, 2000, 4000, 8000, 16000, 32000, 60000, 60000
+	};
+
+	start();
+	for (size_t i = 0; i < LG_COUNT(delays_ms); i++) {
+		fail_on_an_item();
+		if (delays_ms[i] > 0) {
+			pass(delays_ms[i] - 1);
+			assert_int_equal(report().role, LG_ROLE_STOPPED);
+		}
+		pass(1);
+		assert_int_equal(report().role, LG_ROLE_OBSERVER);
+	}
+	pass(10000);
+	fail_on_an_item();
+	pass(1);
+	assert_int_equal(report().role, LG_ROLE_OBSERVER);
+}
+
 TEST(a_full_disk_halts_with_that_reason)
 {
 	start_at(1);
@@ -315,6 +350,7 @@ int main(void)
 		SCENE_TEST(without_extensions_it_does_not_sit_out),
 		SCENE_TEST(a_node_that_meets_its_own_key_in_conflict_signs_no_more),
 		SCENE_TEST(one_failure_restarts_the_node_and_two_in_ten_seconds_halt_it),
+		SCENE_TEST(an_item_that_makes_the_node_fail_bans_its_sender_and_never_halts),
 		SCENE_TEST(a_full_disk_halts_with_that_reason),
 		SCENE_TEST(two_certified_blocks_at_one_height_halt_until_cleared),
 		SCENE_TEST(a_certified_block_on_another_parent_halts),
