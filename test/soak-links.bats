@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Real nodes over bad links, beside slow peers, and on two versions of ngtcp2.
+# shellcheck disable=SC2030,SC2031 # each test sets NET for itself
 
 load helpers
 load support/frames

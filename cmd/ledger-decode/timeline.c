@@ -66,11 +66,18 @@ static void add_validators(struct height *height)
 		row_of(height, list != NULL ? &list->keys[i] : &known[i]);
 }
 
+static int by_key(const void *a, const void *b)
+{
+	return lg_key_compare(a, b);
+}
+
 static void draw_oldest(void)
 {
 	struct height *oldest = &open_heights[0];
 
 	add_validators(oldest);
+	if (!oldest->has_all_validators && oldest->row_count > 0)
+		qsort(oldest->rows, oldest->row_count, sizeof *oldest->rows, by_key);
 	if (oldest->number >= cli_shared.heights.first &&
 	    oldest->number <= cli_shared.heights.last) {
 		if (last_drawn != 0)

@@ -95,7 +95,9 @@ static void run_job(void *context, size_t index)
 {
 	struct lg_feed_verifier *verifier = context;
 	struct job *job = &verifier->jobs[index];
-	struct lg_frame frame = { job->type, { verifier->bytes.p + job->start, job->len } };
+	struct lg_frame frame = {
+		job->type, { lg_span_after(lg_buf_span(&verifier->bytes), job->start).p, job->len }
+	};
 
 	job->passed = check_alone(&verifier->options, &frame, &job->item);
 }

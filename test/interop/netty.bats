@@ -16,14 +16,14 @@ setup() {
 
 # netty listen|dial IP PROTOCOLS CHAIN HEIGHT: it listens on PORT + 10, or dials node 1.
 netty() {
-	local port=$PORT
+	local at=$PORT
 
-	[[ $1 == dial ]] || port=$((PORT + 10))
+	[[ $1 == dial ]] || at=$((PORT + 10))
 	spawn netty java -XX:TieredStopAtLevel=1 -cp "$BUILD/interop/classes:$BUILD/interop/dependency/*" \
-		ledgerkit.Peer "$1" "$2" "$port" "$3" "$4/blocks.frames" "$5"
+		ledgerkit.Peer "$1" "$2" "$at" "$3" "$4/blocks.frames" "$5"
 	[[ $1 == dial ]] || wait_until_ready netty
-	NETTY=$2:$port
-	[[ $2 != *:* ]] || NETTY=[$2]:$port
+	NETTY=$2:$at
+	[[ $2 != *:* ]] || NETTY=[$2]:$at
 }
 
 # node IP CHAIN [OPTION...]
