@@ -62,16 +62,18 @@ void lg_last_commit_begin(struct lg_last_commit *last, const struct lg_block *ti
 	}
 }
 
-void lg_last_commit_offer(struct lg_last_commit *last, const struct lg_ballot *ballot,
+bool lg_last_commit_offer(struct lg_last_commit *last, const struct lg_ballot *ballot,
 			  const struct lg_verifier *verifier)
 {
 	if (!lacks(last, ballot) || !lg_validators_has(last->validators, &ballot->validator))
-		return;
+		return true;
 
 	struct lg_signed item = lg_ballot_signed(ballot, &verifier->chain_id);
 
-	if (lg_sigcache_verify(verifier->cache, &item))
-		add(last, ballot);
+	if (!lg_sigcache_verify(verifier->cache, &item))
+		return false;
+	add(last, ballot);
+	return true;
 }
 
 const struct lg_certificate *lg_last_commit_of(const struct lg_last_commit *last, int64_t height)

@@ -21,8 +21,8 @@ void lg_last_commit_free(struct lg_last_commit *last);
 /* Starts over from a committed block, and from what the engine of its height has kept. */
 void lg_last_commit_begin(struct lg_last_commit *last, const struct lg_block *tip,
 			  const struct lg_validators *validators, const struct lg_engine *engine);
-/* Adds the ballot if it is an authentic precommit that belongs in the certificate. */
-void lg_last_commit_offer(struct lg_last_commit *last, const struct lg_ballot *ballot,
+/* Adds the ballot if it is a precommit that belongs in the certificate. False if it is forged. */
+bool lg_last_commit_offer(struct lg_last_commit *last, const struct lg_ballot *ballot,
 			  const struct lg_verifier *verifier);
 
 /* NULL unless it is for this height. Valid until the next change. */

@@ -106,7 +106,7 @@ static struct lg_blob *load_tip_decision(struct lg_driver *driver)
 	return buf.len > 0 ? lg_blob_take(&buf) : NULL;
 }
 
-static void send_tip_decision(struct lg_driver *driver, struct lg_peer *peer)
+static void send_tip_decision(struct lg_driver *driver, struct lg_contact *peer)
 {
 	struct lg_announcer *announcer = &driver->announcer;
 
@@ -120,7 +120,7 @@ static void send_tip_decision(struct lg_driver *driver, struct lg_peer *peer)
 		lg_gateway_send(driver->gateway, peer->view.stream, &announcer->tip_decision, 1);
 }
 
-void lg_announce_help(struct lg_driver *driver, struct lg_peer *peer, int64_t height)
+void lg_announce_help(struct lg_driver *driver, struct lg_contact *peer, int64_t height)
 {
 	if (height == driver->tip->height && peer->resent_at != height + 1) {
 		peer->resent_at = height + 1;

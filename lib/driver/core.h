@@ -123,9 +123,9 @@ void lg_reception_committed(struct lg_driver *driver, const struct lg_block *blo
 
 /* packages.c and package_server.c */
 
-void lg_packages_announced(struct lg_driver *driver, const struct lg_peer *peer,
+void lg_packages_announced(struct lg_driver *driver, const struct lg_contact *peer,
 			   const struct lg_orphan *orphan);
-void lg_packages_take_answer(struct lg_driver *driver, struct lg_peer *peer,
+void lg_packages_take_answer(struct lg_driver *driver, struct lg_contact *peer,
 			     const struct lg_package_frame *answer);
 void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *sender,
 				 const struct lg_hash *id);
@@ -139,7 +139,7 @@ void lg_packages_serve(struct lg_driver *driver, uint64_t stream,
 /* offers.c */
 
 void lg_offers_send(struct lg_driver *driver);
-void lg_offers_welcome(struct lg_driver *driver, struct lg_peer *peer);
+void lg_offers_welcome(struct lg_driver *driver, struct lg_contact *peer);
 void lg_offers_committed(struct lg_driver *driver, const struct lg_block *block);
 void lg_offers_tick(struct lg_driver *driver);
 uint64_t lg_offers_deadline(const struct lg_driver *driver);
@@ -152,7 +152,7 @@ void lg_announce_tick(struct lg_driver *driver);
 uint64_t lg_announce_deadline(const struct lg_driver *driver);
 void lg_announce_current(struct lg_driver *driver, uint64_t stream);
 /* Gives a peer that holds `height` what it lacks, if it stands at our tip or one below. */
-void lg_announce_help(struct lg_driver *driver, struct lg_peer *peer, int64_t height);
+void lg_announce_help(struct lg_driver *driver, struct lg_contact *peer, int64_t height);
 
 /* guard.c */
 

@@ -1,6 +1,8 @@
 /* Takes in a peer's item: passes on what is new, and charges what is provably forged. */
 #include "driver/core.h"
 
+#define DISTRUST_MS 10000
+
 static uint64_t sender_of(const struct lg_driver *driver, const struct lg_item *item)
 {
 	return lg_roster_tag(&driver->roster, &item->ticket.peer);
@@ -21,7 +23,7 @@ static void reward(struct lg_driver *driver, const struct lg_item *item,
 
 static void take_announcement(struct lg_driver *driver, const struct lg_item *item)
 {
-	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
 
 	lg_announce_current(driver, item->stream);
 	if (peer != NULL)
@@ -30,7 +32,7 @@ static void take_announcement(struct lg_driver *driver, const struct lg_item *it
 
 static void take_package_frame(struct lg_driver *driver, const struct lg_item *item)
 {
-	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
 
 	if (item->type == LG_FRAME_GETANCPKGINFO || item->type == LG_FRAME_GETPKGTXNS)
 		lg_packages_serve(driver, item->stream, &item->package);
@@ -49,7 +51,7 @@ static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
 static void take_status(struct lg_driver *driver, const struct lg_item *item)
 {
 	const struct lg_status *status = &item->status;
-	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
 
 	if (!lg_hash_equal(&status->chain_id, lg_chain_id(driver->chain))) {
 		charge(driver, item, LG_CHARGE_OTHER_CHAIN, "a status of another chain");
@@ -67,7 +69,7 @@ static void take_status(struct lg_driver *driver, const struct lg_item *item)
 /* A message tells of its sender's height sooner than the next status would. */
 static void learn_height(struct lg_driver *driver, const struct lg_item *item)
 {
-	struct lg_peer *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
 	int64_t shown = lg_door_height_shown(&driver->door, item);
 	int64_t tip = driver->tip->height;
 
@@ -117,6 +119,20 @@ static enum lg_verdict run_message(struct lg_driver *driver, const struct lg_ite
 	return verdict;
 }
 
+/* A ballot or proposal of another height is never charged, so its sender gets only one forgery. */
+static void run_free_message(struct lg_driver *driver, const struct lg_item *item)
+{
+	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+
+	if (peer == NULL || driver->now.ms < peer->distrusted_until_ms)
+		return;
+
+	enum lg_verdict verdict = run_message(driver, item);
+
+	if (verdict == LG_VERDICT_FORGED || verdict == LG_VERDICT_REFUSED)
+		peer->distrusted_until_ms = driver->now.ms + DISTRUST_MS;
+}
+
 static bool is_worth_holding(const struct lg_driver *driver, const struct lg_item *item)
 {
 	return item->message.kind == LG_DECISION || !lg_door_is_junk(&driver->door, item, true);
@@ -130,6 +146,11 @@ static void take_message(struct lg_driver *driver, const struct lg_item *item)
 	if (lg_message_height(&item->message) == driver->tip->height + 2) {
 		if (!driver->setup.drops_early_messages && is_worth_holding(driver, item))
 			lg_early_hold(&driver->early, item);
+		return;
+	}
+	if (item->message.kind != LG_DECISION &&
+	    lg_message_height(&item->message) != driver->tip->height + 1) {
+		run_free_message(driver, item);
 		return;
 	}
 
@@ -175,13 +196,12 @@ void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
 	}
 }
 
-/* They came as messages of another height, which are never charged. */
 void lg_gossip_take_early(struct lg_driver *driver)
 {
 	struct lg_item *item;
 
 	while ((item = lg_early_take(&driver->early, driver->tip->height + 1)) != NULL) {
-		run_message(driver, item);
+		run_free_message(driver, item);
 		lg_item_free(item);
 	}
 }

@@ -4,7 +4,7 @@
 
 #define REOFFER_MS 5000
 
-static void add_pending(struct lg_peer *peer, uint64_t number)
+static void add_pending(struct lg_contact *peer, uint64_t number)
 {
 	if (peer->pending == NULL)
 		peer->pending = lg_alloc(LG_MAX_PENDING_OFFERS, sizeof *peer->pending);
@@ -13,7 +13,7 @@ static void add_pending(struct lg_peer *peer, uint64_t number)
 			      LG_MAX_PENDING_OFFERS] = number;
 }
 
-static bool is_meant_for(const struct lg_driver *driver, const struct lg_peer *peer,
+static bool is_meant_for(const struct lg_driver *driver, const struct lg_contact *peer,
 			 const struct lg_pool_entry *entry)
 {
 	if (entry->origin == 0)
@@ -28,14 +28,14 @@ static bool is_meant_for(const struct lg_driver *driver, const struct lg_peer *p
 				   entry->origin);
 }
 
-static bool fits_window(const struct lg_driver *driver, const struct lg_peer *peer,
+static bool fits_window(const struct lg_driver *driver, const struct lg_contact *peer,
 			const struct lg_pool_entry *entry)
 {
 	return !peer->view.upstream_name ||
 	       lg_pool_nonce_lead(driver->setup.pool, entry) < LG_POOL_WINDOW;
 }
 
-static const struct lg_pool_entry *take_next(struct lg_driver *driver, struct lg_peer *peer)
+static const struct lg_pool_entry *take_next(struct lg_driver *driver, struct lg_contact *peer)
 {
 	const struct lg_pool *pool = driver->setup.pool;
 	const struct lg_pool_entry *entry;
@@ -59,12 +59,12 @@ static const struct lg_pool_entry *take_next(struct lg_driver *driver, struct lg
 	return NULL;
 }
 
-static bool has_offers(const struct lg_driver *driver, const struct lg_peer *peer)
+static bool has_offers(const struct lg_driver *driver, const struct lg_contact *peer)
 {
 	return peer->pending_count > 0 || peer->cursor < lg_pool_last_number(driver->setup.pool);
 }
 
-static void send_up_to(struct lg_driver *driver, struct lg_peer *peer, size_t room)
+static void send_up_to(struct lg_driver *driver, struct lg_contact *peer, size_t room)
 {
 	struct lg_blob *frames[LG_TX_ROOM_MAX] = { NULL };
 	const struct lg_pool_entry *entry;
@@ -85,7 +85,7 @@ static void send_up_to(struct lg_driver *driver, struct lg_peer *peer, size_t ro
 void lg_offers_send(struct lg_driver *driver)
 {
 	for (size_t i = 0; i < driver->roster.count && driver->replica != NULL; i++) {
-		struct lg_peer *peer = &driver->roster.peers[i];
+		struct lg_contact *peer = &driver->roster.peers[i];
 		size_t room;
 
 		while (has_offers(driver, peer) &&
@@ -105,13 +105,13 @@ uint64_t lg_offers_deadline(const struct lg_driver *driver)
 	return deadline;
 }
 
-static void offer_oldest(struct lg_driver *driver, struct lg_peer *peers, size_t peer_count)
+static void offer_oldest(struct lg_driver *driver, struct lg_contact *peers, size_t peer_count)
 {
 	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
 	size_t count =
 		lg_pool_oldest(driver->setup.pool, driver->now.wall_ms, oldest, LG_COUNT(oldest));
 
-	for (struct lg_peer *peer = peers; peer < peers + peer_count; peer++)
+	for (struct lg_contact *peer = peers; peer < peers + peer_count; peer++)
 		for (size_t i = 0; i < count; i++)
 			if (oldest[i]->number <= peer->cursor ||
 			    (oldest[i]->number <= peer->joined_at && oldest[i]->origin != 0))
@@ -119,7 +119,7 @@ static void offer_oldest(struct lg_driver *driver, struct lg_peer *peers, size_t
 }
 
 /* What our own user submitted may be known to no one else, so a new peer gets all of that too. */
-void lg_offers_welcome(struct lg_driver *driver, struct lg_peer *peer)
+void lg_offers_welcome(struct lg_driver *driver, struct lg_contact *peer)
 {
 	peer->joined_at = LG_MAX(peer->joined_at, peer->cursor);
 	peer->cursor = 0;
@@ -134,7 +134,7 @@ static void widen_window(struct lg_driver *driver, const struct lg_transfer *com
 							     committed->nonce + LG_POOL_WINDOW);
 
 	for (size_t i = 0; entry != NULL && i < driver->roster.count; i++) {
-		struct lg_peer *peer = &driver->roster.peers[i];
+		struct lg_contact *peer = &driver->roster.peers[i];
 
 		if (peer->view.upstream_name && entry->number <= peer->cursor &&
 		    is_meant_for(driver, peer, entry))

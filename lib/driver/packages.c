@@ -22,7 +22,7 @@ static const struct lg_orphan *find_orphan(const struct lg_driver *driver, const
 	return lg_orphanage_find(driver->reception.orphanage, id);
 }
 
-static bool protect(struct lg_driver *driver, const struct lg_peer *peer,
+static bool protect(struct lg_driver *driver, const struct lg_contact *peer,
 		    const struct lg_orphan *orphan)
 {
 	return lg_orphanage_protect(driver->reception.orphanage, orphan, peer->tag,
@@ -31,7 +31,7 @@ static bool protect(struct lg_driver *driver, const struct lg_peer *peer,
 }
 
 /* How much of the orphanage the peer uses, in hundredths of whichever limit it is nearer to. */
-static uint64_t share_of(const struct lg_driver *driver, const struct lg_peer *peer)
+static uint64_t share_of(const struct lg_driver *driver, const struct lg_contact *peer)
 {
 	struct lg_orphan_usage usage =
 		lg_orphanage_usage_of(driver->reception.orphanage, peer->tag);
@@ -41,7 +41,7 @@ static uint64_t share_of(const struct lg_driver *driver, const struct lg_peer *p
 		      100 * (usage.bytes - usage.protected_bytes) / limits->most_bytes);
 }
 
-void lg_packages_announced(struct lg_driver *driver, const struct lg_peer *peer,
+void lg_packages_announced(struct lg_driver *driver, const struct lg_contact *peer,
 			   const struct lg_orphan *orphan)
 {
 	const struct lg_driver_options *options = driver->options;
@@ -64,7 +64,7 @@ void lg_packages_announced(struct lg_driver *driver, const struct lg_peer *peer,
 	protect(driver, peer, orphan);
 }
 
-static void end_attempt(struct lg_driver *driver, struct lg_peer *peer)
+static void end_attempt(struct lg_driver *driver, struct lg_contact *peer)
 {
 	const struct lg_orphan *orphan = find_orphan(driver, &peer->attempt->orphan_id);
 
@@ -87,7 +87,7 @@ void lg_packages_send(struct lg_driver *driver, uint64_t stream,
 	lg_blob_release(frame);
 }
 
-static void ask(struct lg_driver *driver, struct lg_peer *peer, struct lg_package_frame request)
+static void ask(struct lg_driver *driver, struct lg_contact *peer, struct lg_package_frame request)
 {
 	struct lg_attempt *attempt = peer->attempt;
 
@@ -102,7 +102,7 @@ static int64_t next_nonce(const struct lg_driver *driver, const struct lg_attemp
 	return lg_pool_next_nonce(driver->setup.pool, &attempt->orphan.transfer.sender);
 }
 
-static void begin_attempt(struct lg_driver *driver, struct lg_peer *peer)
+static void begin_attempt(struct lg_driver *driver, struct lg_contact *peer)
 {
 	const struct lg_orphan *orphan =
 		lg_orphanage_begin_request(driver->reception.orphanage, peer->tag);
@@ -160,7 +160,7 @@ static bool gather(const struct lg_driver *driver, const struct lg_attempt *atte
 	return answer.len == 0;
 }
 
-static void validate(struct lg_driver *driver, struct lg_peer *peer, struct lg_span answer)
+static void validate(struct lg_driver *driver, struct lg_contact *peer, struct lg_span answer)
 {
 	const struct lg_attempt *attempt = peer->attempt;
 	int64_t arrived = next_nonce(driver, attempt) - nonce_at(attempt, 0);
@@ -212,7 +212,7 @@ static bool take_list(const struct lg_driver *driver, struct lg_attempt *attempt
 	return nonce_at(attempt, 0) >= 0 && nonce_at(attempt, 0) <= next_nonce(driver, attempt);
 }
 
-static bool will_be_kept(struct lg_driver *driver, const struct lg_peer *peer,
+static bool will_be_kept(struct lg_driver *driver, const struct lg_contact *peer,
 			 const struct lg_hash *id)
 {
 	const struct lg_orphan *orphan = find_orphan(driver, id);
@@ -224,7 +224,7 @@ static bool will_be_kept(struct lg_driver *driver, const struct lg_peer *peer,
 	return protect(driver, peer, orphan);
 }
 
-static void ask_for_members(struct lg_driver *driver, struct lg_peer *peer)
+static void ask_for_members(struct lg_driver *driver, struct lg_contact *peer)
 {
 	struct lg_attempt *attempt = peer->attempt;
 	struct lg_hash *wanted = lg_alloc(attempt->count, sizeof *wanted);
@@ -246,7 +246,7 @@ static void ask_for_members(struct lg_driver *driver, struct lg_peer *peer)
 	free(wanted);
 }
 
-void lg_packages_take_answer(struct lg_driver *driver, struct lg_peer *peer,
+void lg_packages_take_answer(struct lg_driver *driver, struct lg_contact *peer,
 			     const struct lg_package_frame *answer)
 {
 	struct lg_attempt *attempt = peer->attempt;
@@ -269,7 +269,7 @@ void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *
 				 const struct lg_hash *id)
 {
 	for (size_t p = 0; p < driver->roster.count; p++) {
-		struct lg_peer *peer = &driver->roster.peers[p];
+		struct lg_contact *peer = &driver->roster.peers[p];
 
 		if (peer->attempt == NULL ||
 		    !lg_key_equal(&peer->attempt->orphan.transfer.sender, sender))
@@ -282,7 +282,7 @@ void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *
 
 /* Time */
 
-static uint64_t deadline_of(const struct lg_driver *driver, const struct lg_peer *peer)
+static uint64_t deadline_of(const struct lg_driver *driver, const struct lg_contact *peer)
 {
 	return peer->attempt != NULL
 		       ? lg_wait_deadline(&peer->attempt->wait, driver->gateway, driver->now.ms)
@@ -290,7 +290,7 @@ static uint64_t deadline_of(const struct lg_driver *driver, const struct lg_peer
 }
 
 /* One that will not even list the parents no longer counts as an announcer. */
-static void time_out(struct lg_driver *driver, struct lg_peer *peer)
+static void time_out(struct lg_driver *driver, struct lg_contact *peer)
 {
 	const struct lg_orphan *orphan = find_orphan(driver, &peer->attempt->orphan_id);
 
@@ -302,7 +302,7 @@ static void time_out(struct lg_driver *driver, struct lg_peer *peer)
 void lg_packages_step(struct lg_driver *driver)
 {
 	for (size_t i = 0; i < driver->roster.count; i++) {
-		struct lg_peer *peer = &driver->roster.peers[i];
+		struct lg_contact *peer = &driver->roster.peers[i];
 
 		if (peer->attempt != NULL && driver->now.ms >= deadline_of(driver, peer))
 			time_out(driver, peer);

@@ -224,7 +224,7 @@ void lg_reception_take(struct lg_driver *driver, const struct lg_item *item, uin
 	if (fate == ORPHANED) {
 		const struct lg_orphan *orphan =
 			lg_orphanage_add(driver->reception.orphanage, tx, driver->now.ms);
-		struct lg_peer *peer = lg_roster_find(&driver->roster, sender);
+		struct lg_contact *peer = lg_roster_find(&driver->roster, sender);
 
 		if (peer != NULL)
 			lg_packages_announced(driver, peer, orphan);

@@ -286,9 +286,10 @@ bool lg_replica_message(struct lg_replica *replica, const struct lg_message *mes
 {
 	*verdict = LG_VERDICT_NOTHING;
 	if (lg_message_height(message) != next_height(replica)) {
-		if (message->kind == LG_BALLOT)
-			lg_last_commit_offer(&replica->last_commit, &message->ballot,
-					     lg_chain_verifier(replica->chain));
+		if (message->kind == LG_BALLOT &&
+		    !lg_last_commit_offer(&replica->last_commit, &message->ballot,
+					  lg_chain_verifier(replica->chain)))
+			*verdict = LG_VERDICT_FORGED;
 		return true;
 	}
 	if (!lg_replica_resume(replica, now, error))

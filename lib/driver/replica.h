@@ -78,7 +78,7 @@ LG_MUST_USE bool lg_replica_timers(struct lg_replica *replica, struct lg_now now
 				   struct lg_error *error);
 /*
  * `message` was decoded from `frame`, of which the replica may become an owner. Pass on precommits
- * for the tip too: they join the last commit that we propose.
+ * for the tip too: they join the last commit that we propose, unless they are forged.
  */
 LG_MUST_USE bool lg_replica_message(struct lg_replica *replica, const struct lg_message *message,
 				    struct lg_blob *frame, struct lg_now now,

@@ -33,15 +33,15 @@ uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *
 
 static int by_tag(const void *a, const void *b)
 {
-	uint64_t first = ((const struct lg_peer *)a)->tag;
-	uint64_t second = ((const struct lg_peer *)b)->tag;
+	uint64_t first = ((const struct lg_contact *)a)->tag;
+	uint64_t second = ((const struct lg_contact *)b)->tag;
 
 	return (first > second) - (first < second);
 }
 
-struct lg_peer *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
+struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
 {
-	struct lg_peer wanted = { .tag = tag };
+	struct lg_contact wanted = { .tag = tag };
 
 	return roster->count == 0
 		       ? NULL
@@ -57,17 +57,17 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 	if (views == NULL)
 		return false;
 
-	struct lg_peer *peers = lg_alloc(count, sizeof *peers);
+	struct lg_contact *peers = lg_alloc(count, sizeof *peers);
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t tag = lg_roster_tag(roster, &views[i].id);
-		struct lg_peer *known = lg_roster_find(roster, tag);
+		struct lg_contact *known = lg_roster_find(roster, tag);
 
-		peers[i] =
-			known != NULL ? *known : (struct lg_peer){ .tag = tag, .cursor = cursor };
+		peers[i] = known != NULL ? *known
+					 : (struct lg_contact){ .tag = tag, .cursor = cursor };
 		peers[i].view = views[i];
 		if (known != NULL)
-			*known = (struct lg_peer){ .tag = tag };
+			*known = (struct lg_contact){ .tag = tag };
 	}
 	qsort(peers, count, sizeof *peers, by_tag);
 	free(views);
@@ -83,14 +83,15 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 	return true;
 }
 
-static size_t steps_from(const struct lg_roster *roster, size_t start, const struct lg_peer *peer)
+static size_t steps_from(const struct lg_roster *roster, size_t start,
+			 const struct lg_contact *peer)
 {
 	return ((size_t)(peer - roster->peers) + roster->count - start) % roster->count;
 }
 
 /* The hash picks a place on the ring, and the peers that follow it are chosen. */
-bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_peer *peer, uint64_t hash,
-			 uint64_t sender)
+bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,
+			 uint64_t hash, uint64_t sender)
 {
 	size_t start = hash % roster->count;
 	size_t steps = steps_from(roster, start, peer);
@@ -98,7 +99,7 @@ bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_peer *p
 	if (peer->tag == sender || steps != roster->fanout)
 		return peer->tag != sender && steps < roster->fanout;
 
-	const struct lg_peer *skipped = lg_roster_find(roster, sender);
+	const struct lg_contact *skipped = lg_roster_find(roster, sender);
 
 	return skipped != NULL && steps_from(roster, start, skipped) < steps;
 }

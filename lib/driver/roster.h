@@ -7,7 +7,7 @@
 
 struct lg_attempt;
 
-struct lg_peer {
+struct lg_contact {
 	struct lg_peer_view view;
 	uint64_t tag; /* a salted hash of its id; never 0, which stands for this node */
 
@@ -22,13 +22,14 @@ struct lg_peer {
 
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
+	uint64_t distrusted_until_ms; /* for a forgery that could not be charged */
 };
 
 /* Start one with its salt and fan-out. */
 struct lg_roster {
 	uint64_t salt, fanout;
 	uint64_t generation;
-	struct lg_peer *peers; /* a ring, by ascending tag */
+	struct lg_contact *peers; /* a ring, by ascending tag */
 	size_t count;
 };
 
@@ -44,11 +45,11 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes);
 uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id);
 /* NULL if no such peer gets gossip. */
-struct lg_peer *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
+struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
 
 /* Whether the peer is among the few that get an item with that hash, which came from `sender`. */
-bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_peer *peer, uint64_t hash,
-			 uint64_t sender);
+bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,
+			 uint64_t hash, uint64_t sender);
 
 /* Both share the frame. */
 void lg_roster_send_all(const struct lg_roster *roster, struct lg_gateway *gateway,

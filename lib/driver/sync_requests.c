@@ -153,7 +153,7 @@ struct rank {
 	uint64_t by[6];
 };
 
-static struct rank rank_of(const struct lg_driver *driver, const struct lg_peer *peer)
+static struct rank rank_of(const struct lg_driver *driver, const struct lg_contact *peer)
 {
 	struct lg_delivery delivery = lg_claims_delivery(&driver->claims, &peer->view.id);
 	uint64_t idleness = LG_SYNC_WINDOW;
@@ -172,14 +172,14 @@ static bool outranks(struct rank a, struct rank b)
 	return false;
 }
 
-static const struct lg_peer *best_supplier(const struct lg_driver *driver, int64_t from)
+static const struct lg_contact *best_supplier(const struct lg_driver *driver, int64_t from)
 {
 	bool any_peer_will_do =
 		from == driver->tip->height + 1 && driver->now.ms >= driver->sync.pause_until_ms;
-	const struct lg_peer *best = NULL;
+	const struct lg_contact *best = NULL;
 
 	for (size_t i = 0; i < driver->roster.count; i++) {
-		const struct lg_peer *peer = &driver->roster.peers[i];
+		const struct lg_contact *peer = &driver->roster.peers[i];
 
 		if ((peer->view.grants || any_peer_will_do) &&
 		    lg_claims_height(&driver->claims, &peer->view.id, driver->now.ms) >= from &&
@@ -214,7 +214,7 @@ static bool ask_once(struct lg_driver *driver)
 	for (; place < sync->count && sync->window[place].from <= from; place++)
 		from = LG_MAX(from, sync->window[place].from + sync->window[place].count);
 
-	const struct lg_peer *peer = best_supplier(driver, from);
+	const struct lg_contact *peer = best_supplier(driver, from);
 
 	if (peer == NULL)
 		return false;

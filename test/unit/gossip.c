@@ -1,5 +1,6 @@
 /* What a node passes on, to whom, and what it charges for. */
 #include "support/scene.h"
+#include "wire/signing.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
 #define UPSTREAM LG_PROTOCOL_LEDGER
@@ -185,6 +186,55 @@ TEST(messages_for_the_next_height_are_held_and_passed_on_only_then)
 	assert_int_equal(report().height, 3);
 }
 
+TEST(forgeries_that_are_free_cost_the_node_one_check_for_each_sender)
+{
+	struct lg_block tip = *block_at(2);
+	struct lg_message early = ballot(0, LG_PREVOTE, 3, 0, NULL);
+	struct lg_message late = ballot(0, LG_PRECOMMIT, 2, 0, &tip);
+
+	start_at(1);
+	lg_look_ahead(lg_chain_verifier(scene->model), &tip, 1);
+
+	struct actor *too_early = peer(OURS), *too_late = peer(OURS), *honest = peer(OURS);
+	uint64_t checks = lg_sigcache_misses(scene->cache);
+
+	late.ballot.validator = tip.certificate.entries[--tip.certificate.count].signer;
+	late.ballot.signature.bytes[0] ^= 1;
+	for (early.ballot.view = 1; early.ballot.view < 100; early.ballot.view++)
+		say_message(too_early, early);
+	pass(20);
+	say_message(honest, decision(&tip));
+	pass(5);
+	for (size_t i = 0; i < 100; i++)
+		say_message(too_late, late);
+	pass(20);
+	assert_int_equal(lg_sigcache_misses(scene->cache), checks + 2);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway).charges, 0);
+}
+
+TEST(a_late_precommit_joins_the_last_commit_that_the_node_proposes)
+{
+	struct lg_block tip = *block_at(1);
+	struct lg_certificate whole = tip.certificate;
+
+	scene->node.setup.signer = &scene->validators[1];
+	scene->node.setup.options.grace_ms = 1;
+	scene->node.setup.options.sign_now = true;
+	start();
+
+	struct actor *sender = peer(OURS);
+
+	tip.certificate.count--;
+	say_message(sender, decision(&tip));
+	say_message(sender, (struct lg_message){ LG_BALLOT, .ballot = lg_certificate_ballot(
+								    &whole, 3, 1, &tip.hash) });
+	say_tx(sender, transfer(&scene->payers[0], 0, 0));
+	pass(5);
+	assert_int_equal(
+		last_packet(sender, LG_FRAME_CONSENSUS).message.proposal.block.last_commit.count,
+		4);
+}
+
 TEST(one_peer_can_have_512_messages_held_and_all_together_4096)
 {
 	struct lg_message early = ballot(0, LG_PREVOTE, 3, 0, NULL);
@@ -319,6 +369,8 @@ int main(void)
 		SCENE_TEST(a_proposal_is_passed_on_with_its_certificate_emptied),
 		SCENE_TEST(equivocation_is_free_but_stays_on_record),
 		SCENE_TEST(messages_for_the_next_height_are_held_and_passed_on_only_then),
+		SCENE_TEST(forgeries_that_are_free_cost_the_node_one_check_for_each_sender),
+		SCENE_TEST(a_late_precommit_joins_the_last_commit_that_the_node_proposes),
 		SCENE_TEST(one_peer_can_have_512_messages_held_and_all_together_4096),
 		SCENE_TEST(a_peer_that_reaches_our_height_gets_our_messages_again),
 		SCENE_TEST(statuses_are_delayed_to_a_second_apart_and_repeated_every_ten),
