@@ -5,11 +5,12 @@
 #include "feed/message.h"
 #include "feed/writer.h"
 #include "forge.h"
+#include "os/input.h"
 #include "os/output.h"
 #include "process.h"
 #include "wire/packet.h"
 
-#define DECODED_BLOCKS 96
+#define DECODED_BATCHES 6
 #define FEED_ENTRIES 200000
 
 static double stream_peak_mb;
@@ -43,19 +44,41 @@ static void fetch(const struct forged *chain)
 		add_sample(&ratios, run_to(NULL, ARGS("sha512sum", "fetched")).seconds / fetched);
 		check_blocks("fetched", chain->frames, chain->height);
 	}
-	run_tool("some",
-		 ARGS("ledger-fetch", "--heights",
-		      text(":%" PRId64, LG_MIN(chain->height, DECODED_BLOCKS)), server.address));
 	stop_node(&server);
 	report("ledger-fetch, unverified", "of sha512sum", ratios, AT_LEAST, 0.3);
 	run_tool("merged", ARGS("ledger-arbiter", "fetched", "fetched"));
 	check_blocks("merged", chain->frames, chain->height);
 }
 
-static void decode(void)
+/* Full batches make the longest lines that a chain can. */
+static void write_batches(const struct forged *chain, const char *path)
+{
+	struct lg_error error;
+	struct lg_output *output = lg_output_open(path, 0, &error);
+	struct lg_input *input = lg_input_open(chain->frames, &error);
+	struct lg_input_item item;
+	struct lg_packet packet;
+	size_t begun = 0;
+
+	must(output != NULL && input != NULL, &error);
+	for (size_t i = 0; i < DECODED_BATCHES * LG_BATCH_MAX_BLOCKS &&
+			   lg_input_next(input, &item, &error) == LG_INPUT_ITEM; i++) {
+		must(lg_rule_holds(lg_packet_decode(&item.frame, &packet), &error), &error);
+		if (i % LG_BATCH_MAX_BLOCKS == 0) {
+			must(lg_output_commit(output, &error), &error);
+			begun = lg_batch_frame_begin(&output->buffer, 1);
+		}
+		lg_batch_frame_add(&output->buffer, begun, packet.batch.blocks[0].bytes);
+	}
+	must(lg_output_commit(output, &error) && lg_output_close(output, &error), &error);
+	lg_input_free(input);
+}
+
+static void decode(const struct forged *chain)
 {
 	struct samples ratios = { 0 };
 
+	write_batches(chain, "some");
 	for (uint64_t run = 0; run < settings.runs; run++) {
 		double decoded = run_tool("some.json", ARGS("ledger-decode", "--json", "some"));
 
@@ -132,7 +155,7 @@ void bench_streams(void)
 
 	idle(&chain);
 	fetch(&chain);
-	decode();
+	decode(&chain);
 	verify_feed();
 	report_one("memory: fetch, decode, arbiter and feed, the most", "MB", stream_peak_mb,
 		   AT_MOST, 64);
