@@ -13,62 +13,6 @@ bool lg_span_is_zero(struct lg_span span)
 	return true;
 }
 
-struct lg_span lg_read_span(struct lg_reader *reader, size_t len)
-{
-	reader->ran_out |= len > reader->rest.len;
-	struct lg_span taken = { reader->rest.p, reader->ran_out ? 0 : len };
-
-	reader->rest = lg_span_after(reader->rest, taken.len);
-	return taken;
-}
-
-void lg_read_into(struct lg_reader *reader, void *out, size_t len)
-{
-	struct lg_span taken = lg_read_span(reader, len);
-
-	if (taken.len > 0)
-		memcpy(out, taken.p, len);
-	else
-		memset(out, 0, len);
-}
-
-static uint64_t read_uint(struct lg_reader *reader, size_t width)
-{
-	struct lg_span taken = lg_read_span(reader, width);
-
-	return lg_load_be(taken.p, taken.len);
-}
-
-uint8_t lg_read_u8(struct lg_reader *reader)
-{
-	return (uint8_t)read_uint(reader, 1);
-}
-
-uint16_t lg_read_u16(struct lg_reader *reader)
-{
-	return (uint16_t)read_uint(reader, 2);
-}
-
-uint32_t lg_read_u32(struct lg_reader *reader)
-{
-	return (uint32_t)read_uint(reader, 4);
-}
-
-uint64_t lg_read_u64(struct lg_reader *reader)
-{
-	return read_uint(reader, 8);
-}
-
-int32_t lg_read_i32(struct lg_reader *reader)
-{
-	return (int32_t)lg_read_u32(reader);
-}
-
-int64_t lg_read_i64(struct lg_reader *reader)
-{
-	return (int64_t)lg_read_u64(reader);
-}
-
 void lg_buf_free(struct lg_buf *buf)
 {
 	free(buf->p);

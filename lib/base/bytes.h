@@ -36,6 +36,7 @@ static inline uint64_t lg_load_be(const uint8_t *p, size_t width)
 {
 	uint64_t value = 0;
 
+#pragma GCC unroll 8
 	for (size_t i = 0; i < width; i++)
 		value = value << 8 | p[i];
 	return value;
@@ -54,14 +55,61 @@ struct lg_reader {
 };
 
 /* The next `len` bytes in place, or an empty span. */
-struct lg_span lg_read_span(struct lg_reader *reader, size_t len);
-void lg_read_into(struct lg_reader *reader, void *out, size_t len);
-uint8_t lg_read_u8(struct lg_reader *reader);
-uint16_t lg_read_u16(struct lg_reader *reader);
-uint32_t lg_read_u32(struct lg_reader *reader);
-uint64_t lg_read_u64(struct lg_reader *reader);
-int32_t lg_read_i32(struct lg_reader *reader);
-int64_t lg_read_i64(struct lg_reader *reader);
+static inline struct lg_span lg_read_span(struct lg_reader *reader, size_t len)
+{
+	reader->ran_out |= len > reader->rest.len;
+	struct lg_span taken = { reader->rest.p, reader->ran_out ? 0 : len };
+
+	reader->rest = lg_span_after(reader->rest, taken.len);
+	return taken;
+}
+
+static inline void lg_read_into(struct lg_reader *reader, void *out, size_t len)
+{
+	struct lg_span taken = lg_read_span(reader, len);
+
+	if (taken.len > 0)
+		memcpy(out, taken.p, len);
+	else
+		memset(out, 0, len);
+}
+
+static inline uint64_t lg_read_uint(struct lg_reader *reader, size_t width)
+{
+	struct lg_span taken = lg_read_span(reader, width);
+
+	return reader->ran_out ? 0 : lg_load_be(taken.p, width);
+}
+
+static inline uint8_t lg_read_u8(struct lg_reader *reader)
+{
+	return (uint8_t)lg_read_uint(reader, 1);
+}
+
+static inline uint16_t lg_read_u16(struct lg_reader *reader)
+{
+	return (uint16_t)lg_read_uint(reader, 2);
+}
+
+static inline uint32_t lg_read_u32(struct lg_reader *reader)
+{
+	return (uint32_t)lg_read_uint(reader, 4);
+}
+
+static inline uint64_t lg_read_u64(struct lg_reader *reader)
+{
+	return lg_read_uint(reader, 8);
+}
+
+static inline int32_t lg_read_i32(struct lg_reader *reader)
+{
+	return (int32_t)lg_read_u32(reader);
+}
+
+static inline int64_t lg_read_i64(struct lg_reader *reader)
+{
+	return (int64_t)lg_read_u64(reader);
+}
 
 /* Owns its bytes. Zeroed, it is empty; any write may move `p`. */
 struct lg_buf {

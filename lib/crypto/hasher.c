@@ -74,13 +74,21 @@ void lg_hasher_add(struct lg_hasher *hasher, struct lg_span head, struct lg_span
 
 	struct lg_hash_queue *queue = &hasher->by_blocks[blocks - 1];
 	struct lg_hash_input *input = &queue->inputs[queue->count++];
-	struct lg_buf padded = { .p = (uint8_t *)input->words, .capacity = sizeof input->words };
+	uint8_t *padded = (uint8_t *)input->words, *last_block = padded + (blocks - 1) * BLOCK_SIZE;
 
-	lg_put_span(&padded, head);
-	lg_put_span(&padded, tail);
-	padded.p[len] = 0x80;
-	memset(padded.p + len + 1, 0, blocks * BLOCK_SIZE - len - 1);
-	lg_store_be(padded.p + blocks * BLOCK_SIZE - 2, 2, 8 * len);
+	/* Halves of a size that the compiler clears without a call or a loop. */
+	memset(last_block, 0, BLOCK_SIZE / 2);
+	memset(last_block + BLOCK_SIZE / 2, 0, BLOCK_SIZE / 2);
+	if (len < BLOCK_SIZE && blocks > 1)
+		memset(last_block - LEAST_PADDING, 0, LEAST_PADDING);
+	if (head.len == 1)
+		*padded = *head.p;
+	else if (head.len > 0)
+		memcpy(padded, head.p, head.len);
+	if (tail.len > 0)
+		memcpy(padded + head.len, tail.p, tail.len);
+	padded[len] = 0x80;
+	lg_store_be(last_block + BLOCK_SIZE - 2, 2, 8 * len);
 	input->len = len;
 	input->out = out;
 	if (queue->count == LG_HASHER_LANES)

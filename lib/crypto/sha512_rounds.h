@@ -1,8 +1,8 @@
 /*
  * The body of an lg_sha512_lanes, in the compiler's generic vectors, so that one text serves every
- * width. Define LANES, LANES_FUNCTION and LANES_TARGET, then include it. Letters are FIPS 180-4's.
+ * width. Define LANES, LANES_FUNCTION, LANES_TARGET, and in ZIP_LOW and ZIP_HIGH the indexes that
+ * interleave two vectors; then include it. Letters are FIPS 180-4's.
  */
-#include <endian.h>
 
 #define BLOCK_WORDS 16
 #define STATE_WORDS 8
@@ -56,14 +56,32 @@ STEP void compress(words state[STATE_WORDS], words w[BLOCK_WORDS])
 		state[i] += v[i];
 }
 
-STEP words load_word(const struct lg_hash_input *inputs, size_t index)
+STEP words swap_bytes(words x)
 {
-	words word = { 0 };
+	const uint64_t even_bytes = 0x00ff00ff00ff00ff, even_pairs = 0x0000ffff0000ffff;
 
+	x = (x & even_bytes) << 8 | (x >> 8 & even_bytes);
+	return rotate((x & even_pairs) << 16 | (x >> 16 & even_pairs), 32);
+}
+
+/* Turns LANES words of each lane into each word of all lanes, or back, and swaps their bytes. */
+STEP void transpose(words rows[LANES])
+{
+	words zipped[LANES];
+
+#pragma GCC unroll 3
+	for (size_t width = 1; width < LANES; width *= 2) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < LANES / 2; i++) {
+			zipped[2 * i] =
+				__builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_LOW);
+			zipped[2 * i + 1] =
+				__builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_HIGH);
+		}
 #pragma GCC unroll 8
-	for (size_t lane = 0; lane < LANES; lane++)
-		word[lane] = be64toh(inputs[lane].words[index]);
-	return word;
+		for (size_t i = 0; i < LANES; i++)
+			rows[i] = 2 * width < LANES ? zipped[i] : swap_bytes(zipped[i]);
+	}
 }
 
 LANES_TARGET void LANES_FUNCTION(const struct lg_hash_queue *queue, size_t first, size_t blocks)
@@ -74,15 +92,19 @@ LANES_TARGET void LANES_FUNCTION(const struct lg_hash_queue *queue, size_t first
 	for (size_t i = 0; i < STATE_WORDS; i++)
 		state[i] = (words){ 0 } + lg_sha512_initial[i];
 	for (size_t block = 0; block < blocks; block++) {
-		for (size_t t = 0; t < BLOCK_WORDS; t++)
-			w[t] = load_word(inputs, block * BLOCK_WORDS + t);
+		for (size_t t = 0; t < BLOCK_WORDS; t += LANES) {
+#pragma GCC unroll 8
+			for (size_t lane = 0; lane < LANES; lane++)
+				memcpy(&w[t + lane], &inputs[lane].words[block * BLOCK_WORDS + t],
+				       sizeof *w);
+			transpose(&w[t]);
+		}
 		compress(state, w);
 	}
-	for (size_t lane = 0; lane < LANES && first + lane < queue->count; lane++) {
-		for (size_t i = 0; i < STATE_WORDS; i++) {
-			uint64_t word = htobe64(state[i][lane]);
-
-			memcpy(&inputs[lane].out->bytes[i * sizeof word], &word, sizeof word);
-		}
+	for (size_t i = 0; i < STATE_WORDS; i += LANES) {
+		transpose(&state[i]);
+		for (size_t lane = 0; lane < LANES && first + lane < queue->count; lane++)
+			memcpy(&inputs[lane].out->bytes[i * sizeof(uint64_t)], &state[i + lane],
+			       sizeof *state);
 	}
 }

@@ -8,6 +8,9 @@
 
 #define UNCOMPRESSED_KEY_PREFIX 4
 #define COMPRESSED_KEY_SIZE 33
+/* Nearly every transaction is such a transfer, so a walk steps over one without decoding it. */
+#define TRANSFER_RECIPIENT_AT 33
+#define TRANSFER_TO_ACCOUNT_SIZE 154
 
 static struct lg_address decode_address(struct lg_decoder *decoder)
 {
@@ -15,7 +18,10 @@ static struct lg_address decode_address(struct lg_decoder *decoder)
 
 	lg_expect(decoder, address.type == LG_ADDRESS_ACCOUNT || address.type == LG_ADDRESS_LEGACY,
 		  LG_RULE_ADDRESS_TYPE);
-	lg_read_into(&decoder->in, &address.body, lg_address_span(&address).len - 1);
+	if (address.type == LG_ADDRESS_ACCOUNT)
+		LG_DECODE_BYTES(decoder, address.body);
+	else
+		lg_read_into(&decoder->in, &address.body, LG_LEGACY_ADDRESS_SIZE);
 	return address;
 }
 
@@ -94,7 +100,11 @@ struct lg_span lg_tx_next(struct lg_span *run, struct lg_tx *tx)
 
 	if (run->len == 0)
 		return *run;
-	lg_decode_tx(&decoder, tx != NULL ? tx : &unwanted);
+	if (tx == NULL && run->p[0] == LG_TX_TRANSFER &&
+	    run->p[TRANSFER_RECIPIENT_AT] == LG_ADDRESS_ACCOUNT)
+		lg_read_span(&decoder.in, TRANSFER_TO_ACCOUNT_SIZE);
+	else
+		lg_decode_tx(&decoder, tx != NULL ? tx : &unwanted);
 	assert(decoder.fault == LG_VALID && !decoder.in.ran_out);
 
 	struct lg_span bytes = { run->p, run->len - decoder.in.rest.len };
