@@ -1,0 +1,98 @@
+/* The containers against plain models, and foreign text on its way out. */
+#include <jansson.h>
+
+#include "base/json.h"
+#include "base/lru.h"
+#include "base/rng.h"
+#include "base/text.h"
+#include "support/unit.h"
+
+#define KEYS 500
+
+TEST(a_map_agrees_with_an_array_through_random_changes)
+{
+	struct lg_map map = LG_MAP(uint64_t, uint64_t);
+	uint64_t model[KEYS] = { 0 };
+	struct lg_rng rng = { 1 };
+	size_t count = 0, walked = 0;
+
+	for (uint64_t step = 1; step <= 50000; step++) {
+		uint64_t key = lg_rng_below(&rng, KEYS);
+		const uint64_t *found = lg_map_get(&map, &key);
+
+		assert_int_equal(found != NULL ? *found : 0, model[key]);
+		count -= model[key] != 0;
+		if (lg_rng_below(&rng, 2) == 0) {
+			assert_int_equal(lg_map_remove(&map, &key), model[key] != 0);
+			model[key] = 0;
+		} else {
+			*(uint64_t *)lg_map_put(&map, &key) = model[key] = step;
+			count++;
+		}
+	}
+	for (size_t cursor = 0; lg_map_next(&map, &cursor) != NULL;)
+		walked++;
+	assert_int_equal(walked, count);
+	lg_map_free(&map);
+}
+
+TEST(a_bounded_table_forgets_what_was_put_longest_ago)
+{
+	struct lg_lru lru = LG_LRU(char, int, 2);
+
+	lg_lru_put(&lru, "a");
+	lg_lru_put(&lru, "b");
+	lg_lru_put(&lru, "a");
+	assert_non_null(lg_lru_get(&lru, "b"));
+	lg_lru_put(&lru, "c");
+	assert_null(lg_lru_get(&lru, "b"));
+	assert_memory_equal(lg_lru_key_of(&lru, lg_lru_next(&lru, NULL)), "a", 1);
+	lg_lru_free(&lru);
+}
+
+TEST(control_characters_and_broken_text_never_reach_a_terminal)
+{
+	struct lg_buf out = { 0 };
+
+	lg_put_escaped(&out, lg_span_text("\xc3\xa5\x1b[2J\n\xc2\x9b\xc0\xaf\xed\xa0\x80"));
+	assert_string_equal(lg_buf_text(&out),
+			    "\xc3\xa5\\x1b[2J\\x0a\\xc2\\x9b\\xc0\\xaf\\xed\\xa0\\x80");
+	lg_buf_free(&out);
+}
+
+TEST(any_bytes_become_a_json_string_and_good_text_comes_back_whole)
+{
+	struct lg_rng rng = { 2 };
+	struct lg_buf out = { 0 };
+
+	for (size_t round = 0; round < 20000; round++) {
+		uint8_t bytes[6];
+		struct lg_span text = { bytes, lg_rng_below(&rng, sizeof bytes + 1) };
+
+		out.len = 0;
+		lg_rng_fill(&rng, bytes, sizeof bytes);
+		lg_json_text(&(struct lg_json){ .out = &out }, NULL, text);
+
+		json_t *read =
+			json_loads(lg_buf_text(&out), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+		struct lg_span back = { (const uint8_t *)json_string_value(read),
+					json_string_length(read) };
+
+		assert_true(json_is_string(read));
+		assert_int_equal(lg_span_equal(back, text), lg_utf8_valid(text));
+		json_decref(read);
+	}
+	lg_buf_free(&out);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_map_agrees_with_an_array_through_random_changes),
+		cmocka_unit_test(a_bounded_table_forgets_what_was_put_longest_ago),
+		cmocka_unit_test(control_characters_and_broken_text_never_reach_a_terminal),
+		cmocka_unit_test(any_bytes_become_a_json_string_and_good_text_comes_back_whole),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
