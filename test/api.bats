@@ -223,7 +223,7 @@ state_is() {
 
 @test "health tells apart alone, without quorum, current and behind, and why names who is missing" {
 	make_network 3
-	NODE_FLAGS='--heartbeat-millis 200 --tick-millis 100'
+	export NODE_FLAGS='--heartbeat-millis 200 --tick-millis 100'
 	start_node 1
 	answers 503 /health
 	state_is 1 alone
@@ -248,11 +248,11 @@ state_is() {
 @test "the metrics and the alert rules pass promtool, and the rules name only real metrics" {
 	command -v promtool || skip "promtool is not installed"
 	start_network 1
-	api 1 /metrics >metrics
-	promtool check metrics <metrics
+	api 1 /metrics >scraped
+	promtool check metrics <scraped
 	promtool check rules "$TOP/share/alerts.yml"
-	for name in $(grep -o 'ledger_[a-z_]*' "$TOP/share/alerts.yml" | sort -u); do
-		grep "^# TYPE $name " metrics
+	grep -o 'ledger_[a-z_]*' "$TOP/share/alerts.yml" | while read -r name; do
+		grep "^# TYPE $name " scraped
 	done
 }
 

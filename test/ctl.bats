@@ -100,8 +100,8 @@ id_of() {
 	run -1 --separate-stderr ctl 1 submit --wait --json three
 	holds 'map(.status) == ["committed", "refused", "to-send"]' jq -s . <<<"$output"
 	[ -z "$(ctl 1 pool)" ]
-	transfers 1 2 | head -c -1 >cut
-	run -3 ctl 1 submit --wait cut
+	transfers 1 2 | head -c -1 >short
+	run -3 ctl 1 submit --wait short
 	[[ $output == *"1 committed"* ]]
 }
 
