@@ -2,6 +2,7 @@
 # The life of a network of real processes, under our protocol and under upstream's.
 
 load helpers
+load support/trials
 
 LEGACY=$DATA/ledger/chain-full
 
@@ -52,29 +53,18 @@ a_claim_is_paid() {
 	[[ $(api 3 "/ledger/account/$1" | jq -r .balance) == "$due" ]]
 }
 
-# Votes count only within one round, so they are cast in each until the key is in the list.
-is_elected() {
-	local voter round
-
-	api 1 /ledger | jq -e --arg key "$1" '.validators | index($key)' && return
-	round=$(api 1 /ledger | jq .round)
-	[[ ! -e voted-in-$round ]] || return 1
-	touch "voted-in-$round"
-	for voter in 1 2 3; do
-		ledger-tx vote --genesis "$GENESIS" --key "$NET/node$voter/validator.key" \
-			--candidate "$1" --add --round "$round"
-	done | send_to 1
-	return 1
-}
-
 # Four of five are a quorum, so with node 1 gone the newcomer's vote is needed.
 a_fifth_validator_is_voted_in() {
-	local key
+	local key voter
 	key=$(ledger-keygen fifth.key)
 
 	start_observer 5 --key fifth.key --grace-millis 1000 --snapshot "$LEGACY/snapshot.bin" \
 		--peer "$(node_address 2)" --peer "$(node_address 3)" --peer "$(node_address 4)"
-	PATIENCE=$((PATIENCE + 120)) wait_until is_elected "$key"
+	for voter in 1 2 3; do
+		ledger-tx vote --genesis "$GENESIS" --key "$NET/node$voter/validator.key" --candidate "$key" --add
+	done | send_to 1
+	all_have_committed vote 3 1 2 3 4 5
+	step_clocks 3600 1 2 3 4 5
 	wait_until is_voting 5
 	crash node1
 	transfers 0 1 | send_to 2
@@ -95,9 +85,10 @@ payments_survive_a_crash() {
 	nobody_was_charged
 }
 
-# The first round of elections ends in 8 s, so that the test need not wait out a whole one.
+# The nodes' clocks are stepped, so that the test need not wait for the end of a round.
 claims_and_votes_count() {
-	start_network 4 --snapshot "$LEGACY/snapshot.bin" --time $(($(date +%s) * 1000 - 52000))
+	step_clocks 0 1 2 3 4 5
+	start_network 4 --snapshot "$LEGACY/snapshot.bin" --round-millis 3600000
 	has_committed 1 mint 2
 	a_claim_is_paid "$(ledger-keygen carol.key)"
 	a_fifth_validator_is_voted_in

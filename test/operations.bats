@@ -123,8 +123,9 @@ found_network() {
 	mkdir "$NET/node2"
 	key=$(ledger-keygen "$NET/node2/validator.key")
 	jq ".netport += 1 | .restport += 1 | .peer = [\"$(node_address 1)\"]" "$(node_config 1)" >"$(node_config 2)"
-	start_skewed 1
-	start_skewed 2
+	step_clocks 0 1 2
+	start_node 1
+	start_node 2
 	votes 1
 	ctl 1 vote --key "$NET/node1/validator.key" --candidate "$key" --add --wait
 	step_clocks 3600 1 2

@@ -137,9 +137,8 @@ cpu_time_of() {
 }
 
 @test "the wall clock steps an hour either way, on one node and then on all" {
-	make_network 4
-	for number in 1 2 3 4; do start_skewed $number; done
-	for number in 1 2 3 4; do ctl $number wait --voting --height 1 --timeout "$PATIENCE"; done
+	step_clocks 0 1 2 3 4
+	start_network 4
 	for step in 3600 -3600; do
 		step_clocks $step 1
 		for _ in $(seq "$(scaled 1 4)"); do pay 2; done

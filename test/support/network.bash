@@ -30,7 +30,7 @@ wait_until_ready() {
 
 # spawn_node I [OPTION...]: from its config if it has one, or else from the options alone.
 spawn_node() {
-	local number=$1 flags
+	local number=$1 flags skew=()
 	shift
 
 	read -ra flags <<<"${NODE_FLAGS:-}"
@@ -39,7 +39,10 @@ spawn_node() {
 	else
 		flags+=(-H 127.0.0.1 -p $((PORT + number - 1)) -R 127.0.0.1 -r $((PORT + number + 99)))
 	fi
-	spawn "node$number" ledger-node "${flags[@]}" "$@"
+	# See step_clocks in trials.bash.
+	[[ ! -e skew$number ]] || skew=(env "LD_PRELOAD=$PWD/skew.so" "SKEW_FILE=$PWD/skew$number"
+		"ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
+	spawn "node$number" "${skew[@]}" ledger-node "${flags[@]}" "$@"
 }
 
 # start_node I [OPTION...]: the same, and waits until it serves.
@@ -71,7 +74,8 @@ probed() {
 }
 
 has_height() {
-	(($(probed "$1" height) >= $2))
+	[[ $(ledger-probe --json "$(node_address "$1")") =~ \"height\":([0-9]+) ]] &&
+		((BASH_REMATCH[1] >= $2))
 }
 
 wait_for_height() {
@@ -83,7 +87,7 @@ have_one_tip() {
 	local number tip first=
 
 	for number; do
-		tip=$(probed "$number" tipHash) || return
+		tip=$(ledger-probe --json "$(node_address "$number")" | grep -o '"tipHash":"[^"]*') || return
 		[[ $tip == "${first:=$tip}" ]] || return
 	done
 }
@@ -102,7 +106,7 @@ send_to() {
 # committed I KIND: the number of transactions of that kind in the node's chain.
 committed() {
 	ledger-fetch "$(node_address "$1")" | ledger-decode --json --transactions |
-		jq -s --arg kind "$2" 'map(select(.kind == $kind)) | length'
+		awk -v kind="\"kind\":\"$2\"" 'index($0, kind) { count++ } END { print count + 0 }'
 }
 
 # has_committed I KIND COUNT

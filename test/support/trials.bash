@@ -24,18 +24,10 @@ start_load() {
 	done >/dev/null 2>&1'
 }
 
-# start_skewed I [OPTION...]: its wall clock is off by as many seconds as the file skewI says at each moment.
-start_skewed() {
-	[[ -e skew.so ]] || cc -shared -fPIC -D_GNU_SOURCE -o skew.so "$TOP/test/preload/skew.c"
-	echo 0 >"skew$1"
-	spawn "node$1" env "LD_PRELOAD=$PWD/skew.so" "SKEW_FILE=$PWD/skew$1" \
-		"ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0" \
-		ledger-node --config "$(node_config "$1")" "${@:2}"
-}
-
-# step_clocks SECONDS I...
+# step_clocks SECONDS I...: their wall clocks are off by that much. Call it before they start, too.
 step_clocks() {
 	local number
 
+	[[ -e skew.so ]] || cc -shared -fPIC -D_GNU_SOURCE -o skew.so "$TOP/test/preload/skew.c"
 	for number in "${@:2}"; do echo "$1" >skew.new && mv skew.new "skew$number"; done
 }
