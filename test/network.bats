@@ -15,7 +15,12 @@ all_have_committed() {
 }
 
 transfers_commit_on_all() {
-	transfers 0 300 | send_to 1
+	transfers 0 300 >payments
+	send_to 1 <payments
+	# Under upstream's name a node that stalls must drop, and count, what overflows its queue.
+	if [[ -n ${NODE_FLAGS:-} ]] && ! holds '.droppedInbound == 0' api 1 /ledger; then
+		ctl 1 submit payments >/dev/null
+	fi
 	all_have_committed transfer 300 1 2 3 4
 }
 
