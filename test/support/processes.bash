@@ -82,8 +82,9 @@ stop_all() {
 	[[ -d $directory ]] || return 0
 	for file in "$directory"/*.pid; do
 		[[ -e $file ]] || continue
-		kill -TERM "$(<"$file")" 2>/dev/null || :
+		# In this order, since a SIGCONT during the leak check at exit hangs the sanitizer.
 		kill -CONT "$(<"$file")" 2>/dev/null || :
+		kill -TERM "$(<"$file")" 2>/dev/null || :
 	done
 	for file in "$directory"/*.pid; do
 		[[ -e $file ]] || continue
