@@ -14,7 +14,6 @@ struct lg_client {
 
 	enum lg_protocol protocol;
 	struct lg_endpoint local, peer;
-	uint64_t rtt_us;
 
 	uv_timer_t timer;
 	uint64_t ready_by_ms, alarm_ms;
@@ -95,7 +94,6 @@ static void on_opened(void *context, struct lg_quic_conn *conn)
 	client->protocol = lg_protocol_named(lg_quic_protocol(conn));
 	client->local = lg_quic_local(conn);
 	client->peer = lg_quic_peer(conn);
-	client->rtt_us = lg_quic_rtt_us(conn);
 	struct lg_link_options options = { .protocol = client->protocol,
 					   .features =
 						   client->options.features | LG_FEATURE_GRANTS };
@@ -121,7 +119,6 @@ static size_t on_received(void *owner, struct lg_span bytes)
 	enum lg_link_read result = LG_LINK_FRAME;
 	struct lg_span rest = bytes;
 
-	client->rtt_us = lg_quic_rtt_us(client->conn);
 	while (result == LG_LINK_FRAME && is_live(client) && !client->is_paused) {
 		struct lg_span before = rest;
 		struct lg_link_frame frame;
@@ -234,11 +231,6 @@ enum lg_protocol lg_client_protocol(const struct lg_client *client)
 struct lg_endpoint lg_client_peer(const struct lg_client *client)
 {
 	return client->peer;
-}
-
-uint64_t lg_client_rtt_us(const struct lg_client *client)
-{
-	return client->rtt_us;
 }
 
 struct lg_link *lg_client_link(struct lg_client *client)

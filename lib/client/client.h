@@ -51,11 +51,10 @@ struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options
  */
 void lg_client_free(struct lg_client *client);
 
-/* These five need a client that has been `ready`, and work after `closed` too. */
+/* These four need a client that has been `ready`, and work after `closed` too. */
 enum lg_protocol lg_client_protocol(const struct lg_client *client);
 struct lg_endpoint lg_client_peer(const struct lg_client *client);
 struct lg_endpoint lg_client_local(const struct lg_client *client);
-uint64_t lg_client_rtt_us(const struct lg_client *client);
 /* Its times are those of uv_now. After queuing anything on it directly, call lg_client_wake. */
 struct lg_link *lg_client_link(struct lg_client *client);
 void lg_client_wake(struct lg_client *client);
