@@ -149,11 +149,11 @@ struct lg_feed_key_text lg_feed_key_text(const struct lg_feed_key *key)
 
 bool lg_feed_key_parse(const char *text, struct lg_feed_key *key)
 {
-	for (uint8_t kind = LG_ED25519; kind <= LG_ED448; kind++) {
+	for (enum lg_feed_key_kind kind = LG_ED25519; kind <= LG_ED448; kind++) {
 		size_t len = strlen(prefixes[kind]);
 		const char *hex = strncasecmp(text, prefixes[kind], len) == 0 ? text + len : text;
 
-		*key = (struct lg_feed_key){ .kind = kind };
+		*key = (struct lg_feed_key){ .kind = (uint8_t)kind };
 		if (lg_hex_parse(lg_span_text(hex), key->bytes, lg_feed_key_size(kind)))
 			return true;
 	}

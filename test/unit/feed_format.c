@@ -141,7 +141,7 @@ TEST(cbor_that_is_not_canonical_is_refused_with_its_place)
 		if (is_cbor(bad[i]) || strstr(error.text, "byte ") == NULL)
 			fail_msg("%s", bad[i]);
 	for (size_t depth = 1; depth <= LG_CBOR_MAX_DEPTH + 1; depth++) {
-		memcpy(nested + 2 * (depth - 1), "80", 2);
+		memcpy(nested + 2 * (depth - 1), "80", sizeof "80");
 		assert_int_equal(is_cbor(nested), depth <= LG_CBOR_MAX_DEPTH);
 		nested[2 * depth - 1] = '1';
 	}
