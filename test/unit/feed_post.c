@@ -1,0 +1,105 @@
+/* No peer can make the feeds' mailboxes grow, or draw more than its share. */
+#include "node/feed_post.h"
+
+#include "feed/message.h"
+#include "support/unit.h"
+
+#define STREAM 7
+
+static struct lg_feed_post *post;
+static struct lg_feed_service *service;
+static struct lg_error error;
+
+static int set_up(void **fixture)
+{
+	(void)fixture;
+	post = lg_feed_post_new();
+	service = lg_feed_post_service(post);
+	service->opened(service, STREAM, NULL, false, 0);
+	return 0;
+}
+
+static int tear_down(void **fixture)
+{
+	(void)fixture;
+	service->closed(service, STREAM);
+	lg_feed_post_free(post);
+	return 0;
+}
+
+static const uint8_t chunk[LG_FEED_MAX_CHUNK];
+
+static bool receive(uint16_t type, size_t len)
+{
+	return service->receive(service, STREAM, &(struct lg_frame){ type, { chunk, len } }, 0,
+				&error);
+}
+
+static size_t take_all(bool *lost_replies)
+{
+	struct lg_blob *frame;
+	size_t bytes = 0;
+
+	while ((frame = lg_feed_post_take(post, STREAM, lost_replies)) != NULL) {
+		bytes += frame->len;
+		lg_blob_release(frame);
+	}
+	return bytes;
+}
+
+TEST(a_flood_of_requests_ends_the_stream)
+{
+	size_t taken = 0;
+
+	while (taken < 1000 && receive(LG_FRAME_FEED_CANCEL, 2))
+		taken++;
+	assert_in_range(taken, LG_FEED_MAX_REQUESTS, 256);
+}
+
+TEST(replies_are_dropped_if_nobody_asked_or_too_many_wait_and_the_stream_stays)
+{
+	bool lost_replies;
+
+	assert_true(receive(LG_FRAME_BLOB_DATA, sizeof chunk));
+	assert_int_equal(take_all(&lost_replies), 0);
+	assert_false(lost_replies);
+
+	lg_feed_post_expect(post, STREAM, true);
+	for (size_t i = 0; i < 1000; i++)
+		assert_true(receive(LG_FRAME_BLOB_DATA, sizeof chunk));
+	assert_in_range(take_all(&lost_replies), LG_MIB, 9 * LG_MIB);
+	assert_true(lost_replies);
+	assert_true(receive(LG_FRAME_BLOB_DATA, sizeof chunk));
+	assert_true(take_all(&lost_replies) > 0);
+	assert_false(lost_replies);
+}
+
+TEST(no_more_is_made_for_a_peer_that_does_not_read)
+{
+	struct lg_buf frame = { 0 };
+	size_t queued = 0;
+
+	for (; queued < 100 && lg_feed_post_has_room(post, STREAM); queued++) {
+		lg_put_frame(&frame, &(struct lg_frame){ LG_FRAME_BLOB_DATA, LG_SPAN_OF(chunk) });
+		lg_feed_post_send(post, STREAM, &frame);
+	}
+	assert_int_equal(queued, 2);
+	while (queued-- > 0)
+		lg_blob_release(service->pull(service, STREAM, 0));
+	assert_null(service->pull(service, STREAM, 0));
+	assert_true(lg_feed_post_has_room(post, STREAM));
+}
+
+#define WITH_STREAM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_STREAM(a_flood_of_requests_ends_the_stream),
+		WITH_STREAM(
+			replies_are_dropped_if_nobody_asked_or_too_many_wait_and_the_stream_stays),
+		WITH_STREAM(no_more_is_made_for_a_peer_that_does_not_read),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
