@@ -20,20 +20,20 @@ void lg_queue_free(struct lg_queue *queue)
 	lg_map_free(&queue->by_peer);
 }
 
-static bool has_room(const struct lg_usage *used, const struct lg_usage *limit, size_t size)
+static bool has_room(const struct lg_usage *used, struct lg_usage limit, size_t size)
 {
 	struct lg_usage now = used != NULL ? *used : (struct lg_usage){ 0 };
 
-	return now.items < limit->items && now.bytes + size <= limit->bytes;
+	return now.items < limit.items && now.bytes + size <= limit.bytes;
 }
 
 bool lg_queue_could_take(const struct lg_queue *queue, const struct lg_item *item)
 {
 	size_t size = lg_item_size(item);
 
-	return has_room(NULL, &queue->total_limit, size) &&
-	       has_room(NULL, &queue->peer_limit, size) &&
-	       (!item->ticket.junk || has_room(NULL, &queue->junk_limit, size));
+	return has_room(NULL, queue->total_limit, size) &&
+	       has_room(NULL, queue->peer_limit, size) &&
+	       (!item->ticket.junk || has_room(NULL, queue->junk_limit, size));
 }
 
 static void occupy(struct lg_usage *usage, size_t size)
@@ -52,9 +52,9 @@ bool lg_queue_push(struct lg_queue *queue, struct lg_item *item)
 {
 	size_t size = lg_item_size(item);
 
-	if (!has_room(&queue->total, &queue->total_limit, size) ||
-	    !has_room(lg_map_get(&queue->by_peer, &item->ticket.peer), &queue->peer_limit, size) ||
-	    (item->ticket.junk && !has_room(&queue->junk, &queue->junk_limit, size)))
+	if (!has_room(&queue->total, queue->total_limit, size) ||
+	    !has_room(lg_map_get(&queue->by_peer, &item->ticket.peer), queue->peer_limit, size) ||
+	    (item->ticket.junk && !has_room(&queue->junk, queue->junk_limit, size)))
 		return false;
 
 	occupy(&queue->total, size);

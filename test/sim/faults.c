@@ -60,7 +60,8 @@ void choose_faults(struct run *run)
 	struct lg_weather *weather = &run->world->weather;
 
 	spend_spare_seats(run);
-	run->ploys = (uint32_t)(roll(run, PLOYS) & (roll(run, PLOYS) | roll(run, PLOYS)));
+	for (uint32_t ploy = 1; ploy < PLOYS; ploy <<= 1)
+		run->ploys |= chance(run, 40) ? ploy : 0;
 	run->faults = chance(run, 10) ? 0 : (uint32_t)roll(run, 1U << FAULT_KINDS);
 	run->payment_percent = chance(run, 75) ? 5 : 25;
 	run->loss_percent = chance(run, 50) ? 0 : 1 + roll(run, 40);
