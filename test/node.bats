@@ -169,6 +169,16 @@ refuses() {
 	grep -E ' from 127.0.0.1:[0-9]+ transaction' seen
 }
 
+@test "a capture that cannot be written loses frames, counted, and blocks go on" {
+	make_network 1
+	start_node 1 --capture /dev/full
+	wait_for_height 1 1
+	wait_for_log node1 'the capture loses frames'
+	transfers 0 1 | send_to 1
+	wait_for_height 1 2
+	api 1 /metrics | grep '^ledger_capture_dropped_total [1-9]'
+}
+
 @test "ledger-testnet runs until a signal, and starts the same network again" {
 	claim_ports
 	NET=$PWD/net

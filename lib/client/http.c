@@ -169,14 +169,11 @@ static bool call_target(struct lg_http *http, const struct lg_http_request *requ
 bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
 		  struct lg_http_answer *answer, struct lg_error *error)
 {
-	bool was_good = http->target_is_good;
-
 	answer->status = 0;
 	if (call_target(http, request, answer, error))
 		return true;
-	/* A node that has restarted since the last call has written a new token. */
-	return was_good && answer->status == HTTP_UNAUTHORIZED &&
-	       call_target(http, request, answer, error);
+	/* A node that has restarted since its token was read has written a new token. */
+	return answer->status == HTTP_UNAUTHORIZED && call_target(http, request, answer, error);
 }
 
 static bool is_passing(long status)

@@ -46,7 +46,8 @@ void lg_discover_peers(struct lg_gateway_host *host, void *owner, const struct l
 	for (size_t i = 0; i < count; i++) {
 		struct lg_host listed = lg_host_of(&peers[i]);
 
-		if (!is_meaningful(&peers[i], &sender) || lg_network_is_self(network, &listed))
+		if (!is_meaningful(&peers[i], &sender) ||
+		    (is_vouched && lg_network_is_self(network, &listed)))
 			continue;
 		if (lg_peer_learn(&network->table, &listed,
 				  is_vouched ? LG_PEER_FROM_LIST : LG_PEER_FROM_STRANGER) == NULL)
