@@ -128,6 +128,7 @@ static void do_what_is_due(struct lg_driver *driver, bool grace_has_just_ended)
 {
 	if (driver->replica != NULL)
 		tend_orphans(driver);
+	lg_orphanage_trim(driver->reception.orphanage, driver->now.ms);
 	if (driver->has_new_work) {
 		driver->has_new_work = false;
 		lg_offers_send(driver);

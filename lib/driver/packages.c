@@ -309,7 +309,6 @@ void lg_packages_step(struct lg_driver *driver)
 		if (peer->attempt == NULL && driver->now.ms >= deadline_of(driver, peer))
 			begin_attempt(driver, peer);
 	}
-	lg_orphanage_trim(driver->reception.orphanage, driver->now.ms);
 }
 
 uint64_t lg_packages_deadline(const struct lg_driver *driver)
