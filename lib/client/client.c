@@ -95,8 +95,9 @@ static void on_opened(void *context, struct lg_quic_conn *conn)
 	client->local = lg_quic_local(conn);
 	client->peer = lg_quic_peer(conn);
 	struct lg_link_options options = { .protocol = client->protocol,
-					   .features =
-						   client->options.features | LG_FEATURE_GRANTS };
+					   .features = client->options.features | LG_FEATURE_GRANTS,
+					   .wants_no_transactions =
+						   client->options.wants_no_transactions };
 	client->link = lg_link_new(&options, now_of(client));
 }
 

@@ -37,7 +37,8 @@ struct lg_client_options {
 	void *context;
 
 	bool no_extensions; /* offer only upstream's ledger name, and not ledgerkit/1 before it */
-	uint64_t features;  /* beside LG_FEATURE_GRANTS, which is always set */
+	bool wants_no_transactions; /* as for a link */
+	uint64_t features;	    /* beside LG_FEATURE_GRANTS, which is always set */
 	/* Until `ready`; 0 is LG_CLIENT_TIMEOUT_MS. Later, as long a silence means a dead peer. */
 	uint32_t timeout_ms;
 };

@@ -136,6 +136,7 @@ bool lg_feed_pull_run(struct lg_feed_pull *pull, struct lg_error *error)
 	pull->peer.events = &events;
 	pull->peer.context = &run;
 	pull->peer.features = LG_FEATURE_FEEDS;
+	pull->peer.wants_no_transactions = true;
 	run.client = lg_client_dial(&run.loop, &pull->peer);
 	uv_run(&run.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&run.loop);

@@ -191,6 +191,7 @@ struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_sp
 	options.events = &client_events;
 	options.context = peer;
 	options.features = LG_FEATURE_PEER_LIST;
+	options.wants_no_transactions = true;
 	peer->source = (struct lg_source){ .ask = ask,
 					   .close = close_peer,
 					   .most_blocks = LG_BATCH_MAX_BLOCKS,

@@ -23,6 +23,8 @@ struct lg_link_options {
 	uint32_t founders;
 	/* For a node, which calls lg_link_grant. A tool's link grants freely as it reads. */
 	bool owner_grants;
+	/* A tool that would only drop them grants no transactions, which spares the node. */
+	bool wants_no_transactions;
 };
 
 struct lg_link;

@@ -30,7 +30,8 @@ static void grant_as_a_tool(struct lg_link *link)
 	if (link->options.owner_grants || !lg_link_has(link, LG_FEATURE_GRANTS))
 		return;
 	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
-		if (link->granted[kind] <= TOOL_WINDOW / 2)
+		if (link->granted[kind] <= TOOL_WINDOW / 2 &&
+		    !(kind == LG_KIND_TRANSACTION && link->options.wants_no_transactions))
 			lg_link_grant(link, kind, TOOL_WINDOW / 2 + 1);
 }
 

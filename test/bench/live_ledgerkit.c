@@ -61,11 +61,11 @@ static void start_validator(unsigned i)
 
 	for (unsigned j = 1; j < VALIDATORS; j++)
 		peers[j - 1] = text("127.0.0.1:%u", settings.port + (i + j) % VALIDATORS);
-	net.nodes[i] =
-		start_node(i, text("live/%u", i), "live/genesis.json",
-			   ARGS("--key", text("live/%u.key", i), "--policy", "live/policy.json",
-				"--grace-millis", "500", "--tx-rate", "100000", "--peer", peers[0],
-				"--peer", peers[1], "--peer", peers[2]));
+	net.nodes[i] = start_node(i, text("live/%u", i), "live/genesis.json",
+				  ARGS("--key", text("live/%u.key", i), "--policy",
+				       "live/policy.json", "--grace-millis", "500", "--tx-rate",
+				       "100000", "--max-queued-per-peer", "1024", "--peer",
+				       peers[0], "--peer", peers[1], "--peer", peers[2]));
 }
 
 static void take_block(const struct lg_block *block)
@@ -129,7 +129,9 @@ static void connect_all(void)
 {
 	static const struct lg_client_events events = { on_ready, .turn = send_waiting,
 							.closed = on_closed };
-	struct lg_client_options options = { .events = &events, .timeout_ms = 30000 };
+	struct lg_client_options options = { .events = &events,
+					     .wants_no_transactions = true,
+					     .timeout_ms = 30000 };
 	struct lg_error error;
 	int ends[2];
 

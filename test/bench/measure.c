@@ -11,7 +11,6 @@
 #include "bench.h"
 #include "os/clock.h"
 
-#define V_SIGNATURES 64
 #define V_CHECKS 6400
 
 void give_up(const char *format, ...)
@@ -78,25 +77,30 @@ static double own_seconds(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* By processor time, so that other work on the machine cannot lower the yardstick. */
+/*
+ * By processor time, so that other work on the machine cannot lower the yardstick. The signatures
+ * all differ, as in a chain.
+ */
 double measure_v(void)
 {
+	static uint8_t signatures[V_CHECKS][crypto_sign_BYTES];
+	static size_t made;
 	uint8_t key[crypto_sign_PUBLICKEYBYTES], secret[crypto_sign_SECRETKEYBYTES];
-	uint8_t messages[V_SIGNATURES][64] = { 0 }, signatures[V_SIGNATURES][crypto_sign_BYTES];
+	uint8_t message[64] = { 0 };
 	size_t checks = V_CHECKS / settings.shrink;
 
-	crypto_sign_seed_keypair(key, secret, messages[0]);
-	for (uint8_t i = 0; i < V_SIGNATURES; i++) {
-		messages[i][0] = i;
-		crypto_sign_detached(signatures[i], NULL, messages[i], sizeof *messages, secret);
+	crypto_sign_seed_keypair(key, secret, message);
+	for (; made < checks; made++) {
+		lg_store_be(message, sizeof made, made);
+		crypto_sign_detached(signatures[made], NULL, message, sizeof message, secret);
 	}
 	double began = own_seconds();
 
-	for (size_t i = 0; i < checks; i++)
-		if (crypto_sign_verify_detached(signatures[i % V_SIGNATURES],
-						messages[i % V_SIGNATURES], sizeof *messages,
-						key) != 0)
+	for (size_t i = 0; i < checks; i++) {
+		lg_store_be(message, sizeof i, i);
+		if (crypto_sign_verify_detached(signatures[i], message, sizeof message, key) != 0)
 			give_up("libsodium refuses its own signature");
+	}
 	return (double)checks / (own_seconds() - began) * uv_available_parallelism();
 }
 
