@@ -30,6 +30,7 @@ needs() {
 		test program curl curl
 		test program git git
 		test program jq jq
+		test program patch patch
 		test program setpriv util-linux
 		interop program javac default-jdk-headless
 		interop program mvn maven

@@ -6,7 +6,8 @@ ports_in_use() {
 	pattern=$(seq -f %.0f "$1" $(($1 + 19)); seq -f %.0f $(($1 + 100)) $(($1 + 119)))
 	pattern=$(xargs printf '|%04X' <<<"$pattern")
 
-	grep -Eqs "^ *[0-9]+: [0-9A-F]+:(${pattern#|}) " /proc/net/{udp,tcp}{,6}
+	# State 06 is TIME_WAIT, which belongs to no process.
+	grep -Eqs "^ *[0-9]+: [0-9A-F]+:(${pattern#|}) [0-9A-F:]+ 0[^6] " /proc/net/{udp,tcp}{,6}
 }
 
 # Sets PORT. The caller then has PORT to PORT + 19, and the same plus 100, until it and its
