@@ -103,6 +103,8 @@ found_network() {
 	ctl 4 peer-add "$(node_address 2)"
 	wait_for_log node2 'in use elsewhere'
 	wait_until holds '.role == "key-used-elsewhere"' api 2 /health
+	wait_until holds ".offences[0] | .validator == \"$(jq -r '.validators[1]' "$GENESIS")\" and
+		.height == 2 and .blockHashes[0] != .blockHashes[1]" api 2 /ledger/evidence
 }
 
 @test "a damaged sign state keeps the node from voting, until it is set aside" {

@@ -47,12 +47,6 @@ bool lg_recipient_parse(const char *text, struct lg_recipient *recipient, struct
 		       "HEX; an Ed448 identity needs one of those beside it");
 }
 
-void lg_opener_init(struct lg_opener *opener, const uint8_t secret[32])
-{
-	memcpy(opener->secret, secret, sizeof opener->secret);
-	crypto_scalarmult_base(opener->key.bytes, opener->secret);
-}
-
 void lg_opener_from_signer(struct lg_opener *opener, const struct lg_feed_signer *signer)
 {
 	uint8_t pair[crypto_sign_SECRETKEYBYTES], key[crypto_sign_PUBLICKEYBYTES];

@@ -24,7 +24,6 @@ struct lg_opener {
 LG_MUST_USE bool lg_recipient_parse(const char *text, struct lg_recipient *recipient,
 				    struct lg_error *error);
 
-void lg_opener_init(struct lg_opener *opener, const uint8_t secret[32]);
 /* The signer must be of kind LG_ED25519. */
 void lg_opener_from_signer(struct lg_opener *opener, const struct lg_feed_signer *signer);
 

@@ -193,11 +193,6 @@ struct lg_log *lg_node_log(const struct lg_node *node)
 	return node->options.log;
 }
 
-struct lg_workers *lg_node_workers(const struct lg_node *node)
-{
-	return node->options.workers;
-}
-
 struct lg_gateway *lg_node_gateway(const struct lg_node *node)
 {
 	return node->network.gateway;

@@ -16,7 +16,6 @@ struct lg_gateway;
 
 /* What lasts as long as the node. */
 struct lg_log *lg_node_log(const struct lg_node *node);
-struct lg_workers *lg_node_workers(const struct lg_node *node);
 struct lg_gateway *lg_node_gateway(const struct lg_node *node);
 /* The node offers the names of lg_protocol_names from this one on. */
 enum lg_protocol lg_node_first_protocol(const struct lg_node *node);

@@ -42,23 +42,3 @@ int lg_signals_caught(void)
 {
 	return caught;
 }
-
-static void mask_stop_signals(int how)
-{
-	sigset_t set;
-
-	sigemptyset(&set);
-	for (size_t i = 0; i < LG_COUNT(stop_signals); i++)
-		sigaddset(&set, stop_signals[i]);
-	pthread_sigmask(how, &set, NULL);
-}
-
-void lg_signals_hold(void)
-{
-	mask_stop_signals(SIG_BLOCK);
-}
-
-void lg_signals_release(void)
-{
-	mask_stop_signals(SIG_UNBLOCK);
-}

@@ -13,7 +13,3 @@ int lg_signals_catch(void);
 
 /* The signal that asked the program to stop, or 0. */
 int lg_signals_caught(void);
-
-/* Between these two those signals wait, so that what is written meanwhile is written whole. */
-void lg_signals_hold(void);
-void lg_signals_release(void);
