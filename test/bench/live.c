@@ -7,7 +7,7 @@
 /* The first window is discarded. */
 #define WINDOWS 6
 #define WINDOW_SECONDS 10.0
-/* Enough to fill every block, and within both systems' default pools. */
+/* Enough to fill every block. */
 #define MOST_IN_FLIGHT 4000
 #define STEADY_RATE 100
 #define PATIENCE_SECONDS 60

@@ -84,6 +84,8 @@ static void start_network(uint64_t count, bool tells_which)
 	const char *peers = list_peers(binary);
 
 	setenv("CMT_CONSENSUS_TIMEOUT_COMMIT", "0s", true);
+	/* A validator that lags holds more than is in flight. */
+	setenv("CMT_MEMPOOL_SIZE", "50000", true);
 	/* Or it would hang up on a client that sends faster than it answers. */
 	setenv("CMT_RPC_EXPERIMENTAL_WEBSOCKET_WRITE_BUFFER_SIZE", "10000", true);
 	for (unsigned i = 0; i < VALIDATORS; i++)
