@@ -1,6 +1,5 @@
 #include "importer.h"
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "chain/txroot.h"
 
@@ -8,7 +7,6 @@ void importer_free(struct importer *importer)
 {
 	lg_backlog_free(&importer->backlog);
 	lg_buf_free(&importer->storage);
-	free(importer->offsets);
 }
 
 static bool fits_trusted(const struct importer *importer, const struct lg_block *block,
@@ -17,19 +15,6 @@ static bool fits_trusted(const struct importer *importer, const struct lg_block 
 	return importer->trusted.height == 0 || block->header.height != importer->trusted.height ||
 	       lg_hash_equal(&block->hash, &importer->trusted.hash) ||
 	       lg_fail(error, LG_EINVALID, "block %s is not the trusted one", LG_HEX(block->hash));
-}
-
-bool importer_begin(struct importer *importer, struct lg_error *error)
-{
-	int64_t height = importer->trusted.height;
-	struct lg_block block;
-
-	if (height == 0 || height > lg_chain_tip(importer->chain)->height)
-		return true;
-	return (lg_ledger_load(importer->ledger, height, &importer->storage, &block, error) &&
-		fits_trusted(importer, &block, error)) ||
-	       lg_fail_in(error, "%s: height %" PRId64, lg_ledger_directory(importer->ledger)->path,
-			  height);
 }
 
 /* Zeros if it is too far back to be known. */
@@ -101,40 +86,46 @@ static bool is_repeat(const struct importer *importer, const struct lg_block *bl
 	       block->header.height <= lg_chain_tip(importer->chain)->height;
 }
 
-static bool take(struct importer *importer, const struct lg_block *block, const char *input_name,
-		 uint64_t offset, struct lg_error *error)
+static bool take(void *context, const struct lg_block *block, uint64_t offset,
+		 struct lg_error *error)
 {
+	struct importer *importer = context;
+
 	if ((is_repeat(importer, block) ? take_repeat : take_next)(importer, block, error))
 		return true;
 	if (error->code == LG_EINVALID)
-		lg_error_locate(error, "%s: byte %" PRIu64 ": height %" PRId64, input_name, offset,
-				block->header.height);
+		lg_error_locate(error, "%s: byte %" PRIu64 ": height %" PRId64,
+				importer->input_name, offset, block->header.height);
 	return false;
 }
 
-bool importer_drain(struct importer *importer, const struct lg_input *input, struct lg_error *error)
+bool importer_begin(struct importer *importer, struct lg_error *error)
 {
-	size_t count;
-	const struct lg_block *blocks =
-		lg_backlog_take(&importer->backlog, lg_chain_verifier(importer->chain), &count);
+	int64_t height = importer->trusted.height;
+	struct lg_block block;
 
-	for (size_t i = 0; i < count; i++)
-		if (!take(importer, &blocks[i], lg_input_name(input), importer->offsets[i], error))
-			return false;
-	return true;
+	importer->backlog = (struct lg_backlog){ lg_chain_verifier(importer->chain), take,
+						 .context = importer };
+	if (height == 0 || height > lg_chain_tip(importer->chain)->height)
+		return true;
+	return (lg_ledger_load(importer->ledger, height, &importer->storage, &block, error) &&
+		fits_trusted(importer, &block, error)) ||
+	       lg_fail_in(error, "%s: height %" PRId64, lg_ledger_directory(importer->ledger)->path,
+			  height);
+}
+
+bool importer_drain(struct importer *importer, struct lg_error *error)
+{
+	return lg_backlog_drain(&importer->backlog, error);
 }
 
 bool importer_add(struct importer *importer, const struct lg_input *input,
 		  const struct lg_block *block, struct lg_error *error)
 {
-	struct lg_backlog *backlog = &importer->backlog;
-
+	importer->input_name = lg_input_name(input);
 	/* A repeat stays out of the backlog, which would check its transactions' signatures. */
 	if (is_repeat(importer, block))
-		return importer_drain(importer, input, error) &&
-		       take(importer, block, lg_input_name(input), lg_input_offset(input), error);
-	LG_GROW(importer->offsets, importer->offset_capacity, backlog->count + 1);
-	importer->offsets[backlog->count] = lg_input_offset(input);
-	lg_backlog_add(backlog, block);
-	return !lg_backlog_is_full(backlog) || importer_drain(importer, input, error);
+		return importer_drain(importer, error) &&
+		       take(importer, block, lg_input_offset(input), error);
+	return lg_backlog_add(&importer->backlog, block, lg_input_offset(input), error);
 }

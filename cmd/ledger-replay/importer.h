@@ -21,8 +21,7 @@ struct importer {
 	uint64_t blocks, transactions, repeats;
 
 	struct lg_backlog backlog;
-	uint64_t *offsets; /* in the input, of each block of the backlog */
-	size_t offset_capacity;
+	const char *input_name; /* of the blocks in it */
 	struct lg_buf storage;
 	struct lg_hash recent[IMPORTER_RECENT_HASHES];
 };
@@ -37,5 +36,4 @@ LG_MUST_USE bool importer_begin(struct importer *importer, struct lg_error *erro
 LG_MUST_USE bool importer_add(struct importer *importer, const struct lg_input *input,
 			      const struct lg_block *block, struct lg_error *error);
 /* Commits what is queued. Call it before moving on to another input. */
-LG_MUST_USE bool importer_drain(struct importer *importer, const struct lg_input *input,
-				struct lg_error *error);
+LG_MUST_USE bool importer_drain(struct importer *importer, struct lg_error *error);

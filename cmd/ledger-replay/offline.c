@@ -59,8 +59,7 @@ static bool take_frame(const struct lg_input *input, const struct lg_frame *fram
 	for (size_t i = 0; i < count && tip_height() < last_wanted; i++) {
 		if (!importer_add(&importer, input, &blocks[i], error))
 			return false;
-		if (blocks[i].header.height >= last_wanted &&
-		    !importer_drain(&importer, input, error))
+		if (blocks[i].header.height >= last_wanted && !importer_drain(&importer, error))
 			return false;
 	}
 	return true;
@@ -72,7 +71,7 @@ static bool await_input(const struct lg_input *input, struct lg_error *error)
 	struct pollfd fds[] = { { lg_input_fd(input), POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
 	int timeout_ms = -1;
 
-	if (!importer_drain(&importer, input, error))
+	if (!importer_drain(&importer, error))
 		return false;
 	if (importer.ledger != NULL && lg_ledger_durable_height(importer.ledger) < tip_height()) {
 		if (lg_clock_ms() < sync_at_ms)
@@ -111,7 +110,7 @@ static bool replay_input(struct lg_input *input, struct lg_error *error)
 			cli_progress("blocks", importer.blocks, 0);
 	}
 	/* What came before a bad frame stands, and a fault in that comes first. */
-	return importer_drain(&importer, input, error) && going;
+	return importer_drain(&importer, error) && going;
 }
 
 static bool replay_inputs(struct lg_input *first, struct cli_words paths, struct lg_error *error)

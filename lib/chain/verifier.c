@@ -109,6 +109,8 @@ struct look_ahead {
 	struct slice *slices;
 	size_t count, capacity;
 	atomic_bool failed; /* the rest will never be asked for, so a forger costs us little */
+	void (*task)(void *context);
+	void *task_context;
 };
 
 static bool warm_certificates(const struct look_ahead *ahead, const struct lg_block *block)
@@ -125,10 +127,8 @@ static bool warm_certificates(const struct look_ahead *ahead, const struct lg_bl
 				      &header->parent));
 }
 
-static void warm_slice(void *context, size_t index)
+static void warm_slice(struct look_ahead *ahead, struct slice slice)
 {
-	struct look_ahead *ahead = context;
-	struct slice slice = ahead->slices[index];
 	struct lg_tx tx;
 
 	if (!ahead->failed && slice.txs.len == 0 && !warm_certificates(ahead, slice.block))
@@ -136,6 +136,17 @@ static void warm_slice(void *context, size_t index)
 	while (!ahead->failed && lg_tx_next(&slice.txs, &tx).len > 0)
 		if (!lg_verify_tx(&ahead->verifier, &tx))
 			ahead->failed = true;
+}
+
+/* The task comes first, so that the slices fill in around it. */
+static void run_job(void *context, size_t index)
+{
+	struct look_ahead *ahead = context;
+
+	if (index > 0)
+		warm_slice(ahead, ahead->slices[index - 1]);
+	else if (ahead->task != NULL)
+		ahead->task(ahead->task_context);
 }
 
 /* Takes `count` transactions off the run, or what is left of it. */
@@ -150,20 +161,26 @@ static void add_slice(struct look_ahead *ahead, const struct lg_block *block, st
 	ahead->slices[ahead->count++] = slice;
 }
 
-void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count)
+void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_block *blocks,
+			  size_t count, void (*task)(void *context), void *context)
 {
 	struct look_ahead ahead = { .verifier = { verifier->chain_id, verifier->cache, NULL },
-				    .first = blocks };
+				    .first = blocks,
+				    .task = task,
+				    .task_context = context };
 
-	if (verifier->cache == NULL)
-		return;
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && verifier->cache != NULL; i++) {
 		struct lg_span run = blocks[i].txs;
 
 		add_slice(&ahead, &blocks[i], &run, 0);
 		while (run.len > 0)
 			add_slice(&ahead, &blocks[i], &run, SLICE_TXS);
 	}
-	lg_for_each(verifier->workers, ahead.count, warm_slice, &ahead);
+	lg_for_each(verifier->workers, ahead.count + 1, run_job, &ahead);
 	free(ahead.slices);
+}
+
+void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count)
+{
+	lg_look_ahead_during(verifier, blocks, count, NULL, NULL);
 }

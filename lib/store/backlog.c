@@ -6,43 +6,92 @@
 
 #define ENOUGH_SIGNATURES 512
 
+static void free_stretch(struct lg_stretch *stretch)
+{
+	lg_buf_free(&stretch->bytes);
+	free(stretch->blocks);
+	free(stretch->offsets);
+}
+
 void lg_backlog_free(struct lg_backlog *backlog)
 {
-	lg_buf_free(&backlog->bytes);
-	free(backlog->blocks);
-	*backlog = (struct lg_backlog){ 0 };
+	free_stretch(&backlog->fresh);
+	free_stretch(&backlog->checked);
 }
 
-void lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block)
+static void empty(struct lg_stretch *stretch)
 {
-	LG_GROW(backlog->blocks, backlog->capacity, backlog->count + 1);
-	backlog->blocks[backlog->count++].bytes.len = block->bytes.len;
-	lg_put_span(&backlog->bytes, block->bytes);
-	/* One more, so that blocks without a signature fill it too. */
-	backlog->signatures += 1U + block->tx_count + block->certificate.count;
+	stretch->count = stretch->signatures = stretch->bytes.len = 0;
 }
 
-bool lg_backlog_is_full(const struct lg_backlog *backlog)
+/* Only now, since each copy may have moved those before it. */
+static void decode_copies(struct lg_stretch *stretch)
 {
-	return backlog->signatures >= ENOUGH_SIGNATURES || backlog->bytes.len >= LG_MIB;
-}
+	struct lg_reader copies = { .rest = lg_buf_span(&stretch->bytes) };
 
-const struct lg_block *lg_backlog_take(struct lg_backlog *backlog,
-				       const struct lg_verifier *verifier, size_t *count)
-{
-	struct lg_reader copies = { .rest = lg_buf_span(&backlog->bytes) };
-
-	*count = backlog->count;
-	for (size_t i = 0; i < *count; i++) {
-		struct lg_block *block = &backlog->blocks[i];
+	for (size_t i = 0; i < stretch->count; i++) {
+		struct lg_block *block = &stretch->blocks[i];
 		enum lg_rule rule = lg_block_decode(lg_read_span(&copies, block->bytes.len), block);
 
 		assert(rule == LG_VALID);
 		(void)rule;
 	}
-	/* The chain spreads the signatures of one block by itself. */
-	if (*count > 1 && verifier->cache != NULL)
-		lg_look_ahead(verifier, backlog->blocks, *count);
-	backlog->count = backlog->signatures = backlog->bytes.len = 0;
-	return backlog->blocks;
+}
+
+struct committing {
+	const struct lg_backlog *backlog;
+	struct lg_error *error;
+	bool holds;
+};
+
+static void commit_checked(void *context)
+{
+	struct committing *committing = context;
+	const struct lg_backlog *backlog = committing->backlog;
+
+	for (size_t i = 0; i < backlog->checked.count && committing->holds; i++)
+		committing->holds = backlog->commit(backlog->context, &backlog->checked.blocks[i],
+						    backlog->checked.offsets[i], committing->error);
+}
+
+static bool advance(struct lg_backlog *backlog, struct lg_error *error)
+{
+	struct committing committing = { backlog, error, true };
+	struct lg_stretch done = backlog->checked;
+
+	decode_copies(&backlog->fresh);
+	lg_look_ahead_during(backlog->verifier, backlog->fresh.blocks, backlog->fresh.count,
+			     commit_checked, &committing);
+	backlog->checked = backlog->fresh;
+	backlog->fresh = done;
+	empty(&backlog->fresh);
+	if (!committing.holds)
+		empty(&backlog->checked);
+	return committing.holds;
+}
+
+bool lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block, uint64_t offset,
+		    struct lg_error *error)
+{
+	struct lg_stretch *fresh = &backlog->fresh;
+
+	if (fresh->count == fresh->capacity) {
+		LG_GROW(fresh->blocks, fresh->capacity, fresh->count + 1);
+		fresh->offsets = lg_realloc(fresh->offsets, fresh->capacity, sizeof offset);
+	}
+	fresh->offsets[fresh->count] = offset;
+	fresh->blocks[fresh->count++].bytes.len = block->bytes.len;
+	lg_put_span(&fresh->bytes, block->bytes);
+	/* One more, so that blocks without a signature fill it too. */
+	fresh->signatures += 1U + block->tx_count + block->certificate.count;
+	return (fresh->signatures < ENOUGH_SIGNATURES && fresh->bytes.len < LG_MIB) ||
+	       advance(backlog, error);
+}
+
+bool lg_backlog_drain(struct lg_backlog *backlog, struct lg_error *error)
+{
+	while (backlog->fresh.count + backlog->checked.count > 0)
+		if (!advance(backlog, error))
+			return false;
+	return true;
 }

@@ -1,24 +1,34 @@
-/* Blocks that wait to be committed, so that even small ones keep every core busy with signatures.
+/*
+ * Blocks that wait to be committed. The signatures of one stretch are checked on all cores while
+ * the stretch before it is applied, so that no core waits for either.
  */
 #pragma once
 
 #include "chain/verifier.h"
 
-/* Zeroed, it is empty. */
-struct lg_backlog {
+struct lg_stretch {
 	struct lg_buf bytes;
 	struct lg_block *blocks;
+	uint64_t *offsets;
 	size_t count, capacity;
 	size_t signatures;
 };
 
+/* Set the first three members, and leave the rest zeroed. */
+struct lg_backlog {
+	const struct lg_verifier *verifier;
+	/* In order, and perhaps on another thread while the caller waits. False drops the rest. */
+	bool (*commit)(void *context, const struct lg_block *block, uint64_t offset,
+		       struct lg_error *error);
+	void *context;
+
+	struct lg_stretch fresh, checked;
+};
+
 void lg_backlog_free(struct lg_backlog *backlog);
 
-/* Copies a decoded block. */
-void lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block);
-/* Whether waiting for more would gain nothing. */
-bool lg_backlog_is_full(const struct lg_backlog *backlog);
-
-/* Warms the verifier's cache, and empties the backlog. The blocks last until the next add. */
-const struct lg_block *lg_backlog_take(struct lg_backlog *backlog,
-				       const struct lg_verifier *verifier, size_t *count);
+/* Copies a decoded block, and may commit earlier ones. `offset` is only handed on. */
+LG_MUST_USE bool lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block,
+				uint64_t offset, struct lg_error *error);
+/* Commits all that waits. */
+LG_MUST_USE bool lg_backlog_drain(struct lg_backlog *backlog, struct lg_error *error);
