@@ -10,13 +10,14 @@ layers=("${pure[@]}" os text quic client index node)
 harmless=(
 	'(__)?(mem|str)[a-z]+(_chk)?' '(__)?v?(sn|as)printf(_chk)?' '__isoc[0-9]+_(sscanf|strto.*)'
 	'(m|c|re|aligned_)alloc' reallocarray free 'qsort(_r)?' bsearch '(__)?explicit_bzero(_chk)?'
-	'inet_(ntop|pton)' '__ctype_.*' 'to(lower|upper)' __errno_location
+	'inet_(ntop|pton)' '__ctype_.*' 'to(lower|upper)' __errno_location ilogb ldexp
 	abort __assert_fail '__stack_chk_.*' '__(a|ub|t)san_.*' '__gcov_.*' '__cpu_.*'
 	'__[a-z]+[dt]i[234]' _GLOBAL_OFFSET_TABLE_
 	'sodium_(bin2.*|.*2bin|base64_encoded_len|mem.*|is_zero|compare)'
 	'crypto_(core_ed25519_(add|sub|is_valid_point|scalar_[^r].*|scalar_reduce))'
 	'crypto_(generichash|hash|scalarmult|shorthash|secretbox|verify).*'
 	'crypto_sign_(ed25519_)?(detached|verify_detached|seed_keypair|.k_to_.*)'
+	crypto_auth 'crypto_aead_xchacha20poly1305_ietf_(en|de)crypt'
 	'crypto_box_(easy|open_easy|seal_open|seed_keypair)'
 	'gnutls_(hash|pubkey|privkey_(init|deinit|import|sign)|free).*' 'nettle_.*'
 	'secp256k1_.*' 'cbor_.*'

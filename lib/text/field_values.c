@@ -21,7 +21,7 @@ static void show_number(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = lg_read_span(&walk->in, field->size);
 	uint64_t value = lg_load_be(bytes.p, bytes.len);
-	uint64_t sign = field->least < 0 ? UINT64_C(1) << (8 * field->size - 1) : 0;
+	uint64_t sign = field->least < 0 && bytes.len > 0 ? UINT64_C(1) << (8 * bytes.len - 1) : 0;
 
 	lg_view_number(walk->view, field->name, (int64_t)((value ^ sign) - sign), bytes);
 }
@@ -322,7 +322,7 @@ const struct lg_field_type lg_field_flag = { show_flag, build_flag };
 static void show_reserved(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = lg_read_span(&walk->in, field->size);
-	uint8_t copy[16];
+	uint8_t copy[16] = { 0 };
 	struct lg_span reserved = { copy, bytes.len };
 
 	memcpy(copy, bytes.p, bytes.len);

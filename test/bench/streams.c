@@ -62,7 +62,8 @@ static void write_batches(const struct forged *chain, const char *path)
 
 	must(output != NULL && input != NULL, &error);
 	for (size_t i = 0; i < DECODED_BATCHES * LG_BATCH_MAX_BLOCKS &&
-			   lg_input_next(input, &item, &error) == LG_INPUT_ITEM; i++) {
+			   lg_input_next(input, &item, &error) == LG_INPUT_ITEM;
+	     i++) {
 		must(lg_rule_holds(lg_packet_decode(&item.frame, &packet), &error), &error);
 		if (i % LG_BATCH_MAX_BLOCKS == 0) {
 			must(lg_output_commit(output, &error), &error);
