@@ -138,6 +138,9 @@ bool lg_engine_follow_peers(struct lg_engine *engine)
 		if (engine->now.ms < engine->next_lone_wake_ms || !another_has_voted_ahead(engine))
 			return false;
 		engine->next_lone_wake_ms = engine->now.ms + LONE_WAKE_INTERVAL_MS;
+		/* Or one ballot for a far view would wake us again and again, for ever. */
+		for (size_t i = 0; i < engine->setup.validators->count; i++)
+			engine->voted[i] = LG_MIN(engine->voted[i], engine->next_view);
 	}
 	wake(engine);
 	return true;

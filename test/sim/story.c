@@ -5,8 +5,8 @@
 #define PATROL_BEATS 10
 /* Work that one validator alone has can take a lone wake, 30 s, for each validator before it. */
 #define PATIENCE_MS ((uint64_t)30 * 60 * 1000)
-#define SILENCE_MS 12000
 #define LONE_WAKE_MS 30000
+#define SILENCE_MS (LONE_WAKE_MS + 5000)
 
 static bool goes_on(const struct run *run)
 {

@@ -112,6 +112,19 @@ TEST(an_invalid_proposal_on_an_idle_chain_costs_two_views)
 	lg_buf_free(&storage);
 }
 
+TEST(a_ballot_for_a_far_view_wakes_it_only_once)
+{
+	join();
+	hear(ballot(3, LG_PREVOTE, HEIGHT, 500, NULL));
+	pass(3000);
+	two_vote(LG_PREVOTE, 0, NULL);
+	two_vote(LG_PRECOMMIT, 0, NULL);
+	pass(40000);
+	hear(ballot(3, LG_PREVOTE, HEIGHT, 500, NULL));
+	assert_false(round_now().running);
+	assert_int_equal(round_now().view, 0);
+}
+
 TEST(a_proposal_beyond_the_next_view_wakes_no_one)
 {
 	struct lg_buf storage = { 0 };
@@ -303,6 +316,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(timeouts_grow_by_half_a_second_up_to_30),
 		SCENE_TEST(an_invalid_proposal_on_an_idle_chain_costs_two_views),
+		SCENE_TEST(a_ballot_for_a_far_view_wakes_it_only_once),
 		SCENE_TEST(a_proposal_beyond_the_next_view_wakes_no_one),
 		SCENE_TEST(more_than_a_third_ahead_make_it_skip_even_to_the_last_view),
 		SCENE_TEST(a_lock_outlasts_a_power_cut_and_refuses_another_block),
