@@ -113,7 +113,7 @@ static bool is_mended_by_repair(struct seat *seat, struct lg_error *error)
 					     .chain = seat->node.setup.chain };
 	struct lg_check_report report;
 
-	if (!seat->may_have_hole || error->code != LG_ECORRUPT)
+	if (!seat->may_have_hole || strstr(error->text, "length fails its check") == NULL)
 		return false;
 	tell(seat->run, name_of(seat), "is repaired by its operator: %s", error->text);
 	return lg_store_repair(&options, &report, error) && lg_sim_node_start(&seat->node, error);
@@ -125,7 +125,7 @@ void start_node(struct seat *seat)
 	struct lg_error error;
 
 	lg_sim_disk_mend(seat->node.disk);
-	seat->disk_was_faulty = false;
+	seat->disk_was_faulty = seat->dies_in_sync = false;
 	seat->restart_ms = LG_NEVER;
 	conduct_check_restore(seat);
 	if (!lg_sim_node_start(&seat->node, &error) && !is_mended_by_repair(seat, &error)) {
@@ -159,7 +159,7 @@ static void plan_restart(struct seat *seat)
 	static const char *const cuts[] = { "loses all that was not synced", "tears a write",
 					    "leaves some sectors written" };
 	struct run *run = seat->run;
-	uint64_t cut = roll(run, 2 * LG_COUNT(cuts));
+	uint64_t cut = seat->dies_in_sync ? LG_CUT_SCATTER : roll(run, 2 * LG_COUNT(cuts));
 
 	seat->may_have_hole = cut == LG_CUT_SCATTER && !has_open_group(seat);
 	if (cut < LG_COUNT(cuts)) {
@@ -245,7 +245,10 @@ static void inject(struct run *run, enum fault fault, struct seat *seat)
 				kill_node(each);
 		break;
 	case DEATH_IN_DISK_CALL:
-		lg_sim_disk_die(node->disk, calls, roll(run, 6));
+		/* Only a power cut inside a sync leaves a record with holes, so it is favoured. */
+		seat->dies_in_sync = chance(run, 60);
+		lg_sim_disk_die(node->disk, seat->dies_in_sync ? LG_CALL_SYNC : calls,
+				roll(run, 6));
 		break;
 	case FAILED_DISK_CALL:
 		lg_sim_disk_fail(node->disk, calls, roll(run, 6));

@@ -24,6 +24,7 @@ struct seat {
 	bool may_lose_state;  /* its sign state, once */
 	bool disk_was_faulty; /* since it was last started */
 	bool may_have_hole;   /* in the last record of its log */
+	bool dies_in_sync;
 	uint64_t restart_ms;
 	int64_t checked_height, durable_height;
 	uint64_t resend_ms;
