@@ -22,12 +22,17 @@ static const struct lg_orphan *find_orphan(const struct lg_driver *driver, const
 	return lg_orphanage_find(driver->reception.orphanage, id);
 }
 
+static uint64_t tokens_of(const struct lg_driver *driver, const struct lg_contact *peer)
+{
+	return peer->view.dialled ? driver->options->outbound_tokens
+				  : driver->options->inbound_tokens;
+}
+
 static bool protect(struct lg_driver *driver, const struct lg_contact *peer,
 		    const struct lg_orphan *orphan)
 {
 	return lg_orphanage_protect(driver->reception.orphanage, orphan, peer->tag,
-				    peer->view.dialled ? driver->options->outbound_tokens
-						       : driver->options->inbound_tokens);
+				    tokens_of(driver, peer));
 }
 
 /* How much of the orphanage the peer uses, in hundredths of whichever limit it is nearer to. */
@@ -47,9 +52,8 @@ void lg_packages_announced(struct lg_driver *driver, const struct lg_contact *pe
 	const struct lg_driver_options *options = driver->options;
 	struct lg_orphanage *orphanage = driver->reception.orphanage;
 	uint64_t share = share_of(driver, peer);
-	uint64_t spent = lg_orphanage_usage_of(orphanage, peer->tag).protected_bytes;
-	bool can_protect = spent + orphan->size <= (peer->view.dialled ? options->outbound_tokens
-								       : options->inbound_tokens);
+	bool can_protect =
+		lg_orphanage_can_protect(orphanage, orphan, peer->tag, tokens_of(driver, peer));
 
 	if (!lg_orphanage_announce(orphanage, orphan, peer->tag) || !peer->view.packages ||
 	    share >= options->orphan_drop_percent)

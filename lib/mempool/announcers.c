@@ -73,6 +73,16 @@ static void count_protection(struct lg_orphan_usage *usage, size_t size, bool be
 	usage->protected_bytes += begins ? size : -size;
 }
 
+bool lg_orphanage_can_protect(const struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			      uint64_t peer, uint64_t tokens)
+{
+	size_t added_to_total = orphan->protectors == 0 ? orphan->size : 0;
+
+	return lg_orphanage_usage_of(orphanage, peer).protected_bytes + orphan->size <= tokens &&
+	       orphanage->usage.protected_bytes + added_to_total <=
+		       orphanage->limits.most_protected_bytes;
+}
+
 bool lg_orphanage_protect(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
 			  uint64_t peer, uint64_t tokens)
 {
@@ -82,9 +92,7 @@ bool lg_orphanage_protect(struct lg_orphanage *orphanage, const struct lg_orphan
 	if (announcement == NULL || announcement->protects)
 		return announcement != NULL;
 	if ((announcement->request != QUEUED && announcement->request != IN_PROGRESS) ||
-	    announcement->patron->usage.protected_bytes + orphan->size > tokens ||
-	    (orphan->protectors == 0 && orphanage->usage.protected_bytes + orphan->size >
-						orphanage->limits.most_protected_bytes))
+	    !lg_orphanage_can_protect(orphanage, orphan, peer, tokens))
 		return false;
 	announcement->protects = true;
 	count_protection(&announcement->patron->usage, orphan->size, true);

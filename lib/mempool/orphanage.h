@@ -61,9 +61,12 @@ void lg_orphanage_retract(struct lg_orphanage *orphanage, const struct lg_orphan
 /* Its protections end and its work passes on, but its orphans stay. */
 void lg_orphanage_peer_left(struct lg_orphanage *orphanage, uint64_t peer);
 
+/* Whether a peer with `tokens` in all, each worth a byte, has enough left, and the total room. */
+bool lg_orphanage_can_protect(const struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			      uint64_t peer, uint64_t tokens);
 /*
- * Protects it for an announcer with `tokens` in all, each worth a byte. Only an orphan whose
- * request is queued or in progress can be protected. True if the peer now protects it.
+ * Protects it for an announcer, if its request is queued or in progress and it can be protected.
+ * True if the peer now protects it.
  */
 bool lg_orphanage_protect(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
 			  uint64_t peer, uint64_t tokens);

@@ -374,6 +374,56 @@ TEST(without_protection_the_same_run_downloads_them_again)
 	assert_true(shuffle_during_a_flood() > 0);
 }
 
+/* It has tokens for one orphan, which the usual one has taken. */
+static struct actor *announcer_of_two(void)
+{
+	scene->node.setup.options.inbound_tokens = 200;
+	struct actor *actor = asked_for_list();
+
+	set_transfer(ORPHAN + 1, transfer(&scene->payers[0], ORPHAN + 1, 1));
+	say_tx(actor, txs[ORPHAN + 1]);
+	pass(3);
+	assert_int_equal(report().orphans.count, 2);
+	return actor;
+}
+
+TEST(an_orphan_that_cannot_be_protected_is_asked_about_late_and_is_protected_then)
+{
+	struct actor *actor = announcer_of_two();
+
+	say_not_found(actor, INFO);
+	pass(1900);
+	assert_int_equal(heard(actor, INFO), 1);
+	assert_int_equal(report().orphans.protected_count, 0);
+	pass(200);
+	assert_int_equal(heard(actor, INFO), 2);
+	assert_int_equal(report().orphans.protected_count, 1);
+}
+
+TEST(before_members_are_asked_for_it_is_protected_or_else_downloaded_again)
+{
+	sign_transfers(ORPHAN + 1);
+	scene->node.setup.options.orphans.most_protected_bytes = 200;
+	for (size_t has_room = 0; has_room < 2; has_room++) {
+		start_at(1);
+		struct actor *occupant = peer(OURS), *actor = peer(OURS);
+
+		say_tx(occupant, transfer(&scene->pauper, 0, 0));
+		pass(3);
+		say_tx(actor, txs[ORPHAN]);
+		pass(3);
+		assert_int_equal(heard(actor, INFO), 0);
+		pass(2000);
+		assert_int_equal(heard(actor, INFO), 1);
+		if (has_room)
+			lg_party_hang_up_all(&occupant->puppet.party, true);
+		pass(3);
+		say_list(actor, ORPHAN, ids, ORPHAN + 1);
+		pass(3);
+		assert_int_equal(last_package(actor, DATA).count, has_room ? ORPHAN : ORPHAN + 1);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -396,6 +446,9 @@ int main(void)
 		SCENE_TEST(
 			shuffled_transfers_all_commit_during_a_flood_and_none_is_downloaded_twice),
 		SCENE_TEST(without_protection_the_same_run_downloads_them_again),
+		SCENE_TEST(
+			an_orphan_that_cannot_be_protected_is_asked_about_late_and_is_protected_then),
+		SCENE_TEST(before_members_are_asked_for_it_is_protected_or_else_downloaded_again),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
