@@ -25,7 +25,7 @@ struct lg_sign_state {
 
 void lg_sign_state_free(struct lg_sign_state *state);
 
-/* The size above which no file is read or written, for a set of that many validators. */
+/* The size above which no file is read, for a set of that many validators. */
 uint64_t lg_sign_state_max_size(size_t validator_count);
 
 /* Appends the whole file. */

@@ -289,6 +289,120 @@ TEST(a_silent_peer_is_dropped_after_a_minute_and_a_quiet_one_is_not)
 	assert_int_equal(counts().streams, 1);
 }
 
+TEST(of_one_id_only_the_newest_two_incoming_streams_count)
+{
+	start();
+	struct actor *oldest = peer(UPSTREAM);
+	struct actor *second = same_address_as(oldest), *third = same_address_as(oldest);
+
+	lg_party_hang_up_all(&third->puppet.party, true);
+	pass(11000);
+	assert_int_equal(heard(second, LG_FRAME_STATUS), 1);
+	lg_party_hang_up_all(&second->puppet.party, true);
+	pass(11000);
+	assert_false(oldest->end->is_closed);
+	assert_int_equal(report().peers + heard(oldest, LG_FRAME_STATUS), 0);
+}
+
+static bool is_junk(const struct lg_item *item, bool from_peer)
+{
+	struct lg_door door = { .ready = true,
+				.tip = 1,
+				.validators = lg_chain_tip(scene->model)->validators };
+
+	return lg_door_is_junk(&door, item, from_peer);
+}
+
+static bool is_junk_message(struct lg_message message)
+{
+	return is_junk(&(struct lg_item){ .type = LG_FRAME_CONSENSUS, .message = message }, true);
+}
+
+TEST(the_door_tells_the_plausible_from_junk)
+{
+	struct lg_item heartbeat = { .type = LG_FRAME_HEARTBEAT };
+	struct lg_message outsiders[] = { ballot(0, LG_PREVOTE, 2, 0, NULL),
+					  proposal(block_at(2)) };
+
+	assert_false(is_junk(&(struct lg_item){ .type = LG_FRAME_TRANSACTION }, false));
+	assert_false(is_junk(&(struct lg_item){ .type = LG_FRAME_BLOCK_REQUEST }, false));
+	assert_false(is_junk(&(struct lg_item){ .type = LG_FRAME_STATUS }, true));
+	assert_true(is_junk(&(struct lg_item){ .type = LG_FRAME_STATUS }, false));
+	assert_true(is_junk(&heartbeat, true));
+	heartbeat.heartbeat.validator = scene->validators[3].key;
+	assert_false(is_junk(&heartbeat, true));
+
+	for (int64_t height = 1; height <= 4; height++) {
+		bool is_near = height == 2 || height == 3;
+
+		assert_int_equal(is_junk_message(ballot(0, LG_PREVOTE, height, 0, NULL)), !is_near);
+		assert_int_equal(is_junk_message(proposal(block_at(height))), !is_near);
+		assert_int_equal(is_junk_message(decision(block_at(height))), height != 2);
+	}
+	outsiders[0].ballot.validator = outsiders[1].proposal.sender = scene->pauper.key;
+	assert_true(is_junk_message(outsiders[0]) && is_junk_message(outsiders[1]));
+}
+
+TEST(the_queue_is_bounded_in_bytes_for_all_peers_together_and_for_junk)
+{
+	const size_t ballot_size = 186, transfer_size = 166;
+
+	scene->node.setup.options.max_queued_bytes = 20 * ballot_size;
+	start_at(1);
+	struct actor *junker = peer(UPSTREAM), *first = peer(UPSTREAM), *second = peer(UPSTREAM);
+
+	stall_serial_thread(100);
+	for (int32_t view = 0; view < 3; view++)
+		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
+	pass(5);
+	assert_int_equal(counts().queued_bytes, 2 * ballot_size);
+	say_transfers(first, 16);
+	say_transfers(second, 16);
+	pass(5);
+	assert_int_equal(counts().queued_items, 2 + 18 * ballot_size / transfer_size);
+}
+
+TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first)
+{
+	block_at(3);
+	start();
+	struct actor *source = peer(UPSTREAM);
+
+	say_status(source, 3);
+	pass(5);
+	stall_serial_thread(100);
+	say_transfers(source, 17);
+	say_batch(source, block_at(1), 3);
+	pass(5);
+	assert_int_equal(counts().dropped_inbound, 1);
+
+	/* Had the transfers come before their funds, one turn would not have judged them all. */
+	lg_driver_step(scene->node.driver, lg_sim_node_now(&scene->node));
+	assert_int_equal(report().height, 3);
+	assert_int_equal(report().pool_count, 16);
+}
+
+TEST(having_no_ledger_is_logged_at_most_once_a_minute)
+{
+	const uint64_t gaps_ms[] = { 0, 59000, 1000 };
+
+	start();
+	struct actor *asker = stranger(UPSTREAM);
+
+	lg_gateway_attach(scene->node.gateway, NULL);
+	stall_serial_thread(100000);
+	for (size_t i = 0; i < LG_COUNT(gaps_ms); i++) {
+		pass(gaps_ms[i]);
+		scene->log.len = 0;
+		say_request(asker, 1, 16);
+		say_tx(asker, transfer(&scene->payers[0], 0, 0));
+		pass(2);
+		assert_int_equal(logged("no ledger is running"), i != 1);
+	}
+	assert_int_equal(heard(asker, LG_FRAME_BLOCK_BATCH), 3);
+	assert_int_equal(counts().queued_items, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -306,6 +420,11 @@ int main(void)
 		SCENE_TEST(only_the_newest_64_incoming_streams_get_gossip),
 		SCENE_TEST(of_one_id_the_dialled_stream_gets_gossip_unless_it_is_dead),
 		SCENE_TEST(a_silent_peer_is_dropped_after_a_minute_and_a_quiet_one_is_not),
+		SCENE_TEST(of_one_id_only_the_newest_two_incoming_streams_count),
+		SCENE_TEST(the_door_tells_the_plausible_from_junk),
+		SCENE_TEST(the_queue_is_bounded_in_bytes_for_all_peers_together_and_for_junk),
+		SCENE_TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first),
+		SCENE_TEST(having_no_ledger_is_logged_at_most_once_a_minute),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

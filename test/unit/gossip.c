@@ -358,6 +358,21 @@ TEST(upstream_is_sent_at_most_80_transactions_a_second)
 	assert_int_equal(heard(upstream, LG_FRAME_TRANSACTION), 48);
 }
 
+TEST(each_item_picks_its_own_eight_peers)
+{
+	start_at(1);
+	struct actor *sender = peer(OURS), *first = sender + 1;
+
+	for (size_t i = 0; i < 16; i++)
+		peer(OURS);
+	for (int32_t view = 0; view < 32; view++)
+		say_message(sender, ballot(1, LG_PREVOTE, 2, view, NULL));
+	pass(10);
+	assert_int_equal(heard_by_all(LG_FRAME_CONSENSUS), 32 * 8);
+	for (struct actor *actor = first; actor < first + 16; actor++)
+		assert_in_range(heard(actor, LG_FRAME_CONSENSUS), 4, 28);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -378,6 +393,7 @@ int main(void)
 		SCENE_TEST(the_oldest_64_are_offered_to_a_newcomer_and_again_when_the_tip_stands),
 		SCENE_TEST(upstream_gets_a_transfer_when_it_comes_within_its_window),
 		SCENE_TEST(upstream_is_sent_at_most_80_transactions_a_second),
+		SCENE_TEST(each_item_picks_its_own_eight_peers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* A link's send queue: what overtakes what, and what is lost when a lane is full. */
+#include "link/lanes.h"
 #include "link/link.h"
 #include "support/scene.h"
 
@@ -91,6 +92,28 @@ TEST(the_bulk_lane_holds_two_of_the_largest_messages_and_refuses_the_next)
 	assert_next(LG_PROPOSAL, 1);
 }
 
+TEST(a_block_request_passes_both_lanes_even_when_they_are_full)
+{
+	struct lg_message bulk = proposal(block_at(1)), vote = ballot(0, LG_PREVOTE, 1, 0, NULL);
+	struct lg_buf buf = { 0 };
+
+	while (send_message(bulk))
+		bulk.proposal.height = ++bulk.proposal.block.header.height;
+	for (; vote.ballot.view < LG_VOTE_LANE_FRAMES; vote.ballot.view++)
+		send_message(vote);
+	lg_put_block_request_frame(&buf, 1, &(struct lg_block_request){ 1, 16 });
+
+	struct lg_blob *request = lg_blob_take(&buf);
+
+	assert_true(lg_link_send(link, request));
+
+	struct lg_blob *pulled = lg_link_pull(link, 0);
+
+	assert_ptr_equal(pulled, request);
+	lg_blob_release(pulled);
+	lg_blob_release(request);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -98,6 +121,7 @@ int main(void)
 		LINK_TEST(a_copy_is_not_queued_behind_its_original),
 		LINK_TEST(the_vote_lane_holds_512_and_drops_its_oldest),
 		LINK_TEST(the_bulk_lane_holds_two_of_the_largest_messages_and_refuses_the_next),
+		LINK_TEST(a_block_request_passes_both_lanes_even_when_they_are_full),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -166,6 +166,66 @@ TEST(one_is_judged_each_turn_and_before_its_announcers_next_item)
 	assert_int_equal(report().orphans.count, 7);
 }
 
+TEST(by_default_a_peer_protects_50000_bytes_or_if_we_dialled_it_400000)
+{
+	scene->node.setup.options.tx_rate = 10000;
+	scene->node.setup.options.request_timeout_ms = 60000;
+	start_at(1);
+	struct actor *senders[] = { peer(OURS), dialled_peer(OURS) };
+	const int64_t tokens[] = { 50000, 400000 };
+
+	for (size_t i = 0; i < LG_COUNT(senders); i++) {
+		struct lg_peer_id id = id_of(senders[i]);
+
+		for (int64_t count = 0; count <= tokens[i] / TRANSFER_SIZE; count++)
+			say_slowly(senders[i], transfer(&scene->payers[i], 100 + count, 0));
+
+		struct lg_orphan_usage usage = lg_driver_orphans_of(scene->node.driver, &id);
+
+		assert_int_equal(usage.protected_count, tokens[i] / TRANSFER_SIZE);
+		assert_int_equal(usage.count, usage.protected_count + 1);
+	}
+}
+
+static const struct lg_orphan *oldest_orphan(void)
+{
+	return lg_orphanage_next(lg_driver_orphanage(scene->node.driver), NULL);
+}
+
+TEST(an_orphan_has_eight_announcers_and_is_protected_until_the_last_lets_go)
+{
+	struct actor *announcers[9];
+
+	start_at(1);
+	for (size_t i = 0; i < LG_COUNT(announcers); i++) {
+		announcers[i] = peer(OURS);
+		say_slowly(announcers[i], payment(100));
+		assert_int_equal(oldest_orphan()->announcers, LG_MIN(i + 1, 8));
+	}
+	assert_int_equal(report().orphans.protected_bytes, TRANSFER_SIZE);
+	for (size_t i = 0; i < 8; i++) {
+		lg_party_hang_up_all(&announcers[i]->puppet.party, true);
+		pass(5);
+		assert_int_equal(report().orphans.protected_count, i < 7);
+	}
+}
+
+TEST(a_protected_orphan_escapes_eviction_but_not_expiry)
+{
+	scene->node.setup.options.orphans.most = 2;
+	scene->node.setup.options.orphans.expiry_ms = 1000;
+	start_at(1);
+	struct actor *protector = peer(OURS), *flooder = peer(UPSTREAM);
+
+	say_slowly(protector, payment(100));
+	for (int64_t nonce = 101; nonce < 200; nonce++)
+		say_slowly(flooder, payment(nonce));
+	assert_int_equal(oldest_orphan()->tx.transfer.nonce, 100);
+	assert_int_equal(report().orphans.count, 3);
+	pass(2000);
+	assert_int_equal(report().orphans.count + report().orphans.protected_bytes, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +236,9 @@ int main(void)
 		SCENE_TEST(bytes_are_limited_in_all_and_counted_for_each_announcer),
 		SCENE_TEST(tokens_limit_each_peer_and_a_total_limits_them_all),
 		SCENE_TEST(one_is_judged_each_turn_and_before_its_announcers_next_item),
+		SCENE_TEST(by_default_a_peer_protects_50000_bytes_or_if_we_dialled_it_400000),
+		SCENE_TEST(an_orphan_has_eight_announcers_and_is_protected_until_the_last_lets_go),
+		SCENE_TEST(a_protected_orphan_escapes_eviction_but_not_expiry),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -338,6 +338,60 @@ TEST(the_blocks_already_held_are_checked_against_it_at_start)
 	assert_halted("trusted block", true);
 }
 
+TEST(a_voter_that_falls_behind_goes_on_voting_while_it_syncs)
+{
+	give_key(GRACE_MS);
+	scene->node.setup.options.sign_now = true;
+	start_at(1);
+	pass(GRACE_MS);
+	struct actor *ahead = peer(UPSTREAM);
+
+	say_status(ahead, 1000);
+	say_message(ahead, proposal(block_at(2)));
+	pass(5);
+	assert_true(report().syncing);
+	assert_int_equal(report().role, LG_ROLE_VOTING);
+	assert_int_equal(heard_messages(ahead, LG_BALLOT), 1);
+}
+
+static bool sign_state_is_locked(void)
+{
+	struct lg_error error;
+	struct lg_sign_file *file = lg_sign_file_open(directory(), &error);
+
+	lg_sign_file_close(file);
+	return file == NULL && error.code == LG_ELOCKED;
+}
+
+TEST(only_a_voter_locks_the_sign_state_and_a_halt_frees_it_and_keeps_its_first_reason)
+{
+	give_key(GRACE_MS);
+	start();
+	assert_false(sign_state_is_locked());
+	pass(GRACE_MS);
+	assert_true(sign_state_is_locked());
+
+	lg_driver_halt(scene->node.driver, false, "the first reason");
+	lg_driver_halt(scene->node.driver, true, "the second reason");
+	assert_false(sign_state_is_locked());
+	assert_int_equal(lg_driver_step(scene->node.driver, lg_sim_node_now(&scene->node)),
+			 LG_NEVER);
+	assert_halted("the first reason", false);
+}
+
+TEST(a_replacement_that_cannot_be_built_halts)
+{
+	struct lg_error error;
+
+	give_key(GRACE_MS);
+	scene->node.setup.options.sign_now = true;
+	start_at(1);
+	pass(GRACE_MS);
+	assert_true(lg_directory_save(directory(), LG_SIGN_FILE, lg_span_text("noise"), &error));
+	fail_a_commit(peer(OURS));
+	assert_halted("could not be built", false);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -358,6 +412,10 @@ int main(void)
 		SCENE_TEST(
 			a_block_that_the_node_assembles_against_it_halts_before_anything_is_sent),
 		SCENE_TEST(the_blocks_already_held_are_checked_against_it_at_start),
+		SCENE_TEST(a_voter_that_falls_behind_goes_on_voting_while_it_syncs),
+		SCENE_TEST(
+			only_a_voter_locks_the_sign_state_and_a_halt_frees_it_and_keeps_its_first_reason),
+		SCENE_TEST(a_replacement_that_cannot_be_built_halts),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

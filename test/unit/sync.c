@@ -1,4 +1,5 @@
 /* Claims, doubt, and fetching blocks from peers that are honest, slow, silent or lying. */
+#include "driver/claims.h"
 #include "support/scene.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
@@ -243,6 +244,44 @@ TEST(a_node_that_was_frozen_does_not_blame_its_source)
 	assert_int_equal(report().height, 1);
 }
 
+TEST(a_sync_that_moved_the_ledger_ends_with_a_status_to_all)
+{
+	start();
+	struct actor *source = peer(UPSTREAM), *bystander = peer(UPSTREAM);
+
+	source->serves_up_to = 5;
+	say_status(source, 5);
+	pass(20);
+	assert_int_equal(last_packet(bystander, LG_FRAME_STATUS).status.height, 5);
+	assert_int_equal(heard(bystander, LG_FRAME_CONSENSUS), 0);
+}
+
+static struct lg_peer_id numbered(uint16_t number)
+{
+	return (struct lg_peer_id){ .masked.port = number };
+}
+
+TEST(the_257th_claim_or_doubt_pushes_out_the_oldest)
+{
+	struct lg_peer_id first = numbered(1), second = numbered(2);
+	struct lg_claims claims, doubts;
+
+	lg_claims_init(&claims, 10000);
+	lg_claims_init(&doubts, 10000);
+	for (uint16_t number = 1; number <= 257; number++) {
+		struct lg_peer_id id = numbered(number);
+
+		assert_true(lg_claims_record(&claims, &id, 7, 0));
+		lg_claims_doubt_liar(&doubts, &id, 0);
+		assert_int_equal(lg_claims_height(&claims, &first, 0), number <= 256 ? 7 : -1);
+		assert_int_equal(lg_claims_doubted_for_ms(&doubts, &first, 0) > 0, number <= 256);
+	}
+	assert_int_equal(lg_claims_height(&claims, &second, 0), 7);
+	assert_true(lg_claims_doubted_for_ms(&doubts, &second, 0) > 0);
+	lg_claims_free(&claims);
+	lg_claims_free(&doubts);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -259,6 +298,8 @@ int main(void)
 		SCENE_TEST(a_closed_stream_is_tried_again_once_after_a_second),
 		SCENE_TEST(a_claim_lapses_after_20_seconds_and_one_from_a_fork_is_ignored),
 		SCENE_TEST(a_node_that_was_frozen_does_not_blame_its_source),
+		SCENE_TEST(a_sync_that_moved_the_ledger_ends_with_a_status_to_all),
+		SCENE_TEST(the_257th_claim_or_doubt_pushes_out_the_oldest),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
