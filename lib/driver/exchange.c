@@ -47,7 +47,7 @@ void lg_gateway_publish(struct lg_gateway *gateway, const struct lg_door *door)
 void lg_gateway_begin_run(struct lg_gateway *gateway, struct lg_list *run)
 {
 	lock(gateway);
-	lg_queue_take_run(&gateway->queue, run);
+	lg_inbox_take_run(&gateway->inbox, run);
 	unlock(gateway);
 }
 
@@ -64,10 +64,10 @@ bool lg_gateway_admit(struct lg_gateway *gateway, const struct lg_item *item, bo
 bool lg_gateway_end_run(struct lg_gateway *gateway, struct lg_list *run, uint64_t now_ms)
 {
 	lock(gateway);
-	lg_queue_end_run(&gateway->queue, run);
+	lg_inbox_end_run(&gateway->inbox, run);
 	lg_gateway_resume_paused(gateway, now_ms);
 
-	bool more = gateway->queue.inbound.count + gateway->queue.control.count > 0;
+	bool more = gateway->inbox.inbound.count + gateway->inbox.control.count > 0;
 
 	unlock(gateway);
 	return more;

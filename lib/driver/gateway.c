@@ -22,7 +22,7 @@ struct lg_gateway *lg_gateway_new(const struct lg_gateway_setup *setup)
 	gateway->by_id = LG_MAP(struct lg_peer_id, struct lg_neighbour *);
 	gateway->past_mirrors = LG_LRU(struct lg_peer_id, struct lg_mirror, REMEMBERED_MIRRORS);
 	gateway->wake_ms = LG_NEVER;
-	lg_queue_init(&gateway->queue, options);
+	lg_inbox_init(&gateway->inbox, options);
 	lg_limiter_init(&gateway->limiter, &plain, &with_grants);
 	return gateway;
 }
@@ -34,7 +34,7 @@ void lg_gateway_free(struct lg_gateway *gateway)
 	LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams, in_gateway)
 		lg_gateway_closed(gateway, stream, gateway->network_ran_ms);
 	lg_gateway_free_served(gateway);
-	lg_queue_free(&gateway->queue);
+	lg_inbox_free(&gateway->inbox);
 	lg_limiter_free(&gateway->limiter);
 	lg_lru_free(&gateway->past_mirrors);
 	lg_map_free(&gateway->by_number);

@@ -8,8 +8,8 @@ struct lg_gateway_counts lg_gateway_counts(struct lg_gateway *gateway)
 	struct lg_gateway_counts counts = gateway->counts;
 
 	counts.streams = gateway->streams.count;
-	counts.queued_items = gateway->queue.total.items;
-	counts.queued_bytes = gateway->queue.total.bytes;
+	counts.queued_items = gateway->inbox.total.items;
+	counts.queued_bytes = gateway->inbox.total.bytes;
 	LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams, in_gateway) {
 		counts.peers += stream->neighbour->gossip == stream;
 		counts.dropped_outbound += lg_link_dropped(stream->link);

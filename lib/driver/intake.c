@@ -29,16 +29,16 @@ static void stamp(struct lg_gateway *gateway, struct lg_stream *stream, struct l
 static void push(struct lg_gateway *gateway, struct lg_stream *stream, struct lg_item *item,
 		 uint64_t now_ms)
 {
-	bool was_empty = gateway->queue.inbound.count == 0;
+	bool was_empty = gateway->inbox.inbound.count == 0;
 
 	item->ticket.junk =
 		lg_door_is_junk(&gateway->door, item, stream->neighbour->gossip != NULL);
 	note_height(stream, lg_door_height_shown(&gateway->door, item));
-	if (lg_queue_push(&gateway->queue, item)) {
+	if (lg_inbox_push(&gateway->inbox, item)) {
 		if (was_empty)
 			gateway->host->wake_serial(gateway->host);
 	} else if (item->ticket.tier == LG_TIER_GRANTS && item->frame != NULL &&
-		   lg_queue_could_take(&gateway->queue, item)) {
+		   lg_inbox_could_take(&gateway->inbox, item)) {
 		stream->held = item;
 		stream->paused_ms = now_ms;
 		lg_list_append(&gateway->paused, &stream->in_paused);
@@ -58,7 +58,7 @@ void lg_stream_offer(struct lg_gateway *gateway, struct lg_stream *stream, struc
 	} else if (item->type == LG_FRAME_BLOCK_REQUEST) {
 		lg_stream_take_request(gateway, stream, item, now_ms);
 	} else if (item->type == LG_FRAME_BLOCK_BATCH) {
-		lg_queue_push_control(&gateway->queue, item);
+		lg_inbox_push_control(&gateway->inbox, item);
 		gateway->host->wake_serial(gateway->host);
 		return;
 	} else if (gateway->door.ready) {
@@ -71,7 +71,7 @@ void lg_stream_offer(struct lg_gateway *gateway, struct lg_stream *stream, struc
 void lg_gateway_resume_paused(struct lg_gateway *gateway, uint64_t now_ms)
 {
 	LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->paused, in_paused) {
-		if (!lg_queue_push(&gateway->queue, stream->held))
+		if (!lg_inbox_push(&gateway->inbox, stream->held))
 			continue;
 		stream->held = NULL;
 		stream->unread_ms += now_ms - LG_MIN(now_ms, stream->paused_ms);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "driver/exchange.h"
-#include "driver/queue.h"
+#include "driver/inbox.h"
 #include "link/link.h"
 
 /* All the open streams of one peer id. */
@@ -65,7 +65,7 @@ struct lg_gateway {
 	struct lg_gateway_setup setup;
 	struct lg_gateway_host *host;
 	struct lg_door door;
-	struct lg_queue queue;
+	struct lg_inbox inbox;
 	struct lg_limiter limiter;
 	struct lg_gateway_counts counts;
 
