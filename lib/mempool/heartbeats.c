@@ -24,14 +24,3 @@ bool lg_pool_take_heartbeat(struct lg_pool *pool, const struct lg_heartbeat *hea
 	*(struct lg_heartbeat *)lg_map_put(&pool->heartbeats, &heartbeat->validator) = *heartbeat;
 	return true;
 }
-
-bool lg_pool_is_alive(const struct lg_pool *pool, int64_t clock, int64_t window_ms)
-{
-	const struct lg_heartbeat *heartbeat;
-	size_t cursor = 0, fresh = 0;
-
-	while ((heartbeat = lg_map_next(&pool->heartbeats, &cursor)) != NULL)
-		if (heartbeat->time >= clock - window_ms && heartbeat->time <= clock + window_ms)
-			fresh++;
-	return fresh >= lg_validators_quorum(lg_chain_tip(pool->chain)->validators);
-}

@@ -104,16 +104,6 @@ int64_t lg_pool_nonce_lead(const struct lg_pool *pool, const struct lg_pool_entr
 	return entry->tx.transfer.nonce - lg_pool_queue_of(pool, &entry->tx.transfer.sender)->nonce;
 }
 
-const struct lg_pool_entry *lg_pool_next(const struct lg_pool *pool,
-					 const struct lg_pool_entry *entry)
-{
-	struct lg_list_node *node =
-		entry == NULL ? pool->list.first
-			      : LG_CONTAINER_OF(entry, struct lg_waiting, entry)->in_list.next;
-
-	return lg_entry_of(LG_LIST_ITEM(node, struct lg_waiting, in_list));
-}
-
 const struct lg_pool_entry *lg_pool_after(const struct lg_pool *pool, uint64_t number)
 {
 	return lg_entry_of(lg_arrivals_after(&pool->arrivals, number));

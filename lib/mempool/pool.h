@@ -134,9 +134,6 @@ int64_t lg_pool_next_nonce(const struct lg_pool *pool, const struct lg_key *send
 /* How far a waiting transfer's nonce is above its sender's. 0 for other kinds. */
 int64_t lg_pool_nonce_lead(const struct lg_pool *pool, const struct lg_pool_entry *entry);
 
-/* Walks the list from its oldest place, starting and ending with NULL. */
-const struct lg_pool_entry *lg_pool_next(const struct lg_pool *pool,
-					 const struct lg_pool_entry *entry);
 /* The entry with the lowest number above `number`, so a cursor is just a number. */
 const struct lg_pool_entry *lg_pool_after(const struct lg_pool *pool, uint64_t number);
 /* The number of the latest admission, or 0. */
@@ -162,5 +159,3 @@ bool lg_pool_take_heartbeat(struct lg_pool *pool, const struct lg_heartbeat *hea
 /* NULL if none is kept. Valid until the next heartbeat or commit. */
 const struct lg_heartbeat *lg_pool_heartbeat_of(const struct lg_pool *pool,
 						const struct lg_key *validator);
-/* Whether a quorum of them is dated within `window_ms` of the clock, on either side. */
-bool lg_pool_is_alive(const struct lg_pool *pool, int64_t clock, int64_t window_ms);

@@ -2,7 +2,7 @@
 #include <sodium.h>
 
 #include "base/text.h"
-#include "mempool/pool.h"
+#include "mempool/state.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
 
@@ -44,6 +44,20 @@ static void propose(struct lg_pool *pool, const json_t *step, struct lg_buf *byt
 	assert_vector_bytes(step, "hash", LG_SPAN_OF(block.hash));
 }
 
+/* Whether a quorum of the heartbeats that the pool has kept is recent. */
+static bool is_alive(const struct lg_pool *pool, int64_t clock)
+{
+	const struct lg_validators *validators = lg_chain_tip(pool->chain)->validators;
+	size_t recent = 0;
+
+	for (size_t i = 0; i < validators->count; i++) {
+		const struct lg_heartbeat *kept = lg_pool_heartbeat_of(pool, &validators->keys[i]);
+
+		recent += kept != NULL && llabs(kept->time - clock) <= ALIVE_WINDOW_MS;
+	}
+	return recent >= lg_validators_quorum(validators);
+}
+
 static void take_heartbeat(struct lg_pool *pool, const json_t *step, struct lg_span bytes,
 			   int64_t clock)
 {
@@ -52,8 +66,7 @@ static void take_heartbeat(struct lg_pool *pool, const json_t *step, struct lg_s
 	assert_int_equal(lg_heartbeat_decode(bytes, &heartbeat), LG_VALID);
 	assert_int_equal(lg_pool_take_heartbeat(pool, &heartbeat),
 			 json_is_true(json_object_get(step, "accepted")));
-	assert_int_equal(lg_pool_is_alive(pool, clock, ALIVE_WINDOW_MS),
-			 json_is_true(json_object_get(step, "alive")));
+	assert_int_equal(is_alive(pool, clock), json_is_true(json_object_get(step, "alive")));
 }
 
 static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t *step)
@@ -80,8 +93,8 @@ static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t 
 	}
 	lg_buf_free(&bytes);
 	assert_int_equal(lg_pool_has_work(pool, clock), json_is_true(json_object_get(step, "due")));
-	for (const struct lg_pool_entry *entry = NULL; (entry = lg_pool_next(pool, entry)) != NULL;)
-		assert_next(waiting, count++, &entry->id);
+	LG_LIST_FOR_EACH (struct lg_waiting, each, &pool->list, in_list)
+		assert_next(waiting, count++, &each->entry.id);
 	assert_int_equal(count, json_array_size(waiting));
 }
 
