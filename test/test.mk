@@ -15,7 +15,7 @@ $(UNIT_TESTS) $(TEST_TOOLS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(SUPPORT_LI
 		$(CLI_LIBRARY) $(LIBRARY)
 	$(link)
 
-.PHONY: test-programs test soak
+.PHONY: test-programs test soak races
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
 # For a part of the suite: make test TESTS='test/node.bats build/test/unit/wire'
@@ -30,3 +30,9 @@ test:
 soak:
 	@SOAK=1 TEST_JOBS=1 TEST_SECONDS=7200 $(MAKE) --no-print-directory test \
 		TESTS='$(wildcard test/soak-*.bats)'
+
+# Every suite that starts a node, under ThreadSanitizer. A report in any log fails its test.
+races:
+	@TEST_SECONDS=1800 $(MAKE) --no-print-directory test BUILD=$(BUILD)/races \
+		CFLAGS='-O1 -g -fsanitize=thread' \
+		TESTS="$$(grep -lE 'start_n(ode|etwork)|ledger-testnet' test/*.bats | xargs)"
