@@ -76,7 +76,7 @@ TEST(past_64_mib_of_unfinished_frames_the_stalest_stream_is_closed)
 
 	begin_frame(stalest, part);
 	now_ms++;
-	for (uint16_t port = 2; port <= 64 * LG_MIB / part; port++) {
+	for (uint16_t port = 2; port <= (uint16_t)(64 * LG_MIB / part); port++) {
 		last = open_stream(port);
 		begin_frame(last, part);
 	}
