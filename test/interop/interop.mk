@@ -6,4 +6,4 @@ interop:
 	mvn --batch-mode --quiet --file test/interop/pom.xml -Dmachine=$(shell uname -m) \
 		-Doutput=$(abspath $(BUILD))/interop
 	@$(MAKE) $(SUBMAKE_FLAGS) all
-	@BUILD='$(BUILD)' test/run.sh test/interop/netty.bats
+	@BUILD='$(BUILD)' test/run.sh test/interop/*.bats

@@ -3,9 +3,8 @@ package ledgerkit;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandler;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelInitializer;
+import io.netty.channel.EventLoopGroup;
 import io.netty.channel.nio.NioEventLoopGroup;
 import io.netty.channel.socket.nio.NioDatagramChannel;
 import io.netty.handler.ssl.util.InsecureTrustManagerFactory;
@@ -17,77 +16,126 @@ import io.netty.incubator.codec.quic.QuicServerCodecBuilder;
 import io.netty.incubator.codec.quic.QuicSslContextBuilder;
 import io.netty.incubator.codec.quic.QuicStreamChannel;
 import io.netty.incubator.codec.quic.QuicStreamType;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 
 /**
- * A peer on the QUIC library that upstream uses, with its settings. It prints a line for each thing
- * that happens, and runs until it is killed or, as dialler, until the connection ends.
+ * An observer on the QUIC library that upstream uses, with its settings. It listens, dials, and
+ * prints a line for each thing that happens until it is killed. Whatever would make upstream score
+ * a peer, doubt it or hang up is printed after "charge:".
  *
- * <p>Arguments: listen|dial, a loopback address, a port, protocol names with commas between them,
- * the chain as frames, and how many of its blocks to hold at the start.
+ * <p>System properties, with commas inside a list: `ip`, a loopback address; `port`; `protocols`;
+ * `chain`, the chain id; `validators`, the founders' keys; and optionally `dial`, ports; `blocks`, a
+ * file of the chain's frames; `height`, how many of those to hold at the start; `haste`, which
+ * divides the transport's periods; `cut`, which ends each main stream inside its second spork.
  */
 public final class Peer {
   private static final int WINDOW = 16 << 20;
   private static final int HANDSHAKE_MILLIS = 2000;
 
-  private Peer() {}
+  /** One thread runs everything, so nothing needs a lock. */
+  private final EventLoopGroup loop = new NioEventLoopGroup(1);
 
-  public static void main(String[] arguments) throws Exception {
-    var address =
-        new InetSocketAddress(InetAddress.getByName(arguments[1]), Integer.parseInt(arguments[2]));
-    String[] protocols = arguments[3].split(",");
-    var chain = new Chain(Path.of(arguments[4]), Integer.parseInt(arguments[5]));
+  private final InetAddress ip = InetAddress.getByName(System.getProperty("ip"));
+  private final String[] protocols = list("protocols");
+  private final Ledger ledger;
 
-    if (!address.getAddress().isLoopbackAddress()) {
+  private Peer() throws IOException {
+    var signatures = new Signatures(System.getProperty("chain"), list("validators"));
+    Path blocks = Path.of(System.getProperty("blocks", "/dev/null"));
+
+    if (!ip.isLoopbackAddress()) {
       throw new IllegalArgumentException("only loopback addresses are allowed");
     }
-    if (arguments[0].equals("listen")) {
-      listen(address, protocols, chain);
-      return;
+    ledger = new Ledger(new Chain(signatures, blocks, Integer.getInteger("height", 0)), signatures);
+    loop.scheduleAtFixedRate(ledger::tick, 1, 1, TimeUnit.SECONDS);
+  }
+
+  public static void main(String[] arguments) throws Exception {
+    var peer = new Peer();
+
+    peer.listen();
+    System.out.println("ready: " + port());
+    for (String port : list("dial")) {
+      try {
+        peer.dial(Integer.parseInt(port));
+      } catch (Exception failure) {
+        System.out.println("failed: " + failure);
+      }
     }
-    try {
-      dial(address, protocols, chain);
-    } catch (Exception failure) {
-      System.out.println("failed: " + failure);
-    }
-    System.exit(0);
+  }
+
+  static int port() {
+    return Integer.getInteger("port");
+  }
+
+  /** One of the transport's periods, in milliseconds. */
+  static long period(long seconds) {
+    return 1000 * seconds / Integer.getInteger("haste", 1);
+  }
+
+  static void charge(String cause) {
+    System.out.println("charge: " + cause);
+  }
+
+  private static String[] list(String property) {
+    String value = System.getProperty(property);
+
+    return value == null ? new String[0] : value.split(",");
   }
 
   private static <B extends QuicCodecBuilder<B>> B configured(B builder) {
     return builder
+        .version(1)
         .maxIdleTimeout(15, TimeUnit.MINUTES)
         .initialMaxData(WINDOW)
         .initialMaxStreamDataBidirectionalLocal(WINDOW)
         .initialMaxStreamDataBidirectionalRemote(WINDOW)
-        .initialMaxStreamsBidirectional(16);
+        .initialMaxStreamsBidirectional(16)
+        .initialMaxStreamsUnidirectional(0);
   }
 
-  private static Channel bind(ChannelHandler codec, InetSocketAddress address)
-      throws InterruptedException {
+  private Channel bind(ChannelHandler codec, int port) throws InterruptedException {
     return new Bootstrap()
-        .group(new NioEventLoopGroup(1))
+        .group(loop)
         .channel(NioDatagramChannel.class)
         .handler(codec)
-        .bind(address)
+        .bind(ip, port)
         .sync()
         .channel();
   }
 
-  private static ChannelHandler speaking(Chain chain, Limits limits, Stream.Role role) {
-    return new ChannelInitializer<QuicStreamChannel>() {
+  private static ChannelHandler each(Consumer<Channel> prepare) {
+    return new ChannelInitializer<Channel>() {
       @Override
-      protected void initChannel(QuicStreamChannel stream) {
-        stream.pipeline().addLast(new Stream(chain, limits, role));
+      protected void initChannel(Channel channel) {
+        prepare.accept(channel);
       }
     };
   }
 
-  private static void listen(InetSocketAddress address, String[] protocols, Chain chain)
-      throws Exception {
-    var certificate = new SelfSignedCertificate();
+  private ChannelHandler speaking(Stream.Role role) {
+    return each(stream -> stream.pipeline().addLast(new Stream(ledger, role)));
+  }
+
+  /** We open stream 0 as dialler, and no other in either role. */
+  private void accept(Channel stream) {
+    long id = ((QuicStreamChannel) stream).streamId();
+
+    if (id == 0) {
+      stream.pipeline().addLast(new Stream(ledger, Stream.Role.LISTENER));
+    } else {
+      charge("stream " + id + " was opened");
+      stream.close();
+    }
+  }
+
+  private void listen() throws Exception {
+    var certificate = new SelfSignedCertificate("localhost", "RSA", 2048);
     ChannelHandler codec =
         configured(new QuicServerCodecBuilder())
             .sslContext(
@@ -95,16 +143,15 @@ public final class Peer {
                     .applicationProtocols(protocols)
                     .build())
             .tokenHandler(new RetryTokens())
-            .handler(new Connections())
-            .streamHandler(speaking(chain, new Limits(), Stream.Role.LISTENER))
+            .handler(each(connection -> connection.pipeline().addLast(new Connection())))
+            .streamHandler(each(this::accept))
             .build();
-    var bound = (InetSocketAddress) bind(codec, address).localAddress();
 
-    System.out.println("ready: " + bound.getPort());
+    certificate.delete();
+    bind(codec, port());
   }
 
-  private static void dial(InetSocketAddress address, String[] protocols, Chain chain)
-      throws Exception {
+  private void dial(int port) throws Exception {
     ChannelHandler codec =
         configured(new QuicClientCodecBuilder())
             .sslContext(
@@ -114,29 +161,19 @@ public final class Peer {
                     .build())
             .build();
     QuicChannel connection =
-        QuicChannel.newBootstrap(bind(codec, new InetSocketAddress(address.getAddress(), 0)))
-            .handler(new Connections())
-            .remoteAddress(address)
+        QuicChannel.newBootstrap(bind(codec, 0))
+            .handler(new Connection())
+            .streamHandler(each(this::accept))
+            .remoteAddress(new InetSocketAddress(ip, port))
             .connect()
             .get(HANDSHAKE_MILLIS, TimeUnit.MILLISECONDS);
-    var limits = new Limits();
+    boolean hasProxy =
+        connection.sslEngine().getApplicationProtocol().matches("hedgehog-(ledger|proxy)/.*");
 
-    for (var role : new Stream.Role[] {Stream.Role.DIALLER, Stream.Role.SECOND}) {
-      connection.createStream(QuicStreamType.BIDIRECTIONAL, speaking(chain, limits, role)).sync();
-    }
-    connection.closeFuture().sync();
-  }
-
-  @ChannelHandler.Sharable
-  private static final class Connections extends ChannelInboundHandlerAdapter {
-    @Override
-    public void channelInactive(ChannelHandlerContext context) {
-      System.out.println("closed");
-    }
-
-    @Override
-    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-      System.out.println("connection: " + cause);
+    connection.pipeline().get(Connection.class).dialled = port;
+    connection.createStream(QuicStreamType.BIDIRECTIONAL, speaking(Stream.Role.DIALLER)).sync();
+    if (hasProxy) {
+      connection.createStream(QuicStreamType.BIDIRECTIONAL, speaking(Stream.Role.SECOND)).sync();
     }
   }
 }

@@ -4,17 +4,21 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.incubator.codec.quic.QuicTokenHandler;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 
 /**
  * Demands a Retry of every connection, with tokens of upstream's sizes: 17 bytes for IPv4 or 33 for
- * IPv6, then the first connection id, and 50 in all at most. They prove nothing.
+ * IPv6, then the first connection id, and 50 in all at most. One is good for one address and one
+ * run.
  */
 final class RetryTokens implements QuicTokenHandler {
-  private static byte[] prefix(InetSocketAddress address) {
+  private final long run = System.nanoTime();
+
+  private byte[] prefix(InetSocketAddress address) {
     byte[] ip = address.getAddress().getAddress();
 
-    return Arrays.copyOf(ip, ip.length == 4 ? 17 : 33);
+    return ByteBuffer.allocate(ip.length == 4 ? 17 : 33).put(ip).putLong(run).array();
   }
 
   @Override

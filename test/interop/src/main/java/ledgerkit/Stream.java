@@ -2,16 +2,15 @@ package ledgerkit;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
+import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.codec.ByteToMessageDecoder;
-import io.netty.incubator.codec.quic.QuicChannel;
+import io.netty.incubator.codec.quic.QuicStreamChannel;
 import java.util.List;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 
-/**
- * One stream: what upstream sends unasked, its answers, and its sync. Whatever would make upstream
- * score a peer or hang up is printed after "charge:".
- */
+/** One stream: its frames, what upstream sends on it unasked, and what makes it hang up. */
 final class Stream extends ByteToMessageDecoder {
   enum Role {
     LISTENER,
@@ -19,134 +18,170 @@ final class Stream extends ByteToMessageDecoder {
     SECOND
   }
 
-  static final int HELLO = 250;
-  static final int PING = 500;
-  static final int PEERS = 1010;
-  static final int SPORK = 2020;
-  static final int TRANSACTION = 4000;
-  static final int CONSENSUS = 4010;
-  static final int HEARTBEAT = 4020;
-  static final int STATUS = 4030;
-  static final int REQUEST = 4040;
-  static final int BATCH = 4050;
+  /** Written in pieces, so that the peer's reading can be measured. */
+  private static final int PIECE_SIZE = 16 << 10;
 
-  private static final int MAGIC = 0xbabe;
-  private static final int SPORK_SIZE = 10_000_000;
-  private static final int JOIN_CHAIN = 5000;
+  final Role role;
 
-  private final Chain chain;
-  private final Limits limits;
-  private final Role role;
+  private final Ledger ledger;
+  private final Stalls stalls = new Stalls();
   private ChannelHandlerContext context;
+  private Connection connection;
   private boolean hasLedger;
-  private long claimed;
-  private long awaited;
-  private int transactions;
+  private boolean isAnnounced;
+  private String id;
 
-  Stream(Chain chain, Limits limits, Role role) {
-    this.chain = chain;
-    this.limits = limits;
+  Stream(Ledger ledger, Role role) {
+    this.ledger = ledger;
     this.role = role;
   }
 
-  private void send(int type, ByteBuf body) {
-    ByteBuf header = Unpooled.buffer().writeShort(MAGIC).writeShort(type);
-
-    context.writeAndFlush(Unpooled.wrappedBuffer(header.writeInt(body.readableBytes()), body));
+  /** On loopback a peer id is the port dialled or named in a hello. A tool has one of its own. */
+  String id() {
+    return id;
   }
 
-  private void ping(long token, boolean isAnswer) {
-    send(PING, Unpooled.buffer().writeLong(token).writeBoolean(isAnswer).writeZero(7));
+  boolean isWritable() {
+    return context.channel().isWritable();
   }
 
-  private static void charge(String cause) {
-    System.out.println("charge: " + cause);
+  ChannelFuture send(int type, ByteBuf body) {
+    return write(Frames.frame(type, body));
+  }
+
+  private ChannelFuture write(ByteBuf bytes) {
+    ChannelFuture last;
+
+    stalls.queued(bytes.readableBytes());
+    do {
+      int size = Math.min(bytes.readableBytes(), PIECE_SIZE);
+
+      last = context.write(bytes.readRetainedSlice(size)).addListener(done -> stalls.written(size));
+    } while (bytes.isReadable());
+    bytes.release();
+    context.flush();
+    return last;
+  }
+
+  void after(long millis, Runnable job) {
+    context.executor().schedule(job, millis, TimeUnit.MILLISECONDS);
+  }
+
+  private void every(long seconds, Runnable job) {
+    long millis = Peer.period(seconds);
+    Future<?> timer =
+        context.executor().scheduleWithFixedDelay(job, millis, millis, TimeUnit.MILLISECONDS);
+
+    context.channel().closeFuture().addListener(closed -> timer.cancel(false));
   }
 
   @Override
   public void channelActive(ChannelHandlerContext opened) {
-    String protocol = ((QuicChannel) opened.channel().parent()).sslEngine().getApplicationProtocol();
-
     context = opened;
-    hasLedger = protocol.startsWith("hedgehog-ledger/");
+    connection = Connection.of(opened.channel());
+    connection.add(opened.channel());
+    hasLedger = role != Role.SECOND && connection.protocol().startsWith("hedgehog-ledger/");
+    id = role == Role.DIALLER ? "" + connection.dialled : opened.channel().parent().id().toString();
     if (role == Role.SECOND) {
-      send(JOIN_CHAIN, Unpooled.buffer().writeZero(100));
-      ping(System.nanoTime(), false);
+      send(Frames.JOIN_CHAIN, Unpooled.buffer().writeZero(100));
+      ping();
       return;
     }
-    System.out.println("protocol: " + protocol);
+    System.out.println("protocol: " + connection.protocol());
     if (role == Role.DIALLER) {
-      send(HELLO, Unpooled.buffer().writeShort(1).writeZero(14));
+      send(Frames.HELLO, Frames.hello());
     }
-    ping(System.nanoTime(), false);
-    send(SPORK, Unpooled.buffer().writeShort(1000).writeZero(SPORK_SIZE - 2));
-    if (hasLedger) {
-      send(STATUS, chain.status());
+    ping();
+    send(Frames.SPORK, Frames.spork());
+    every(20, this::watch);
+    every(180, this::publish);
+    if (role == Role.DIALLER) {
+      announce();
     }
+  }
+
+  /** A listener waits for the first frame, since that may name the peer. */
+  private void announce() {
+    if (hasLedger && !isAnnounced) {
+      ledger.greet(this);
+    }
+    isAnnounced = true;
+  }
+
+  @Override
+  public void channelInactive(ChannelHandlerContext unused) throws Exception {
+    ledger.forget(this);
+    super.channelInactive(context);
+  }
+
+  private void ping() {
+    send(Frames.PING, Frames.ping(System.nanoTime(), false));
+  }
+
+  private void watch() {
+    String stall = stalls.check();
+
+    if (stall == null) {
+      ping();
+    } else {
+      connection.hangUp(stall);
+    }
+  }
+
+  private void publish() {
+    if (Boolean.getBoolean("cut")) {
+      write(Frames.frame(Frames.SPORK, Frames.spork()).slice(0, 1000))
+          .addListener(written -> ((QuicStreamChannel) context.channel()).shutdownOutput());
+      return;
+    }
+    send(Frames.SPORK, Frames.spork());
+    send(Frames.PEERS, Frames.peers());
+    send(Frames.GRIDNODE, Frames.gridnode()).addListener(sent -> System.out.println("published"));
+  }
+
+  @Override
+  public void channelRead(ChannelHandlerContext unused, Object bytes) throws Exception {
+    stalls.heard();
+    super.channelRead(context, bytes);
   }
 
   @Override
   protected void decode(ChannelHandlerContext unused, ByteBuf in, List<Object> out) {
-    if (in.readableBytes() < 8) {
+    if (in.readableBytes() < Frames.HEADER_SIZE) {
       return;
     }
     int type = in.getUnsignedShort(in.readerIndex() + 2);
     int size = in.getInt(in.readerIndex() + 4);
 
-    if (in.getUnsignedShort(in.readerIndex()) != MAGIC || !Limits.allowsSize(type, size)) {
-      charge("a frame of type " + type + " and size " + size);
-      in.clear();
+    try {
+      Reader.require(in.getUnsignedShort(in.readerIndex()) == Frames.MAGIC, "the magic");
+      Reader.require(Frames.allowsSize(type, size), "the type or size");
+      stalls.frameIsUnfinished(size);
+      if (in.readableBytes() >= Frames.HEADER_SIZE + size) {
+        stalls.frameIsWhole();
+        take(type, Unpooled.copiedBuffer(in.skipBytes(Frames.HEADER_SIZE).readSlice(size)));
+      }
+    } catch (IllegalArgumentException | IndexOutOfBoundsException fault) {
+      Peer.charge("a frame of type " + type + " and size " + size + ": " + fault.getMessage());
+      in.skipBytes(in.readableBytes());
       context.close();
-    } else if (in.readableBytes() >= 8 + size) {
-      take(type, in.skipBytes(8).readSlice(size));
     }
   }
 
   private void take(int type, ByteBuf body) {
-    if (!limits.takeToken(type)) {
-      charge("an empty bucket for type " + type);
-    } else if (type >= TRANSACTION && !hasLedger || type == HELLO && role != Role.LISTENER) {
-      charge("type " + type + " does not belong on this stream");
-    } else if (type == PING && body.getBoolean(8)) {
+    if (type == Frames.HELLO) {
+      Reader.require(role == Role.LISTENER && !isAnnounced, "its place");
+      Reader.require(body.getUnsignedShort(0) != 0, "the port");
+      id = "" + body.getUnsignedShort(0);
+    }
+    announce();
+    if (type == Frames.PING && body.getBoolean(8)) {
       System.out.println("ping answered: " + role);
-    } else if (type == PING) {
-      ping(body.readLong(), true);
-    } else if (type == REQUEST) {
-      send(BATCH, chain.answer(body));
-    } else if (type == STATUS) {
-      takeStatus(body);
-    } else if (type == BATCH && body.getLong(0) == awaited) {
-      takeBatch(body);
-    } else if (type == TRANSACTION && ++transactions % 100 == 0) {
-      System.out.println("transactions: " + transactions);
+    } else if (type == Frames.PING) {
+      send(Frames.PING, Frames.ping(body.readLong(), true));
+    } else if (type >= Frames.TRANSACTION) {
+      Reader.require(hasLedger, "the protocol");
+      ledger.take(this, type, body);
     }
-  }
-
-  private void takeStatus(ByteBuf status) {
-    if (!status.readSlice(64).equals(Unpooled.wrappedBuffer(chain.id()))) {
-      charge("a status of another chain");
-      return;
-    }
-    claimed = status.readLong();
-    System.out.println("status: " + claimed);
-    if (awaited == 0) {
-      ask();
-    }
-  }
-
-  private void ask() {
-    awaited = claimed > chain.height() ? chain.height() + 1 : 0;
-    if (awaited != 0) {
-      send(REQUEST, Unpooled.buffer().writeLong(awaited).writeLong(awaited).writeInt(16));
-    }
-  }
-
-  private void takeBatch(ByteBuf batch) {
-    if (!chain.take(batch)) {
-      charge("an empty or wrong batch");
-      return;
-    }
-    System.out.println("synced: " + chain.height());
-    context.executor().schedule(this::ask, 250, TimeUnit.MILLISECONDS);
   }
 }
