@@ -35,6 +35,7 @@ struct cli_command {
 	const char *details;  /* more lines for --help, or NULL */
 	const char *example;  /* one or more lines */
 	const char *operands; /* as the usage line shows them, or NULL */
+	const char *manual;   /* the page that --help names, such as "x(7)"; NULL for NAME(1) */
 	size_t least_operands, most_operands;
 	const struct cli_option *const *groups;
 	/* Returns the exit status. */

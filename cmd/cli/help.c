@@ -119,6 +119,9 @@ void cli_print_help(const struct cli_command *program, const struct cli_command 
 	put_options(out, command);
 	if (example != NULL)
 		put_example(out, example);
-	cli_print("\nSee %s(1)%s.\n", program->name,
-		  command->commands != NULL ? ", and --help after a command" : "");
+	if (program->manual != NULL)
+		lg_put_format(out, "\nSee %s", program->manual);
+	else
+		lg_put_format(out, "\nSee %s(1)", program->name);
+	cli_print("%s.\n", command->commands != NULL ? ", and --help after a command" : "");
 }
