@@ -63,6 +63,35 @@ fetch() {
 	done
 }
 
+@test "a source that sends sporks in place of a status is given up" {
+	serve sporks --flood sporks --no-status
+	fetch 1 --timeout-millis 500 "$(address_of sporks)"
+	[[ $stderr == *"$(address_of sporks): "* ]]
+}
+
+@test "a request that was repeated and is answered twice makes no room for two more" {
+	serve peer --protocol hedgehog-ledger/0.0.1 --answer torn --record asked
+	fetch 1 --timeout-millis 1500 "$(address_of peer)"
+	ledger-decode --json --type block-request asked | holds 'all(.from <= 17)'
+}
+
+@test "--trusted binds a source and a resumed file, and says when it could not be checked" {
+	serve peer
+	right=30:$(ledger-decode --json --blocks --heights 30 "$BASIC/blocks.log" | jq -r .hash)
+	wrong=31:${right#*:}
+	fetch 1 --trusted "$wrong" "$(address_of peer)"
+	[[ $stderr == *"height 31: the block is not the one that --trusted names" ]]
+	fetch 0 --trusted "$right" --heights :29 "$(address_of peer)"
+	[[ $stderr == *"--trusted was not checked"* ]]
+	fetch 0 --trusted "$right" --output chain "$(address_of peer)"
+	[[ $stderr != *--trusted* ]]
+	fetch 0 --trusted "$right" --output chain "$(address_of peer)"
+	[[ $stderr != *--trusted* ]]
+	fetch 1 --trusted "$wrong" --output chain "$(address_of peer)"
+	[[ $stderr == *"chain: byte "*"height 31: the block is not the one that --trusted names" ]]
+	is_basic_chain chain
+}
+
 @test "requests are spread over peers and a data directory" {
 	ledger-replay --genesis "$BASIC/genesis.json" --into data "$BASIC/blocks.frames"
 	fetch 0 data

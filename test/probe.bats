@@ -23,6 +23,18 @@ load support/mock
 	[[ $output == *"hedgehog/0.0.4"*"it sent no status" ]]
 }
 
+@test "a status is awaited for as long as a spork ahead of it takes" {
+	{
+		printf 'babe07e401000000' | unhex
+		head -c 16777216 /dev/zero
+		ledger-decode --frames --type status "$BASIC/traffic.frames"
+	} >late
+	start_mock peer --no-status --send late --protocol hedgehog-ledger/0.0.1
+	address=$(address_of peer)
+	start_bad_link link "${address##*:}" --delay-millis 120
+	ledger-probe --json "$(address_of link)" | holds '.[0].state == "ok"'
+}
+
 @test "no protocol in common, and no listener, are told apart" {
 	start_mock peer --protocol other/1
 	address=$(address_of peer)

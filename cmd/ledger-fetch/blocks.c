@@ -30,6 +30,19 @@ static bool decode_batch(const struct lg_frame *frame, struct lg_packet *packet,
 	return lg_rule_holds(lg_packet_decode(frame, packet), error);
 }
 
+static bool contradicts(const struct lg_block *block, const struct lg_trusted *known)
+{
+	return block->header.height == known->height && !lg_hash_equal(&block->hash, &known->hash);
+}
+
+static bool suits_trusted(const struct lg_block *block, struct lg_error *error)
+{
+	return !contradicts(block, &cli_shared.trusted) ||
+	       lg_fail(error, LG_EINVALID,
+		       "height %" PRId64 ": the block is not the one that --trusted names",
+		       block->header.height);
+}
+
 /* A file that starts above height 1 cannot feed the ledger, so only its links are checked. */
 static bool check_resumed(const struct lg_input_item *item, struct lg_error *error)
 {
@@ -40,6 +53,9 @@ static bool check_resumed(const struct lg_input_item *item, struct lg_error *err
 		return false;
 	if (packet.batch.count == 0)
 		return true;
+	for (size_t i = 0; i < packet.batch.count; i++)
+		if (!suits_trusted(&packet.batch.blocks[i], error))
+			return false;
 	if (file_first == 0) {
 		file_first = packet.batch.blocks[0].header.height;
 		links = lg_follower_after(file_first - 1);
@@ -52,11 +68,6 @@ static bool check_resumed(const struct lg_input_item *item, struct lg_error *err
 	return true;
 }
 
-static bool contradicts(const struct lg_block *block, const struct lg_trusted *known)
-{
-	return block->header.height == known->height && !lg_hash_equal(&block->hash, &known->hash);
-}
-
 static bool is_expected(const struct lg_block *block, struct lg_error *error)
 {
 	int64_t height = block->header.height;
@@ -64,10 +75,8 @@ static bool is_expected(const struct lg_block *block, struct lg_error *error)
 	if (height > delivery.to)
 		return lg_fail(error, LG_EINVALID, "height %" PRId64 ": it was not asked for",
 			       height);
-	if (contradicts(block, &cli_shared.trusted))
-		return lg_fail(error, LG_EINVALID,
-			       "height %" PRId64 ": the block is not the one that --trusted names",
-			       height);
+	if (!suits_trusted(block, error))
+		return false;
 	return !contradicts(block, &file_last) ||
 	       lg_fail(error, LG_EINVALID,
 		       "height %" PRId64 ": the block is not the one that the output ends with",
@@ -191,6 +200,13 @@ static void choose_first_height(const char *path)
 
 static void say_how_far_checked(void)
 {
+	int64_t trusted = cli_shared.trusted.height;
+	bool was_in_file = trusted >= file_first && trusted <= file_last.height;
+	bool was_fetched = trusted >= fetch_options.from && trusted <= follower.height;
+
+	if (trusted > 0 && !was_in_file && !was_fetched)
+		cli_warn("--trusted was not checked: block %" PRId64 " is not among those fetched",
+			 trusted);
 	if (written == 0)
 		cli_say("no block from height %" PRId64 " on", first_to_write);
 	else

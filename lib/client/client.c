@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include "base/memory.h"
+#include "client/headway.h"
 #include "wire/packet.h"
 
 /* Enough to keep a fast and distant peer busy. */
@@ -15,6 +16,7 @@ struct lg_client {
 	enum lg_protocol protocol;
 	struct lg_endpoint local, peer;
 
+	struct lg_headway headway;
 	uv_timer_t timer;
 	uint64_t ready_by_ms, alarm_ms;
 	bool is_ready, is_paused, is_freed;
@@ -127,6 +129,9 @@ static size_t on_received(void *owner, struct lg_span bytes)
 
 		result = lg_link_read(client->link, &rest, now_of(client), &frame, &error);
 		tap(client, LG_RECEIVED, (struct lg_span){ before.p, before.len - rest.len });
+		client->headway.bytes += before.len - rest.len;
+		if (result == LG_LINK_FRAME && frame.frame.type != LG_FRAME_BLOCK_BATCH)
+			client->headway.bytes -= frame.bytes.len;
 		if (result != LG_LINK_BROKEN) {
 			hand_over(client, result == LG_LINK_FRAME ? &frame : NULL);
 		} else if (is_live(client)) {
@@ -134,6 +139,7 @@ static size_t on_received(void *owner, struct lg_span bytes)
 			lg_quic_close(client->conn, "");
 		}
 	}
+	lg_headway_update(&client->headway, now_of(client));
 	give_turn(client);
 	lg_client_wake(client);
 	return bytes.len - rest.len;
@@ -189,6 +195,7 @@ struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options
 	uv_update_time(loop);
 	client->ready_by_ms = uv_now(loop) + own->timeout_ms;
 	client->alarm_ms = LG_NEVER;
+	lg_client_begin_wait(client);
 	client->quic = lg_quic_new(loop, &(struct lg_quic_options){
 						 .events = &events,
 						 .context = client,
@@ -268,6 +275,16 @@ void lg_client_alarm(struct lg_client *client, uint64_t at_ms)
 {
 	client->alarm_ms = at_ms;
 	set_timer(client);
+}
+
+void lg_client_begin_wait(struct lg_client *client)
+{
+	lg_headway_begin(&client->headway, now_of(client));
+}
+
+uint64_t lg_client_headway_ms(const struct lg_client *client)
+{
+	return client->headway.last_ms;
 }
 
 void lg_client_pause(struct lg_client *client, bool paused)

@@ -69,5 +69,10 @@ void lg_client_request(struct lg_client *client, uint64_t id, int64_t from, int3
 /* Asks for a `turn` at this time of uv_now, in place of any asked before. LG_NEVER cancels. */
 void lg_client_alarm(struct lg_client *client, uint64_t at_ms);
 
+/* Starts to wait for an answer, as dialling does. */
+void lg_client_begin_wait(struct lg_client *client);
+/* When that wait began or last made headway (client/headway.h): the time to be patient from. */
+uint64_t lg_client_headway_ms(const struct lg_client *client);
+
 /* While paused no frame is read, and the peer soon runs out of credit. */
 void lg_client_pause(struct lg_client *client, bool paused);

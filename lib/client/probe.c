@@ -9,8 +9,7 @@ struct visit {
 	struct round *round;
 	struct lg_probe *probe;
 	struct lg_client *client; /* NULL once it is over */
-	uint64_t deadline_ms;
-	bool is_awaited;
+	bool is_awaited;	  /* for its status */
 };
 
 struct round {
@@ -26,10 +25,18 @@ static void leave(struct visit *visit)
 	visit->client = NULL;
 }
 
-static void set_deadline(struct visit *visit)
+/* One that has given its status is asked for nothing until the others have too. */
+static uint64_t deadline_of(const struct visit *visit)
 {
-	visit->deadline_ms = uv_now(&visit->round->loop) + visit->round->patience_ms;
-	lg_client_alarm(visit->client, visit->deadline_ms);
+	if (!visit->is_awaited && visit->round->awaited > 0)
+		return LG_NEVER;
+	return lg_client_headway_ms(visit->client) + visit->round->patience_ms;
+}
+
+static void begin_wait(struct visit *visit)
+{
+	lg_client_begin_wait(visit->client);
+	lg_client_alarm(visit->client, deadline_of(visit));
 }
 
 /* The highest tip of the same chain that lies below the last sample, or 0. */
@@ -67,12 +74,11 @@ static void stop_awaiting(struct visit *visit)
 	if (!visit->is_awaited)
 		return;
 	visit->is_awaited = false;
-	visit->deadline_ms = LG_NEVER;
 	if (--round->awaited > 0)
 		return;
 	for (size_t i = 0; i < round->count; i++) {
 		if (round->visits[i].client != NULL) {
-			set_deadline(&round->visits[i]);
+			begin_wait(&round->visits[i]);
 			ask_for_sample(&round->visits[i]);
 		}
 	}
@@ -118,7 +124,7 @@ static void take_batch(struct visit *visit, const struct lg_frame *frame)
 
 static void on_ready(void *context)
 {
-	set_deadline(context);
+	begin_wait(context);
 }
 
 static void on_frame(void *context, const struct lg_link_frame *in)
@@ -135,8 +141,10 @@ static void on_turn(void *context)
 {
 	struct visit *visit = context;
 
-	if (uv_now(&visit->round->loop) >= visit->deadline_ms)
+	if (uv_now(&visit->round->loop) >= deadline_of(visit))
 		give_up(visit);
+	else
+		lg_client_alarm(visit->client, deadline_of(visit));
 }
 
 static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
@@ -178,7 +186,7 @@ void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *c
 							   .timeout_ms = timeout_ms };
 
 		*visit = (struct visit){ &round, &probes[i], lg_client_dial(&round.loop, &options),
-					 .deadline_ms = LG_NEVER, .is_awaited = true };
+					 .is_awaited = true };
 		lg_survey_start(&round.loop, &probes[i].host, timeout_ms, on_surveyed, &probes[i]);
 	}
 	uv_run(&round.loop, UV_RUN_DEFAULT);

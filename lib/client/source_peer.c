@@ -22,28 +22,21 @@ struct peer {
 	struct request requests[PIPELINE_DEPTH];
 	size_t request_count;
 	bool has_repeated;
-
-	/* A long batch, or a spork ahead of it, is progress. A stream of gossip is not. */
-	uint64_t bytes_but_gossip, most_bytes_but_gossip;
-	uint64_t progress_ms;
 };
 
 /* Upstream drops a request without a word when it is busy, and asks for 3 s of patience. */
+static uint64_t repeat_ms(const struct peer *peer)
+{
+	return lg_client_headway_ms(peer->client) + peer->timeout_ms - peer->timeout_ms / 4;
+}
+
 static uint64_t alarm_of(const struct peer *peer)
 {
-	uint64_t patience_ms = peer->timeout_ms;
-
 	if (peer->has_status && peer->request_count == 0)
 		return LG_NEVER;
 	if (peer->has_status && !peer->has_repeated)
-		patience_ms -= patience_ms / 4;
-	return peer->progress_ms + patience_ms;
-}
-
-static void note_progress(struct peer *peer)
-{
-	peer->progress_ms = uv_now(peer->loop);
-	peer->has_repeated = false;
+		return repeat_ms(peer);
+	return lg_client_headway_ms(peer->client) + peer->timeout_ms;
 }
 
 static void send_request(struct peer *peer, const struct request *request)
@@ -59,7 +52,7 @@ static void ask(struct lg_source *source, uint64_t id, int64_t from, int64_t to)
 	source->room--;
 	*request = (struct request){ id, from, (int32_t)(to - from + 1) };
 	if (peer->request_count == 1)
-		note_progress(peer);
+		lg_client_begin_wait(peer->client);
 	send_request(peer, request);
 }
 
@@ -93,17 +86,28 @@ static void take_status(struct peer *peer, const struct lg_frame *frame)
 	}
 }
 
-/* The link lets through only a batch that is awaited, and each once. */
+static bool close_request(struct peer *peer, uint64_t id)
+{
+	/* If it was repeated while its answer was arriving, the link awaits a second one. */
+	lg_link_cancel(lg_client_link(peer->client), id);
+	for (size_t i = 0; i < peer->request_count; i++) {
+		if (peer->requests[i].id == id) {
+			peer->requests[i] = peer->requests[--peer->request_count];
+			peer->source.room++;
+			return true;
+		}
+	}
+	return false;
+}
+
 static void take_batch(struct peer *peer, const struct lg_link_frame *in)
 {
 	uint64_t id = lg_batch_frame_id(&in->frame);
 	struct lg_buf frames = { 0 };
 
-	for (size_t i = 0; i < peer->request_count; i++)
-		if (peer->requests[i].id == id)
-			peer->requests[i] = peer->requests[--peer->request_count];
-	peer->source.room++;
-	note_progress(peer);
+	if (!close_request(peer, id))
+		return;
+	lg_client_begin_wait(peer->client);
 	if (in->frame.body.len >= LG_HEADER_SIZE)
 		lg_put_span(&frames, in->bytes);
 	peer->source.events->answered(peer->source.context, id, &frames);
@@ -114,8 +118,6 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	struct peer *peer = context;
 	struct lg_source *source = &peer->source;
 
-	if (in->frame.type != LG_FRAME_BLOCK_BATCH)
-		peer->bytes_but_gossip -= in->bytes.len;
 	if (!peer->has_told_of_address && lg_shares_address(peer->client, &in->frame)) {
 		struct lg_endpoint ours = lg_client_local(peer->client);
 
@@ -129,14 +131,6 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	else if (in->frame.type == LG_FRAME_CONSENSUS &&
 		 lg_message_frame_outline(&in->frame).kind == LG_DECISION)
 		source->events->stirred(source->context);
-}
-
-static void on_tap(void *context, enum lg_direction direction, struct lg_span bytes)
-{
-	struct peer *peer = context;
-
-	if (direction == LG_RECEIVED)
-		peer->bytes_but_gossip += bytes.len;
 }
 
 static void repeat_requests(struct peer *peer)
@@ -153,10 +147,8 @@ static void on_turn(void *context)
 	struct peer *peer = context;
 	struct lg_error error;
 
-	if (peer->bytes_but_gossip > peer->most_bytes_but_gossip) {
-		peer->most_bytes_but_gossip = peer->bytes_but_gossip;
-		note_progress(peer);
-	}
+	if (uv_now(peer->loop) < repeat_ms(peer))
+		peer->has_repeated = false;
 	bool is_overdue = uv_now(peer->loop) >= alarm_of(peer);
 	if (is_overdue && (!peer->has_status || peer->has_repeated)) {
 		lg_error_set(&error, LG_EUNREACHABLE,
@@ -183,8 +175,9 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
 				      const struct lg_source_events *events, void *context)
 {
-	static const struct lg_client_events client_events = { on_ready, on_frame, on_turn, on_tap,
-							       on_closed };
+	static const struct lg_client_events client_events = {
+		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
+	};
 	struct peer *peer = LG_NEW(struct peer);
 	struct lg_client_options options = spec->client;
 
@@ -200,6 +193,5 @@ struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_sp
 	peer->loop = loop;
 	peer->timeout_ms = options.timeout_ms;
 	peer->client = lg_client_dial(loop, &options);
-	note_progress(peer);
 	return &peer->source;
 }

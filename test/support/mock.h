@@ -20,6 +20,7 @@ enum mock_answer {
 	MOCK_ALTERED, /* with a changed transaction */
 	MOCK_FORGED,  /* with a changed state root, and so another hash */
 	MOCK_HALF,    /* half of the frame, and then nothing more on the stream */
+	MOCK_TORN,    /* half, and at the next request the rest and a whole answer; then none */
 };
 
 enum mock_flood {
@@ -94,6 +95,8 @@ struct mock_peer {
 	bool is_mute;
 	uint64_t flooded, dripped;
 	struct lg_buf dripping;
+	struct lg_buf torn_off;
+	uint64_t requests;
 };
 
 /* mock_peer.c */

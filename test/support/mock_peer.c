@@ -78,7 +78,20 @@ void mock_peer_free(struct mock_peer *peer)
 	lg_list_remove(&peer->mock->peers, &peer->node);
 	lg_splitter_free(&peer->splitter);
 	lg_buf_free(&peer->dripping);
+	lg_buf_free(&peer->torn_off);
 	free(peer);
+}
+
+static void tear(struct mock_peer *peer, struct lg_buf *frame)
+{
+	if (peer->requests == 1) {
+		lg_put_span(&peer->torn_off, lg_span_after(lg_buf_span(frame), frame->len / 2));
+		frame->len /= 2;
+	} else if (peer->requests == 2) {
+		enqueue(peer, lg_blob_take(&peer->torn_off));
+	} else {
+		frame->len = 0;
+	}
 }
 
 static void answer_request(struct mock_peer *peer, const struct lg_packet *request)
@@ -87,8 +100,11 @@ static void answer_request(struct mock_peer *peer, const struct lg_packet *reque
 	struct lg_buf frame = { 0 };
 	enum mock_answer answer = mock_put_answer(peer->mock, request, &frame);
 
+	peer->requests++;
 	if (answer == MOCK_NONE)
 		return;
+	if (answer == MOCK_TORN)
+		tear(peer, &frame);
 	struct queued *entry = enqueue(peer, lg_blob_take(&frame));
 	entry->due_ms = now_ms() + peer->mock->script.delay_ms;
 	entry->is_answer = true;
