@@ -127,3 +127,24 @@ heights_out() {
 	stop arbiter
 	logged arbiter 'gap_fill: heights 30:30'
 }
+
+@test "early blocks are held up to 32 MiB, and then their line waits" {
+	ledger-decode --json --blocks --heights 1 "$DATA/ledger/chain-crowded/blocks.frames" | ledger-encode >large
+	held=$((32 * 1048576 / ($(wc -c <large) - 26) + 1))
+	last=$((held + 1))
+	# The last byte of the height is byte 33.
+	head -c 33 large >before
+	tail -c +35 large >after
+	for height in $(seq 2 $last) $last $((last + 1)); do
+		printf -v byte '\\x%02x' "$height"
+		printf %b "$byte" >"$height"
+		pieces+=(before "$height" after)
+	done
+	cat "${pieces[@]}" >a
+	mkfifo slow
+	exec {writer}<>slow
+	spawn arbiter bash -c 'exec ledger-arbiter --first 1 --gap-millis 600000 slow a >out'
+	wait_for_log arbiter "duplicate_on_line at height $last"
+	stop arbiter
+	logged arbiter "a: delivered $held,"
+}

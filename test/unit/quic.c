@@ -1,5 +1,5 @@
 /* The QUIC endpoint on a good link. */
-#include "quic/side.h"
+#include "quic/internal.h"
 #include "support/talker.h"
 #include "support/unit.h"
 #include "wire/control.h"
@@ -164,6 +164,43 @@ TEST(a_connection_past_the_limit_is_refused_until_a_place_is_free)
 	talker_stop(&late);
 }
 
+/* Loopback is exempt, so the connections are relabelled. That changes no packet's route. */
+static void assert_limit_per_address(const char *ip, const char *same, const char *other)
+{
+	struct lg_endpoint peers[] = { endpoint_at(same, 1), endpoint_at(other, 1) };
+	size_t count = 0;
+
+	LG_LIST_FOR_EACH (struct lg_quic_conn, conn, &listener.quic->conns, in_conns) {
+		assert_null(lg_quic_admit(listener.quic, &peers[0]));
+		conn->peer = endpoint_at(ip, 1);
+		if (++count == 8)
+			break;
+	}
+	assert_string_equal(lg_quic_admit(listener.quic, &peers[0]),
+			    "too many connections from your address");
+	assert_null(lg_quic_admit(listener.quic, &peers[1]));
+}
+
+TEST(an_address_has_8_connections_and_all_have_256)
+{
+	static struct talker crowd[257];
+
+	talker_listen(&listener, "127.0.0.1");
+	for (size_t i = 0; i < 256; i++) {
+		talker_dial(&crowd[i], &listener.address);
+		RUN_UNTIL(listener.opened == i + 1);
+		if (i == 8) {
+			assert_limit_per_address("192.0.2.1", "192.0.2.1", "192.0.2.2");
+			assert_limit_per_address("2001:db8::1", "2001:db8::2", "2001:db8:0:1::1");
+		}
+	}
+	talker_dial(&crowd[256], &listener.address);
+	talker_expect_end(&crowd[256], LG_QUIC_CLOSED_BY_PEER,
+			  "it closed the connection: too many connections");
+	for (size_t i = 0; i < LG_COUNT(crowd); i++)
+		talker_stop(&crowd[i]);
+}
+
 TEST(the_second_stream_answers_pings_and_drops_the_rest)
 {
 	struct lg_side_reader reader = { 0 };
@@ -232,6 +269,7 @@ int main(void)
 		WITH_TALKERS(a_window_of_one_kibibyte_is_enough),
 		WITH_TALKERS(a_quiet_link_outlives_the_idle_time_and_costs_little),
 		WITH_TALKERS(a_connection_past_the_limit_is_refused_until_a_place_is_free),
+		WITH_TALKERS(an_address_has_8_connections_and_all_have_256),
 		cmocka_unit_test(the_second_stream_answers_pings_and_drops_the_rest),
 		cmocka_unit_test(hosts_are_read_as_people_type_them),
 	};
