@@ -31,14 +31,20 @@ has_our_height() {
 	tally netty ".height == $(probed 1 height)"
 }
 
+has_followed() {
+	(($(ledger-decode --blocks followed | wc -l) == $(probed 1 height)))
+}
+
 # A burst makes large blocks, and payments one after another make many heights.
 stays_in_good_standing() {
 	local payment
 
+	spawn fetch ledger-fetch --follow --output followed "$NETTY"
 	transfers 0 1000 | send_to 1
 	wait_until has_committed 4 transfer 1000
 	for ((payment = 0; payment < 200; payment++)); do pay $((payment % 4 + 1)); done
 	wait_until has_our_height
+	wait_until has_followed
 	wait_until tally netty '.heartbeats >= 16'
 	wait_until has_logged netty '^published' 4
 	tally netty '.ballots > 1000 and .proposals > 100 and .decisions > 100 and .transactions > 100'

@@ -33,7 +33,7 @@ final class Chain {
   }
 
   ByteBuf status() {
-    return Unpooled.buffer().writeBytes(signatures.chainId()).writeLong(height).writeBytes(tipHash());
+    return Unpooled.copiedBuffer(signatures.chainId(), Unpooled.copyLong(height), tipHash());
   }
 
   ByteBuf answer(ByteBuf request) {

@@ -5,7 +5,7 @@ import io.netty.buffer.Unpooled;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 
-/** The types of frames, the sizes of those that we may send upstream, and the transport's bodies. */
+/** The types of frames, the sizes of those that we may send, and the transport's bodies. */
 final class Frames {
   static final int MAGIC = 0xbabe;
   static final int HEADER_SIZE = 8;

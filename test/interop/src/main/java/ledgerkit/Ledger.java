@@ -37,8 +37,8 @@ final class Ledger {
   }
 
   private boolean takeToken(Stream stream, int type) {
-    boolean hadOne =
-        buckets.computeIfAbsent(stream.id(), id -> new Buckets(signatures.founders())).takeToken(type);
+    Buckets own = buckets.computeIfAbsent(stream.id(), id -> new Buckets(signatures.founders()));
+    boolean hadOne = own.takeToken(type);
 
     if (!hadOne) {
       Peer.charge("an empty bucket for type " + type + " of peer " + stream.id());

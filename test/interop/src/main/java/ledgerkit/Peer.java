@@ -29,8 +29,8 @@ import java.util.function.Consumer;
  * a peer, doubt it or hang up is printed after "charge:".
  *
  * <p>System properties, with commas inside a list: `ip`, a loopback address; `port`; `protocols`;
- * `chain`, the chain id; `validators`, the founders' keys; and optionally `dial`, ports; `blocks`, a
- * file of the chain's frames; `height`, how many of those to hold at the start; `haste`, which
+ * `chain`, the chain id; `validators`, the founders' keys; and optionally `dial`, ports; `blocks`,
+ * a file of the chain's frames; `height`, how many of those to hold at the start; `haste`, which
  * divides the transport's periods; `cut`, which ends each main stream inside its second spork.
  */
 public final class Peer {

@@ -80,8 +80,9 @@ final class Reader {
       transaction(in);
     }
     end(in);
-    return new Block(
-        bytes, header.getLong(0), header.slice(12, HASH_SIZE), Signatures.hash(header), certificate);
+    ByteBuf parent = header.slice(12, HASH_SIZE);
+
+    return new Block(bytes, header.getLong(0), parent, Signatures.hash(header), certificate);
   }
 
   /** The whole body of a batch frame. */

@@ -33,7 +33,8 @@ final class RetryTokens implements QuicTokenHandler {
     byte[] prefix = prefix(address);
     boolean isOurs =
         token.readableBytes() > prefix.length
-            && Arrays.equals(prefix, ByteBufUtil.getBytes(token, token.readerIndex(), prefix.length));
+            && Arrays.equals(
+                prefix, ByteBufUtil.getBytes(token, token.readerIndex(), prefix.length));
 
     return isOurs ? prefix.length : -1;
   }

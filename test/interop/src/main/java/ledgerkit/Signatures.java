@@ -63,8 +63,9 @@ final class Signatures {
   /** Of fields that start with the signer and end with the signature. */
   private boolean holdsWhole(String tag, ByteBuf fields) {
     int signed = fields.readableBytes() - SIGNATURE;
+    ByteBuf signature = fields.slice(signed, SIGNATURE);
 
-    return holds(fields.slice(0, KEY), fields.slice(signed, SIGNATURE), tag, fields.slice(0, signed));
+    return holds(fields.slice(0, KEY), signature, tag, fields.slice(0, signed));
   }
 
   boolean ofTransaction(ByteBuf transaction) {
@@ -102,8 +103,10 @@ final class Signatures {
     for (int left = Reader.count(in, 1000); left > 0; left--) {
       proof.writeBytes(in.skipBytes(Reader.BALLOT_SIZE - KEY - SIGNATURE), KEY + SIGNATURE);
     }
+    ByteBuf fields = Unpooled.copiedBuffer(place, blockHash, hash(proof));
+
     return key.equals(validators.get((int) (turn % validators.size())))
-        && holds(key, signature, "proposal v2", Unpooled.copiedBuffer(place, blockHash, hash(proof)));
+        && holds(key, signature, "proposal v2", fields);
   }
 
   boolean certify(Reader.Block block) {
