@@ -1,16 +1,19 @@
 #include "node/capture.h"
 
-#include <stdatomic.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "node/spool.h"
 #include "os/clock.h"
-#include "os/output.h"
+#include "os/failure.h"
 
 #define MOST_PENDING (16 * LG_MIB)
 #define RETRY_MS 10000
+#define OPEN_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC)
 
 struct lg_capture {
 	struct lg_capture_options options;
@@ -20,7 +23,7 @@ struct lg_capture {
 	uint64_t dropped_and_marked; /* under the spool's mutex */
 
 	/* The spool's thread has the rest. */
-	struct lg_output *output; /* NULL after a failure */
+	int fd; /* -1 between two files, and after a failure */
 	uint64_t written;
 	uint64_t retry_ms;
 	bool rotates; /* a pipe or a device does not */
@@ -45,36 +48,81 @@ static void shift_files(const struct lg_capture_options *options)
 
 static bool close_file(struct lg_capture *capture, struct lg_error *error)
 {
-	bool closed = capture->output == NULL || lg_output_close(capture->output, error);
+	bool closed = capture->fd < 0 || close(capture->fd) == 0 ||
+		      lg_fail_to_write(error, capture->options.path);
 
-	capture->output = NULL;
+	capture->fd = -1;
 	return closed;
 }
 
-static bool open_next_file(struct lg_capture *capture, struct lg_error *error)
+/* Only the start may wait for a named pipe to get a reader: later that would hold up the stop. */
+static bool open_next_file(struct lg_capture *capture, bool may_wait, struct lg_error *error)
 {
+	const char *path = capture->options.path;
 	struct stat present;
-	bool exists = stat(capture->options.path, &present) == 0;
+	bool exists = stat(path, &present) == 0;
 
 	capture->rotates = !exists || S_ISREG(present.st_mode);
 	if (exists && capture->rotates && present.st_size > 0)
 		shift_files(&capture->options);
 	capture->written = 0;
-	capture->output = lg_output_open(capture->options.path, 0, error);
-	return capture->output != NULL;
+	capture->fd = open(path, OPEN_FLAGS | (may_wait ? 0 : O_NONBLOCK), 0666);
+	if (capture->fd < 0)
+		return lg_fail_to_open(error, path);
+	fcntl(capture->fd, F_SETFL, O_NONBLOCK);
+	return true;
 }
 
-static bool write_unit(struct lg_capture *capture, struct lg_span unit, struct lg_error *error)
+static size_t size_of_frame_at(const uint8_t *frame)
 {
-	bool is_full = capture->rotates && capture->written > 0 &&
-		       capture->written + unit.len > capture->options.file_bytes;
+	return LG_FRAME_HEADER_SIZE + lg_load_be(frame + LG_FRAME_HEADER_SIZE - 4, 4);
+}
 
-	if ((is_full || capture->output == NULL) &&
-	    !(close_file(capture, error) && open_next_file(capture, error)))
-		return false;
-	capture->written += unit.len;
-	lg_put_span(&capture->output->buffer, unit);
-	return lg_output_commit(capture->output, error);
+/* A unit is a mark and its frame, which no rotation may part. */
+static size_t size_of_unit_at(const uint8_t *unit)
+{
+	return size_of_frame_at(unit) + size_of_frame_at(unit + size_of_frame_at(unit));
+}
+
+/* The size of those at the front that fit into `room`. */
+static size_t whole_units(struct lg_span units, uint64_t room)
+{
+	size_t size = 0;
+
+	while (size < units.len && size + size_of_unit_at(units.p + size) <= room)
+		size += size_of_unit_at(units.p + size);
+	return size;
+}
+
+/* An empty file takes its first unit, whatever the size. */
+static uint64_t room_for(const struct lg_capture *capture, struct lg_span units)
+{
+	uint64_t most = capture->options.file_bytes;
+
+	if (!capture->rotates)
+		return UINT64_MAX;
+	return capture->written == 0 ? LG_MAX(most, size_of_unit_at(units.p))
+				     : most - LG_MIN(most, capture->written);
+}
+
+/* Takes the units that it has written whole off the front, and closes a file that is full. */
+static bool fill_file(struct lg_capture *capture, struct lg_span *units, struct lg_error *error)
+{
+	const char *path = capture->options.path;
+	struct lg_span fitting = { units->p, whole_units(*units, room_for(capture, *units)) };
+	size_t poured = lg_spool_pour(&capture->spool, capture->fd, fitting);
+	size_t whole = whole_units(fitting, poured);
+
+	capture->written += whole;
+	*units = lg_span_after(*units, whole);
+	if (poured == fitting.len)
+		return units->len == 0 || close_file(capture, error);
+	if (errno == ETIMEDOUT)
+		return lg_fail(error, LG_EIO, "%s is not being read", path);
+	lg_error_of_write(error, path);
+	if (capture->rotates && ftruncate(capture->fd, (off_t)capture->written) != 0)
+		lg_error_locate(error, "its last frame is cut short");
+	return false;
 }
 
 static void pause_after(struct lg_capture *capture, const struct lg_error *error)
@@ -86,32 +134,17 @@ static void pause_after(struct lg_capture *capture, const struct lg_error *error
 	capture->retry_ms = lg_clock_ms() + RETRY_MS;
 }
 
-static size_t size_of_frame_at(const uint8_t *frame)
-{
-	return LG_FRAME_HEADER_SIZE + lg_load_be(frame + LG_FRAME_HEADER_SIZE - 4, 4);
-}
-
-/* A unit is a mark and its frame, which no rotation may part. */
 static void write_units(struct lg_spool *spool, struct lg_span units)
 {
 	struct lg_capture *capture = LG_CONTAINER_OF(spool, struct lg_capture, spool);
 	struct lg_error error;
 
-	while (units.len > 0) {
-		size_t mark_size = size_of_frame_at(units.p);
-		struct lg_span unit = { units.p,
-					mark_size + size_of_frame_at(units.p + mark_size) };
-
-		if (capture->output == NULL && lg_clock_ms() < capture->retry_ms) {
-			capture->dropped++;
-		} else if (!write_unit(capture, unit, &error)) {
-			capture->dropped++;
+	while (units.len > 0 && lg_clock_ms() >= capture->retry_ms)
+		if ((capture->fd < 0 && !open_next_file(capture, false, &error)) ||
+		    !fill_file(capture, &units, &error))
 			pause_after(capture, &error);
-		}
-		units = lg_span_after(units, unit.len);
-	}
-	if (capture->output != NULL && !lg_output_flush(capture->output, &error))
-		pause_after(capture, &error);
+	for (; units.len > 0; units = lg_span_after(units, size_of_unit_at(units.p)))
+		capture->dropped++;
 }
 
 struct lg_capture *lg_capture_start(const struct lg_capture_options *options, struct lg_log *log,
@@ -121,7 +154,7 @@ struct lg_capture *lg_capture_start(const struct lg_capture_options *options, st
 
 	capture->options = *options;
 	capture->log = log;
-	if (!open_next_file(capture, error)) {
+	if (!open_next_file(capture, true, error)) {
 		free(capture);
 		return NULL;
 	}
@@ -154,7 +187,7 @@ void lg_capture_frame(struct lg_capture *capture, const struct lg_endpoint *peer
 				.peer = lg_span_text(name.text) };
 
 	lg_mutex_lock(&capture->spool.mutex);
-	if (capture->spool.pending.len + frame.len > MOST_PENDING) {
+	if (lg_spool_backlog(&capture->spool) + frame.len > MOST_PENDING) {
 		capture->dropped++;
 	} else {
 		uint64_t unmarked = capture->dropped - capture->dropped_and_marked;

@@ -17,7 +17,7 @@ struct lg_capture_options {
 /* An earlier file of that name is rotated, not written over. NULL on failure. */
 struct lg_capture *lg_capture_start(const struct lg_capture_options *options, struct lg_log *log,
 				    struct lg_error *error);
-/* Writes what waits. Takes NULL too. */
+/* Writes what waits, unless a pipe's reader has stopped. Takes NULL too. */
 void lg_capture_stop(struct lg_capture *capture);
 
 /* Never waits for the disk. */

@@ -1,8 +1,5 @@
 #include "node/logger.h"
 
-#include <limits.h>
-#include <poll.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,7 +13,6 @@
 #define MOST_PENDING (256 * LG_KIB)
 #define FOLD_MS 10000
 #define FOLDED_TEXTS 32
-#define READER_PATIENCE_MS 500
 
 /* A line that was written lately, and how often it has come again since. */
 struct recent {
@@ -30,7 +26,6 @@ struct logger {
 	struct lg_log log;
 	struct lg_spool spool;
 	bool as_json;
-	atomic_bool is_leaving;
 	/* Under the spool's mutex. */
 	struct recent recent[FOLDED_TEXTS];
 	size_t oldest;
@@ -58,7 +53,7 @@ static void put_line(struct logger *logger, enum lg_level level, const char *tex
 	struct lg_buf *out = &logger->spool.pending;
 	struct lg_json json = { .out = out };
 
-	if (out->len > MOST_PENDING) {
+	if (lg_spool_backlog(&logger->spool) >= MOST_PENDING) {
 		logger->lost++;
 	} else if (logger->as_json) {
 		lg_json_object(&json, NULL);
@@ -122,7 +117,7 @@ static uint64_t report_folded_and_lost(struct lg_spool *spool)
 		if (seen->text != NULL)
 			wake_ms = LG_MIN(wake_ms, seen->written_ms + FOLD_MS);
 	}
-	if (logger->lost > 0 && spool->pending.len <= MOST_PENDING) {
+	if (logger->lost > 0 && lg_spool_backlog(spool) < MOST_PENDING) {
 		char *text = lg_format("%" PRIu64 " lines were lost, as the log was not being read",
 				       logger->lost);
 
@@ -133,25 +128,9 @@ static uint64_t report_folded_and_lost(struct lg_spool *spool)
 	return wake_ms;
 }
 
-/* A pipe with room takes PIPE_BUF bytes at once, so a stuck reader cannot block our exit. */
 static void write_lines(struct lg_spool *spool, struct lg_span lines)
 {
-	struct logger *logger = LG_CONTAINER_OF(spool, struct logger, spool);
-	struct pollfd reader = { .fd = STDERR_FILENO, .events = POLLOUT };
-
-	while (lines.len > 0) {
-		if (poll(&reader, 1, READER_PATIENCE_MS) <= 0) {
-			if (logger->is_leaving)
-				return;
-			continue;
-		}
-
-		ssize_t written = write(STDERR_FILENO, lines.p, LG_MIN(lines.len, PIPE_BUF));
-
-		if (written <= 0)
-			return;
-		lines = lg_span_after(lines, (size_t)written);
-	}
+	lg_spool_pour(spool, STDERR_FILENO, lines);
 }
 
 struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json)
@@ -170,7 +149,6 @@ void lg_logger_stop(struct lg_log *log)
 {
 	struct logger *logger = LG_CONTAINER_OF(log, struct logger, log);
 
-	logger->is_leaving = true;
 	lg_spool_stop(&logger->spool);
 	free(logger);
 }

@@ -1,6 +1,8 @@
 /* A bounded buffer that a thread of its own writes out, so that those who fill it never wait. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/bytes.h"
 #include "os/thread.h"
 
@@ -14,7 +16,8 @@ struct lg_spool {
 
 	struct lg_mutex mutex; /* guards the next two */
 	struct lg_buf pending;
-	bool is_stopping;
+	size_t being_written;
+	atomic_bool is_stopping;
 	uv_cond_t filled;
 	uv_thread_t thread;
 };
@@ -23,5 +26,13 @@ void lg_spool_start(struct lg_spool *spool, const char *thread_name);
 /* Writes what is pending first. */
 void lg_spool_stop(struct lg_spool *spool);
 
-/* Lock the mutex, add whole units to `pending` as far as its size allows, and unlock with this. */
+/* Lock the mutex, add whole units to `pending` if the backlog allows, and unlock with this. */
 void lg_spool_unlock(struct lg_spool *spool);
+/* With the mutex: the bytes that are not yet written. */
+size_t lg_spool_backlog(const struct lg_spool *spool);
+
+/*
+ * For `write`. Returns how much it wrote, and sets errno if that is not all. It waits for a reader
+ * however long, but once the spool is stopping only briefly, and then fails with ETIMEDOUT.
+ */
+size_t lg_spool_pour(const struct lg_spool *spool, int fd, struct lg_span bytes);
