@@ -1,21 +1,16 @@
 #include "node/api.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "client/http_terms.h"
 #include "node/api_credentials.h"
 #include "node/api_routes.h"
+#include "node/descriptors.h"
 #include "node/http_server.h"
 #include "quic/host.h"
 
 #define DEFAULT_REQUESTS_PER_SECOND 2000
-#define MOST_CONNECTIONS 256
-#define LEAST_CONNECTIONS 8
-/* Of the descriptors that the process may have, the two ports take a quarter and a sixteenth. */
-#define MAIN_SHARE 4
-#define OPEN_SHARE 16
 
 struct port {
 	int listener;
@@ -32,7 +27,7 @@ struct lg_api {
 	char *url;
 };
 
-static const struct lg_route *const all_routes[] = {
+static const struct lg_http_route *const all_routes[] = {
 	lg_api_daemon_routes,	   lg_api_peer_routes,
 	lg_api_block_routes,	   lg_api_account_routes,
 	lg_api_transaction_routes, lg_api_submit_routes,
@@ -40,7 +35,7 @@ static const struct lg_route *const all_routes[] = {
 	lg_api_metrics_routes,	   NULL,
 };
 
-static const struct lg_route *const open_routes[] = {
+static const struct lg_http_route *const open_routes[] = {
 	lg_api_health_routes,
 	lg_api_metrics_routes,
 	NULL,
@@ -126,17 +121,6 @@ struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error
 	return api;
 }
 
-static size_t share_of_descriptors(size_t divisor)
-{
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-
-	size_t usable = LG_MIN(limit.rlim_cur, (size_t)MOST_CONNECTIONS * MAIN_SHARE);
-
-	return LG_MAX(usable / divisor, LEAST_CONNECTIONS);
-}
-
 static bool serve(struct lg_api *api, struct port *port, struct lg_http_setup setup,
 		  struct lg_error *error)
 {
@@ -162,9 +146,11 @@ bool lg_api_start(struct lg_api *api, struct lg_node *node, struct lg_index *ind
 					 .key = lg_buf_text(&credentials->certificate.key),
 					 .token = credentials->token,
 					 .tables = all_routes,
-					 .max_connections = share_of_descriptors(MAIN_SHARE) };
+					 .max_connections =
+						 lg_descriptor_share(LG_DESCRIPTORS_FOR_API) };
 	struct lg_http_setup open = { .tables = open_routes,
-				      .max_connections = share_of_descriptors(OPEN_SHARE) };
+				      .max_connections =
+					      lg_descriptor_share(LG_DESCRIPTORS_FOR_OPEN_PORT) };
 
 	api->context.node = node;
 	api->context.index = index;

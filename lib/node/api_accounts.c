@@ -182,7 +182,7 @@ static void get_transfers(const struct lg_request *request, struct lg_reply *rep
 	free(nonces.waiting);
 }
 
-const struct lg_route lg_api_account_routes[] = {
+const struct lg_http_route lg_api_account_routes[] = {
 	{ "GET", "/ledger/account/*", .handle = get_account },
 	{ "GET", "/ledger/account/*/history", .handle = get_history },
 	{ "GET", "/ledger/account/*/transfers", .handle = get_transfers },

@@ -132,7 +132,7 @@ static void get_block_frames(const struct lg_request *request, struct lg_reply *
 		lg_api_unavailable(reply, error.text);
 }
 
-const struct lg_route lg_api_block_routes[] = {
+const struct lg_http_route lg_api_block_routes[] = {
 	{ "GET", "/ledger/block/*", .handle = get_block },
 	{ "GET", "/ledger/frames/status", .handle = get_status_frame },
 	{ "GET", "/ledger/frames/blocks", .handle = get_block_frames },

@@ -106,7 +106,7 @@ static void get_evidence(const struct lg_request *request, struct lg_reply *repl
 	lg_api_query(request, reply, put_evidence, reply);
 }
 
-const struct lg_route lg_api_consensus_routes[] = {
+const struct lg_http_route lg_api_consensus_routes[] = {
 	{ "GET", "/ledger/round", get_round, .at_once = true },
 	{ "GET", "/ledger/evidence", .handle = get_evidence },
 	{ 0 },

@@ -81,7 +81,7 @@ static void get_info(const struct lg_request *request, struct lg_reply *reply)
 	lg_json_object_end(json);
 }
 
-const struct lg_route lg_api_daemon_routes[] = {
+const struct lg_http_route lg_api_daemon_routes[] = {
 	{ "GET", "/version", get_version, .at_once = true },
 	{ "GET", "/status", get_status, .at_once = true },
 	{ "POST", "/stop", post_stop, .at_once = true },

@@ -52,7 +52,7 @@ static void get_health(const struct lg_request *request, struct lg_reply *reply)
 	lg_json_object_end(json);
 }
 
-const struct lg_route lg_api_health_routes[] = {
+const struct lg_http_route lg_api_health_routes[] = {
 	{ "GET", "/health", get_health, .at_once = true },
 	{ 0 },
 };

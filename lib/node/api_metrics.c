@@ -139,7 +139,7 @@ static void get_metrics(const struct lg_request *request, struct lg_reply *reply
 		"Frames that the capture lacks, as the disk was slow or full.");
 }
 
-const struct lg_route lg_api_metrics_routes[] = {
+const struct lg_http_route lg_api_metrics_routes[] = {
 	{ "GET", "/metrics", get_metrics, .at_once = true },
 	{ 0 },
 };

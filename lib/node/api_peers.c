@@ -252,7 +252,7 @@ static void get_peers(const struct lg_request *request, struct lg_reply *reply)
 	free(links.orphans);
 }
 
-const struct lg_route lg_api_peer_routes[] = {
+const struct lg_http_route lg_api_peer_routes[] = {
 	{ "GET", "/node", .handle = get_nodes },
 	{ "POST", "/node", .handle = post_node },
 	{ "GET", "/node/*", .handle = get_node },

@@ -19,16 +19,16 @@ struct lg_api_context {
 	atomic_uint submissions; /* that wait for a verdict */
 };
 
-extern const struct lg_route lg_api_daemon_routes[];
-extern const struct lg_route lg_api_peer_routes[];
-extern const struct lg_route lg_api_block_routes[];
-extern const struct lg_route lg_api_account_routes[];
-extern const struct lg_route lg_api_transaction_routes[];
-extern const struct lg_route lg_api_submit_routes[];
-extern const struct lg_route lg_api_consensus_routes[];
+extern const struct lg_http_route lg_api_daemon_routes[];
+extern const struct lg_http_route lg_api_peer_routes[];
+extern const struct lg_http_route lg_api_block_routes[];
+extern const struct lg_http_route lg_api_account_routes[];
+extern const struct lg_http_route lg_api_transaction_routes[];
+extern const struct lg_http_route lg_api_submit_routes[];
+extern const struct lg_http_route lg_api_consensus_routes[];
 /* These two may be served without the token. */
-extern const struct lg_route lg_api_health_routes[];
-extern const struct lg_route lg_api_metrics_routes[];
+extern const struct lg_http_route lg_api_health_routes[];
+extern const struct lg_http_route lg_api_metrics_routes[];
 
 /* Each of these is false once it has put a refusal into `reply`. */
 

@@ -126,7 +126,7 @@ static void post_package(const struct lg_request *request, struct lg_reply *repl
 	take(request, reply, true);
 }
 
-const struct lg_route lg_api_submit_routes[] = {
+const struct lg_http_route lg_api_submit_routes[] = {
 	{ "POST", "/ledger/transaction", .handle = post_transaction },
 	{ "POST", "/ledger/package", post_package, .max_body = PACKAGE_BODY_MAX },
 	{ 0 },

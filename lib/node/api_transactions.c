@@ -247,7 +247,7 @@ static void get_orphans(const struct lg_request *request, struct lg_reply *reply
 	free(page.orphans);
 }
 
-const struct lg_route lg_api_transaction_routes[] = {
+const struct lg_http_route lg_api_transaction_routes[] = {
 	{ "GET", "/ledger/transaction/*", .handle = get_transaction },
 	{ "GET", "/ledger/pool", .handle = get_pool },
 	{ "GET", "/ledger/orphans", .handle = get_orphans },

@@ -39,7 +39,9 @@ void lg_dial_due_peers(struct lg_network *network, uint64_t now_ms)
 {
 	struct lg_peer *peer;
 
-	while ((peer = lg_peer_next_due(&network->table, now_ms, &network->dial_ms)) != NULL) {
+	network->dial_ms = LG_NEVER;
+	while (network->spare_dials > 0 &&
+	       (peer = lg_peer_next_due(&network->table, now_ms, &network->dial_ms)) != NULL) {
 		peer->dial_ms =
 			lg_gateway_penalty_ms(network->gateway, &peer->known.address, now_ms);
 		if (peer->dial_ms <= now_ms)
@@ -100,10 +102,27 @@ void lg_dial_closed(struct lg_connection *connection, const char *why, uint64_t 
 		lg_log(network->host.log, LG_DEBUG, "the link with %s ended: %s",
 		       lg_endpoint_text(&remote).text, why);
 	}
-	if (peer != NULL) {
+	if (peer != NULL)
 		lg_peer_release(&network->table, peer);
+	if (peer != NULL || connection->dialled)
 		network->dial_ms = now_ms;
-	}
+	network->spare_dials += connection->dialled;
+}
+
+/* The table forgets no peer that is connected, so strangers could hold all its places. */
+static bool hang_up_on_weakest(struct lg_network *network)
+{
+	const struct lg_peer *weakest = NULL;
+
+	LG_LIST_FOR_EACH (struct lg_peer, peer, &network->table.peers, in_table)
+		if (peer->source < (weakest ? weakest->source : LG_PEER_FROM_OPERATOR))
+			weakest = peer;
+	if (weakest == NULL)
+		return false;
+
+	struct lg_host name = weakest->known.host;
+
+	return lg_network_remove_peer(network, &name);
 }
 
 enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct lg_host *host)
@@ -118,6 +137,8 @@ enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct 
 
 	struct lg_peer *peer = lg_peer_learn(&network->table, host, LG_PEER_FROM_OPERATOR);
 
+	if (peer == NULL && hang_up_on_weakest(network))
+		peer = lg_peer_learn(&network->table, host, LG_PEER_FROM_OPERATOR);
 	if (peer == NULL)
 		return LG_PEER_TABLE_FULL;
 	network->dial_ms = peer->dial_ms = 0;

@@ -14,6 +14,7 @@
 #define WRITE_TIMEOUT_MS 30000
 #define WRITE_TIMEOUT_WHEN_STOPPING_MS 1000
 #define BURST_SECONDS 2
+#define HANDLER_STACK LG_MIB
 
 static struct lg_http_connection *connection_of(struct MHD_Connection *socket)
 {
@@ -180,8 +181,8 @@ static bool admit_head(struct lg_http_connection *connection, const char *method
 
 	if (!admit_client(connection))
 		return false;
-	connection->route = lg_route_find(connection->server->setup.tables, method, path,
-					  &connection->argument, &connection->reply);
+	connection->route = lg_http_route_find(connection->server->setup.tables, method, path,
+					       &connection->argument, &connection->reply);
 	return connection->route != NULL &&
 	       admit_body(connection, length != NULL ? strtoull(length, NULL, 10) : 0);
 }
@@ -193,6 +194,15 @@ static void run_handler(void *argument)
 	connection->route->handle(&connection->request, &connection->reply);
 	connection->handler_done = true;
 	eventfd_write(connection->server->wake, 1);
+}
+
+/* Not by lg_thread_start, since a crowd of clients must not be able to abort the node. */
+static bool start_handler(struct lg_http_connection *connection)
+{
+	const uv_thread_options_t options = { UV_THREAD_HAS_STACK_SIZE, HANDLER_STACK };
+
+	connection->handler_done = false;
+	return uv_thread_create_ex(&connection->handler, &options, run_handler, connection) == 0;
 }
 
 static enum MHD_Result dispatch(struct lg_http_connection *connection)
@@ -212,11 +222,14 @@ static enum MHD_Result dispatch(struct lg_http_connection *connection)
 			       "%zu other requests are being answered", most_handlers);
 		return send_reply(connection);
 	}
+	if (!start_handler(connection)) {
+		lg_reply_error(&connection->reply, MHD_HTTP_SERVICE_UNAVAILABLE,
+			       "the node has no thread to spare for the request");
+		return send_reply(connection);
+	}
 	server->handlers_running++;
 	connection->phase = LG_HTTP_HANDLING;
-	connection->handler_done = false;
 	MHD_suspend_connection(connection->request.connection);
-	lg_thread_start(&connection->handler, "http-handler", run_handler, connection);
 	return MHD_YES;
 }
 

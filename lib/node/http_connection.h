@@ -37,7 +37,7 @@ struct lg_http_connection {
 	uint64_t since_ms; /* when it began to wait for its client */
 	bool has_shown_token;
 
-	const struct lg_route *route; /* NULL until the head is accepted */
+	const struct lg_http_route *route; /* NULL until the head is accepted */
 	char *argument;
 	struct lg_buf body;
 	struct lg_request request;

@@ -77,8 +77,9 @@ static void refuse(struct lg_reply *reply, struct lg_buf *allowed)
 	lg_reply_header(reply, MHD_HTTP_HEADER_ALLOW, lg_buf_text(allowed));
 }
 
-const struct lg_route *lg_route_find(const struct lg_route *const *tables, const char *method,
-				     const char *path, char **argument, struct lg_reply *reply)
+const struct lg_http_route *lg_http_route_find(const struct lg_http_route *const *tables,
+					       const char *method, const char *path,
+					       char **argument, struct lg_reply *reply)
 {
 	struct lg_buf allowed = { 0 };
 	struct lg_span segment;
@@ -86,7 +87,7 @@ const struct lg_route *lg_route_find(const struct lg_route *const *tables, const
 	if (strcmp(method, MHD_HTTP_METHOD_HEAD) == 0)
 		method = MHD_HTTP_METHOD_GET;
 	for (; *tables != NULL; tables++) {
-		for (const struct lg_route *route = *tables; route->path != NULL; route++) {
+		for (const struct lg_http_route *route = *tables; route->path != NULL; route++) {
 			if (!path_matches(route->path, path, &segment))
 				continue;
 			if (strcmp(route->method, method) == 0) {

@@ -32,7 +32,7 @@ bool lg_reply_error(struct lg_reply *reply, unsigned status, const char *format,
 void lg_reply_header(struct lg_reply *reply, const char *name, const char *value);
 void lg_reply_free(struct lg_reply *reply);
 
-struct lg_route {
+struct lg_http_route {
 	const char *method;
 	const char *path; /* one '*' may stand for a whole segment */
 	void (*handle)(const struct lg_request *request, struct lg_reply *reply);
@@ -46,5 +46,6 @@ struct lg_route {
  * The route of a request, with *argument set to a string that the caller frees. Otherwise NULL, and
  * the refusal is in `reply`.
  */
-const struct lg_route *lg_route_find(const struct lg_route *const *tables, const char *method,
-				     const char *path, char **argument, struct lg_reply *reply);
+const struct lg_http_route *lg_http_route_find(const struct lg_http_route *const *tables,
+					       const char *method, const char *path,
+					       char **argument, struct lg_reply *reply);

@@ -16,8 +16,9 @@ struct lg_http_setup {
 	int listener;		       /* from lg_http_listen, and still the caller's to close */
 	const char *certificate, *key; /* PEM, or NULL for plain HTTP */
 	const char *token;	       /* NULL serves everyone */
-	const struct lg_route *const *tables; /* ends with NULL, and each table with a NULL path */
-	void *context;			      /* for the handlers */
+	const struct lg_http_route *const
+		*tables; /* ends with NULL, and each table with a NULL path */
+	void *context;	 /* for the handlers */
 	size_t max_connections;
 	uint64_t requests_per_second;
 };

@@ -2,6 +2,7 @@
 #include "node/network.h"
 
 #include "base/memory.h"
+#include "node/descriptors.h"
 #include "os/clock.h"
 
 #define PUBLISH_INTERVAL_MS 180000
@@ -24,6 +25,7 @@ void lg_network_dial(struct lg_network *network, struct lg_peer *peer)
 	connection->dialled = peer->is_dialled = true;
 	connection->peer = peer;
 	peer->connections++;
+	network->spare_dials--;
 	connection->quic = lg_quic_dial(network->quic, &peer->known.host, connection);
 }
 
@@ -196,6 +198,7 @@ bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_qu
 	network->host.wants_peers = lg_discover_wants_peers;
 	network->host.tap = tap;
 	network->table = LG_PEER_TABLE;
+	network->spare_dials = lg_descriptor_share(LG_DESCRIPTORS_FOR_DIALS);
 	network->publish_ms = lg_clock_ms() + PUBLISH_INTERVAL_MS;
 	network->mute_ms = LG_NEVER;
 	uv_async_init(loop, &network->chores_wait, on_chores);

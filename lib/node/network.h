@@ -29,6 +29,7 @@ struct lg_network {
 	struct lg_endpoint local;
 	struct lg_peer_table table;
 	struct lg_list connections;
+	size_t spare_dials; /* each dialled connection has a socket of its own */
 	uv_async_t chores_wait;
 	uv_prepare_t before_sleep;
 	uv_timer_t alarm;

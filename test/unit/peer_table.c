@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "node/network.h"
 #include "support/unit.h"
 
 #define DAY_MS (UINT64_C(24) * 3600 * 1000)
@@ -101,6 +102,20 @@ static void in_a_full_table_an_entry_yields_only_to_a_higher_standing(void **sta
 	lg_peer_table_free(&table);
 }
 
+static void a_named_peer_finds_a_place_even_if_connected_strangers_hold_them_all(void **state)
+{
+	struct lg_network network = { .table = LG_PEER_TABLE };
+	struct lg_host named = { "10.0.0.2", 0 };
+
+	(void)state;
+	for (unsigned port = 1; port <= LG_PEER_TABLE_MAX; port++)
+		learn(&network.table, "10.0.0.1", port, LG_PEER_FROM_HELLO)->connections++;
+	for (named.port = 1; named.port <= 1000; named.port++)
+		assert_int_equal(lg_network_add_peer(&network, &named), LG_PEER_ADDED);
+	assert_int_equal(lg_network_add_peer(&network, &named), LG_PEER_TABLE_FULL);
+	lg_peer_table_free(&network.table);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +123,8 @@ int main(void)
 		cmocka_unit_test(a_listed_peer_is_forgotten_after_three_failures),
 		cmocka_unit_test(few_listed_peers_are_dialled_and_one_of_each_public_network),
 		cmocka_unit_test(in_a_full_table_an_entry_yields_only_to_a_higher_standing),
+		cmocka_unit_test(
+			a_named_peer_finds_a_place_even_if_connected_strangers_hold_them_all),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
