@@ -84,6 +84,32 @@ refuses() {
 	[ "$(probed 3 'protocols | join(" ")')" = "hedgehog/0.0.4 gridspork/0.0.4" ]
 }
 
+# offers NAMES: node 1 does, in that order, over QUIC and by its own word.
+offers() {
+	[ "$(probed 1 'protocols | join(" ")')" = "$1" ]
+	[ "$(api 1 /version | jq -r '.protocols | join(" ")')" = "$1" ]
+}
+
+@test "without extensions a node offers upstream's three protocols, and without a ledger two" {
+	make_network 1
+	start_node 1 --no-extensions
+	offers "hedgehog-ledger/0.0.1 hedgehog/0.0.4 gridspork/0.0.4"
+	stop node1
+	start_node 1 --no-ledger
+	offers "hedgehog/0.0.4 gridspork/0.0.4"
+}
+
+@test "on loopback a peer's id has the port of its socket, or of its hello" {
+	make_network 1
+	start_node 1
+	mock=(mock-peer --dial "$(node_address 1)" --protocol hedgehog-ledger/0.0.1)
+	spawn greeter "${mock[@]}" --hello $((PORT + 1))
+	wait_until holds ".links | map(.id) == [\"$(node_address 2)\"]" api 1 /ledger/peers
+	spawn first "${mock[@]}"
+	spawn second "${mock[@]}"
+	wait_until holds '.links | map(.id) | unique | length == 3' api 1 /ledger/peers
+}
+
 @test "a bad frame closes its own stream, and nothing else" {
 	start_network 2
 	printf 'not a frame at all' >junk
@@ -177,6 +203,46 @@ refuses() {
 	transfers 0 1 | send_to 1
 	wait_for_height 1 2
 	api 1 /metrics | grep '^ledger_capture_dropped_total [1-9]'
+}
+
+@test "a capture's reader that never reads does not hold up the node, nor its stop" {
+	make_network 1
+	mkfifo pipe
+	exec 4<>pipe
+	head -c 65536 /dev/zero >&4
+	start_node 1 --capture pipe
+	wait_for_height 1 1
+	pay 1
+	stop node1
+	logged node1 'pipe is not being read'
+}
+
+@test "a capture that fills its disk ends with a whole frame" {
+	make_network 1
+	spawn node1 env --ignore-signal=XFSZ prlimit --fsize=500001 \
+		ledger-node --config "$(node_config 1)" --capture traffic
+	wait_for_height 1 1
+	jq -nc 'range(10000) | {type: "ping", token: "0000000000000007", answer: true}' | ledger-encode >pings
+	spawn talker mock-peer --dial "$(node_address 1)" --send pings
+	wait_for_log node1 'the capture loses frames: traffic: cannot write'
+	stop node1
+	ledger-decode --frames traffic* >whole
+	(($(wc -c <whole) > 499000))
+}
+
+@test "ledger-testnet ends when a node cannot start, and refuses more nodes than it can run" {
+	make_network 2
+	mkdir "$NET/node2/node.log"
+	for _ in {1..10}; do run -2 timeout -s KILL "$PATIENCE" ledger-testnet --dir "$NET"; done
+	[[ $output == *node2/node.log* ]]
+	jq '.validators |= .[:101]' "$DATA/ledger/chain-crowded/genesis.json" >"$GENESIS"
+	run -2 ledger-testnet --dir "$NET"
+	[[ $output == *"101 validators, and at most 100"* ]]
+}
+
+@test "the commands that ledger-testnet prints can be pasted, whatever its directory is called" {
+	command=$(ledger-testnet --init-only --validators 1 --dir "Bob's \$1 (net)")
+	eval "$command --check-config"
 }
 
 @test "ledger-testnet runs until a signal, and starts the same network again" {

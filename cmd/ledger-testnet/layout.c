@@ -113,6 +113,11 @@ bool layout_read(struct layout *layout, struct lg_error *error)
 
 	if (!lg_genesis_file_read(network_path(layout, "genesis.json"), &genesis, error))
 		return false;
+	if (genesis.validator_count > MOST_NODES)
+		return lg_fail(error, LG_ECONFIG,
+			       "%s has %zu validators, and at most %d are run on one machine",
+			       network_path(layout, "genesis.json"), genesis.validator_count,
+			       MOST_NODES);
 
 	json_t *config = lg_json_file_read(path, LG_MIB, error);
 	bool read =

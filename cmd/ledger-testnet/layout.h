@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #define HTTP_PORT_OFFSET 100
+#define MOST_NODES HTTP_PORT_OFFSET
 
 struct layout {
 	const char *dir;

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/settings.h"
 #include "ledger-testnet/nodes.h"
 #include "os/clock.h"
 #include "os/signals.h"
@@ -15,7 +16,7 @@ static const struct cli_option options[] = {
 };
 
 static const struct cli_option shaping_options[] = {
-	{ "validators", &cli_u64, &layout.validators, .least = 1, .most = HTTP_PORT_OFFSET,
+	{ "validators", &cli_u64, &layout.validators, .least = 1, .most = MOST_NODES,
 	  .help = "how many (4)" },
 	{ "base-port", &cli_port, &layout.base_port, .least = 1,
 	  .help = "the first node's UDP port; its HTTP port is 100 more (53001)" },
@@ -59,9 +60,23 @@ static bool prepare(struct lg_error *error)
 	return layout_create(&layout, error);
 }
 
+/* The directory as one word of a command that can be pasted. */
+static const char *quoted_dir(void)
+{
+	struct lg_buf word = { 0 };
+
+	for (const char *at = layout.dir; *at != '\0'; at++) {
+		if (strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *at) != NULL)
+			lg_put_text(&word, "\\");
+		lg_put_u8(&word, (uint8_t)*at);
+	}
+	lg_put_u8(&word, 0);
+	return cli_keep((char *)word.p);
+}
+
 static void print_things_to_try(void)
 {
-	const char *dir = layout.dir;
+	const char *dir = quoted_dir();
 	unsigned port = layout.base_port;
 
 	cli_print("ready: %" PRIu64 " validators from 127.0.0.1:%u, and Alice and Bob are funded\n",
@@ -86,8 +101,8 @@ static int run(struct cli_words operands)
 		return cli_fail(&error);
 	if (init_only) {
 		for (size_t number = 1; number <= layout.validators; number++)
-			cli_print("ledger-node --config %s\n",
-				  node_path(&layout, number, "node.json"));
+			cli_print("ledger-node --config %s/node%zu/node.json\n", quoted_dir(),
+				  number);
 		return CLI_DONE;
 	}
 	lg_signals_catch();

@@ -19,7 +19,7 @@
 #define WATCH_POLL_MS 500
 #define LAST_WORDS_MAX 512
 
-static pid_t pids[HTTP_PORT_OFFSET + 1]; /* by number; 0 for one that is not running */
+static pid_t pids[MOST_NODES + 1]; /* by number; 0 for one that is not running */
 static bool pids_are_written;
 
 /* The one beside this program, so that two releases do not mix. */
@@ -29,6 +29,24 @@ static const char *node_program(void)
 
 	return self != NULL ? cli_keep(lg_path_beside(cli_keep(self), "ledger-node"))
 			    : "ledger-node";
+}
+
+/* Until its exec a child would have our handler, and so live through the SIGTERM meant for it. */
+static pid_t fork_without_handler(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		signal(SIGTERM, SIG_DFL);
+		signal(SIGINT, SIG_DFL);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return child;
 }
 
 static _Noreturn void become_node(const char *config, int log, pid_t parent)
@@ -52,7 +70,7 @@ static bool start_node(const struct layout *layout, size_t number, struct lg_err
 	if (log < 0)
 		return lg_fail_to_open(error, log_path);
 
-	pid_t child = fork();
+	pid_t child = fork_without_handler();
 
 	if (child == 0)
 		become_node(node_path(layout, number, "node.json"), log, parent);
