@@ -127,3 +127,73 @@ id_of() {
 	holds '.nonce == 1000 and .balance == "499500.00000000"' ctl 1 balance "$ALICE" --json
 	ctl 1 history "$ALICE" --json | jq -r 'select(.sender) | .recipient' | sort -u | wc -l | grep -x 1000
 }
+
+# Runs in the network namespace of node 1.
+inside() {
+	no_proxy='*' nsenter --target "$(pid_of node1)" --user --net --preserve-credentials "$@"
+}
+
+@test "a node that is not on loopback must show a known certificate, and is not believed about its chain" {
+	unshare --map-root-user --net ip address add 192.0.2.1 dev lo || skip "cannot make a network namespace"
+	make_network 1
+	spawn node1 unshare --map-root-user --net sh -c 'ip link set lo up && ip address add 192.0.2.1 dev lo &&
+		exec "$@"' sh ledger-node --config "$(node_config 1)" -R 192.0.2.1 --resttoken sesame
+	wait_until_ready node1
+	unsure=(inside ledger-ctl -R 192.0.2.1 -r $((PORT + 100)) --resttoken sesame)
+	remote=("${unsure[@]}" --restcert "$NET/node1/rest.crt")
+	run -1 "${unsure[@]}" info
+	[[ $output == *"certificate cannot be verified"* ]]
+	"${unsure[@]}" --insecure wait --voting --height 1 --timeout "$PATIENCE"
+
+	legacy=$(jq -r '.legacyKeys[0].text' "$DATA/ledger/chain-full/chain.json")
+	payment="transfer --key net/alice.key --to $BOB --amount 1 --wait"
+	for command in "$payment" "bump $ALICE$BOB --key net/alice.key --fee 1" \
+		"vote --key net/node1/validator.key --candidate $BOB --add" "claim --address $legacy --to $BOB"; do
+		read -ra words <<<"$command"
+		run -2 "${remote[@]}" "${words[@]}"
+		[[ $output == *"--chain or --genesis is needed"* && $output != *"signed a"* ]]
+	done
+	read -ra words <<<"$payment"
+	"${remote[@]}" "${words[@]}" --genesis "$GENESIS"
+	"${remote[@]}" "${words[@]}" --chain "$(ledger-genesis --show "$GENESIS" --json | jq -r .chainId)"
+	holds '.nonce == 2' "${remote[@]}" balance "$ALICE" --json
+}
+
+# start_liar: a mock of node 1's API, which answers every submission with the id $ALICE$BOB.
+start_liar() {
+	make_network 1
+	ledger-genesis --show "$GENESIS" --json >info
+	echo "{\"accepted\": true, \"id\": \"$ALICE$BOB\"}" >verdict
+	echo '{"nonce": 0, "nextNonce": 0, "transactions": []}' >transfers
+	spawn liar mock-api "$NET/node1"
+	wait_until_ready liar
+}
+
+@test "an answer for another transaction is a failure, and the payer is warned not to sign again" {
+	start_liar
+	signed 0 1 0 >first
+	payment=(ctl 1 transfer --key "$NET/alice.key" --to "$BOB" --amount 1 --fee 0)
+	run -1 --separate-stderr "${payment[@]}"
+	[[ -z $output && $stderr == *"another transaction than $(id_of first)"*"it may have been taken"* ]]
+	for flag in --wait --package; do
+		run -1 ctl 1 submit $flag first
+		[[ $output == "unknown "*"another transaction than $(id_of first)"* ]]
+	done
+	echo "{\"accepted\": true, \"id\": \"$(id_of first)\"}" >verdict
+	"${payment[@]}"
+}
+
+@test "a bump signs no payment but the one that has the id, whatever the node says of it" {
+	start_liar
+	signed 0 1 0 >first
+	for lie in ".recipient = \"$ALICE\"" '.amount = "100.00000000"' '.nonce = 1'; do
+		ledger-decode --json --transactions first | jq "$lie" >transaction
+		run -1 ctl 1 bump "$(id_of first)" --key "$NET/alice.key" --fee 1
+		[[ $output == *"does not match its id" ]]
+	done
+	run -1 logged liar verdict
+	ledger-decode --json --transactions first >transaction
+	echo "{\"accepted\": true, \"id\": \"$(id_of <(signed 0 1 1))\"}" >verdict
+	ctl 1 bump "$(id_of first)" --key "$NET/alice.key" --fee 1
+	logged liar verdict
+}

@@ -1,0 +1,84 @@
+/*
+ * mock-api DATA: stands in for the API of the node in DATA, on loopback. Each answer is a file of
+ * the working directory, whose name it prints.
+ */
+#include <err.h>
+#include <poll.h>
+#include <sodium.h>
+#include <stdio.h>
+
+#include "client/http_terms.h"
+#include "node/api_credentials.h"
+#include "node/http_server.h"
+#include "os/signals.h"
+#include "text/file.h"
+
+#define HOST "127.0.0.1"
+
+static void answer_from(const char *path, unsigned status, struct lg_reply *reply)
+{
+	struct lg_error error;
+
+	warnx("%s", path);
+	lg_reply_json(reply, status);
+	if (!lg_text_file_read(path, LG_MIB, &reply->body, &error))
+		lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "%s", error.text);
+}
+
+#define ANSWER(file, status)                                                                       \
+	static void file(const struct lg_request *request, struct lg_reply *reply)                 \
+	{                                                                                          \
+		(void)request;                                                                     \
+		answer_from(#file, status, reply);                                                 \
+	}
+
+ANSWER(info, MHD_HTTP_OK)
+ANSWER(transaction, MHD_HTTP_OK)
+ANSWER(transfers, MHD_HTTP_OK)
+ANSWER(verdict, MHD_HTTP_ACCEPTED)
+
+static const struct lg_http_route routes[] = {
+	{ "GET", "/ledger", .handle = info },
+	{ "GET", "/ledger/transaction/*", .handle = transaction },
+	{ "GET", "/ledger/account/*/transfers", .handle = transfers },
+	{ "POST", "/ledger/transaction", .handle = verdict },
+	{ "POST", "/ledger/package", .handle = verdict },
+	{ 0 },
+};
+
+int main(int argc, char **argv)
+{
+	struct pollfd signalled = { .fd = lg_signals_catch(), .events = POLLIN };
+	struct lg_api_credentials credentials = { 0 };
+	struct lg_endpoint address = { 0 };
+	struct lg_error error;
+
+	if (argc != 2 || sodium_init() < 0 || !lg_endpoint_parse_ip(lg_span_text(HOST), &address))
+		errx(2, "usage: mock-api DATA");
+	address.port = 0;
+
+	int listener = lg_http_listen(&address, &error);
+	char *url = lg_rest_url(HOST, address.port);
+
+	if (listener < 0 || !lg_api_credentials_take(&credentials, NULL, NULL, NULL, &error) ||
+	    !lg_api_credentials_publish(&credentials, argv[1], HOST, url, &error))
+		errx(1, "%s", error.text);
+
+	struct lg_http_setup setup = { listener,
+				       lg_buf_text(&credentials.certificate.chain),
+				       lg_buf_text(&credentials.certificate.key),
+				       credentials.token,
+				       (const struct lg_http_route *const[]){ routes, NULL },
+				       .max_connections = 8,
+				       .requests_per_second = 1000 };
+	struct lg_http_server *server = lg_http_server_start(&setup, &error);
+
+	if (server == NULL)
+		errx(1, "%s", error.text);
+	warnx("ready: %s", url);
+	poll(&signalled, 1, -1);
+	lg_http_server_stop(server);
+	lg_api_credentials_free(&credentials);
+	free(url);
+	return 0;
+}
