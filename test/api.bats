@@ -110,6 +110,7 @@ has_status() {
 	rm "$NET/policy.json" && mkfifo "$NET/policy.json"
 	signal node1 HUP
 	exec 4>"$NET/policy.json"
+	began=$SECONDS
 	for client in {1..17}; do
 		api 1 /ledger/transaction -d "$payment" -o "body.$client" -w '%{http_code}\n' >"status.$client" 4>&- &
 		clients+=($!)
@@ -118,6 +119,7 @@ has_status() {
 	answers 200 /metrics
 	wait "${clients[@]}"
 	[ "$(cat status.* | sort | uniq -c | xargs)" = "1 429 16 504" ]
+	((SECONDS - began >= 10))
 	cp "$(grep -lx 429 status.* | sed s/status/body/)" body
 	as_in_vectors "POST /ledger/transaction" "16 others wait" 429
 	cp "$(grep -lx 504 status.* | sed -n '1s/status/body/p')" body

@@ -276,6 +276,60 @@ TEST(an_index_and_a_checkpoint_ahead_of_a_restored_log_are_passed_over)
 	lg_buf_free(&backup);
 }
 
+/* The log does not judge blocks, so one transaction can fill them. Returns the block's size. */
+static size_t append_full_block(struct lg_block_log *log)
+{
+	struct lg_block block = vector->blocks[1];
+	struct lg_span tx = lg_tx_next(&block.txs, NULL);
+	struct lg_buf txs = { 0 }, bytes = { 0 };
+
+	for (block.tx_count = 0; block.tx_count < LG_BLOCK_MAX_TXS; block.tx_count++)
+		lg_put_span(&txs, tx);
+	block.txs = lg_buf_span(&txs);
+	block.header.height = lg_block_log_height(log) + 1;
+	lg_put_block(&bytes, &block);
+	assert_true(lg_block_log_append(log, lg_buf_span(&bytes), &error));
+
+	size_t size = bytes.len;
+
+	lg_buf_free(&txs);
+	lg_buf_free(&bytes);
+	return size;
+}
+
+TEST(a_lookup_reads_32_mib_of_unindexed_blocks_and_past_that_waits_for_the_index)
+{
+	struct lg_directory directory =
+		lg_directory_of(lg_os_disk(), options.data, &(struct lg_hash){ 0 });
+	struct lg_committed entry;
+	struct lg_history history = { .address.type = LG_ADDRESS_ACCOUNT,
+				      .most = 1,
+				      .entries = &entry };
+	struct lg_index_step step;
+
+	assert_true(lg_directory_lock(&directory, &error));
+
+	struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+	struct lg_index *behind = lg_index_new(&directory, log, NULL);
+
+	lg_block_log_begin_group(log);
+
+	int64_t within = (int64_t)(32 * LG_MIB / append_full_block(log));
+
+	/* The block that crosses the limit is still read. */
+	while (lg_block_log_height(log) < within + 2)
+		append_full_block(log);
+	assert_true(lg_block_log_end_group(log, &error));
+	assert_true(lg_index_history(behind, &history, within, &error));
+	assert_false(lg_index_history(behind, &history, within + 2, &error));
+	assert_non_null(strstr(error.text, "catching up"));
+	assert_true(lg_index_advance(behind, &step, &error));
+	assert_true(lg_index_history(behind, &history, within + 2, &error));
+	lg_index_free(behind);
+	lg_block_log_close(log);
+	lg_directory_free(&directory);
+}
+
 #define WITH_LEDGER(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -287,6 +341,8 @@ int main(void)
 			an_index_that_is_cut_noisy_or_changed_in_one_byte_gives_the_same_answers),
 		WITH_LEDGER(a_restart_goes_on_from_a_checkpoint_unless_it_is_damaged),
 		WITH_LEDGER(an_index_and_a_checkpoint_ahead_of_a_restored_log_are_passed_over),
+		WITH_LEDGER(
+			a_lookup_reads_32_mib_of_unindexed_blocks_and_past_that_waits_for_the_index),
 	};
 
 	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);
