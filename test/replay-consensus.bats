@@ -43,6 +43,17 @@ only() {
 	only '.height == 1 and .type == "prevote"' | ledger-decode --json |
 		jq -c '.view = range(1; 40)' | ledger-encode >forged
 	[ "$(explain forged "$CHAIN/traffic.frames")" = "$(explain "$CHAIN/traffic.frames")" ]
+	run -0 explain forged
+	[[ $output == *"warning: no message in the input is valid at height 1"* ]]
+}
+
+@test "a flood of forged ballots neither stalls it nor hides the real ones" {
+	# Every 50 bring a penalty. These signatures are out of range, and so cheap to refuse.
+	only '.height == 1 and .type == "prevote"' | ledger-decode --json |
+		jq -cs '.[0] | .signature = "f" * 128' | ledger-encode >forged
+	for _ in {1..14}; do cat forged forged >twice && mv twice forged; done
+	(ulimit -t 30 && explain forged "$CHAIN/traffic.frames") >explained
+	explain "$CHAIN/traffic.frames" | cmp - explained
 }
 
 @test "a capture cut short is explained as far as it goes" {

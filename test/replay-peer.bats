@@ -46,6 +46,14 @@ now_ms() {
 	ledger-decode --json got | holds 'all(.type | IN("ping", "features", "grant"))'
 }
 
+@test "each file's transactions are checked for their chain" {
+	serve
+	ledger-tx transfer --genesis "$FULL/genesis.json" --key key --to "$(ledger-keygen key)" \
+		--amount 1 --fee 0 --nonce 0 --count 3 >other
+	run -0 ledger-replay --peer "$(address_of peer)" transfers other transfers
+	[[ $output == *"left out 3 frames: of another chain"*"has received 40 frames" ]]
+}
+
 @test "toward upstream's name it stays within the buckets" {
 	serve --protocol hedgehog-ledger/0.0.1
 	for _ in 1 2 3 4 5 6 7 8 9 10 11; do cat transfers; done >many

@@ -133,3 +133,14 @@ decision() {
 		run -1 ledger-replay --receipt changed --validators list
 	done
 }
+
+@test "a receipt of another block than the trusted one is refused" {
+	jq '.heights[18]' "$DATA/ledger/chain-full/expected.json" >list
+	check=(ledger-replay --receipt "$DATA/stored/receipt.json" --validators list)
+	read -r height hash < <("${check[@]}" --json | jq -r '"\(.height) \(.blockHash)"')
+	other=$(printf '1%.0s' {1..128})
+	"${check[@]}" --trusted "$height:$hash"
+	"${check[@]}" --trusted "$((height + 1)):$other"
+	run -1 "${check[@]}" --trusted "$height:$other"
+	[[ $output == *"not the trusted one of height $height" ]]
+}

@@ -33,7 +33,7 @@ static struct {
 	/* Blocks from batches, as decision frames by height, until the capture shows a need. */
 	struct lg_map shelf;
 	const char *how; /* the frame in hand would decide a height */
-	bool is_following;
+	bool is_following, has_reported;
 	int64_t highest_seen;
 
 	struct lg_round round; /* after the last step */
@@ -62,6 +62,7 @@ static uint64_t elapsed_ms(void)
 
 static void report_view(bool is_last)
 {
+	replay.has_reported = true;
 	say_undecided(&replay.round, lg_chain_validators_at(chain(), replay.round.height), is_last,
 		      elapsed_ms());
 }
@@ -77,6 +78,7 @@ static void report_block(int64_t height)
 	if (height == replay.round.height && block.certificate.view > replay.round.view &&
 	    has_messages(&replay.round))
 		report_view(false);
+	replay.has_reported = true;
 	say_decided(&block, lg_chain_validators_at(chain(), height)->count, replay.how,
 		    height == replay.round.height ? elapsed_ms() : 0);
 	lg_buf_free(&storage);
@@ -106,20 +108,24 @@ static void pass_time(uint64_t ms)
 
 static void speak(struct lg_span frame, const char *how)
 {
-	struct lg_party *speaker = &replay.speaker.party;
+	struct lg_endpoint *address = &replay.speaker.party.address;
+	uint8_t *site = address->ip + 13;
 
-	/* What a captured peer forged must not silence the others, so we come back as someone else.
+	/*
+	 * What a captured peer forged must not silence the others, so we come back as someone else.
+	 * Two bytes make more sites than a node keeps penalties, so one is always free.
 	 */
-	while (lg_gateway_penalty_ms(replay.node.gateway, &speaker->address,
-				     replay.world->now_ms) != 0)
-		speaker->address.ip[14]++;
+	while (lg_gateway_penalty_ms(replay.node.gateway, address, replay.world->now_ms) != 0)
+		lg_store_be(site, 2, lg_load_be(site, 2) + 1);
 	replay.how = how;
 	lg_puppet_send(lg_puppet_reach(&replay.speaker, &replay.node.party), frame);
 	pass_time(0);
 }
 
+/* The time is the capture's word, so it is kept to where sums with it cannot overflow. */
 static void set_clock(int64_t wall_ms)
 {
+	wall_ms = LG_MIN(LG_MAX(wall_ms, 0), INT64_MAX / 2);
 	replay.world->epoch_ms = wall_ms - (int64_t)replay.world->now_ms;
 }
 
@@ -172,7 +178,7 @@ static void take_message(const struct lg_message *message, struct lg_span frame)
 	replay.is_following = true;
 	replay.highest_seen = LG_MAX(replay.highest_seen, height);
 	if (!replay.has_marks && message->kind == LG_PROPOSAL)
-		set_clock(LG_MIN(message->proposal.block.header.time, INT64_MAX / 2));
+		set_clock(message->proposal.block.header.time);
 	speak(frame, message->kind == LG_DECISION ? "decision" : "precommits");
 }
 
@@ -215,6 +221,10 @@ static bool conclude(struct lg_error *error)
 			"the capture goes on to height %" PRId64 ", but block %" PRId64
 			" is missing or invalid; name a file with the chain's blocks before it",
 			replay.highest_seen, tip_height() + 1);
+	if (!replay.has_reported)
+		cli_warn("no message in the input is valid at height %" PRId64
+			 "; is the genesis that of this chain?",
+			 tip_height() + 1);
 	return true;
 }
 

@@ -18,7 +18,7 @@ enum omission {
 struct peer_filter {
 	bool has_status;
 	struct lg_status status;
-	bool has_good_tx;
+	bool has_good_tx; /* in the present input; those after it are not checked */
 	uint64_t omitted[OMISSIONS];
 };
 

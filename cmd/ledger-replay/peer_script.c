@@ -72,6 +72,7 @@ static enum lg_input_result read_item(struct peer_script *script, struct lg_inpu
 		script->input = lg_input_open(script->paths.items[script->opened++], error);
 		if (script->input == NULL)
 			return LG_INPUT_FAILED;
+		script->filter.has_good_tx = false;
 		result = lg_input_try(script->input, item, error);
 	}
 	return result;

@@ -48,6 +48,14 @@ static void print_text(const struct lg_receipt *receipt, const struct lg_validat
 	cli_print("chain   %s\n", LG_HEX(receipt->chain_id));
 }
 
+static bool contradicts_trusted(const struct lg_receipt *receipt)
+{
+	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
+
+	return receipt->header.height == cli_shared.trusted.height &&
+	       !lg_hash_equal(&block_hash, &cli_shared.trusted.hash);
+}
+
 static bool check(struct lg_receipt *receipt, const struct lg_validators *validators,
 		  struct lg_error *error)
 {
@@ -56,6 +64,10 @@ static bool check(struct lg_receipt *receipt, const struct lg_validators *valida
 	if (cli_chain_id() != NULL && !lg_hash_equal(cli_chain_id(), &receipt->chain_id))
 		return lg_fail(error, LG_EINVALID, "%s: is for chain %s, not that of %s",
 			       receipt_path, LG_HEX_SHORT(receipt->chain_id), cli_shared.genesis);
+	if (contradicts_trusted(receipt))
+		return lg_fail(error, LG_EINVALID,
+			       "%s: its block is not the trusted one of height %" PRId64,
+			       receipt_path, receipt->header.height);
 	return lg_receipt_check(receipt, validators, error) ||
 	       lg_fail_in(error, "%s", receipt_path);
 }
