@@ -85,6 +85,21 @@ batch() {
 	grep -q "chain $(jq -r .chainId "$CHAIN/chain.json")" said
 }
 
+@test "a recipient that no key file can open gets a warning, and is paid" {
+	good=$(ledger-keygen --show alice.key) bad=02$(printf %062d 0)
+	legacy=$(jq -r '.legacyKeys[0].text' "$CHAIN/chain.json")
+	pay=(ledger-tx transfer --genesis "$GENESIS" --key alice.key --amount 1 --fee 0 --nonce 0)
+	for to in "$good" "$bad"; do
+		[ "$("${pay[@]}" --to "$to" 2>>said | shown .recipient)" = "$to" ]
+		ledger-tx claim --genesis "$GENESIS" --address "$legacy" --to "$to" 2>>said
+	done
+	{ echo to,amount && printf '%s,1\n' "$good" "$legacy" "$bad"; } | batch 2>>said >frames
+	[ "$(grep -c warning said)" -eq 3 ]
+	[ "$(grep -c "warning: $bad is no key file's" said)" -eq 3 ]
+	{ echo to,amount && seq -f "$bad,%.0f" 25; } | batch 2>said >frames
+	grep -q 'last 5 rows were not checked' said
+}
+
 @test "a batch reads the same payments however a spreadsheet saved them" {
 	printf 'to,amount\n%s,1234.5\n%s,0.25\n' "$A" "$B" >plain.csv
 	batch plain.csv >expected 2>said

@@ -4,6 +4,8 @@
 #include "commands.h"
 #include "text/pay_file.h"
 
+#define MOST_WARNINGS 20
+
 static void say_row(struct lg_log *log, enum lg_level level, const char *text)
 {
 	(void)log;
@@ -25,6 +27,18 @@ static bool add_up(const struct lg_payment *payments, size_t count, int64_t fee,
 	return true;
 }
 
+static void check_recipients(const struct lg_payment *payments, size_t count)
+{
+	size_t warnings = 0, checked = 0;
+
+	for (; checked < count && warnings < MOST_WARNINGS; checked++) {
+		warnings += tx_warn_if_keyless(&payments[checked].to);
+		cli_progress("recipients", checked, count);
+	}
+	if (checked < count)
+		cli_warn("the recipients of the last %zu rows were not checked", count - checked);
+}
+
 static int pay_all(const struct lg_payment *payments, size_t count)
 {
 	struct lg_tx tx = tx_first_transfer(count);
@@ -34,6 +48,7 @@ static int pay_all(const struct lg_payment *payments, size_t count)
 		cli_say("amounts and fees come to more than any account can hold");
 		return CLI_REFUSED;
 	}
+	check_recipients(payments, count);
 	for (size_t i = 0; i < count; i++) {
 		tx.transfer.recipient = payments[i].to;
 		tx.transfer.amount = payments[i].amount;

@@ -22,6 +22,9 @@ static int run(struct cli_words operands)
 	(void)operands;
 	if (legacy.type != LG_ADDRESS_LEGACY)
 		cli_usage_error("--address: must be a legacy address, not an account");
+	struct lg_address account = lg_account_address(&recipient);
+
+	tx_warn_if_keyless(&account);
 	if (signature == NULL) {
 		cli_print_claim_request(&legacy, &recipient, cli_chain_id());
 		return CLI_DONE;
