@@ -63,11 +63,16 @@ holds_to() {
 	) | wc -c | grep -x 268435456
 }
 
-@test "a block has 1000 transactions and 355,322 bytes, and a batch 16 blocks" {
+# As JSON: 1000 transactions of 163 bytes, and two certificates of 1000 entries.
+largest_block() {
 	ledger-decode --json --blocks "$FULL/blocks.frames" | jq -cs '
 		first(.[].transactions[] | select(.legacyKey | length == 130)) as $claim | .[1] |
 		.transactions = [range(1000) | $claim] |
-		(.certificate, .lastCommit).entries |= (.[0] as $entry | [range(1000) | $entry])' >largest
+		(.certificate, .lastCommit).entries |= (.[0] as $entry | [range(1000) | $entry])'
+}
+
+@test "a block has 1000 transactions and 355,322 bytes, and a batch 16 blocks" {
+	largest_block >largest
 	capped ledger-encode largest
 	[ "$(wc -c <out)" -eq $((26 + 355322)) ]
 	refuses 'at most 1000' ledger-encode <(jq -c '.transactions += .transactions[:1]' largest)
@@ -75,6 +80,28 @@ holds_to() {
 	ledger-decode --json --blocks "$BASIC/blocks.frames" |
 		jq -cs '{type: "block-batch", requestId: "0000000000000001", blocks: (.[:16], .[:17])}' >batches
 	refuses 'line 2: member "blocks"' ledger-encode batches
+}
+
+@test "the longest block and consensus message are read, and neither with a byte more" {
+	largest_block | ledger-encode | tail -c 355322 >block
+	hash=$(head -c 308 block | sha512sum | cut -c -128)
+	# proposal BLOCK: of height 2, in view 1, with 1000 prevotes of view 0 as its proof.
+	proposal() {
+		local size
+		size=$(wc -c <"$1")
+		printf 'babe0faa%08x%08x02%016x%08x%08x%0192x%08x' $((size + 173123)) $((size + 173119)) \
+			2 1 0 0 "$size" | unhex
+		cat "$1"
+		{ echo 03e8 && yes "$(printf '00%016x%08x%s%0192x' 2 0 "$hash" 0)" | head -n 1000; } | unhex
+	}
+	proposal block >longest
+	[ "$(wc -c <longest)" -eq $((12 + 528441)) ]
+	capped ledger-decode --json longest
+	ledger-encode out | cmp - longest
+	echo >>block
+	refuses frame-size ledger-decode <(proposal block)
+	printf 'babe0faa%08x%08x03%08x' 355332 355328 355323 | unhex >decision
+	refuses block-length ledger-decode <(cat decision block)
 }
 
 @test "an amount has 2^63 - 1 units, in 48 characters" {
@@ -110,6 +137,46 @@ holds_to() {
 	done
 	capped ledger-node "${CAP[@]}" --data data --policy policy100000 --check-config
 	refuses 100000 ledger-node "${CAP[@]}" --data data --policy policy100001 --check-config
+}
+
+@test "a list has 1000 validators, in a file or as arguments" {
+	mapfile -t keys < <(jq -r '.validators[]' "$DATA/ledger/chain-crowded/genesis.json" &&
+		ledger-keygen one && ledger-keygen two)
+	founders=("${keys[@]/#/--validator=}")
+	capped ledger-genesis "${founders[@]:1}" --output full
+	refuses 'more than 1000' ledger-genesis "${founders[@]}" --output over
+	check=(ledger-replay --receipt "$DATA/stored/receipt.json" --validators)
+	# The list was taken if the receipt's few signers are then no quorum of it.
+	refuses cert-quorum "${check[@]}" <(printf '%s\n' "${keys[@]:1}")
+	refuses 'more than 1000' "${check[@]}" <(printf '%s\n' "${keys[@]}")
+}
+
+@test "a policy bars 100,000 addresses" {
+	barring() { jq '{barred: [.legacyKeys[0].text as $address | range($n) | $address]}' --argjson n "$1" "$FULL/chain.json"; }
+	capped ledger-node "${CAP[@]}" --data data --policy <(barring 100000) --check-config
+	refuses 100000 ledger-node "${CAP[@]}" --data data --policy <(barring 100001) --check-config
+}
+
+# snapshot_of COUNT: with that many addresses, each of 20 digits and owed one unit.
+snapshot_of() {
+	local end=$((132 + 40 * $1))
+
+	printf UGDSNAP1
+	printf '%08x%080x%08x%048x%016x%016x%016x%016x%040x' 2 0 "$1" 0 132 128 0 $end 0 | unhex
+	seq $((10 ** 7)) $((10 ** 7 + $1 - 1)) |
+		sed 's/$/000000000000_______+___________/' | tr '_+' '\0\1'
+}
+
+@test "a legacy snapshot has 4,000,000 addresses" {
+	make=(ledger-genesis --validator "$(ledger-keygen key)" --snapshot snapshot --output)
+	snapshot_of 4000000 >snapshot
+	capped "${make[@]}" genesis
+	grep -x 'snapshotTotal: 4000000' out
+	capped ledger-replay --genesis genesis --snapshot snapshot --json /dev/null
+	holds '.[0].unclaimed == "0.04000000"' <out
+	snapshot_of 4000001 >snapshot
+	refuses 'more than 4,000,000' "${make[@]}" over
+	rm snapshot
 }
 
 @test "a spreadsheet has 16 MiB, 100,000 rows and 256 columns" {

@@ -131,6 +131,22 @@ TEST(an_invalid_block_is_refused_by_its_rule_and_changes_nothing)
 	json_decref(vectors);
 }
 
+TEST(a_proposed_block_may_be_30_s_ahead_and_no_more)
+{
+	const struct vector_chain *vector = vector_chain("chain-basic");
+	struct lg_chain *chain = vector_chain_after(vector, 5);
+	const struct lg_block *block = &vector->blocks[6];
+	int64_t clock = block->header.time - 30000;
+
+	/* Twice, since the second answers come with a kept outcome. */
+	for (int again = 0; again < 2; again++) {
+		assert_int_equal(lg_chain_check_proposed(chain, block, clock - 1),
+				 LG_RULE_BLOCK_FUTURE);
+		assert_int_equal(lg_chain_check_proposed(chain, block, clock), LG_VALID);
+	}
+	lg_chain_free(chain);
+}
+
 /* The verdict on a certified block that holds only `tx`. Its root, the last rule, is left wrong. */
 static enum lg_rule judge_in_block(struct lg_chain *chain, const struct vector_chain *vector,
 				   struct lg_span tx, int64_t time)
@@ -283,6 +299,7 @@ int main(void)
 		cmocka_unit_test(
 			every_chain_reaches_its_expected_state_at_every_height_on_every_hashing_path),
 		cmocka_unit_test(an_invalid_block_is_refused_by_its_rule_and_changes_nothing),
+		cmocka_unit_test(a_proposed_block_may_be_30_s_ahead_and_no_more),
 		cmocka_unit_test(a_refused_transaction_gets_its_verdict_in_a_block_and_at_the_pool),
 		cmocka_unit_test(a_checkpoint_of_any_height_leads_on_to_the_same_end),
 		cmocka_unit_test(a_checkpoint_with_any_byte_changed_or_cut_off_is_refused),

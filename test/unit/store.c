@@ -7,6 +7,7 @@
 #include "store/sign_file.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
+#include "wire/packet.h"
 
 #define BLOCKS 12
 
@@ -311,6 +312,51 @@ TEST(evidence_is_durable_kept_once_and_bounded_per_validator)
 	lg_evidence_close(evidence);
 }
 
+/* Adds the message as an offence of each of `signers` keys, and counts what a restart finds. */
+static size_t offences_kept(struct lg_message *message, struct lg_key *signer, size_t signers)
+{
+	struct lg_evidence_file *evidence = lg_evidence_open(&directory, &error);
+
+	for (size_t i = 0; i < signers; i++) {
+		lg_store_be(signer->bytes, sizeof(uint16_t), i);
+		assert_true(lg_evidence_add(evidence, &(struct lg_offence){ *message, *message },
+					    &error));
+	}
+	lg_evidence_close(evidence);
+	evidence = lg_evidence_open(&directory, &error);
+	assert_non_null(evidence);
+	size_t count = lg_evidence_count(evidence);
+
+	lg_evidence_close(evidence);
+	return count;
+}
+
+TEST(evidence_holds_1024_offences_and_4_mib)
+{
+	struct lg_message ballot = { .kind = LG_BALLOT, .ballot.height = 1 };
+	struct lg_message proposal = { .kind = LG_PROPOSAL,
+				       .proposal = { .height = 1, .valid_view = -1 } };
+	static const struct lg_endorsement entries[LG_MAX_VALIDATORS];
+	struct lg_buf frame = { 0 };
+
+	new_disk(1);
+	assert_true(lg_directory_lock(&directory, &error));
+	assert_int_equal(offences_kept(&ballot, &ballot.ballot.validator, 1025), 1024);
+
+	new_disk(1);
+	assert_true(lg_directory_lock(&directory, &error));
+	proposal.proposal.block = vector->blocks[1];
+	proposal.proposal.block.certificate =
+		(struct lg_certificate){ 0, LG_MAX_VALIDATORS, entries };
+	lg_put_message_frame(&frame, &proposal);
+	size_t fitting = 4 * LG_MIB / (2 * frame.len);
+
+	assert_int_equal(offences_kept(&proposal, &proposal.proposal.sender, fitting + 1), fitting);
+	/* One that was too large does not shut out a smaller one. */
+	assert_int_equal(offences_kept(&ballot, &ballot.ballot.validator, 1), fitting + 1);
+	lg_buf_free(&frame);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -324,6 +370,7 @@ int main(void)
 		cmocka_unit_test(damage_inside_the_log_is_named_and_repair_keeps_the_original),
 		cmocka_unit_test(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut),
 		cmocka_unit_test(evidence_is_durable_kept_once_and_bounded_per_validator),
+		cmocka_unit_test(evidence_holds_1024_offences_and_4_mib),
 	};
 
 	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, drop_disk);
