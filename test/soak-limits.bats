@@ -278,3 +278,21 @@ has_linked() {
 	"${inside[@]}" ledger-ctl --data "$NET/node1" peer-remove "127.0.1.1:$hub"
 	wait_until has_linked 51
 }
+
+@test "8 connections may come from one public address, whose list yields only public peers" {
+	unshare --map-root-user --net ip address add 192.0.2.1 dev lo || skip "cannot make a network namespace"
+	make_network 1
+	spawn node1 unshare --map-root-user --net sh -c 'ip link set lo up && ip address add 192.0.2.1 dev lo &&
+		exec "$@"' sh ledger-node --config "$(node_config 1)" -H 192.0.2.1
+	wait_until_ready node1
+	inside=(nsenter --target "$(pid_of node1)" --user --net --preserve-credentials)
+	jq -nc '{type: "publish-peers", peers: [{address: ("10.0.0.1", "127.0.0.1", "192.0.2.2"), port: 1}]}' |
+		ledger-encode >list.frames
+	for number in {1..8}; do
+		spawn "guest$number" "${inside[@]}" mock-peer --dial "192.0.2.1:$PORT" --no-status --send list.frames
+	done
+	peers=("${inside[@]}" ledger-ctl --data "$NET/node1" peers --json)
+	wait_until holds '(.links | length) == 8 and (.known | map(.address)) == ["192.0.2.2:1"]' "${peers[@]}"
+	run -1 "${inside[@]}" ledger-probe "192.0.2.1:$PORT"
+	holds '.links | length == 8' "${peers[@]}"
+}
