@@ -116,3 +116,11 @@ round_trips() {
 	wait_for_exit copy || true
 	ledger-decode --stats out
 }
+
+@test "objects within objects count as values" {
+	deep=$(printf '{"a":%.0s' {1..999})0$(printf '}%.0s' {1..999})
+	nested() { echo "{\"type\":\"join-chain\",\"in\":[$(yes "$deep" | head -n "$1" | paste -sd,)]}"; }
+	ledger-encode <(nested 2) >out
+	run -1 ledger-encode <(nested 1000)
+	[[ $output == *"line 1: it has more than 1000000 values"* ]]
+}

@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "os/lines.h"
 #include "text/frame_text.h"
+#include "tree_memory.h"
 
 /* The hex of the largest body, and a little more. */
 #define LONGEST_LINE (513 * LG_MIB)
@@ -23,8 +24,8 @@ static size_t feed_parser(void *buffer, size_t room, void *context)
 	if (!lg_lines_part(line->lines, room, &part, &line->failure))
 		return (size_t)-1;
 	for (size_t i = 0; i < part.len; i++)
-		line->values += (size_t)(part.p[i] == ',' || part.p[i] == '[');
-	if (line->values > MOST_VALUES) {
+		line->values += (size_t)(part.p[i] == ',' || part.p[i] == '[' || part.p[i] == '{');
+	if (line->values > 1 + MOST_VALUES) { /* the line's own brace is free */
 		lg_error_set(&line->failure, LG_EINVALID, "it has more than %d values",
 			     MOST_VALUES);
 		return (size_t)-1;
@@ -69,7 +70,7 @@ static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 	if (encoded)
 		warn_once_of(&stray, lines);
 	lg_buf_free(&stray);
-	json_decref(object);
+	tree_memory_clear();
 	cli_commit();
 	return encoded;
 }
@@ -80,6 +81,7 @@ static int run(struct cli_words operands)
 	struct lg_error error = { 0 };
 
 	cli_stdout_for_frames();
+	tree_memory_start();
 	for (size_t i = 0; i < paths.count && error.code == LG_OK; i++) {
 		struct lg_lines *lines = cli_open_lines(paths.items[i], LONGEST_LINE);
 
