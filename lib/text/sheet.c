@@ -13,29 +13,24 @@ struct parse {
 	const char *const *names;
 	size_t line;
 	struct lg_sheet_row row;
-	size_t cell_capacity;
+	struct lg_buf cells; /* of that row */
+	size_t columns;	     /* that it has so far, empty or not */
 	bool is_too_wide;
 };
 
-static void free_row(struct lg_sheet_row *row)
-{
-	for (size_t i = 0; i < row->count; i++)
-		free(row->cells[i]);
-	free(row->cells);
-}
-
 void lg_sheet_free(struct lg_sheet *sheet)
 {
-	free_row(&sheet->header);
+	free(sheet->header.cells);
 	for (size_t i = 0; i < sheet->count; i++)
-		free_row(&sheet->rows[i]);
+		free(sheet->rows[i].cells);
 	free(sheet->rows);
 	*sheet = (struct lg_sheet){ 0 };
 }
 
 static size_t find_cell(const struct lg_sheet_row *row, const char *name, size_t from)
 {
-	while (from < row->count && strcasecmp(row->cells[from], name) != 0)
+	for (const char *cell = lg_sheet_cell(row, from);
+	     from < row->count && strcasecmp(cell, name) != 0; cell += strlen(cell) + 1)
 		from++;
 	return from;
 }
@@ -47,7 +42,13 @@ size_t lg_sheet_column(const struct lg_sheet *sheet, const char *name)
 
 const char *lg_sheet_cell(const struct lg_sheet_row *row, size_t column)
 {
-	return column < row->count ? row->cells[column] : "";
+	const char *cell = row->cells;
+
+	if (column >= row->count)
+		return "";
+	while (column-- > 0)
+		cell += strlen(cell) + 1;
+	return cell;
 }
 
 static void end_cell(void *bytes, size_t len, void *context)
@@ -55,12 +56,15 @@ static void end_cell(void *bytes, size_t len, void *context)
 	struct parse *parse = context;
 	struct lg_span text = lg_trim((struct lg_span){ len > 0 ? bytes : "", len });
 
-	if (parse->row.count == MOST_COLUMNS) {
+	if (parse->columns == MOST_COLUMNS) {
 		parse->is_too_wide |= text.len > 0;
 		return;
 	}
-	LG_GROW(parse->row.cells, parse->cell_capacity, parse->row.count + 1);
-	parse->row.cells[parse->row.count++] = lg_format("%.*s", (int)text.len, text.p);
+	lg_put_span(&parse->cells, text);
+	lg_put_u8(&parse->cells, 0);
+	parse->columns++;
+	if (text.len > 0)
+		parse->row.count = parse->columns;
 }
 
 static bool has_all(const struct lg_sheet_row *row, const char *const *names)
@@ -77,18 +81,17 @@ static void end_row(int terminator, void *context)
 	struct lg_sheet_row *row = &parse->row;
 
 	(void)terminator;
-	while (row->count > 0 && row->cells[row->count - 1][0] == '\0')
-		free(row->cells[--row->count]);
+	row->cells = lg_memdup(parse->cells.p, parse->cells.len);
 	if (sheet->header.count == 0 && has_all(row, parse->names)) {
 		sheet->header = *row;
 	} else if (sheet->header.count > 0 && row->count > 0) {
 		LG_GROW(sheet->rows, sheet->capacity, sheet->count + 1);
 		sheet->rows[sheet->count++] = *row;
 	} else {
-		free_row(row);
+		free(row->cells);
 	}
 	*row = (struct lg_sheet_row){ .line = parse->line + 1 };
-	parse->cell_capacity = 0;
+	parse->cells.len = parse->columns = 0;
 }
 
 /* Up to and with LF, CR or CRLF. */
@@ -139,7 +142,7 @@ static bool parse_with(char delimiter, struct lg_span text, const char *const *n
 	sheet->delimiter = delimiter;
 	bool parsed = read_lines(&csv, &parse, text, most_rows, error);
 
-	free_row(&parse.row);
+	lg_buf_free(&parse.cells);
 	csv_free(&csv);
 	return parsed;
 }

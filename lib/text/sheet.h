@@ -7,7 +7,7 @@
 struct lg_sheet_row {
 	size_t line;  /* where it starts, from 1 */
 	size_t count; /* without the empty cells at its end; never 0 */
-	char **cells; /* trimmed */
+	char *cells;  /* trimmed, each with a zero after it */
 };
 
 struct lg_sheet {
