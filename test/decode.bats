@@ -101,6 +101,15 @@ OBJECTS=$DATA/ledger/objects.json
 		.types == [{type: "block-batch", frames: 60, bytes: .bytes}] and [.peers[].frames] == [30, 30]'
 }
 
+@test "--stats has a row for each of 4096 peers, and one for all the others" {
+	peers() {
+		seq -f '{"type":"mark","timeMicros":0,"direction":"sent","dropped":0,"peer":"%.0f"}' "$1" |
+			sed 'a {"type":"hello","port":1}' | ledger-encode | ledger-decode --stats --json
+	}
+	peers 4096 | holds '.[0].peers | length == 4096 and all(.peer != "others")'
+	peers 4098 | holds '.[0].peers | length == 4097 and .[0] == {peer: "others", frames: 2, bytes: 48}'
+}
+
 @test "with a genesis, bad signatures and equivocation are flagged" {
 	run -0 --separate-stderr ledger-decode --genesis "$BASIC/genesis.json" --heights :5 "$BASIC/traffic.frames"
 	[[ $stderr == *"bad: 0; equivocations: 0"* ]]
@@ -120,6 +129,14 @@ OBJECTS=$DATA/ledger/objects.json
 		--snapshot "$FULL/snapshot.bin" <(ledger-decode --frames --heights :5 "$FULL/traffic.frames")
 	[ "${lines[0]}" = "height 3: block f7a2da58 decided in view 0; the quorum is 3" ]
 	[[ $output == *"15e786cd   P V C"*"came late: ead6c3eb"*"height 4"*"never came: a6c4975f"* ]]
+}
+
+@test "the timeline does not draw a height again for a straggler, even the highest" {
+	ledger-decode --json --type prevote --heights 1 "$BASIC/traffic.frames" | sed -n 1p >ballot
+	for last in 7 6 5 4 3 7; do
+		sed "s/\"height\":1,/\"height\":922337203685477580$last,/" ballot
+	done | ledger-encode | ledger-decode --timeline >drawn
+	[ "$(grep -c '^height' drawn)" -eq 5 ]
 }
 
 @test "every prefix of a capture keeps its whole frames, and exits 3 unless it ends between two" {

@@ -216,7 +216,7 @@ static void note_message(const struct lg_message *message, int64_t time_us)
 	const struct lg_proposal *proposal = &message->proposal;
 	int64_t number = lg_message_height(message);
 
-	if (number < 1 || (number <= last_drawn && number + OPEN_HEIGHTS > last_drawn &&
+	if (number < 1 || (number <= last_drawn && last_drawn - number < OPEN_HEIGHTS &&
 			   find_height(number) == NULL))
 		return;
 	struct height *height = open_height(number, time_us);

@@ -28,17 +28,6 @@ static struct lg_cbor_item next_item(struct lg_walk *walk, struct lg_span *bytes
 	return item;
 }
 
-/* The caller frees it. */
-static char *text_of(struct lg_build *build, const struct lg_field *field, const json_t *object)
-{
-	const json_t *member = lg_member(object, field->name, build->error);
-	char *text = member == NULL ? NULL : lg_scalar_text(member, build->error);
-
-	if (member != NULL && text == NULL)
-		lg_fail_in_member(build->error, field->name);
-	return text;
-}
-
 static void show_array(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes;
@@ -81,7 +70,7 @@ static void show_number(struct lg_walk *walk, const struct lg_field *field)
 
 static bool build_number(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
-	char *text = text_of(build, field, object);
+	char *text = lg_member_text(object, field->name, build->error);
 	uint64_t number = 0;
 	bool parsed =
 		text != NULL && (lg_typed_number(text, 0, UINT64_MAX, &number, build->error) ||
@@ -147,7 +136,7 @@ static void show_digest(struct lg_walk *walk, const struct lg_field *field)
 
 static bool build_digest(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
-	char *text = text_of(build, field, object);
+	char *text = lg_member_text(object, field->name, build->error);
 	struct lg_digest digest;
 
 	if (text == NULL)
@@ -175,7 +164,7 @@ static void show_key(struct lg_walk *walk, const struct lg_field *field)
 
 static bool build_key(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
-	char *text = text_of(build, field, object);
+	char *text = lg_member_text(object, field->name, build->error);
 	struct lg_feed_key key;
 
 	if (text == NULL)

@@ -79,7 +79,7 @@ json_t *lg_member(const json_t *object, const char *name, struct lg_error *error
 	return value;
 }
 
-static char *member_text(const json_t *object, const char *name, struct lg_error *error)
+char *lg_member_text(const json_t *object, const char *name, struct lg_error *error)
 {
 	const json_t *value = lg_member(object, name, error);
 	char *text = value == NULL ? NULL : lg_scalar_text(value, error);
@@ -112,14 +112,14 @@ static bool parse_int(const char *text, int64_t least, int64_t most, int64_t *nu
 bool lg_member_int(const json_t *object, const char *name, int64_t least, int64_t most,
 		   int64_t *number, struct lg_error *error)
 {
-	char *text = member_text(object, name, error);
+	char *text = lg_member_text(object, name, error);
 
 	return text && done_with(text, parse_int(text, least, most, number, error), name, error);
 }
 
 bool lg_member_coins(const json_t *object, const char *name, int64_t *units, struct lg_error *error)
 {
-	char *text = member_text(object, name, error);
+	char *text = lg_member_text(object, name, error);
 
 	return text && done_with(text, lg_typed_fee(text, units, error), name, error);
 }
@@ -127,7 +127,7 @@ bool lg_member_coins(const json_t *object, const char *name, int64_t *units, str
 bool lg_member_hex(const json_t *object, const char *name, void *out, size_t len,
 		   struct lg_error *error)
 {
-	char *text = member_text(object, name, error);
+	char *text = lg_member_text(object, name, error);
 
 	return text && done_with(text, lg_typed_hex(text, out, len, error), name, error);
 }
@@ -135,7 +135,7 @@ bool lg_member_hex(const json_t *object, const char *name, void *out, size_t len
 bool lg_member_address(const json_t *object, const char *name, struct lg_address *address,
 		       struct lg_error *error)
 {
-	char *text = member_text(object, name, error);
+	char *text = lg_member_text(object, name, error);
 
 	return text && done_with(text, lg_typed_address(text, address, error), name, error);
 }

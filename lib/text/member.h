@@ -14,6 +14,8 @@ LG_MUST_USE bool lg_members_known(json_t *object, const char *const *names, stru
 
 /* Each of these needs the member to be there. With NULL for `name` it reads `object` itself. */
 
+/* As lg_scalar_text. */
+char *lg_member_text(const json_t *object, const char *name, struct lg_error *error);
 /* A number, or digits in quotes. */
 LG_MUST_USE bool lg_member_int(const json_t *object, const char *name, int64_t least, int64_t most,
 			       int64_t *number, struct lg_error *error);
