@@ -103,6 +103,16 @@ edited() {
 	[[ -z $output && $stderr == *recipient* ]]
 }
 
+@test "a box for a bare X25519 key opens with its secret as the key file" {
+	# The first key pair of RFC 7748, section 6.1.
+	(umask 077 && echo 77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a >bare.key)
+	echo "a secret" | feed seal --key me.key \
+		--recipient x25519:8520f0098930a754748b7ddcb43ef75a0dbf3a0d26381af4eba4a98eaa9b4e6a >sealed
+	[ "$(feed unseal --author "$ME" --key bare.key sealed)" = "a secret" ]
+	run -1 feed unseal --author "$ME" --key you.key sealed
+	run -2 feed seal --key me.key --recipient "x25519:$(printf %064d 0)" /dev/null
+}
+
 @test "append keeps JSON as it is meant, however it is laid out, until the feed ends" {
 	content='{"a\"\u001b":[1,-2,1.0,0.1,1e300,null,true,{}],"type":"é","timestamp":5}'
 	{ printf '\xef\xbb\xbf' && jq . <<<'{"type":"first"}' | sed 's/$/\r/' && echo "$content"; } |
@@ -149,6 +159,41 @@ edited() {
 	feed verify --open --author "$ME" mine
 }
 
+@test "read gives an entry's own attachment or none, and passes entries that list none" {
+	echo first >first
+	echo other >other
+	feed append --key me.key --feed mine --attach first <<<'{"type":"file"}'
+	feed append --key me.key --feed mine --recipient "$YOU" <<<'{"type":"hidden"}'
+	# Entry 513 is the first to be checked in memory that another has used.
+	notes mine 3 512
+	feed append --key me.key --feed mine --attach other <<<'{"type":"file"}'
+	[ "$(feed read mine --key you.key --attachment 1 | xargs)" = "first other" ]
+	ledger-feed export mine | feed prune --attachments --seqnos 513 >pruned
+	run -1 --separate-stderr feed read pruned --seqnos 513 --attachment 1
+	[[ -z $output && $stderr == *"entry 513: attachment 1 is not held"* ]]
+}
+
+@test "export says when an attachment does not fit in its frame" {
+	head -c 524288 /dev/zero >large
+	feed append --key me.key --feed mine --attach large <<<'{"type":"fits"}'
+	echo >>large
+	feed append --key me.key --feed mine --attach large <<<'{"type":"too large"}'
+	ledger-feed export mine 2>said | feed read | jq '.attachments[0].held' | xargs | grep -x 'true false'
+	grep 'left out 1 attachments' said
+}
+
+@test "an object has 1 MiB, and a private attachment 16 bytes less than another" {
+	spaced() { printf '{"type":"x"%*s}' $(($1 - 12)) ''; }
+	spaced 1048576 | feed append --key me.key --feed mine
+	run -1 feed append --key me.key --feed mine <(spaced 1048577)
+	[[ $output == *"line 1: an object is over 1 MiB" ]]
+	head -c $((16777216 - 16)) /dev/zero >large
+	feed append --key me.key --feed mine --recipient "$YOU" --attach large <(spaced 12)
+	echo >>large
+	run -1 feed append --key me.key --feed mine --recipient "$YOU" --attach large <(spaced 12)
+	[[ $output == *"a private one has at most 16777200 bytes" ]]
+}
+
 @test "a proof holds one entry and its path, from a directory or a file" {
 	notes mine 1 120
 	ledger-feed prove 100 mine >proof
@@ -182,6 +227,18 @@ edited() {
 	feed append --key you.key --ed448 --feed rival --same-as me.key --after old </dev/null
 	run -1 --separate-stderr feed successor --author "$ME" new rival
 	[[ -z $output && $stderr == *"follow neither"* ]]
+}
+
+@test "a feed can go on from one of another format, named by its last entry" {
+	id=sha256:$(sha256sum <"$TRAFFIC" | cut -c -64)
+	feed append --key you.key --feed new --same-as me.key --after-entry "25000:$id" </dev/null
+	[ "$(feed successor --author "$ME" new)" = "ed25519:$YOU 25000 $id" ]
+	for bad in "$id" "0:$id" 25000 25000:; do
+		run -2 feed append --key you.key --feed other --same-as me.key --after-entry "$bad" </dev/null
+	done
+	run -2 feed append --key you.key --feed other --after-entry "1:$id" </dev/null
+	run -1 feed append --key you.key --feed other --same-as me.key --attach me.key </dev/null
+	[[ $output == *"no JSON object"* ]]
 }
 
 @test "a writer whose durable entries are lost refuses to go on" {

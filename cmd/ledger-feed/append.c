@@ -15,6 +15,7 @@
 
 static struct cli_words attachment_paths;
 static const char *older_key_path, *older_feed_path;
+static struct lg_feed_link older_entry;
 
 static struct lg_feed_store *store;
 static struct lg_feed_signer signer;
@@ -94,7 +95,7 @@ static bool add_draft(struct lg_feed_draft *draft, struct lg_error *error)
 static bool claim_older(const struct lg_signer *key, struct lg_feed_signer *older,
 			struct lg_same_as *claim, struct lg_error *error)
 {
-	struct lg_feed_entry last = { .author.kind = LG_ED25519 };
+	struct lg_feed_entry last = { .author.kind = LG_ED25519, .self = older_entry };
 
 	if (older_feed_path != NULL) {
 		struct lg_feed_store *older_feed = feed_open(older_feed_path, false);
@@ -209,7 +210,7 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 	json_error_t fault;
 	bool added = true;
 
-	if (lg_trim(text).len == 0 && older_key_path == NULL)
+	if (lg_trim(text).len == 0 && (older_key_path == NULL || attached->attachment_count > 0))
 		return lg_fail(error, LG_EINVALID, "it holds no JSON object");
 	for (text = lg_trim(text); added && text.len > 0;) {
 		json_t *object = json_loadb(
@@ -246,8 +247,10 @@ static int append(struct cli_words operands)
 	static struct lg_buf text;
 	struct lg_error error;
 
-	if (older_feed_path != NULL && older_key_path == NULL)
-		cli_usage_error("--after needs --same-as, with that feed's key file");
+	cli_refuse_together("after", "after-entry");
+	if ((older_feed_path != NULL || older_entry.seqno != 0) && older_key_path == NULL)
+		cli_usage_error("--after%s needs --same-as, with that feed's key file",
+				older_feed_path != NULL ? "" : "-entry");
 	if (!load_attachments(&attached, &error) ||
 	    !lg_text_file_read(path, INPUT_MOST, &text, &error))
 		return cli_fail(&error);
@@ -271,11 +274,29 @@ static int end(struct cli_words operands)
 	return finish(add_draft(&draft, &error), &error);
 }
 
+static bool parse_link(const struct cli_option *option, const char *text, struct lg_error *error)
+{
+	struct lg_feed_link *link = option->value;
+	const char *colon = strchrnul(text, ':');
+	char *number = lg_format("%.*s", (int)(colon - text), text);
+	bool parsed = *colon == ':' && lg_digest_parse(colon + 1, &link->id) &&
+		      lg_typed_number(number, 1, LG_FEED_MAX_SEQNO, &link->seqno, error);
+
+	free(number);
+	return parsed ||
+	       lg_fail(error, LG_ECONFIG,
+		       "must be an entry's number and id, as in 7:sha256: and 64 hex digits");
+}
+
+static const struct cli_type link_type = { "N:HASH", .parse = parse_link };
+
 static const struct cli_option append_options[] = {
 	{ "attach", &cli_files, &attachment_paths, .help = "attach this file to the one entry" },
 	{ "same-as", &cli_file, &older_key_path,
 	  .help = "begin with the word of this older key file" },
 	{ "after", &cli_dir, &older_feed_path, .help = "and go on from the head of its feed" },
+	{ "after-entry", &link_type, &older_entry,
+	  .help = "or from this last entry of a feed that is kept elsewhere" },
 	{ 0 },
 };
 

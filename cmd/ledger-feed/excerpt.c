@@ -2,7 +2,7 @@
 #include "source.h"
 
 static bool without_content, without_attachments;
-static uint64_t last_written;
+static uint64_t last_written, too_large;
 static struct lg_seqnos path;
 
 static bool is_in_range(const struct lg_feed_item *item)
@@ -41,9 +41,22 @@ static bool is_on_path(uint64_t seqno)
 	return false;
 }
 
+static void count_left_out(struct lg_feed_store *store, const struct lg_feed_item *item)
+{
+	const struct lg_feed_payload *payload = &item->message.payload;
+	uint64_t size;
+
+	for (size_t i = 0; i < payload->attachment_count; i++)
+		too_large += payload->attachments[i].p == NULL &&
+			     lg_feed_store_blob(store, &item->content.attachments[i].digest,
+						&size) == LG_BLOB_HELD;
+}
+
 static bool write_if_needed(void *store, const struct lg_feed_item *item, struct lg_error *error)
 {
-	(void)store, (void)error;
+	(void)error;
+	if (store != NULL)
+		count_left_out(store, item);
 	if (is_in_range(item) || is_on_path(item->message.entry.self.seqno))
 		write_entry(item, is_in_range(item), is_in_range(item));
 	return true;
@@ -78,6 +91,10 @@ static int write_range(struct cli_words operands)
 	if (!sound ||
 	    !source_visit(source, feed_range, LG_FEED_MAX_INLINE, write_if_needed, &error))
 		return cli_fail(&error);
+	if (too_large > 0)
+		cli_warn("left out %" PRIu64 " attachments, since a frame carries %zu KiB of them; "
+			 "read --attachment and pull give any size",
+			 too_large, LG_FEED_MAX_INLINE / LG_KIB);
 	if ((is_directory && write_proof_of_fork(source)) || last_written >= feed_range.first)
 		return CLI_DONE;
 	cli_say("%s: it does not hold entry %" PRIu64, source, feed_range.first);

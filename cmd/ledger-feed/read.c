@@ -4,12 +4,12 @@
 static uint64_t attachment_number;
 static uint64_t attachments_given;
 
-static bool give_attachment(const struct opened *opened, struct lg_error *error)
+static bool give_attachment(const struct lg_feed_item *item, const struct opened *opened,
+			    struct lg_error *error)
 {
 	const struct lg_feed_payload *payload = &opened->parcel.payload;
 
-	if (opened->is_readable && !opened->is_private &&
-	    attachment_number > opened->content.attachment_count)
+	if (item->verdict == LG_PAYLOAD_GOOD && attachment_number > item->content.attachment_count)
 		return true;
 	if (!opened->is_readable || payload->attachments[attachment_number - 1].p == NULL)
 		return lg_fail(error, LG_EINVALID,
@@ -83,7 +83,7 @@ static bool visit(void *store, const struct lg_feed_item *item, struct lg_error 
 	if (!source_open_item(item, &opened, error))
 		cli_warn("entry %" PRIu64 ": %s", seqno, error->text);
 	if (attachment_number > 0)
-		sound = give_attachment(&opened, error);
+		sound = give_attachment(item, &opened, error);
 	else
 		print_entry(store, item, &opened);
 	lg_feed_parcel_free(&opened.parcel);

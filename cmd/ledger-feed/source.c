@@ -152,12 +152,26 @@ bool source_visit(const char *path, struct feed_range range, size_t attachment_b
 	return source_verify(path, options, &findings, error);
 }
 
-static bool open_box(const struct lg_feed_message *message, struct opened *opened,
-		     struct lg_error *error)
+static bool open_with(const struct lg_opener *opener, const struct lg_feed_message *message,
+		      struct opened *opened, struct lg_error *error)
 {
 	struct lg_box_place place = { &message->entry.author, message->entry.self.seqno };
 	struct lg_feed_content content;
 	struct lg_feed_parcel parcel;
+
+	if (!lg_private_open(&message->payload, opener, place, &parcel, &content, error)) {
+		lg_feed_parcel_free(&parcel);
+		return false;
+	}
+	opened->parcel = parcel;
+	opened->content = content;
+	return true;
+}
+
+/* Nothing in a key file tells an Ed25519 seed from an X25519 secret, so it is tried as both. */
+static bool open_box(const struct lg_feed_message *message, struct opened *opened,
+		     struct lg_error *error)
+{
 	struct {
 		struct lg_feed_signer signer;
 		struct lg_opener opener;
@@ -165,16 +179,13 @@ static bool open_box(const struct lg_feed_message *message, struct opened *opene
 
 	feed_signer_of(cli_signer(), LG_ED25519, &secret.signer);
 	lg_opener_from_signer(&secret.opener, &secret.signer);
-	opened->is_readable =
-		lg_private_open(&message->payload, &secret.opener, place, &parcel, &content, error);
-	sodium_memzero(&secret, sizeof secret);
-	if (!opened->is_readable) {
-		lg_feed_parcel_free(&parcel);
-		return error->code == LG_ECONFIG;
+	opened->is_readable = open_with(&secret.opener, message, opened, error);
+	if (!opened->is_readable && error->code == LG_ECONFIG) {
+		lg_opener_from_secret(&secret.opener, cli_signer()->seed);
+		opened->is_readable = open_with(&secret.opener, message, opened, error);
 	}
-	opened->parcel = parcel;
-	opened->content = content;
-	return true;
+	sodium_memzero(&secret, sizeof secret);
+	return opened->is_readable || error->code == LG_ECONFIG;
 }
 
 bool source_open_item(const struct lg_feed_item *item, struct opened *opened,

@@ -77,7 +77,7 @@ static void read_payload(struct lg_cbor *reader, struct lg_feed_payload *payload
 {
 	size_t inline_size = 0;
 
-	payload->content = read_optional(reader, "the content");
+	*payload = (struct lg_feed_payload){ .content = read_optional(reader, "the content") };
 	payload->attachment_count =
 		lg_cbor_array(reader, 0, LG_FEED_MAX_ATTACHMENTS, "the list of attachments");
 	for (size_t i = 0; i < payload->attachment_count; i++) {

@@ -37,7 +37,7 @@ struct lg_feed_entry {
 	struct lg_feed_link self;
 };
 
-/* Borrowed. A span whose pointer is NULL was left out. */
+/* Borrowed. A span whose pointer is NULL was left out, as are all beyond the count. */
 struct lg_feed_payload {
 	struct lg_span content;
 	size_t attachment_count; /* 0, or as many as the content lists */

@@ -93,6 +93,7 @@ enum lg_pull_state lg_feed_fetch_step(struct lg_feed_fetch *fetch, struct lg_buf
 	}
 	if (fetch->must_walk_again) {
 		fetch->must_walk_again = false;
+		fetch->haul->has_searched_again = true;
 		fetch->seqno = fetch->wanted_from;
 		fetch->part = 0;
 		fetch->wanted_from = 0;

@@ -1,5 +1,4 @@
-/* The part of a pull that walks the wished entries, and fetches by hash each blob that they lack.
- */
+/* The part of a pull that walks the wished entries, and fetches by hash the blobs they lack. */
 #pragma once
 
 #include "feed/puller.h"

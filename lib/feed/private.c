@@ -57,6 +57,12 @@ void lg_opener_from_signer(struct lg_opener *opener, const struct lg_feed_signer
 	sodium_memzero(pair, sizeof pair);
 }
 
+void lg_opener_from_secret(struct lg_opener *opener, const uint8_t secret[32])
+{
+	memcpy(opener->secret, secret, sizeof opener->secret);
+	crypto_scalarmult_base(opener->key.bytes, opener->secret);
+}
+
 void lg_feed_parcel_free(struct lg_feed_parcel *parcel)
 {
 	lg_buf_free(&parcel->content);
@@ -169,6 +175,12 @@ bool lg_private_wrap(const struct lg_feed_payload *inner, const struct lg_audien
 	*outer = (struct lg_feed_parcel){ .payload.attachment_count = inner->attachment_count };
 	if (!decode_inner(inner->content, &content, error))
 		return false;
+	for (size_t i = 0; i < inner->attachment_count; i++)
+		if (inner->attachments[i].len > LG_FEED_MAX_BLOB - TAG_SIZE)
+			return lg_fail(
+				error, LG_EINVALID,
+				"attachment %zu is too large: a private one has at most %zu bytes",
+				i + 1, LG_FEED_MAX_BLOB - TAG_SIZE);
 
 	struct cipher cipher = cipher_at(place);
 	struct lg_cbor_map map = lg_feed_content_begin(LG_FEED_PRIVATE, content.timestamp);

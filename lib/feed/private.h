@@ -26,6 +26,7 @@ LG_MUST_USE bool lg_recipient_parse(const char *text, struct lg_recipient *recip
 
 /* The signer must be of kind LG_ED25519. */
 void lg_opener_from_signer(struct lg_opener *opener, const struct lg_feed_signer *signer);
+void lg_opener_from_secret(struct lg_opener *opener, const uint8_t secret[32]);
 
 struct lg_audience {
 	struct lg_recipient recipients[LG_FEED_MAX_RECIPIENTS];

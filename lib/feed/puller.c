@@ -218,7 +218,8 @@ static bool take_proof(struct lg_feed_puller *puller, const struct lg_feed_entry
 {
 	if (!lg_feed_key_equal(&proof[0].author, author_of(puller)))
 		return true;
-	puller->fork_peer_knows = lg_feed_fork_between(&proof[0], &proof[1]);
+	puller->fork_peer_knows = lg_feed_lower_fork(puller->fork_peer_knows,
+						     lg_feed_fork_between(&proof[0], &proof[1]));
 	return lg_feed_store_take_proof(puller->store, proof, error) ||
 	       lg_fail_in(error, "its fork proof");
 }

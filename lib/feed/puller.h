@@ -29,6 +29,8 @@ struct lg_feed_haul {
 	uint64_t missing_blobs;	 /* that the peer did not give */
 	uint64_t oversized_blobs;
 	bool peer_has_feed;
+	/* A blob-have made us look again. A peer can do so at will, so work is then no progress. */
+	bool has_searched_again;
 	bool is_incomplete; /* the peer lacks, or refused, an entry that was wished for */
 };
 
