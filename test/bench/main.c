@@ -83,6 +83,7 @@ static const struct cli_command program = {
 	.summary =
 		"Measures the programs on the PATH against their targets. It fails for a wrong result.",
 	.example = "make bench BENCH='--runs 5 replay sync'",
+	.manual = "ledgerkit-speed(7)",
 	.operands = "[PART...]",
 	.most_operands = CLI_MANY,
 	.groups = CLI_GROUPS(options),
