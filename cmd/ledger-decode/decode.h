@@ -46,6 +46,6 @@ struct report {
 	bool reads_all_heights; /* and applies --heights itself */
 };
 
-extern enum lg_view_form print_form;
+extern enum lg_display_form print_form;
 extern const struct report print_frames, print_blocks, print_transactions, copy_frames;
 extern const struct report count_frames, draw_timeline;

@@ -42,10 +42,10 @@ static const struct report *choose_report(void)
 			cli_refuse_together("stats", forms[i]);
 		}
 	}
-	print_form = json      ? LG_VIEW_JSON
-		     : bytes   ? LG_VIEW_BYTES
-		     : verbose ? LG_VIEW_FIELDS
-			       : LG_VIEW_LINE;
+	print_form = json      ? LG_DISPLAY_JSON
+		     : bytes   ? LG_DISPLAY_BYTES
+		     : verbose ? LG_DISPLAY_FIELDS
+			       : LG_DISPLAY_LINE;
 	if (frames) {
 		cli_stdout_for_frames();
 		return &copy_frames;

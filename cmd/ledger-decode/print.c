@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "decode.h"
 
-enum lg_view_form print_form;
+enum lg_display_form print_form;
 
-static struct lg_view view;
+static struct lg_display display;
 
 static struct lg_buf *output(void)
 {
@@ -43,24 +43,24 @@ static void show_faults(unsigned faults)
 {
 	static const char *const names[] = { "bad-signature", "equivocation", "other-chain" };
 
-	if (faults != 0 && print_form != LG_VIEW_LINE)
-		lg_view_list(&view, "faults", (size_t)__builtin_popcount(faults));
+	if (faults != 0 && print_form != LG_DISPLAY_LINE)
+		lg_display_list(&display, "faults", (size_t)__builtin_popcount(faults));
 	for (size_t i = 0; i < LG_COUNT(names); i++) {
-		if (faults >> i & 1 && print_form == LG_VIEW_LINE)
+		if (faults >> i & 1 && print_form == LG_DISPLAY_LINE)
 			lg_put_format(output(), " %s[%s]%s", cli_style(stdout, CLI_RED), names[i],
 				      cli_style(stdout, CLI_PLAIN));
 		else if (faults >> i & 1)
-			lg_view_text(&view, NULL, lg_span_text(names[i]), LG_DERIVED);
+			lg_display_text(&display, NULL, lg_span_text(names[i]), LG_DERIVED);
 	}
-	if (faults != 0 && print_form != LG_VIEW_LINE)
-		lg_view_list_end(&view);
+	if (faults != 0 && print_form != LG_DISPLAY_LINE)
+		lg_display_list_end(&display);
 }
 
 static void show_mark(const struct sighting *seen)
 {
 	struct lg_frame frame = lg_frame_of(seen->mark_frame);
 
-	lg_frame_show(&view, &frame, &(struct lg_packet){ 0 });
+	lg_frame_show(&display, &frame, &(struct lg_packet){ 0 });
 }
 
 /* In JSON each object repeats its mark, so that jq needs no memory of the line before. */
@@ -68,22 +68,22 @@ static void begin(const struct sighting *seen, const char *name, struct lg_span 
 {
 	bool is_marked = seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK;
 
-	view = (struct lg_view){ print_form, .json.out = output() };
-	view.offset = header.len > 0 ? seen->item.offset : 0;
-	if (is_marked && print_form == LG_VIEW_LINE)
+	display = (struct lg_display){ print_form, .json.out = output() };
+	display.offset = header.len > 0 ? seen->item.offset : 0;
+	if (is_marked && print_form == LG_DISPLAY_LINE)
 		put_mark_prefix(seen->mark);
-	lg_view_begin(&view, name, header);
-	if (is_marked && print_form == LG_VIEW_JSON) {
-		lg_view_object(&view, "mark");
+	lg_display_begin(&display, name, header);
+	if (is_marked && print_form == LG_DISPLAY_JSON) {
+		lg_display_object(&display, "mark");
 		show_mark(seen);
-		lg_view_object_end(&view);
+		lg_display_object_end(&display);
 	}
 }
 
 static void end(unsigned faults)
 {
 	show_faults(faults);
-	lg_view_end(&view);
+	lg_display_end(&display);
 	cli_commit();
 }
 
@@ -95,9 +95,10 @@ static bool mark_was_held(const struct sighting *seen)
 
 static void print_held_mark(const struct sighting *seen)
 {
-	view = (struct lg_view){ print_form, .json.out = output(),
-				 .offset = seen->item.offset - seen->mark_frame.len };
-	lg_view_begin(&view, "mark", (struct lg_span){ seen->mark_frame.p, LG_FRAME_HEADER_SIZE });
+	display = (struct lg_display){ print_form, .json.out = output(),
+				       .offset = seen->item.offset - seen->mark_frame.len };
+	lg_display_begin(&display, "mark",
+			 (struct lg_span){ seen->mark_frame.p, LG_FRAME_HEADER_SIZE });
 	show_mark(seen);
 	end(0);
 }
@@ -106,29 +107,29 @@ static void print_frame(const struct sighting *seen)
 {
 	const struct lg_input_item *item = &seen->item;
 
-	if (item->frame.type == LG_FRAME_MARK && print_form == LG_VIEW_LINE && !filter_is_set())
+	if (item->frame.type == LG_FRAME_MARK && print_form == LG_DISPLAY_LINE && !filter_is_set())
 		return;
-	if (mark_was_held(seen) && print_form != LG_VIEW_LINE && filter_takes_marks())
+	if (mark_was_held(seen) && print_form != LG_DISPLAY_LINE && filter_takes_marks())
 		print_held_mark(seen);
 	begin(seen, seen->name, (struct lg_span){ item->bytes.p, LG_FRAME_HEADER_SIZE });
-	view.is_partial = !item->last;
-	lg_frame_show(&view, &item->frame, &seen->packet);
-	if (print_form == LG_VIEW_LINE &&
+	display.is_partial = !item->last;
+	lg_frame_show(&display, &item->frame, &seen->packet);
+	if (print_form == LG_DISPLAY_LINE &&
 	    lg_frame_spec(item->frame.type).family == LG_FAMILY_OPAQUE)
-		lg_view_number(&view, "bytes", item->size, LG_DERIVED);
+		lg_display_number(&display, "bytes", item->size, LG_DERIVED);
 	if (item->last)
 		end(audit_frame(&seen->packet));
-	else if (print_form != LG_VIEW_LINE)
+	else if (print_form != LG_DISPLAY_LINE)
 		end_part(false);
 }
 
 static void print_piece(const struct lg_input_item *item)
 {
-	view.is_partial = !item->last;
-	lg_view_more(&view, item->frame.body);
+	display.is_partial = !item->last;
+	lg_display_more(&display, item->frame.body);
 	if (item->last)
 		end(0);
-	else if (print_form != LG_VIEW_LINE)
+	else if (print_form != LG_DISPLAY_LINE)
 		end_part(false);
 }
 
@@ -136,8 +137,8 @@ const struct report print_frames = { print_frame, .piece = print_piece };
 
 static void show_origin(const struct sighting *seen)
 {
-	if (print_form != LG_VIEW_LINE || seen->packet.type != LG_FRAME_BLOCK_BATCH)
-		lg_view_text(&view, "in", lg_span_text(seen->name), LG_DERIVED);
+	if (print_form != LG_DISPLAY_LINE || seen->packet.type != LG_FRAME_BLOCK_BATCH)
+		lg_display_text(&display, "in", lg_span_text(seen->name), LG_DERIVED);
 }
 
 static void print_blocks_of(const struct sighting *seen)
@@ -149,7 +150,7 @@ static void print_blocks_of(const struct sighting *seen)
 		if (!filter_takes_block(seen, block))
 			continue;
 		begin(seen, "block", LG_DERIVED);
-		lg_block_show(&view, block);
+		lg_block_show(&display, block);
 		show_origin(seen);
 		end(audit_block(block));
 	}
@@ -166,9 +167,9 @@ static void print_txs(const struct sighting *seen, const struct lg_block *block,
 		if (!filter_takes_tx(seen, block, &tx))
 			continue;
 		begin(seen, "transaction", LG_DERIVED);
-		lg_tx_show(&view, bytes);
+		lg_tx_show(&display, bytes);
 		if (block != NULL) {
-			lg_view_number(&view, "height", block->header.height, LG_DERIVED);
+			lg_display_number(&display, "height", block->header.height, LG_DERIVED);
 			show_origin(seen);
 		}
 		end(audit_tx(&tx));

@@ -61,7 +61,7 @@ static void put_row(struct lg_json *json, const char *heading, const struct row 
 {
 	struct lg_span name = { row->name.text, row->name.len };
 
-	if (print_form == LG_VIEW_JSON) {
+	if (print_form == LG_DISPLAY_JSON) {
 		lg_json_object(json, NULL);
 		lg_json_text(json, heading, name);
 		lg_json_uint(json, "frames", row->frames);
@@ -82,7 +82,7 @@ static void put_table(struct lg_json *json, const char *heading, const struct lg
 	for (size_t i = 0; i < table->count; i++)
 		rows[i] = *(struct row *)lg_map_next(table, &cursor);
 	qsort(rows, table->count, sizeof *rows, by_frames);
-	if (print_form != LG_VIEW_JSON)
+	if (print_form != LG_DISPLAY_JSON)
 		lg_put_format(json->out, "%10s %14s  %s\n", "frames", "bytes", heading);
 	for (size_t i = 0; i < table->count; i++)
 		put_row(json, heading, &rows[i]);
@@ -121,8 +121,8 @@ static void put_text(struct lg_json *json)
 
 static void print_counts(void)
 {
-	(print_form == LG_VIEW_JSON ? put_json
-				    : put_text)(&(struct lg_json){ .out = &cli_stdout()->buffer });
+	(print_form == LG_DISPLAY_JSON ? put_json : put_text)(
+		&(struct lg_json){ .out = &cli_stdout()->buffer });
 	cli_commit();
 }
 

@@ -4,13 +4,13 @@
  */
 #pragma once
 
+#include "text/display.h"
 #include "text/member.h"
-#include "text/view.h"
 
-/* Bytes that their decoder has passed, on their way to a view. */
+/* Bytes that their decoder has passed, on their way to a display. */
 struct lg_walk {
 	struct lg_reader in;
-	struct lg_view *view;
+	struct lg_display *display;
 	size_t count; /* of the list that comes next */
 };
 
@@ -30,7 +30,7 @@ struct lg_field {
 	const struct lg_field *fields;
 	const char *const *names; /* of the values from `least` to `most` */
 	/* Is given the bytes from here on. */
-	void (*derive)(struct lg_view *view, const char *name, struct lg_span rest);
+	void (*derive)(struct lg_display *display, const char *name, struct lg_span rest);
 };
 
 struct lg_field_type {

@@ -34,7 +34,7 @@ static void show_array(struct lg_walk *walk, const struct lg_field *field)
 	(void)field;
 
 	walk->count = next_item(walk, &bytes).number;
-	lg_view_structure(walk->view, "array", bytes);
+	lg_display_structure(walk->display, "array", bytes);
 }
 
 static bool build_array(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -63,9 +63,9 @@ static void show_number(struct lg_walk *walk, const struct lg_field *field)
 
 	snprintf(digits, sizeof digits, "%" PRIu64, number);
 	if (number < EXACT_IN_JSON)
-		lg_view_number(walk->view, field->name, (int64_t)number, bytes);
+		lg_display_number(walk->display, field->name, (int64_t)number, bytes);
 	else
-		lg_view_text(walk->view, field->name, lg_span_text(digits), bytes);
+		lg_display_text(walk->display, field->name, lg_span_text(digits), bytes);
 }
 
 static bool build_number(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -89,7 +89,7 @@ static void show_request(struct lg_walk *walk, const struct lg_field *field)
 	uint8_t id[8];
 
 	lg_store_be(id, sizeof id, next_item(walk, &bytes).number);
-	lg_view_hex(walk->view, field->name, LG_SPAN_OF(id), bytes);
+	lg_display_hex(walk->display, field->name, LG_SPAN_OF(id), bytes);
 }
 
 static bool build_request(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -109,7 +109,7 @@ static void show_bytes(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_span bytes;
 	struct lg_span value = next_item(walk, &bytes).bytes;
 
-	lg_view_hex(walk->view, field->name, value, bytes);
+	lg_display_hex(walk->display, field->name, value, bytes);
 }
 
 static bool build_bytes(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -130,8 +130,8 @@ static void show_digest(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_cbor reader = reader_at(walk);
 	struct lg_digest digest = lg_digest_read(&reader);
 
-	lg_view_text(walk->view, field->name, lg_span_text(lg_digest_text(&digest).text),
-		     catch_up(walk, &reader));
+	lg_display_text(walk->display, field->name, lg_span_text(lg_digest_text(&digest).text),
+			catch_up(walk, &reader));
 }
 
 static bool build_digest(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -158,8 +158,8 @@ static void show_key(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_cbor reader = reader_at(walk);
 	struct lg_feed_key key = lg_feed_key_read(&reader);
 
-	lg_view_text(walk->view, field->name, lg_span_text(lg_feed_key_text(&key).text),
-		     catch_up(walk, &reader));
+	lg_display_text(walk->display, field->name, lg_span_text(lg_feed_key_text(&key).text),
+			catch_up(walk, &reader));
 }
 
 static bool build_key(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -186,7 +186,7 @@ static void show_optional(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_cbor reader = reader_at(walk);
 
 	if (lg_cbor_null(&reader))
-		lg_view_literal(walk->view, field->name, "null", catch_up(walk, &reader));
+		lg_display_literal(walk->display, field->name, "null", catch_up(walk, &reader));
 	else
 		lg_fields_show(walk, field->fields);
 }

@@ -40,7 +40,7 @@ void lg_build_note_stray(struct lg_build *build, json_t *object)
 static void show_tag(struct lg_walk *walk, const struct lg_field *field)
 {
 	(void)field;
-	lg_view_structure(walk->view, "kind", lg_read_span(&walk->in, 1));
+	lg_display_structure(walk->display, "kind", lg_read_span(&walk->in, 1));
 }
 
 static bool build_tag(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -66,7 +66,7 @@ const struct lg_field_type lg_field_group = { show_group, build_group };
 
 static void show_sized(struct lg_walk *walk, const struct lg_field *field)
 {
-	lg_view_structure(walk->view, "length", lg_read_span(&walk->in, 4));
+	lg_display_structure(walk->display, "length", lg_read_span(&walk->in, 4));
 	show_group(walk, field);
 }
 
@@ -83,9 +83,9 @@ const struct lg_field_type lg_field_sized = { show_sized, build_sized };
 
 static void show_object(struct lg_walk *walk, const struct lg_field *field)
 {
-	lg_view_object(walk->view, field->name);
+	lg_display_object(walk->display, field->name);
 	show_group(walk, field);
-	lg_view_object_end(walk->view);
+	lg_display_object_end(walk->display);
 }
 
 static bool build_object(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -131,7 +131,7 @@ static void show_count(struct lg_walk *walk, const struct lg_field *field)
 	(void)field;
 
 	walk->count = lg_load_be(bytes.p, bytes.len);
-	lg_view_structure(walk->view, "count", bytes);
+	lg_display_structure(walk->display, "count", bytes);
 }
 
 static bool build_count(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -148,10 +148,10 @@ static void show_list(struct lg_walk *walk, const struct lg_field *field)
 {
 	size_t count = walk->count;
 
-	lg_view_list(walk->view, field->name, count);
+	lg_display_list(walk->display, field->name, count);
 	while (count-- > 0)
 		show_group(walk, field);
-	lg_view_list_end(walk->view);
+	lg_display_list_end(walk->display);
 }
 
 static bool build_list(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -170,7 +170,7 @@ static void show_digest(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = lg_read_span(&walk->in, sizeof(struct lg_hash));
 
-	lg_view_hex(walk->view, field->name, bytes, bytes);
+	lg_display_hex(walk->display, field->name, bytes, bytes);
 }
 
 static bool build_digest(struct lg_build *build, const struct lg_field *field, json_t *object)

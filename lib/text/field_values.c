@@ -23,7 +23,7 @@ static void show_number(struct lg_walk *walk, const struct lg_field *field)
 	uint64_t value = lg_load_be(bytes.p, bytes.len);
 	uint64_t sign = field->least < 0 && bytes.len > 0 ? UINT64_C(1) << (8 * bytes.len - 1) : 0;
 
-	lg_view_number(walk->view, field->name, (int64_t)((value ^ sign) - sign), bytes);
+	lg_display_number(walk->display, field->name, (int64_t)((value ^ sign) - sign), bytes);
 }
 
 static bool build_number(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -43,7 +43,7 @@ static void show_coins(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_span bytes = lg_read_span(&walk->in, sizeof(int64_t));
 	struct lg_amount_text coins = lg_amount_text((int64_t)lg_load_be(bytes.p, bytes.len));
 
-	lg_view_text(walk->view, field->name, lg_span_text(coins.text), bytes);
+	lg_display_text(walk->display, field->name, lg_span_text(coins.text), bytes);
 }
 
 static bool build_coins(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -64,10 +64,10 @@ static void show_named(struct lg_walk *walk, const struct lg_field *field)
 	int64_t value = bytes.p[0];
 
 	if (value >= field->least && value <= field->most)
-		lg_view_text(walk->view, field->name,
-			     lg_span_text(field->names[value - field->least]), bytes);
+		lg_display_text(walk->display, field->name,
+				lg_span_text(field->names[value - field->least]), bytes);
 	else
-		lg_view_number(walk->view, field->name, value, bytes);
+		lg_display_number(walk->display, field->name, value, bytes);
 }
 
 struct lg_word lg_word_of(const json_t *value)
@@ -126,7 +126,7 @@ static void show_hex(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = lg_read_span(&walk->in, field->size);
 
-	lg_view_hex(walk->view, field->name, bytes, bytes);
+	lg_display_hex(walk->display, field->name, bytes, bytes);
 }
 
 static bool build_hex(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -139,7 +139,7 @@ const struct lg_field_type lg_field_hex = { show_hex, build_hex };
 
 static void show_rest(struct lg_walk *walk, const struct lg_field *field)
 {
-	lg_view_rest(walk->view, field->name, lg_read_span(&walk->in, walk->in.rest.len));
+	lg_display_rest(walk->display, field->name, lg_read_span(&walk->in, walk->in.rest.len));
 }
 
 static bool build_rest(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -153,7 +153,7 @@ static struct lg_span read_counted(struct lg_walk *walk)
 {
 	struct lg_span length = lg_read_span(&walk->in, 2);
 
-	lg_view_structure(walk->view, "length", length);
+	lg_display_structure(walk->display, "length", length);
 	return lg_read_span(&walk->in, lg_load_be(length.p, length.len));
 }
 
@@ -170,7 +170,7 @@ static void show_counted(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = read_counted(walk);
 
-	lg_view_hex(walk->view, field->name, bytes, bytes);
+	lg_display_hex(walk->display, field->name, bytes, bytes);
 }
 
 static bool build_counted(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -190,12 +190,13 @@ static void show_address(struct lg_walk *walk, const struct lg_field *field)
 		&walk->in, 1 + (is_legacy ? LG_LEGACY_ADDRESS_SIZE : sizeof(struct lg_key)));
 
 	if (!is_legacy) {
-		lg_view_hex(walk->view, field->name, lg_span_after(bytes, 1), bytes);
+		lg_display_hex(walk->display, field->name, lg_span_after(bytes, 1), bytes);
 		return;
 	}
 	struct lg_address address = lg_legacy_address(bytes.p + 1);
 
-	lg_view_text(walk->view, field->name, lg_span_text(lg_address_text(&address).text), bytes);
+	lg_display_text(walk->display, field->name, lg_span_text(lg_address_text(&address).text),
+			bytes);
 }
 
 static bool build_address(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -232,16 +233,17 @@ static bool build_sec1_key(struct lg_build *build, const struct lg_field *field,
 
 const struct lg_field_type lg_field_sec1_key = { show_sec1_key, build_sec1_key };
 
-static void view_foreign(struct lg_view *view, const char *name, struct lg_span text,
-			 struct lg_span bytes)
+static void display_foreign(struct lg_display *display, const char *name, struct lg_span text,
+			    struct lg_span bytes)
 {
-	if (view->form != LG_VIEW_JSON || (lg_utf8_valid(text) && !memchr(text.p, 0, text.len))) {
-		lg_view_text(view, name, text, bytes);
+	if (display->form != LG_DISPLAY_JSON ||
+	    (lg_utf8_valid(text) && !memchr(text.p, 0, text.len))) {
+		lg_display_text(display, name, text, bytes);
 		return;
 	}
 	char *hex_name = lg_format("%sHex", name);
 
-	lg_view_hex(view, hex_name, text, bytes);
+	lg_display_hex(display, hex_name, text, bytes);
 	free(hex_name);
 }
 
@@ -267,7 +269,7 @@ static void show_text(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_span text =
 		field->size > 0 ? read_counted(walk) : lg_read_span(&walk->in, walk->in.rest.len);
 
-	view_foreign(walk->view, field->name, text, text);
+	display_foreign(walk->display, field->name, text, text);
 }
 
 static bool build_text(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -286,7 +288,7 @@ static void show_terminated_text(struct lg_walk *walk, const struct lg_field *fi
 	size_t len = strlen((const char *)walk->in.rest.p);
 	struct lg_span bytes = lg_read_span(&walk->in, len + 1);
 
-	view_foreign(walk->view, field->name, (struct lg_span){ bytes.p, len }, bytes);
+	display_foreign(walk->display, field->name, (struct lg_span){ bytes.p, len }, bytes);
 }
 
 static bool build_terminated_text(struct lg_build *build, const struct lg_field *field,
@@ -303,8 +305,8 @@ const struct lg_field_type lg_field_terminated_text = { show_terminated_text,
 
 static void show_flag(struct lg_walk *walk, const struct lg_field *field)
 {
-	lg_view_literal(walk->view, field->name,
-			walk->in.rest.p[0] & field->most ? "true" : "false", LG_DERIVED);
+	lg_display_literal(walk->display, field->name,
+			   walk->in.rest.p[0] & field->most ? "true" : "false", LG_DERIVED);
 }
 
 static bool build_flag(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -328,9 +330,10 @@ static void show_reserved(struct lg_walk *walk, const struct lg_field *field)
 	memcpy(copy, bytes.p, bytes.len);
 	copy[0] &= (uint8_t)~field->most;
 	if (lg_span_is_zero(reserved))
-		lg_view_structure(walk->view, field->most ? "flags, reserved" : "reserved", bytes);
+		lg_display_structure(walk->display, field->most ? "flags, reserved" : "reserved",
+				     bytes);
 	else
-		lg_view_hex(walk->view, field->name, reserved, bytes);
+		lg_display_hex(walk->display, field->name, reserved, bytes);
 }
 
 static bool build_reserved(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -350,7 +353,7 @@ const struct lg_field_type lg_field_reserved = { show_reserved, build_reserved }
 
 static void show_derived(struct lg_walk *walk, const struct lg_field *field)
 {
-	field->derive(walk->view, field->name, walk->in.rest);
+	field->derive(walk->display, field->name, walk->in.rest);
 }
 
 static bool build_nothing(struct lg_build *build, const struct lg_field *field, json_t *object)

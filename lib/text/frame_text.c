@@ -63,40 +63,41 @@ static bool fits_layout(const struct lg_frame *frame)
 	return !reader.ran_out && reader.rest.len == 0;
 }
 
-static void show(struct lg_view *view, const struct lg_field *layout, struct lg_span bytes)
+static void show(struct lg_display *display, const struct lg_field *layout, struct lg_span bytes)
 {
-	lg_fields_show(&(struct lg_walk){ .in.rest = bytes, .view = view }, layout);
+	lg_fields_show(&(struct lg_walk){ .in.rest = bytes, .display = display }, layout);
 }
 
-void lg_frame_show(struct lg_view *view, const struct lg_frame *frame,
+void lg_frame_show(struct lg_display *display, const struct lg_frame *frame,
 		   const struct lg_packet *packet)
 {
 	const struct lg_field *layout = lg_layout_of(frame->type, lg_frame_name(frame, packet));
 
 	if (lg_frame_spec(frame->type).family == LG_FAMILY_UNKNOWN)
-		lg_view_number(view, "number", frame->type, LG_DERIVED);
-	if (view->form == LG_VIEW_LINE && packet->type != 0)
-		lg_put_packet_summary(view->json.out, packet);
+		lg_display_number(display, "number", frame->type, LG_DERIVED);
+	if (display->form == LG_DISPLAY_LINE && packet->type != 0)
+		lg_put_packet_summary(display->json.out, packet);
 	else
-		show(view, layout != NULL && fits_layout(frame) ? layout : raw_layout, frame->body);
+		show(display, layout != NULL && fits_layout(frame) ? layout : raw_layout,
+		     frame->body);
 }
 
-void lg_block_show(struct lg_view *view, const struct lg_block *block)
+void lg_block_show(struct lg_display *display, const struct lg_block *block)
 {
-	if (view->form == LG_VIEW_LINE)
-		lg_put_block_summary(view->json.out, block);
+	if (display->form == LG_DISPLAY_LINE)
+		lg_put_block_summary(display->json.out, block);
 	else
-		show(view, lg_block_layout, block->bytes);
+		show(display, lg_block_layout, block->bytes);
 }
 
-void lg_tx_show(struct lg_view *view, struct lg_span bytes)
+void lg_tx_show(struct lg_display *display, struct lg_span bytes)
 {
 	struct lg_tx tx;
 
-	if (view->form != LG_VIEW_LINE)
-		show(view, lg_tx_layout, bytes);
+	if (display->form != LG_DISPLAY_LINE)
+		show(display, lg_tx_layout, bytes);
 	else if (lg_tx_next(&bytes, &tx).len > 0)
-		lg_put_tx_summary(view->json.out, &tx);
+		lg_put_tx_summary(display->json.out, &tx);
 }
 
 static bool find_type(const char *name, json_t *object, uint16_t *type, struct lg_error *error)

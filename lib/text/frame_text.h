@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "text/view.h"
+#include "text/display.h"
 #include "wire/packet.h"
 
 /*
@@ -18,11 +18,11 @@ LG_MUST_USE bool lg_frame_check(const struct lg_frame *frame, struct lg_packet *
 
 /* That of its type, or for a consensus frame that of its message. */
 const char *lg_frame_name(const struct lg_frame *frame, const struct lg_packet *packet);
-/* Each shows the fields, between the caller's lg_view_begin and lg_view_end. */
-void lg_frame_show(struct lg_view *view, const struct lg_frame *frame,
+/* Each shows the fields, between the caller's lg_display_begin and lg_display_end. */
+void lg_frame_show(struct lg_display *display, const struct lg_frame *frame,
 		   const struct lg_packet *packet);
-void lg_block_show(struct lg_view *view, const struct lg_block *block);
-void lg_tx_show(struct lg_view *view, struct lg_span bytes);
+void lg_block_show(struct lg_display *display, const struct lg_block *block);
+void lg_tx_show(struct lg_display *display, struct lg_span bytes);
 
 /* The type of frame that has this name, as lg_frame_name or lg_frame_spec gives it. */
 LG_MUST_USE bool lg_frame_type_of_name(const char *name, uint16_t *type);

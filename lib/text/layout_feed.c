@@ -16,14 +16,15 @@
 	{ (name), &lg_field_list, .fields = LG_FIELDS(__VA_ARGS__) }
 /* clang-format on */
 
-static void derive_entry_id(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_entry_id(struct lg_display *display, const char *name, struct lg_span rest)
 {
 	struct lg_cbor reader = lg_cbor_reader(rest, NULL);
 	struct lg_feed_entry entry;
 	struct lg_feed_payload payload;
 
 	lg_feed_entry_read(&reader, &entry, &payload);
-	lg_view_text(view, name, lg_span_text(lg_digest_text(&entry.self.id).text), LG_DERIVED);
+	lg_display_text(display, name, lg_span_text(lg_digest_text(&entry.self.id).text),
+			LG_DERIVED);
 }
 
 static const struct lg_field link[] = { ARRAY(3), DIGEST("id"), NUMBER("seqno"), { 0 } };

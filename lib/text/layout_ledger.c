@@ -20,56 +20,57 @@
 	{ (name), &lg_field_list, .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = (layout) }) }
 /* clang-format on */
 
-static void view_hash_of(struct lg_view *view, const char *name, struct lg_span bytes)
+static void display_hash_of(struct lg_display *display, const char *name, struct lg_span bytes)
 {
 	struct lg_hash hash = lg_hash_of(bytes);
 
-	lg_view_hex(view, name, LG_SPAN_OF(hash), LG_DERIVED);
+	lg_display_hex(display, name, LG_SPAN_OF(hash), LG_DERIVED);
 }
 
-static void derive_tx_id(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_tx_id(struct lg_display *display, const char *name, struct lg_span rest)
 {
-	view_hash_of(view, name, lg_tx_next(&rest, NULL));
+	display_hash_of(display, name, lg_tx_next(&rest, NULL));
 }
 
-static void derive_claimed_address(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_claimed_address(struct lg_display *display, const char *name,
+				   struct lg_span rest)
 {
 	struct lg_claim claim;
 
 	memcpy(claim.legacy_key, rest.p, sizeof claim.legacy_key);
 	struct lg_address address = lg_claim_address(&claim);
 
-	lg_view_text(view, name, lg_span_text(lg_address_text(&address).text), LG_DERIVED);
+	lg_display_text(display, name, lg_span_text(lg_address_text(&address).text), LG_DERIVED);
 }
 
-static void derive_block_hash(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_block_hash(struct lg_display *display, const char *name, struct lg_span rest)
 {
-	view_hash_of(view, name, (struct lg_span){ rest.p, LG_HEADER_SIZE });
+	display_hash_of(display, name, (struct lg_span){ rest.p, LG_HEADER_SIZE });
 }
 
 /* These two stand before the certificate. */
-static void derive_endorsements(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_endorsements(struct lg_display *display, const char *name, struct lg_span rest)
 {
-	lg_view_number(view, name, (int64_t)lg_load_be(rest.p + 4, 2), LG_DERIVED);
+	lg_display_number(display, name, (int64_t)lg_load_be(rest.p + 4, 2), LG_DERIVED);
 }
 
-static void derive_signers(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_signers(struct lg_display *display, const char *name, struct lg_span rest)
 {
 	const struct lg_endorsement *entries = (const struct lg_endorsement *)(rest.p + 6);
 	size_t count = lg_load_be(rest.p + 4, 2);
 
-	if (view->form != LG_VIEW_JSON)
+	if (display->form != LG_DISPLAY_JSON)
 		return;
-	lg_view_list(view, name, count);
+	lg_display_list(display, name, count);
 	for (size_t i = 0; i < count; i++)
-		lg_view_hex(view, NULL, LG_SPAN_OF(entries[i].signer), LG_DERIVED);
-	lg_view_list_end(view);
+		lg_display_hex(display, NULL, LG_SPAN_OF(entries[i].signer), LG_DERIVED);
+	lg_display_list_end(display);
 }
 
 /* It stands before the block's length. */
-static void derive_height(struct lg_view *view, const char *name, struct lg_span rest)
+static void derive_height(struct lg_display *display, const char *name, struct lg_span rest)
 {
-	lg_view_number(view, name, (int64_t)lg_load_be(rest.p + 4, 8), LG_DERIVED);
+	lg_display_number(display, name, (int64_t)lg_load_be(rest.p + 4, 8), LG_DERIVED);
 }
 
 static const struct lg_field mint[] = {

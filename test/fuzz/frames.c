@@ -2,15 +2,15 @@
 #include "fuzz/fuzz.h"
 #include "text/frame_text.h"
 
-static void show(enum lg_view_form form, const struct lg_frame *frame,
+static void show(enum lg_display_form form, const struct lg_frame *frame,
 		 const struct lg_packet *packet, struct lg_buf *out)
 {
-	struct lg_view view = { form, .json.out = out };
+	struct lg_display display = { form, .json.out = out };
 
 	out->len = 0;
-	lg_view_begin(&view, lg_frame_name(frame, packet), LG_DERIVED);
-	lg_frame_show(&view, frame, packet);
-	lg_view_end(&view);
+	lg_display_begin(&display, lg_frame_name(frame, packet), LG_DERIVED);
+	lg_frame_show(&display, frame, packet);
+	lg_display_end(&display);
 	must(memchr(out->p, '\033', out->len) == NULL);
 }
 
@@ -24,9 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (lg_frame_take(&rest, &frame) != LG_VALID || !lg_frame_check(&frame, &packet, &error))
 		return 0;
-	show(LG_VIEW_LINE, &frame, &packet, &text);
-	show(LG_VIEW_BYTES, &frame, &packet, &text);
-	show(LG_VIEW_JSON, &frame, &packet, &text);
+	show(LG_DISPLAY_LINE, &frame, &packet, &text);
+	show(LG_DISPLAY_BYTES, &frame, &packet, &text);
+	show(LG_DISPLAY_JSON, &frame, &packet, &text);
 	json_t *object = json_loadb((const char *)text.p, text.len, JSON_REJECT_DUPLICATES, NULL);
 
 	must(lg_frame_build(&built, object, &stray, &error) && stray.len == 0);
