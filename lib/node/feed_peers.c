@@ -101,7 +101,8 @@ static bool step_mirror(struct lg_feed_peers *peers, struct lg_feed_mirror *mirr
 	const struct lg_feed_haul *haul = lg_feed_puller_haul(mirror->puller);
 
 	post(peers, mirror->stream, &frame);
-	if (feed->revision != mirror->revision || state == LG_PULL_WORKING)
+	if (feed->revision != mirror->revision ||
+	    (state == LG_PULL_WORKING && !haul->has_searched_again))
 		mirror->moves_on_ms = now_ms + PATIENCE_MS;
 	mirror->revision = feed->revision;
 	if (state >= LG_PULL_FOLLOWING && haul->peer_has_feed && haul->missing_blobs == 0)
@@ -204,7 +205,8 @@ static bool handle(struct lg_feed_peers *peers, struct lg_feed_peer *peer,
 		/* A large blob changes the store only at its end. */
 		if (message.type == LG_FRAME_BLOB_DATA &&
 		    message.data.bytes.len == LG_FEED_MAX_CHUNK &&
-		    message.request == *peer->last_request)
+		    message.request == *peer->last_request &&
+		    !lg_feed_puller_haul(mirror->puller)->has_searched_again)
 			mirror->moves_on_ms = now_ms + PATIENCE_MS;
 		/* Our own disk's failure is not the peer's fault. */
 		if (!lg_feed_puller_receive(mirror->puller, &message, error) &&
