@@ -11,6 +11,7 @@
 #define MOST_REQUESTS 256
 #define MOST_REPLY_BYTES (8 * LG_MIB)
 #define MOST_UNSENT_BYTES (128 * LG_KIB)
+/* Past this a stream gets one frame at a time, so those that never read cannot stop the rest. */
 #define MOST_UNSENT_BYTES_IN_ALL (16 * LG_MIB)
 /* What a frame counts as beyond its bytes, so that small ones are bounded too. */
 #define FRAME_COST 256
@@ -280,7 +281,7 @@ bool lg_feed_post_has_room(struct lg_feed_post *post, uint64_t stream)
 {
 	struct mailboxes *boxes = enter(post, stream);
 	bool has_room = boxes != NULL && boxes->unsent.cost < MOST_UNSENT_BYTES &&
-			post->unsent_cost < MOST_UNSENT_BYTES_IN_ALL &&
+			(post->unsent_cost < MOST_UNSENT_BYTES_IN_ALL || boxes->unsent.cost == 0) &&
 			can_pay(&boxes->byte_bucket, bytes_per_stream) &&
 			can_pay(&post->byte_bucket, bytes_in_all);
 

@@ -2,6 +2,7 @@
 #include "node/feed_post.h"
 
 #include "feed/message.h"
+#include "os/clock.h"
 #include "support/unit.h"
 
 #define STREAM 7
@@ -74,20 +75,56 @@ TEST(replies_are_dropped_if_nobody_asked_or_too_many_wait_and_the_stream_stays)
 	assert_false(lost_replies);
 }
 
-TEST(no_more_is_made_for_a_peer_that_does_not_read)
+static void queue_chunk(uint64_t stream)
 {
 	struct lg_buf frame = { 0 };
+
+	lg_put_frame(&frame, &(struct lg_frame){ LG_FRAME_BLOB_DATA, LG_SPAN_OF(chunk) });
+	lg_feed_post_send(post, stream, &frame);
+}
+
+TEST(no_more_is_made_for_a_peer_that_does_not_read)
+{
 	size_t queued = 0;
 
-	for (; queued < 100 && lg_feed_post_has_room(post, STREAM); queued++) {
-		lg_put_frame(&frame, &(struct lg_frame){ LG_FRAME_BLOB_DATA, LG_SPAN_OF(chunk) });
-		lg_feed_post_send(post, STREAM, &frame);
-	}
+	for (; queued < 100 && lg_feed_post_has_room(post, STREAM); queued++)
+		queue_chunk(STREAM);
 	assert_int_equal(queued, 2);
 	while (queued-- > 0)
 		lg_blob_release(service->pull(service, STREAM, 0));
 	assert_null(service->pull(service, STREAM, 0));
 	assert_true(lg_feed_post_has_room(post, STREAM));
+}
+
+/* Only the buckets, which refill within milliseconds, may keep it waiting. */
+static bool gets_room(uint64_t stream)
+{
+	uint64_t deadline_ms = lg_clock_ms() + 10000;
+
+	while (!lg_feed_post_has_room(post, stream) && lg_clock_ms() < deadline_ms)
+		lg_feed_post_wait(post, lg_clock_ms() + 1);
+	return lg_feed_post_has_room(post, stream);
+}
+
+TEST(past_16_mib_for_peers_that_do_not_read_the_others_get_a_frame_at_a_time)
+{
+	const uint64_t first_deaf = 100, past_deaf = first_deaf + 128;
+
+	for (uint64_t deaf = first_deaf; deaf < past_deaf; deaf++) {
+		service->opened(service, deaf, NULL, false, 0);
+		queue_chunk(deaf);
+		queue_chunk(deaf);
+	}
+	for (size_t turn = 0; turn < 3; turn++) {
+		assert_true(gets_room(STREAM));
+		queue_chunk(STREAM);
+		assert_false(lg_feed_post_has_room(post, STREAM));
+		lg_blob_release(service->pull(service, STREAM, 0));
+	}
+	queue_chunk(STREAM);
+	service->closed(service, first_deaf);
+	service->closed(service, first_deaf + 1);
+	assert_true(gets_room(STREAM));
 }
 
 #define WITH_STREAM(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -99,6 +136,8 @@ int main(void)
 		WITH_STREAM(
 			replies_are_dropped_if_nobody_asked_or_too_many_wait_and_the_stream_stays),
 		WITH_STREAM(no_more_is_made_for_a_peer_that_does_not_read),
+		WITH_STREAM(
+			past_16_mib_for_peers_that_do_not_read_the_others_get_a_frame_at_a_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
