@@ -20,17 +20,30 @@ static int close_link(void **fixture)
 
 #define LINK_TEST(name) cmocka_unit_test_setup_teardown(name, open_link, close_link)
 
+static bool send_frame(struct lg_buf *buf)
+{
+	struct lg_blob *frame = lg_blob_take(buf);
+	bool queued = lg_link_send(link, frame);
+
+	lg_blob_release(frame);
+	return queued;
+}
+
 static bool send_message(struct lg_message message)
 {
 	struct lg_buf buf = { 0 };
 
 	lg_put_message_frame(&buf, &message);
+	return send_frame(&buf);
+}
 
-	struct lg_blob *frame = lg_blob_take(&buf);
-	bool queued = lg_link_send(link, frame);
+static void assert_next_is(uint16_t type)
+{
+	struct lg_blob *blob = lg_link_pull(link, 0);
 
-	lg_blob_release(frame);
-	return queued;
+	assert_non_null(blob);
+	assert_int_equal(lg_frame_of(lg_blob_span(blob)).type, type);
+	lg_blob_release(blob);
 }
 
 /* Returns a ballot's view. */
@@ -102,16 +115,27 @@ TEST(a_block_request_passes_both_lanes_even_when_they_are_full)
 	for (; vote.ballot.view < LG_VOTE_LANE_FRAMES; vote.ballot.view++)
 		send_message(vote);
 	lg_put_block_request_frame(&buf, 1, &(struct lg_block_request){ 1, 16 });
+	assert_true(send_frame(&buf));
+	assert_next_is(LG_FRAME_BLOCK_REQUEST);
+}
 
-	struct lg_blob *request = lg_blob_take(&buf);
+TEST(heartbeats_and_statuses_are_votes_and_transactions_are_bulk)
+{
+	struct lg_tx tx = transfer(&scene->payers[0], 0, 0);
+	struct lg_buf buf = { 0 };
 
-	assert_true(lg_link_send(link, request));
+	send_message(decision(block_at(1)));
+	lg_put_tx_frame(&buf, &tx);
+	send_frame(&buf);
+	lg_put_heartbeat_frame(&buf, &(struct lg_heartbeat){ 0 });
+	send_frame(&buf);
+	lg_put_status_frame(&buf, &(struct lg_status){ 0 });
+	send_frame(&buf);
 
-	struct lg_blob *pulled = lg_link_pull(link, 0);
-
-	assert_ptr_equal(pulled, request);
-	lg_blob_release(pulled);
-	lg_blob_release(request);
+	assert_next_is(LG_FRAME_HEARTBEAT);
+	assert_next_is(LG_FRAME_STATUS);
+	assert_next_is(LG_FRAME_CONSENSUS);
+	assert_next_is(LG_FRAME_TRANSACTION);
 }
 
 int main(void)
@@ -122,6 +146,7 @@ int main(void)
 		LINK_TEST(the_vote_lane_holds_512_and_drops_its_oldest),
 		LINK_TEST(the_bulk_lane_holds_two_of_the_largest_messages_and_refuses_the_next),
 		LINK_TEST(a_block_request_passes_both_lanes_even_when_they_are_full),
+		LINK_TEST(heartbeats_and_statuses_are_votes_and_transactions_are_bulk),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
