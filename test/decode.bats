@@ -139,6 +139,13 @@ OBJECTS=$DATA/ledger/objects.json
 	[ "$(grep -c '^height' drawn)" -eq 5 ]
 }
 
+@test "the timeline draws the first 12 views of a height, and says how far they went" {
+	ledger-decode --json --type prevote --heights 1 "$BASIC/traffic.frames" | sed -n 1p |
+		jq -c '.view = range(13)' | ledger-encode >ballots
+	run -0 ledger-decode --timeline ballots
+	[[ ${lines[0]} == *"up to view 12;"* && ${lines[1]} == *"view 11" ]]
+}
+
 @test "every prefix of a capture keeps its whole frames, and exits 3 unless it ends between two" {
 	head -n 4 "$DATA/odd-frames.jsonl" | ledger-encode >capture
 	ends=" 0 36 60 92 116 " whole=-1

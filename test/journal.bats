@@ -159,3 +159,34 @@ holds() {
 		[ "$(jq .fork <<<"$output")" = 6 ]
 	done
 }
+
+@test "a node serves its first 16 retired journals" {
+	without_validators
+	mkdir -p "$(directory_of 1)"
+	for number in {1..17}; do
+		rm me.key
+		authors[number]=$(ledger-keygen me.key)
+		notes "$(directory_of 1)/journal.$number" 1 1
+	done
+	ledger-keygen node.key
+	observe 1 --journal --key node.key
+	ME=${authors[16]} pull 1 served
+	ME=${authors[17]} run -1 pull 1 unserved
+	[[ $output == *"does not hold that feed"* ]]
+}
+
+@test "a node sends up to 64 KiB of attachments with their entry, and more by hash" {
+	without_validators
+	notes "$(directory_of 1)/mirrors/$ME" 1 1
+	for size in 65536 65537; do
+		head -c $size /dev/zero >"file$size"
+		feed append --key me.key --feed "$(directory_of 1)/mirrors/$ME" --attach "file$size" \
+			<<<'{"type":"file"}'
+	done
+	observe 1 --mirror "$ME" --capture seen
+	pull 1 copy --attachments
+	stop node1
+	ledger-feed read copy --attachment 1 | cmp - <(cat file65536 file65537)
+	ledger-decode --json --type blob-get seen | jq -r .hash | sort -u >asked
+	[ "$(cat asked)" = "$(members copy 'select(.seqno == 3).attachments[0].hash')" ]
+}
