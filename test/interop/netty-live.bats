@@ -11,12 +11,18 @@ setup() {
 	make_network 4 --tx-rate 500
 }
 
+teardown() {
+	grep -E '^(charge|closed)' "$(log_of netty)" || :
+	stop_all
+}
+
 start_around_netty() {
 	local number
 
 	start_node 3
 	start_node 4
-	netty 127.0.0.1 "$GENESIS" dial=$((PORT + 2)),$((PORT + 3))
+	# Among busy nodes the JVM itself may lag for seconds, so its timers are hurried less.
+	netty 127.0.0.1 "$GENESIS" haste=3 dial=$((PORT + 2)),$((PORT + 3))
 	for number in 1 2; do
 		jq --arg netty "$NETTY" '.peer += [$netty]' "$(node_config $number)" >config
 		mv config "$(node_config $number)"
@@ -39,10 +45,10 @@ has_followed() {
 stays_in_good_standing() {
 	local payment
 
-	spawn fetch ledger-fetch --follow --output followed "$NETTY"
+	spawn fetch ledger-fetch --follow --timeout-millis 20000 --output followed "$NETTY"
 	transfers 0 1000 | send_to 1
 	wait_until has_committed 4 transfer 1000
-	for ((payment = 0; payment < 200; payment++)); do pay $((payment % 4 + 1)); done
+	for ((payment = 0; payment < 200; payment++)); do pay $((payment % 4 + 1)) &>paid; done
 	wait_until has_our_height
 	wait_until has_followed
 	wait_until tally netty '.heartbeats >= 16'

@@ -4,7 +4,7 @@ LEDGER=hedgehog-ledger/0.0.1
 ALL=$LEDGER,hedgehog-proxy/0.0.1,hedgehog/0.0.9,hedgehog/0.0.4,gridspork/0.0.4
 
 # netty IP GENESIS [PROPERTY=VALUE...]: it listens on PORT + 10. Sets NETTY to that address.
-# It pings every 2 s and hangs up after 6 s of silence, ten times as soon as upstream.
+# By default it pings every 2 s and hangs up after 6 s of silence, ten times as soon as upstream.
 netty() {
 	local ip=$1 at=$((PORT + 10)) facts
 

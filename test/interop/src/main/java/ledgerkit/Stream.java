@@ -73,6 +73,7 @@ final class Stream extends ByteToMessageDecoder {
         context.executor().scheduleWithFixedDelay(job, millis, millis, TimeUnit.MILLISECONDS);
 
     context.channel().closeFuture().addListener(closed -> timer.cancel(false));
+    context.channel().parent().closeFuture().addListener(closed -> timer.cancel(false));
   }
 
   @Override
