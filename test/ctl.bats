@@ -26,6 +26,8 @@ id_of() {
 	holds '.status == "committed" and .nonce == 1 and .fee == "0.25000000"' echo "$output"
 	id=$(jq -r .id <<<"$output") height=$(jq .height <<<"$output")
 
+	[[ $stderr != *"is no key file's"* ]]
+	BOB=02$(printf %062d 0) pay 1 2>&1 | grep "is no key file's"
 	ledger-ctl tx "${id^^}" | grep -E '^status +committed'
 	ledger-ctl balance " $BOB " | grep -E '^balance +1000002.00000000'
 	ledger-ctl block "$height" | grep "$id"

@@ -38,6 +38,18 @@ struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
 	return words;
 }
 
+bool cli_warn_if_keyless(const struct lg_address *recipient)
+{
+	/* An account has no checksum, but only one string in 16 is a point that a seed can give. */
+	if (recipient->type != LG_ADDRESS_ACCOUNT ||
+	    crypto_core_ed25519_is_valid_point(recipient->body.bytes))
+		return false;
+	cli_warn("%s is no key file's public key, so coins sent there are lost; "
+		 "look for a typing error",
+		 lg_address_text(recipient).text);
+	return true;
+}
+
 void cli_say_signed(const struct lg_tx *tx, const struct lg_hash *chain_id)
 {
 	struct lg_hash id = lg_tx_id(tx);

@@ -116,6 +116,7 @@ static int transfer(struct cli_words operands)
 	if (amount > INT64_MAX - fee)
 		cli_usage_error("%s: amount and fee come to more than any account can hold",
 				lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
+	cli_warn_if_keyless(&recipient);
 	tx.transfer = (struct lg_transfer){
 		.recipient = recipient, .amount = amount, .fee = fee, .nonce = nonce
 	};
@@ -250,6 +251,10 @@ static int claim(struct cli_words operands)
 	if (legacy.type != LG_ADDRESS_LEGACY)
 		cli_usage_error("--address must be a legacy address, and this is an account");
 	get_trusted_info();
+
+	struct lg_address account = lg_account_address(&heir);
+
+	cli_warn_if_keyless(&account);
 	if (wallet_signature == NULL) {
 		cli_print_claim_request(&legacy, &heir, &chain_id);
 		return CLI_DONE;

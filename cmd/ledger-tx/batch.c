@@ -32,7 +32,7 @@ static void check_recipients(const struct lg_payment *payments, size_t count)
 	size_t warnings = 0, checked = 0;
 
 	for (; checked < count && warnings < MOST_WARNINGS; checked++) {
-		warnings += tx_warn_if_keyless(&payments[checked].to);
+		warnings += cli_warn_if_keyless(&payments[checked].to);
 		cli_progress("recipients", checked, count);
 	}
 	if (checked < count)

@@ -24,7 +24,7 @@ static int run(struct cli_words operands)
 		cli_usage_error("--address: must be a legacy address, not an account");
 	struct lg_address account = lg_account_address(&recipient);
 
-	tx_warn_if_keyless(&account);
+	cli_warn_if_keyless(&account);
 	if (signature == NULL) {
 		cli_print_claim_request(&legacy, &recipient, cli_chain_id());
 		return CLI_DONE;

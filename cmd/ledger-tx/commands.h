@@ -9,9 +9,6 @@ extern const struct cli_command tx_transfer, tx_batch, tx_vote, tx_claim;
 /* Writes the transaction as a frame on standard output. */
 void tx_write(const struct lg_tx *tx);
 
-/* Warns, and is true, if the address is an account that no key file can open. */
-bool tx_warn_if_keyless(const struct lg_address *recipient);
-
 /* --key, --nonce, --fee and --policy. */
 extern const struct cli_option tx_payer_options[];
 /* The first of `count` transfers, with its fee and nonce. Exits if either cannot be had. */

@@ -1,5 +1,3 @@
-#include <sodium.h>
-
 #include "commands.h"
 #include "wire/packet.h"
 
@@ -7,18 +5,6 @@ void tx_write(const struct lg_tx *tx)
 {
 	lg_put_tx_frame(&cli_stdout_for_frames()->buffer, tx);
 	cli_commit();
-}
-
-bool tx_warn_if_keyless(const struct lg_address *recipient)
-{
-	/* An account has no checksum, but only one string in 16 is a point that a seed can give. */
-	if (recipient->type != LG_ADDRESS_ACCOUNT ||
-	    crypto_core_ed25519_is_valid_point(recipient->body.bytes))
-		return false;
-	cli_warn("%s is no key file's public key, so coins sent there are lost; "
-		 "look for a typing error",
-		 lg_address_text(recipient).text);
-	return true;
 }
 
 static const struct cli_option options[] = {

@@ -54,7 +54,7 @@ static int run(struct cli_words operands)
 	if (amount > INT64_MAX - tx.transfer.fee)
 		cli_warn("%s: amount and fee come to more than any account can hold",
 			 lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
-	tx_warn_if_keyless(&recipient);
+	cli_warn_if_keyless(&recipient);
 	tx.transfer.recipient = recipient;
 	tx.transfer.amount = amount;
 	for (uint64_t done = 0; done < copies; done++) {
