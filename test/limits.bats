@@ -209,6 +209,8 @@ snapshot_of() {
 	refuses 4096 ledger-arbiter --tagged --lines 4097 /dev/null
 	capped ledger-arbiter --tagged --lines 1 --depth 1048576 <<<'0 1'
 	refuses 1048576 ledger-arbiter --tagged --lines 1 --depth 1048577 /dev/null
+	capped ledger-arbiter --tagged --lines 65 --depth 524288 <<<'64 1'
+	refuses 524288 ledger-arbiter --tagged --lines 65 --depth 524289 /dev/null
 }
 
 @test "a line has 1024 bytes for the arbiter, and 513 MiB and 1,000,000 values for the encoder" {

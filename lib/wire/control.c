@@ -65,14 +65,6 @@ enum lg_kind lg_kind_of(uint16_t frame_type)
 	}
 }
 
-const char *lg_kind_name(enum lg_kind kind)
-{
-	static const char *const names[LG_KINDS] = { "transaction", "heartbeat",     "consensus",
-						     "status",	    "block-request", "package" };
-
-	return names[kind];
-}
-
 struct lg_grant lg_grant_decode(struct lg_span body)
 {
 	return (struct lg_grant){ body.p[0], (uint32_t)lg_load_be(body.p + 1, 4) };

@@ -39,8 +39,6 @@ enum lg_kind {
 };
 
 enum lg_kind lg_kind_of(uint16_t frame_type);
-/* "transaction", "heartbeat", "consensus", "status", "block-request" or "package". */
-const char *lg_kind_name(enum lg_kind kind);
 
 /* A grant frame is a u8 kind and a u32 number of tokens. A kind that is not known is ignored. */
 struct lg_grant {

@@ -73,6 +73,8 @@ static const struct cli_option options[] = {
 
 static void print_tally(void)
 {
+	static const char *const kinds[LG_KINDS] = { "transaction", "heartbeat",     "consensus",
+						     "status",	    "block-request", "package" };
 	static struct mock_tally printed = { .opened = UINT64_MAX };
 	const struct mock_tally *tally = &mock.tally;
 	struct lg_json json = { .out = &cli_stdout()->buffer };
@@ -86,7 +88,7 @@ static void print_tally(void)
 	lg_json_uint(&json, "bytes", tally->bytes);
 	lg_json_uint(&json, "flooded", tally->flooded);
 	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
-		lg_json_uint(&json, lg_kind_name(kind), tally->frames[kind]);
+		lg_json_uint(&json, kinds[kind], tally->frames[kind]);
 	lg_json_uint(&json, "hellos", tally->hellos);
 	lg_json_uint(&json, "pings", tally->pings);
 	lg_json_uint(&json, "extensions", tally->extensions);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/rng.h"
+#include "quic/internal.h"
 #include "support/relay.h"
 #include "support/talker.h"
 #include "support/unit.h"
@@ -280,6 +281,36 @@ TEST(handshakes_that_never_finish_take_bounded_memory_and_no_place)
 	assert_int_equal(listener.opened, 2);
 }
 
+/* Also gives the port of the oldest. */
+static size_t count_handshakes(uint16_t *oldest_port)
+{
+	size_t count = 0;
+
+	LG_LIST_FOR_EACH (struct lg_quic_conn, conn, &listener.quic->conns, in_conns)
+		if (!conn->has_ended && count++ == 0)
+			*oldest_port = conn->peer.port;
+	return count;
+}
+
+TEST(the_65th_unfinished_handshake_ends_the_oldest)
+{
+	struct talker stranger = { 0 };
+	uint16_t first_port = 0, oldest_port = 0;
+
+	talker_listen(&listener, "127.0.0.1");
+	faults.replies = 1;
+	start_relay();
+	for (size_t count = 1; count <= 64; count++) {
+		talker_dial(&stranger, &relay_address);
+		RUN_UNTIL(count_handshakes(&first_port) == count);
+	}
+	talker_dial(&stranger, &relay_address);
+	RUN_UNTIL(count_handshakes(&oldest_port) != 64 || oldest_port != first_port);
+	assert_int_equal(count_handshakes(&oldest_port), 64);
+	stop_relay();
+	talker_stop(&stranger);
+}
+
 static void reconnect(size_t times)
 {
 	for (size_t i = 0; i < times; i++) {
@@ -320,6 +351,7 @@ int main(void)
 		TRIAL(a_peer_whose_socket_has_gone_is_noticed_at_the_next_packet),
 		TRIAL(empty_short_and_random_datagrams_disturb_no_connection),
 		TRIAL(an_unknown_version_is_told_of_version_1),
+		TRIAL(the_65th_unfinished_handshake_ends_the_oldest),
 		TRIAL(handshakes_that_never_finish_take_bounded_memory_and_no_place),
 		TRIAL(reconnections_leave_descriptors_and_memory_where_they_began),
 	};
