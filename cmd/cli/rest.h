@@ -9,6 +9,5 @@ extern const struct cli_option cli_rest_credential_options[];
 /* -R and -r. */
 extern const struct cli_option cli_rest_address_options[];
 
-/* For lg_http_new. With NULL for `url`, the options and the data directory say where the node is.
- */
+/* For lg_http_new. With a NULL `url`, the options and the data directory locate the node. */
 struct lg_http_options cli_rest_options(const char *url);

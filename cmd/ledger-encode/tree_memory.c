@@ -6,8 +6,7 @@
 #include "base/memory.h"
 
 #define PIECE_SIZE (64 * LG_KIB)
-/* A larger part is a piece by itself, so that the buffers which a long string outgrows are freed.
- */
+/* A larger part is a piece by itself, so the buffers that a long string outgrows are freed. */
 #define LARGEST_SHARED (2 * LG_KIB)
 #define ALIGNMENT sizeof(uint64_t)
 

@@ -15,8 +15,7 @@ struct network_task {
 	void (*hang_up)(void);
 };
 
-/* Does jobs until the task has called threads_end and closed its handles. Guard the output first.
- */
+/* Does jobs until the task calls threads_end and closes its handles. Guard the output first. */
 void threads_run(const struct network_task *task);
 
 /* These are for the network thread. One job at a time: `done` is called when `job` has returned. */

@@ -178,8 +178,7 @@ bool nodes_wait_until_ready(const struct layout *layout, struct lg_error *error)
 	for (size_t number = 1; number <= layout->validators; number++)
 		if (!wait_for_node(layout, number, error))
 			return false;
-	/* Another run on this directory answers too, while our own nodes are about to be refused.
-	 */
+	/* Another run on this directory answers too, while ours are about to be refused. */
 	if (!all_run(layout, error))
 		return false;
 	for (size_t number = 1; number <= layout->validators; number++)

@@ -22,8 +22,7 @@
 /* A deadline that does not come. */
 #define LG_NEVER UINT64_MAX
 
-/* One reading of both clocks. Intervals use the first; only blocks and heartbeats use the second.
- */
+/* Both clocks at once. Intervals use the first; only blocks and heartbeats use the second. */
 struct lg_now {
 	uint64_t ms;	 /* monotonic, from any origin */
 	int64_t wall_ms; /* since the Unix epoch; may step either way */

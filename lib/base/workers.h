@@ -6,8 +6,7 @@
 typedef void lg_job(void *context, size_t index);
 
 struct lg_workers {
-	/* Runs job(context, 0 to count - 1) in any order, on any threads, and waits for them all.
-	 */
+	/* Runs job(context, 0 to count - 1) in any order, on any threads, and waits for all. */
 	void (*for_each)(struct lg_workers *workers, size_t count, lg_job *job, void *context);
 };
 

@@ -1,5 +1,4 @@
-/* What a pool asks of the chain: whether a transaction may wait, and blocks made of those that do.
- */
+/* What a pool asks of the chain: whether a transaction may wait, and blocks of those that do. */
 #include "chain/execute.h"
 #include "chain/internal.h"
 #include "chain/txroot.h"

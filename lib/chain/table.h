@@ -1,5 +1,4 @@
-/* Rows of a key and a value, in key order, and changes that lie over them until they are adopted.
- */
+/* Rows of a key and a value, in key order, and changes that lie over them until adopted. */
 #pragma once
 
 #include "base/map.h"

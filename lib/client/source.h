@@ -21,8 +21,7 @@ struct lg_source_events {
 	void (*status)(void *context, const struct lg_status *status);
 	/* It may have a new block. */
 	void (*stirred)(void *context);
-	/* Takes over `frames`: unchecked block-batch frames, or nothing if there is no such block.
-	 */
+	/* Takes over `frames`: unchecked block-batch frames, or none if the block is lacking. */
 	void (*answered)(void *context, uint64_t id, struct lg_buf *frames);
 	/* The last event; the owner still closes it. Only LG_EUNREACHABLE is worth another try. */
 	void (*failed)(void *context, const struct lg_error *error);

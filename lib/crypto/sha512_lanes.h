@@ -8,8 +8,7 @@
 extern const uint64_t lg_sha512_initial[8];
 extern const uint64_t lg_sha512_constants[LG_SHA512_ROUNDS];
 
-/* Hashes the inputs of `queue` from `first` on, as many as it has lanes, each of `blocks` blocks.
- */
+/* Hashes the inputs of `queue` from `first` on, one for each lane, each of `blocks` blocks. */
 typedef void lg_sha512_lanes(const struct lg_hash_queue *queue, size_t first, size_t blocks);
 
 #ifdef __x86_64__

@@ -23,8 +23,7 @@ void lg_claims_drop(struct lg_claims *claims, const struct lg_peer_id *peer);
 int64_t lg_claims_height(const struct lg_claims *claims, const struct lg_peer_id *peer,
 			 uint64_t now_ms);
 
-/* Both drop the claim. Doubt for silence doubles with each failure in a row; the other is longest.
- */
+/* Both drop the claim. Doubt for silence doubles with each in a row; a liar's is the longest. */
 void lg_claims_doubt_silent(struct lg_claims *claims, const struct lg_peer_id *peer,
 			    uint64_t now_ms);
 void lg_claims_doubt_liar(struct lg_claims *claims, const struct lg_peer_id *peer, uint64_t now_ms);

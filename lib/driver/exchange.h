@@ -72,6 +72,5 @@ void lg_gateway_cancel(struct lg_gateway *gateway, uint64_t stream, uint64_t req
 size_t lg_gateway_tx_room(struct lg_gateway *gateway, uint64_t stream, uint64_t now_ms,
 			  uint64_t *retry_ms);
 
-/* How long until the configured peers without grants have been sent the votes that wait for them.
- */
+/* How long until the configured peers without grants have been sent their waiting votes. */
 uint64_t lg_gateway_backlog_ms(struct lg_gateway *gateway, uint64_t now_ms);

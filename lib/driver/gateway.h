@@ -40,8 +40,7 @@ struct lg_gateway_host {
 		      size_t count);
 	/* Both sides have LG_FEATURE_PEER_LIST: send one with lg_gateway_send_on. */
 	void (*wants_peers)(struct lg_gateway_host *host, void *owner);
-	/* Every whole frame that is read or pulled. `peer` is the remote's listening address, if
-	 * known. */
+	/* Every whole frame that is read or pulled. `peer` has its listening port, if known. */
 	void (*tap)(struct lg_gateway_host *host, const struct lg_endpoint *peer,
 		    enum lg_direction direction, struct lg_span frame);
 };

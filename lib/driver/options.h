@@ -37,8 +37,7 @@ struct lg_driver_options {
 	struct lg_orphanage_limits orphans;
 	/* Bytes of orphans that a peer may protect. These two may be 0. */
 	uint64_t outbound_tokens, inbound_tokens;
-	/* With this much of the orphanage a peer is asked for parents late, and with that not at
-	 * all. */
+	/* The shares of the orphanage at which a peer is asked late, and not at all. */
 	uint64_t orphan_delay_percent, orphan_drop_percent;
 	uint64_t orphan_delay_ms;
 	uint64_t max_package; /* transfers; at most LG_PACKAGE_MAX_TXS */

@@ -1,5 +1,4 @@
-/* Whom limits and scores are kept for: an IPv4 address, an IPv6 /64, or a loopback address and
- * port. */
+/* Whom limits and scores are kept for: an IPv4 address, an IPv6 /64, or a port on loopback. */
 #pragma once
 
 #include "wire/endpoint.h"

@@ -15,8 +15,7 @@ struct lg_replica;
 /* Each may be NULL. They run inside an event, must not call the replica, and only borrow. */
 struct lg_replica_hooks {
 	void *context;
-	/* After the ledger and the pool have taken the block; in a catch-up, before it is durable.
-	 */
+	/* After ledger and pool have taken the block; in a catch-up, before it is durable. */
 	void (*committed)(void *context, const struct lg_block *block);
 	/* At most once for each slot and each proposal view. */
 	void (*equivocated)(void *context, const struct lg_equivocation *equivocation);

@@ -36,8 +36,7 @@ struct lg_feed_haul {
 
 struct lg_feed_puller;
 
-/* The store is borrowed, and so is the count from which the stream's requests take their numbers.
- */
+/* The store is borrowed, and so is the count that numbers the stream's requests. */
 struct lg_feed_puller *lg_feed_puller_new(struct lg_feed_store *store,
 					  const struct lg_feed_wish *wish, uint64_t *last_request);
 /* Appends a cancel for each open request, unless `out` is NULL. Takes NULL for `puller` too. */

@@ -31,11 +31,9 @@ LG_MUST_USE bool lg_feed_server_receive(struct lg_feed_server *server,
 					const struct lg_feed_message *message,
 					struct lg_error *error);
 
-/* Appends one frame, giving the open requests turns. False until a message comes or a store grows.
- */
+/* Appends one frame, giving the requests turns. False until a message comes or a store grows. */
 bool lg_feed_server_next(struct lg_feed_server *server, struct lg_buf *out);
 
-/* Appends an entry's frame with its content and up to `attachment_bytes`, as far as they are held.
- */
+/* Appends an entry's frame with its content and up to `attachment_bytes`, as far as held. */
 void lg_put_stored_entry(struct lg_buf *out, struct lg_feed_store *store, uint64_t request,
 			 const struct lg_feed_entry *entry, size_t attachment_bytes);

@@ -157,8 +157,7 @@ static bool find_end(struct lg_feed_store *store, struct lg_error *error)
 	return true;
 }
 
-/* A reader syncs too, lest it pass on an entry that a power cut could still take from its author.
- */
+/* A reader syncs too, lest it pass on an entry that a power cut could take from its author. */
 static bool settle_log(struct lg_feed_store *store, struct lg_error *error)
 {
 	struct lg_feed_log *log = &store->log;

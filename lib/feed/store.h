@@ -16,11 +16,9 @@ struct lg_feed_store_setup {
 	struct lg_disk *disk;
 	lg_random_fill *random;
 	const char *path;
-	/* Locks it, and mends a torn tail. Readers need no lock, and see what was there on opening.
-	 */
+	/* Locks it, and mends a torn tail. Readers need no lock, and see it as it was opened. */
 	bool writable;
-	/* The store must be of this cap, and a writer makes one if there is none. NULL takes any.
-	 */
+	/* The store must be of this cap, and a writer makes a missing one. NULL takes any. */
 	const struct lg_feed_cap *cap;
 	/* How many keys of the index may wait in memory; 0 for the default. */
 	size_t pending_keys;

@@ -1,5 +1,4 @@
-/* What the files of the store share: store.c keeps it on disk, and the others read and change it.
- */
+/* What the files of the store share: store.c keeps it on disk, and the others use it. */
 #pragma once
 
 #include "feed/index.h"

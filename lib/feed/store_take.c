@@ -45,8 +45,7 @@ static bool confront(struct lg_feed_store *store, const struct lg_feed_entry *he
 	return fork != 0;
 }
 
-/* An absent entry is claimed only by the backlink of the next, since skip links lead to held ones.
- */
+/* An absent entry is claimed only by the next one's backlink: skip links lead to held ones. */
 static bool find_witness(struct lg_feed_store *store, uint64_t seqno, struct lg_feed_entry *witness)
 {
 	return seqno != 0 && (lg_feed_store_get(store, seqno, witness) ||

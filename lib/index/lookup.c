@@ -1,5 +1,4 @@
-/* A lookup reads the blocks that are not yet indexed, newest first, and then those that rows name.
- */
+/* A lookup reads the blocks not yet indexed, newest first, and then those that rows name. */
 #include "chain/txroot.h"
 #include "index/index.h"
 #include "index/state.h"

@@ -70,8 +70,7 @@ static bool make_room(struct lg_lanes *lanes, const struct waiting *entry)
 
 	if (entry->lane == LG_LANE_CONTROL)
 		return frames->count < CONTROL_LANE_FRAMES;
-	/* A block waits for those before it, so bulk keeps what it has. An empty lane takes any
-	 * size. */
+	/* A block needs those before it, so bulk keeps what it has. If empty it takes any. */
 	if (entry->lane == LG_LANE_BULK)
 		return frames->count == 0 ||
 		       lanes->bytes[LG_LANE_BULK] + entry->frame->len <= LG_BULK_LANE_BYTES;

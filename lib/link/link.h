@@ -14,8 +14,7 @@
 
 struct lg_link_options {
 	enum lg_protocol protocol;
-	/* A dialler that listens says so in a hello. With 0, as for tools, a ping opens the stream.
-	 */
+	/* A dialler that listens says so in a hello. With 0, as for tools, it opens with a ping. */
 	uint16_t hello_port;
 	/* The bits that we set under ledgerkit/1. */
 	uint64_t features;
@@ -88,13 +87,11 @@ void lg_link_cancel(struct lg_link *link, uint64_t request_id);
  */
 struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms);
 
-/* How many more frames of the kind could leave at once: tokens at hand, less what waits for them.
- */
+/* How many more frames of the kind could leave at once: tokens at hand, less those waiting. */
 uint64_t lg_link_room(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
 /* When there will be room: LG_NEVER if that takes a grant or a pull. */
 uint64_t lg_link_room_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
-/* How long the mirror will take to let out what waits. 0 with grants, or if the peer is not
- * reading. */
+/* How long the mirror needs to let out what waits. 0 with grants, or if nobody reads. */
 uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);
 /* Frames of the kind that wait; with LG_KINDS, all that wait. */
 size_t lg_link_waiting(const struct lg_link *link, enum lg_kind kind);

@@ -1,5 +1,4 @@
-/* Remembers the last transactions that left the pool without being committed. Serial thread only.
- */
+/* Remembers the last transactions that left the pool uncommitted. Serial thread only. */
 #pragma once
 
 #include "base/lru.h"

@@ -26,8 +26,7 @@ struct lg_feed_stream {
 	bool dialled;
 };
 
-/* NULL if none has opened or closed since the last call. Otherwise an array that the caller frees.
- */
+/* NULL if none has opened or closed since the last call. Else an array for the caller to free. */
 struct lg_feed_stream *lg_feed_post_streams(struct lg_feed_post *post, size_t *count);
 
 /* Replies are dropped unread, except on a stream where some are expected. */

@@ -60,8 +60,7 @@ struct lg_node_watcher {
 	 */
 	void (*stepped)(struct lg_node_watcher *watcher, struct lg_driver *driver,
 			struct lg_now now);
-	/* May be NULL. On the serial thread, after its last step, while the ledger is still open.
-	 */
+	/* May be NULL. On the serial thread, after its last step, with the ledger open. */
 	void (*stopping)(struct lg_node_watcher *watcher, struct lg_driver *driver);
 	struct lg_list_node in_node;
 };

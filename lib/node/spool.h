@@ -10,8 +10,7 @@
 struct lg_spool {
 	/* On the spool's thread, without the mutex. */
 	void (*write)(struct lg_spool *spool, struct lg_span bytes);
-	/* May be NULL. With the mutex, before each wait: it may add, and says when to call again.
-	 */
+	/* May be NULL. With the mutex, before each wait: it may add, and says when next. */
 	uint64_t (*tend)(struct lg_spool *spool);
 
 	struct lg_mutex mutex; /* guards the next two */

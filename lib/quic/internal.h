@@ -161,6 +161,5 @@ void lg_quic_remove_id(struct lg_quic_conn *conn, const uint8_t id[LG_QUIC_ID_SI
 
 /* admit.c */
 
-/* NULL if `peer` may start a handshake, for which an older one may have been ended; else why not.
- */
+/* NULL if `peer` may start a handshake, which may have ended an older one; else why not. */
 const char *lg_quic_admit(struct lg_quic *quic, const struct lg_endpoint *peer);

@@ -1,5 +1,4 @@
-/* Sets ngtcp2 up for a connection. Its callbacks only take notes: the owner is never called here.
- */
+/* Sets ngtcp2 up for a connection. Its callbacks only take notes: they never call the owner. */
 #include <sodium.h>
 
 #include "quic/internal.h"

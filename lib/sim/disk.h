@@ -26,8 +26,7 @@ enum lg_disk_call {
  * save it.
  */
 void lg_sim_disk_fail(struct lg_sim_disk *disk, unsigned calls, uint64_t skip);
-/* The process dies in that call instead: it and all later ones fail, until a mend or a power cut.
- */
+/* The process dies in that call instead: it and all later ones fail until a mend or power cut. */
 void lg_sim_disk_die(struct lg_sim_disk *disk, unsigned calls, uint64_t skip);
 bool lg_sim_disk_is_dead(const struct lg_sim_disk *disk);
 /* Files may grow by this much more in all; then writes stop short with LG_ENOSPACE. */

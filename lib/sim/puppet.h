@@ -1,5 +1,4 @@
-/* A scripted peer in a simulated world. It keeps its links alive, and sends whatever it is given.
- */
+/* A scripted peer in a simulated world. It keeps its links alive, and sends what it is given. */
 #pragma once
 
 #include "link/link.h"

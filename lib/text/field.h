@@ -78,8 +78,7 @@ LG_MUST_USE bool lg_fields_build(struct lg_build *build, const struct lg_field *
 				 json_t *object);
 /* Notes what is left in `object` once it is built. */
 void lg_build_note_stray(struct lg_build *build, json_t *object);
-/* A name as it was typed, in lower case and without space around it; "" if it is no short string.
- */
+/* A name as it was typed, in lower case and trimmed; "" if it is no short string. */
 struct lg_word {
 	char text[40];
 };

@@ -8,6 +8,5 @@
 LG_MUST_USE bool lg_key_file_read(const char *path, struct lg_signer *signer,
 				  struct lg_error *error);
 
-/* Stores a new random key, for its owner alone and never over another file. Gives the public key.
- */
+/* Stores a new random key, owner-only and never over another file. Gives its public key. */
 LG_MUST_USE bool lg_key_file_create(const char *path, struct lg_key *key, struct lg_error *error);

@@ -1,5 +1,4 @@
-/* The ledger's objects in a few words, with hashes and keys cut to 8 digits. Each starts with a
- * space. */
+/* The ledger's objects in a few words, each after a space. Hashes and keys get 8 digits. */
 #pragma once
 
 #include "wire/packet.h"

@@ -1,5 +1,4 @@
-/* For lib/wire alone: a reader that remembers the first fault, so a decoder reads like its format.
- */
+/* For lib/wire alone: a reader that remembers the first fault, so decoders read straight on. */
 #pragma once
 
 #include "wire/block.h"

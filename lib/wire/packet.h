@@ -30,8 +30,7 @@ struct lg_message_outline {
 
 struct lg_message_outline lg_message_frame_outline(const struct lg_frame *frame);
 
-/* The request id of a batch or request frame, so that one nobody awaits can be dropped undecoded.
- */
+/* The request id of a batch or request frame, so one that nobody awaits is dropped undecoded. */
 uint64_t lg_batch_frame_id(const struct lg_frame *frame);
 
 /* Each appends one whole frame. */

@@ -1,5 +1,4 @@
-/* What the parts of the benchmark share. Each runs in a process of its own, in the work directory.
- */
+/* What the parts of the benchmark share. Each runs in its own process, in the work directory. */
 #pragma once
 
 #include "base/bytes.h"

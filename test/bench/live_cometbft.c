@@ -8,8 +8,7 @@
 #include "process.h"
 #include "websocket.h"
 
-/* A transaction is its index in this many digits, "=" and padding. They fill whole base64 groups.
- */
+/* A transaction is its index in this many digits, "=" and padding. They fill base64 groups. */
 #define KEY_DIGITS 12
 #define NODE_ID_DIGITS 40
 #define BASE64 sodium_base64_VARIANT_ORIGINAL

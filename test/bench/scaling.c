@@ -61,8 +61,7 @@ static void commit_next(struct lg_chain *chain, struct lg_pool *pool, int64_t cl
 	lg_buf_free(&built);
 }
 
-/* Admits them all, and then commits them. Their signatures are in the cache, so as to hide nothing.
- */
+/* Admits them all, and then commits them. Their signatures are cached, so as to hide nothing. */
 static double pool_seconds(const struct lg_tx *txs, size_t count, struct lg_sigcache *cache)
 {
 	struct lg_chain_options options = { forge_genesis(), forge_policy(), .cache = cache };

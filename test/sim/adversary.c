@@ -1,5 +1,4 @@
-/* One mind behind fewer than a third of the validators, which sees all and is never delayed more.
- */
+/* One mind behind fewer than a third of the validators, which sees every message at once. */
 #include <stdlib.h>
 
 #include "base/text.h"

@@ -1,5 +1,4 @@
-/* A bad link on loopback: a UDP relay that loses, delays, reorders, repeats and limits datagrams.
- */
+/* A bad link on loopback: a UDP relay that loses, delays, reorders, repeats and caps packets. */
 #pragma once
 
 #include "base/error.h"
