@@ -67,6 +67,25 @@ head_of() {
 	[ "$(status_of /ledger/package --data-binary @package)" = 413 ]
 }
 
+@test "a refusal comes before the body, which may still be sent without a reset" {
+	make_network 1
+	start_capped
+	connect
+	printf 'GET /metrics HTTP/1.1\r\nHost: x\r\nContent-Length: 300000\r\n\r\n' >&4
+	read -r -t "$PATIENCE" -u 4 answer
+	[[ $answer == "HTTP/1.1 413 "* ]]
+	head -c 300000 /dev/zero >&4
+	timeout "$PATIENCE" cat <&4 | grep 'the body is over 4096 bytes'
+
+	printf %300000s '' >large
+	[ "$(status_of /ledger/transaction -H Expect: --data-binary @large)" = 413 ]
+	[ "$(status_of /ledger/transaction -H Expect: -H 'Transfer-Encoding: chunked' --data-binary @large)" = 413 ]
+	[ "$(status_of /ledger/transaction -H 'Expect: 100-continue' --data-binary @large)" = 413 ]
+	echo wrong >"$NET/node1/rest.token"
+	[ "$(status_of /ledger/transaction -H Expect: --data-binary @large -D headers)" = 401 ]
+	grep -i '^WWW-Authenticate: Bearer' headers
+}
+
 @test "a request has 5 s to arrive, and a connection may idle for 5 s" {
 	make_network 1
 	start_capped

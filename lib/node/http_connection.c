@@ -113,23 +113,53 @@ static enum MHD_Result send_reply(struct lg_http_connection *connection)
 }
 
 /* libmicrohttpd takes no reply in the middle of a request, so this one goes past it. */
-static void send_reply_and_close(struct lg_http_connection *connection)
+static void send_last_reply(struct lg_http_connection *connection)
 {
 	struct lg_reply *reply = &connection->reply;
-	char *text = lg_format("HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: %s\r\n"
-			       "Content-Length: %zu\r\n\r\n%s",
-			       reply->status, MHD_get_reason_phrase_for(reply->status),
-			       reply->content_type, reply->body.len, lg_buf_text(&reply->body));
+	struct lg_buf text = { 0 };
 
+	lg_put_format(&text, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n",
+		      reply->status, MHD_get_reason_phrase_for(reply->status), reply->body.len);
+	if (reply->content_type != NULL)
+		lg_put_format(&text, "Content-Type: %s\r\n", reply->content_type);
+	if (reply->header != NULL)
+		lg_put_format(&text, "%s: %s\r\n", reply->header, reply->header_value);
+	lg_put_text(&text, "\r\n");
+	lg_put_span(&text, lg_buf_span(&reply->body));
 	if (connection->server->setup.certificate != NULL)
 		gnutls_record_send(
-			info_of(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session, text,
-			strlen(text));
+			info_of(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session,
+			text.p, text.len);
 	else
-		send(info_of(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, text,
-		     strlen(text), MSG_NOSIGNAL);
-	free(text);
-	lg_http_connection_close(connection);
+		send(info_of(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd, text.p,
+		     text.len, MSG_NOSIGNAL);
+	lg_buf_free(&text);
+	connection->had_last_reply = true;
+}
+
+/*
+ * A close with bytes unread resets the connection, and the client may then never see the refusal.
+ * So a body that is on its way is read and dropped, for as long as a request may take to arrive.
+ */
+static enum MHD_Result refuse_head(struct lg_http_connection *connection)
+{
+	const char *length = header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
+	bool has_body = (length != NULL && strcmp(length, "0") != 0) ||
+			header_of(connection, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
+
+	if (!has_body || header_of(connection, MHD_HTTP_HEADER_EXPECT) != NULL)
+		return send_reply(connection);
+	send_last_reply(connection);
+	return MHD_YES;
+}
+
+/* Hangs up at its end. */
+static enum MHD_Result drop_body(size_t *upload_size)
+{
+	if (*upload_size == 0)
+		return MHD_NO;
+	*upload_size = 0;
+	return MHD_YES;
 }
 
 /* Hashes are compared, so that the time taken tells nothing of the token, not even its length. */
@@ -245,15 +275,16 @@ enum MHD_Result lg_http_on_request(void *closure, struct MHD_Connection *socket,
 		return MHD_NO;
 	if (connection->phase == LG_HTTP_HANDLED)
 		return send_reply(connection);
+	if (connection->had_last_reply)
+		return drop_body(upload_size);
 	if (connection->route == NULL)
-		return admit_head(connection, method, path) ? MHD_YES : send_reply(connection);
+		return admit_head(connection, method, path) ? MHD_YES : refuse_head(connection);
 	if (*upload_size == 0)
 		return dispatch(connection);
-	if (!admit_body(connection, connection->body.len + *upload_size)) {
-		send_reply_and_close(connection);
-		return MHD_NO;
-	}
-	lg_put(&connection->body, upload, *upload_size);
+	if (admit_body(connection, connection->body.len + *upload_size))
+		lg_put(&connection->body, upload, *upload_size);
+	else
+		send_last_reply(connection);
 	*upload_size = 0;
 	return MHD_YES;
 }
@@ -271,9 +302,13 @@ void lg_http_connection_tend(struct lg_http_connection *connection, uint64_t now
 		await_client(connection, LG_HTTP_HANDLED);
 		MHD_resume_connection(connection->request.connection);
 	} else if (phase == LG_HTTP_READING && waited_ms > READ_TIMEOUT_MS) {
-		lg_reply_error(&connection->reply, MHD_HTTP_REQUEST_TIMEOUT,
-			       "the request took over %d s to arrive", READ_TIMEOUT_MS / 1000);
-		send_reply_and_close(connection);
+		if (!connection->had_last_reply) {
+			lg_reply_error(&connection->reply, MHD_HTTP_REQUEST_TIMEOUT,
+				       "the request took over %d s to arrive",
+				       READ_TIMEOUT_MS / 1000);
+			send_last_reply(connection);
+		}
+		lg_http_connection_close(connection);
 	} else if ((phase == LG_HTTP_IDLE && waited_ms > READ_TIMEOUT_MS) ||
 		   (phase == LG_HTTP_WRITING && waited_ms > write_ms)) {
 		lg_http_connection_close(connection);

@@ -36,6 +36,7 @@ struct lg_http_connection {
 	enum lg_http_phase phase;
 	uint64_t since_ms; /* when it began to wait for its client */
 	bool has_shown_token;
+	bool had_last_reply; /* in the middle of a request, whose rest is dropped */
 
 	const struct lg_http_route *route; /* NULL until the head is accepted */
 	char *argument;
