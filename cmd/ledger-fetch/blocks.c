@@ -30,14 +30,9 @@ static bool decode_batch(const struct lg_frame *frame, struct lg_packet *packet,
 	return lg_rule_holds(lg_packet_decode(frame, packet), error);
 }
 
-static bool contradicts(const struct lg_block *block, const struct lg_trusted *known)
-{
-	return block->header.height == known->height && !lg_hash_equal(&block->hash, &known->hash);
-}
-
 static bool suits_trusted(const struct lg_block *block, struct lg_error *error)
 {
-	return !contradicts(block, &cli_shared.trusted) ||
+	return !lg_contradicts(&cli_shared.trusted, block->header.height, &block->hash) ||
 	       lg_fail(error, LG_EINVALID,
 		       "height %" PRId64 ": the block is not the one that --trusted names",
 		       block->header.height);
@@ -77,7 +72,7 @@ static bool is_expected(const struct lg_block *block, struct lg_error *error)
 			       height);
 	if (!suits_trusted(block, error))
 		return false;
-	return !contradicts(block, &file_last) ||
+	return !lg_contradicts(&file_last, block->header.height, &block->hash) ||
 	       lg_fail(error, LG_EINVALID,
 		       "height %" PRId64 ": the block is not the one that the output ends with",
 		       height);

@@ -12,8 +12,8 @@ void importer_free(struct importer *importer)
 static bool fits_trusted(const struct importer *importer, const struct lg_block *block,
 			 struct lg_error *error)
 {
-	return importer->trusted.height == 0 || block->header.height != importer->trusted.height ||
-	       lg_hash_equal(&block->hash, &importer->trusted.hash) ||
+	return importer->trusted.height == 0 ||
+	       !lg_contradicts(&importer->trusted, block->header.height, &block->hash) ||
 	       lg_fail(error, LG_EINVALID, "block %s is not the trusted one", LG_HEX(block->hash));
 }
 

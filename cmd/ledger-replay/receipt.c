@@ -52,8 +52,7 @@ static bool contradicts_trusted(const struct lg_receipt *receipt)
 {
 	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
 
-	return receipt->header.height == cli_shared.trusted.height &&
-	       !lg_hash_equal(&block_hash, &cli_shared.trusted.hash);
+	return lg_contradicts(&cli_shared.trusted, receipt->header.height, &block_hash);
 }
 
 static bool check(struct lg_receipt *receipt, const struct lg_validators *validators,

@@ -46,9 +46,7 @@ enum lg_guarded lg_guard_compare(struct lg_driver *driver, int64_t height,
 static bool contradicts_trusted(const struct lg_driver *driver, int64_t height,
 				const struct lg_hash *hash)
 {
-	const struct lg_trusted *trusted = &driver->options->trusted;
-
-	return height == trusted->height && !lg_hash_equal(hash, &trusted->hash);
+	return lg_contradicts(&driver->options->trusted, height, hash);
 }
 
 void lg_guard_halt_for_trusted(struct lg_driver *driver)

@@ -9,6 +9,12 @@ struct lg_trusted {
 	struct lg_hash hash;
 };
 
+static inline bool lg_contradicts(const struct lg_trusted *trusted, int64_t height,
+				  const struct lg_hash *hash)
+{
+	return height == trusted->height && !lg_hash_equal(hash, &trusted->hash);
+}
+
 /* Every number must be above 0, and is at most LG_DRIVER_OPTION_MAX. */
 struct lg_driver_options {
 	uint64_t tick_ms;
