@@ -57,8 +57,23 @@ refuses() {
 	start_network 1
 	refuses "$PORT" --data "$NET/other" -r $((PORT + 101))
 	refuses --restport --data "$NET/other" -p $((PORT + 1))
-	refuses ledger.lock -p $((PORT + 1)) -r $((PORT + 101))
+	free_ports=(-p $((PORT + 1)) -r $((PORT + 101)))
+	refuses node.lock "${free_ports[@]}"
+	refuses node.lock "${free_ports[@]}" --genesis "$DATA/ledger/chain-basic/genesis.json"
+	refuses ledger.lock --repair
+	run -2 ledger-node --no-ledger --data "$NET/node1" "${free_ports[@]}"
+	[[ $output == *node.lock* ]]
 	pay 1
+}
+
+@test "a node does not start on a ledger that another program is writing" {
+	make_network 1
+	mkfifo blocks
+	exec 4<>blocks
+	spawn import ledger-replay --genesis "$GENESIS" --into "$NET/node1" blocks
+	wait_until compgen -G "$NET/node1/ledger/*/blocks.log"
+	run -2 ledger-node --config "$(node_config 1)"
+	[[ $output == *"ledger.lock: locked by another process"* ]]
 }
 
 @test "a directory made by ledger-replay --into is served, under upstream's spellings too" {

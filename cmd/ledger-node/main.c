@@ -17,6 +17,7 @@ struct parts {
 	struct lg_sigcache *cache;
 	struct lg_node *node;
 	struct lg_api *api;
+	struct lg_file *data_lock;
 	struct lg_ledger *ledger;
 	struct lg_feeds *feeds;
 	struct lg_indexer *indexer;
@@ -30,13 +31,25 @@ static bool goes_on_replaying(void *context, int64_t height, int64_t last_height
 	return lg_signals_caught() == 0;
 }
 
+/* A second node, even of another chain, would replace the files that lead clients to the first. */
+static bool lock_data(struct parts *parts, struct lg_error *error)
+{
+	struct lg_directory data = { .disk = lg_os_disk(), .path = (char *)cli_shared.data };
+
+	if (data.disk->make_directory(data.disk, data.path, error))
+		parts->data_lock = lg_directory_take_lock(&data, "node.lock", error);
+	return parts->data_lock != NULL;
+}
+
 static bool open_data(struct parts *parts, struct lg_error *error)
 {
 	if (settings.no_ledger)
-		return lg_os_disk()->make_directory(lg_os_disk(), cli_shared.data, error);
+		return lock_data(parts, error);
 
 	struct lg_ledger_options options = settings_ledger();
 
+	if (!lock_data(parts, error))
+		return false;
 	options.log = settings.node.log;
 	options.chain.workers = settings.node.workers;
 	options.chain.cache = parts->cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
@@ -99,6 +112,8 @@ static void finish(struct parts *parts)
 	lg_node_free(parts->node);
 	lg_feeds_close(parts->feeds);
 	lg_ledger_close(parts->ledger);
+	if (parts->data_lock != NULL)
+		lg_os_disk()->close(parts->data_lock);
 	if (parts->cache != NULL)
 		lg_sigcache_free(parts->cache);
 }
