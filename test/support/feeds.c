@@ -45,3 +45,22 @@ struct lg_feed_store *test_feed_store(struct lg_disk *disk, const char *path)
 
 	return lg_feed_store_open(&setup, &error);
 }
+
+void test_attach(struct lg_feed_store *store, const struct lg_feed_signer *signer,
+		 struct lg_span attachment, bool is_held)
+{
+	struct lg_feed_writer writer = { test_cap, signer, .alg = LG_BLAKE2B };
+	struct lg_feed_draft draft = { lg_feed_content_begin("note", 1),
+				       .attached = { .attachment_count = 1,
+						     .attachments = { attachment } } };
+	struct lg_feed_parcel parcel;
+	struct lg_feed_entry entry;
+	struct lg_error error;
+
+	lg_feed_store_trail(store, &writer.trail);
+	assert_true(lg_feed_writer_compose(&writer, &draft, &entry, &parcel, &error));
+	parcel.payload.attachment_count = is_held;
+	assert_int_equal(lg_feed_store_take(store, &entry, &parcel.payload, LG_FROM_AUTHOR, &error),
+			 LG_ENTRY_NEW);
+	lg_feed_parcel_free(&parcel);
+}

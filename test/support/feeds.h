@@ -18,3 +18,6 @@ struct lg_feed_entry test_note(struct lg_feed_writer *writer, uint64_t timestamp
 
 /* NULL on failure. Its index is flushed every few entries. */
 struct lg_feed_store *test_feed_store(struct lg_disk *disk, const char *path);
+/* Appends a note with one attachment, and keeps that attachment or not. */
+void test_attach(struct lg_feed_store *store, const struct lg_feed_signer *signer,
+		 struct lg_span attachment, bool is_held);

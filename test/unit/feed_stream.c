@@ -42,24 +42,9 @@ static int tear_down(void **fixture)
 	return 0;
 }
 
-/* Adds a note with one attachment, and keeps that attachment or not. */
 static void append(size_t feed, const char *attachment, bool is_held)
 {
-	struct lg_feed_writer writer = { test_cap, &signers[feed], .alg = LG_BLAKE2B };
-	struct lg_feed_draft draft = {
-		lg_feed_content_begin("note", 1),
-		.attached = { .attachment_count = 1, .attachments = { lg_span_text(attachment) } }
-	};
-	struct lg_feed_parcel parcel;
-	struct lg_feed_entry entry;
-
-	lg_feed_store_trail(stores[feed], &writer.trail);
-	assert_true(lg_feed_writer_compose(&writer, &draft, &entry, &parcel, &error));
-	parcel.payload.attachment_count = is_held;
-	assert_int_equal(
-		lg_feed_store_take(stores[feed], &entry, &parcel.payload, LG_FROM_AUTHOR, &error),
-		LG_ENTRY_NEW);
-	lg_feed_parcel_free(&parcel);
+	test_attach(stores[feed], &signers[feed], lg_span_text(attachment), is_held);
 }
 
 static struct lg_feed_blob blob_of(const char *text)
