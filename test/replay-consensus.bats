@@ -56,6 +56,20 @@ only() {
 	explain "$CHAIN/traffic.frames" | cmp - explained
 }
 
+@test "a capture's clock may be anything, and the heights are decided all the same" {
+	ledger-decode --json --blocks "$CHAIN/blocks.frames" | jq -r .hash >hashes
+	proposal=$(only '.height == 1 and .type == "proposal"' | ledger-decode --json | jq -c 'del(.block.hash)')
+	for time in -9223372036854775808 0 9223372036854775807; do
+		echo '{"type":"mark","timeMicros":'$time',"direction":"received","dropped":0,"peer":"p"}' |
+			ledger-encode >mark
+		ledger-encode <<<"${proposal/1790000005000/$time}" >proposal
+		for first in mark proposal; do
+			explain --json $first "$CHAIN/traffic.frames" >explained
+			jq -r 'select(.decided).hash' explained | cmp - hashes
+		done
+	done
+}
+
 @test "a capture cut short is explained as far as it goes" {
 	head -c 20000 "$CHAIN/traffic.frames" >part
 	run -3 --separate-stderr explain part
