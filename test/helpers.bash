@@ -49,6 +49,8 @@ wait_until() {
 	done
 }
 
+# shellcheck source=test/support/caps.bash
+source "$TOP/test/support/caps.bash"
 # shellcheck source=test/support/processes.bash
 source "$TOP/test/support/processes.bash"
 # shellcheck source=test/support/ports.bash

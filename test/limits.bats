@@ -8,11 +8,10 @@ load support/frames
 MIB=1048576
 CAP=(--genesis "$BASIC/genesis.json")
 
-# capped COMMAND...: with 30 s of CPU and 256 MiB, besides its threads' stacks. Writes "out".
+# capped COMMAND...: with 30 s of CPU and 256 MiB. Writes "out".
 capped() (
 	ulimit -t 30
-	# A sanitizer reserves terabytes.
-	ldd "$BUILD/bin/ledger-decode" | grep -q 'lib[at]san' || ulimit -d $((262144 + 16384 * $(nproc)))
+	cap_heap 256
 	exec "$@" >out
 )
 
@@ -58,7 +57,7 @@ holds_to() {
 
 @test "the largest frame passes in a fraction of its size" {
 	{ unhex <<<babe0bb80ffffff8 && head -c 268435448 /dev/zero; } | (
-		ldd "$BUILD/bin/ledger-decode" | grep -q 'lib[at]san' || ulimit -d 32768
+		cap_memory 32
 		ledger-decode --frames
 	) | wc -c | grep -x 268435456
 }

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # run.sh SUITE...: runs bats files and cmocka programs side by side, from the top of the tree.
-# $TEST_JOBS run at a time, each for at most $TEST_SECONDS. Their reports stay in $BUILD/reports.
+# $TEST_JOBS run at a time, each for at most $TEST_SECONDS, and no process may take over 512 MiB.
+# Their reports stay in $BUILD/reports.
 set -uo pipefail
 
 export BUILD=${BUILD:-build}
@@ -8,6 +9,10 @@ export BUILD=${BUILD:-build}
 jobs=${TEST_JOBS:-$((2 * $(nproc)))}
 limit_seconds=${TEST_SECONDS:-900}
 reports=$BUILD/reports
+
+# shellcheck source=test/support/caps.bash
+source test/support/caps.bash
+cap_heap 512
 
 declare -A suite_of started_at
 passed=0 failed=0 skipped=0

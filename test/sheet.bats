@@ -7,8 +7,7 @@ load helpers
 	to=$(ledger-keygen key)
 	cells=$(printf ',x%.0s' {1..254})
 	{ echo "to,amount$cells" && seq -f "$to,%.0f$cells" 27000 && echo "$to,x"; } >wide.csv
-	# A sanitizer reserves terabytes.
-	ldd "$BUILD/bin/ledger-tx" | grep -q 'lib[at]san' || ulimit -d 131072
+	cap_memory 128
 	run -1 ledger-tx batch --genesis "$DATA/ledger/chain-basic/genesis.json" --key key \
 		--fee 0 --nonce 0 wide.csv
 	[[ $output == *"1 of 27001 rows are bad"* ]]

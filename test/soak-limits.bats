@@ -5,14 +5,10 @@
 load helpers
 load support/mock
 
-# start_capped [OPTION...]: node 1, with an open port, 60 s of CPU, 1024 descriptors and, besides
-# its threads' stacks, 512 MiB.
+# start_capped [OPTION...]: node 1, with an open port, 60 s of CPU and 1024 descriptors.
 start_capped() {
-	local caps=(--cpu=60 --nofile="${DESCRIPTORS:-1024}")
-
-	is_sanitized || caps+=(--data=$(((512 + 16 * $(nproc)) << 20)))
-	spawn node1 prlimit "${caps[@]}" ledger-node --config "$(node_config 1)" \
-		--openhost 127.0.0.1 --openport $((PORT + 119)) "$@"
+	spawn node1 prlimit --cpu=60 --nofile="${DESCRIPTORS:-1024}" \
+		ledger-node --config "$(node_config 1)" --openhost 127.0.0.1 --openport $((PORT + 119)) "$@"
 	wait_until_ready node1
 }
 

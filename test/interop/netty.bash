@@ -11,7 +11,8 @@ netty() {
 	mapfile -t facts < <(ledger-genesis --show "$2" --json |
 		jq -r '"-Dchain=\(.chainId)", "-Dvalidators=\(.validators | join(","))"')
 	shift 2
-	spawn netty java -XX:TieredStopAtLevel=1 -Dip="$ip" -Dport="$at" -Dprotocols="$ALL" -Dhaste=10 \
+	spawn netty java -Xmx192m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
+		-Dip="$ip" -Dport="$at" -Dprotocols="$ALL" -Dhaste=10 \
 		"${facts[@]}" "${@/#/-D}" -cp "$BUILD/interop/classes:$BUILD/interop/dependency/*" \
 		ledgerkit.Peer
 	wait_until_ready netty

@@ -166,7 +166,3 @@ in_no_log() {
 memory_of() {
 	awk -v field="$2:" '$1 == field { print $2 }' "/proc/$(pid_of "$1")/status"
 }
-
-is_sanitized() {
-	grep -qE '__[at]san_init' "$BUILD/bin/ledger-node"
-}

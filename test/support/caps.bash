@@ -1,0 +1,15 @@
+# Caps on what the programs of $BUILD may take.
+
+is_sanitized() {
+	grep -qE '__[at]san_init' "$BUILD/bin/ledger-node"
+}
+
+# cap_memory MIB: for each process that this shell starts. A sanitizer reserves terabytes.
+cap_memory() {
+	is_sanitized || ulimit -d $(($1 * 1024))
+}
+
+# The same, besides the stacks of a thread or two for each core.
+cap_heap() {
+	cap_memory $(($1 + 16 * $(nproc)))
+}
