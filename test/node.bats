@@ -58,7 +58,7 @@ refuses() {
 	refuses "$PORT" --data "$NET/other" -r $((PORT + 101))
 	refuses --restport --data "$NET/other" -p $((PORT + 1))
 	free_ports=(-p $((PORT + 1)) -r $((PORT + 101)))
-	refuses node.lock "${free_ports[@]}"
+	refuses "$NET/node1/node.lock" "${free_ports[@]}"
 	refuses node.lock "${free_ports[@]}" --genesis "$DATA/ledger/chain-basic/genesis.json"
 	refuses ledger.lock --repair
 	run -2 ledger-node --no-ledger --data "$NET/node1" "${free_ports[@]}"

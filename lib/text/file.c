@@ -162,5 +162,7 @@ char *lg_path_beside(const char *beside, const char *path)
 
 	if (path[0] == '/' || slash == NULL)
 		return lg_strdup(path);
+	if (strcmp(path, ".") == 0 && slash != beside)
+		return lg_format("%.*s", (int)(slash - beside), beside);
 	return lg_format("%.*s/%s", (int)(slash - beside), beside, path);
 }
