@@ -244,3 +244,10 @@ is_halted() {
 	stop node1
 	wait_for_log systemd '^STOPPING=1$'
 }
+
+@test "the unit's reload needs only a shell, and has the node read its policy again" {
+	start_network 1
+	reload=$(grep '^ExecReload=/bin/sh ' "$TOP/share/ledger-node.service")
+	MAINPID=$(pid_of node1) PATH=/nowhere /bin/sh -c "${reload#*=}"
+	wait_for_log node1 'read the policy again'
+}
