@@ -172,6 +172,19 @@ OBJECTS=$DATA/ledger/objects.json
 	run -3 ledger-decode --resync <(head -c -1 good)
 }
 
+@test "damage in a block log stops it at that record, and --resync loses only that block" {
+	second=$(($(head -c 4 "$BASIC/blocks.log" | od -An --endian=big -tu4) + 12))
+	blocks 'select(.height != 2)' >others
+	for fault in "3:its length fails its check" "100:its block fails its checksum"; do
+		cat "$BASIC/blocks.log" >damaged
+		printf X | dd of=damaged bs=1 seek=$((second + ${fault%:*})) conv=notrunc
+		run -1 --separate-stderr ledger-decode damaged
+		[[ ${#lines[@]} == 1 && $stderr == *"damaged: byte $second: "*"${fault#*:}"* ]]
+		run -1 bash -c 'ledger-decode --resync --frames damaged >mended'
+		cmp others mended
+	done
+}
+
 @test "a peer's text reaches no terminal unescaped" {
 	ledger-encode "$DATA/odd-frames.jsonl" >odd
 	for form in -- -v -x --json --stats; do

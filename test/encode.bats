@@ -67,6 +67,9 @@ round_trips() {
 	done <<-'END'
 		{"type":"hello"}|member "port" is missing
 		{"type":"hello","port":65536}|member "port": must be a whole number from 0 to 65535
+		{"type":"hello","body":7}|member "body": must be a string of hex digits
+		{"type":"hello","body":"0g"}|member "body": must be hex digits, two for each byte
+		{"type":"mark","timeMicros":1,"direction":"up"}|member "direction": must be one of received, sent
 		{"type":"helo"}|no frame is called "helo"
 		{"type":"hello","body":"00"}|frame-size
 		{"type":"hello","port":1,"port":2}|duplicate

@@ -79,11 +79,44 @@ refused() {
 	done <<-'END'
 		{"minimumFee": "1,000"}#comma
 		{"minimumFee": 2}#minimumFee
+		{"minimumFee": 0.123456789}#write it in quotes
+		{"maximumSupply": 12345678.12345678}#write it in quotes
+		{"minimumFee": null}#not null
+		{"minimumFee": [1]}#not an array
 		{"minimumfee": 0}#minimumfee
 		{"minimumFee": 0,}#line 1
 		{"barred": ["KEY"]}#only legacy
 		{"grants": [{"recipient": "KEY", "amount": 1}]}#number
 	END
+}
+
+@test "an amount in a policy may be a JSON number, if that is exact" {
+	for fee in 0.00000001:0.00000001 0.1:0.10000000 1e-3:0.00100000 1.0:1.00000000; do
+		echo "{\"minimumFee\": ${fee%:*}}" >policy
+		ledger-tx transfer --genesis "$CHAIN/genesis.json" --key a.key --to "$B" --amount 1 \
+			--nonce 0 --policy policy | ledger-decode --json | grep -F "\"fee\":\"${fee#*:}\""
+	done
+}
+
+@test "a damaged snapshot is refused with its fault" {
+	good=$DATA/ledger/chain-corners/snapshot.bin
+	while read -r offset bytes cause; do
+		cat "$good" >bad
+		unhex <<<"$bytes" | dd of=bad bs=1 seek="$offset" conv=notrunc
+		refused "$cause" ledger-genesis --validator "$A" --output genesis bad
+	done <<-END
+		0 00 does not start with UGDSNAP1
+		11 03 not version 2
+		48 80 a table lies outside
+		80 ff a table lies outside
+		168 00 not in order
+		188 7fffffffffffffff more than 63 bits
+	END
+	: >bad
+	refused 'shorter than its header' ledger-genesis --validator "$A" --output genesis bad
+	head -c -1 "$good" >bad
+	refused 'cut short' ledger-genesis --validator "$A" --output genesis bad
+	[ ! -e genesis ]
 }
 
 @test "--dir makes a network that starts and funds its accounts" {

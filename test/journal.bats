@@ -4,6 +4,7 @@
 
 load helpers
 load support/vectors
+load support/mock
 
 feed() {
 	ledger-feed "$1" --genesis "$GENESIS" "${@:2}"
@@ -158,6 +159,16 @@ holds() {
 		run -1 --separate-stderr pull $i "copy$i"
 		[ "$(jq .fork <<<"$output")" = 6 ]
 	done
+}
+
+@test "a peer that sends a bad feed request is hung up on, and others are still served" {
+	without_validators
+	observe 1 --journal --key me.key
+	jq -nc '{type: "request-by-id", requestId: ("0" * 16), id: ("sha256:" + "1" * 64), flags: 0}' |
+		ledger-encode >request
+	run timeout "$PATIENCE" mock-peer --dial "$(node_address 1)" --feeds --send request
+	[[ $output == *"it closed the connection: "*request* ]]
+	pull 1 copy | jq -e '.entries > 0'
 }
 
 @test "a node serves its first 16 retired journals" {

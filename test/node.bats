@@ -89,6 +89,18 @@ refuses() {
 	cmp copy/ledger/*/blocks.log "$CHAIN/blocks.log"
 }
 
+@test "on a wildcard socket a node leaves out each of its own addresses, and no other" {
+	unshare --map-root-user --net ip address add 192.0.2.1 dev lo || skip "cannot make a network namespace"
+	make_network 1
+	spawn node1 unshare --map-root-user --net sh -c 'ip link set lo up && ip address add 192.0.2.1 dev lo &&
+		exec "$@"' sh ledger-node --config "$(node_config 1)" -H 0.0.0.0 \
+		--peer={192.0.2.1,192.0.2.2,127.0.0.1,localhost}:"$PORT" --peer 192.0.2.1:1
+	wait_until_ready node1
+	wait_until holds "[.known[].name] == [\"192.0.2.2:$PORT\", \"192.0.2.1:1\"]" \
+		nsenter --target "$(pid_of node1)" --user --net --preserve-credentials \
+		ledger-ctl --data "$NET/node1" peers --json
+}
+
 @test "two nodes link over IPv6, and a node without a ledger offers just two protocols" {
 	grep -q '^0*1 ' /proc/net/if_inet6 || skip "this machine has no IPv6 loopback"
 	make_network 1

@@ -51,6 +51,7 @@ static const struct cli_option options[] = {
 	{ "tip", &cli_hash, &mock.script.tip_hash, .help = "claim this tip" },
 	{ "claim", &cli_i64, &mock.script.claim, .help = "claim this height" },
 	{ "no-status", &cli_flag, &mock.script.no_status, .help = "send no status" },
+	{ "feeds", &cli_flag, &mock.script.offers_feeds, .help = "set the feature bit of feeds" },
 	{ "silent", &cli_flag, &mock.script.silent, .help = "send nothing" },
 	{ "drip", &cli_flag, &mock.script.drip, .help = "send one byte a second" },
 	{ "hello", &cli_port, &mock.script.hello_port, .help = "begin with a hello for this port" },

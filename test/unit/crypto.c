@@ -5,6 +5,7 @@
 #include "crypto/sigcache.h"
 #include "support/unit.h"
 #include "support/vectors.h"
+#include "wire/crc32c.h"
 
 TEST(signatures_get_the_cofactored_verdict_with_and_without_the_cache)
 {
@@ -127,6 +128,22 @@ TEST(a_merkle_path_proves_its_leaf_at_its_place_only)
 	}
 }
 
+TEST(the_portable_crc_agrees_with_the_processors_at_every_length_and_alignment)
+{
+	struct lg_rng rng = { 1 };
+	uint8_t bytes[200];
+
+	assert_int_equal(lg_crc32c_portable(lg_span_text("123456789")), 0xe3069283);
+	lg_rng_fill(&rng, bytes, sizeof bytes);
+	for (size_t start = 0; start < 8; start++) {
+		for (size_t len = 0; start + len <= sizeof bytes; len++) {
+			struct lg_span part = { bytes + start, len };
+
+			assert_int_equal(lg_crc32c_portable(part), lg_crc32c(part));
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +153,8 @@ int main(void)
 		cmocka_unit_test(the_portable_hasher_agrees_with_gnutls),
 		cmocka_unit_test(the_avx2_hasher_agrees_with_gnutls),
 		cmocka_unit_test(the_avx512_hasher_agrees_with_gnutls),
+		cmocka_unit_test(
+			the_portable_crc_agrees_with_the_processors_at_every_length_and_alignment),
 		cmocka_unit_test(a_merkle_path_proves_its_leaf_at_its_place_only),
 	};
 
