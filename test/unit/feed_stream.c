@@ -236,6 +236,35 @@ TEST(a_blob_that_is_out_of_order_too_long_or_false_is_the_peers_fault)
 	assert_int_equal(lg_feed_puller_haul(puller)->blobs, 0);
 }
 
+static bool give_entry(size_t feed, uint64_t seqno)
+{
+	struct lg_feed_message message = { .type = LG_FRAME_FEED_ENTRY, .request = said.request };
+
+	assert_true(lg_feed_store_get(stores[feed], seqno, &message.entry));
+	return answer(message);
+}
+
+TEST(an_entry_by_another_author_repeated_or_unasked_is_the_peers_fault)
+{
+	static uint64_t last_request;
+	struct lg_feed_wish wish = { signers[0].key, .from = 1 };
+
+	append(0, "first", true);
+	append(0, "second", true);
+	append(1, "first", true);
+	append(1, "second", true);
+	puller = lg_feed_puller_new(stores[0], &wish, &last_request);
+	assert_asks(LG_FRAME_FEED_REQUEST_RANGE);
+	assert_int_equal(said.range.from, 2);
+	assert_false(give_entry(0, 1));
+	assert_non_null(strstr(error.text, "not asked for"));
+	assert_false(give_entry(1, 2));
+	assert_non_null(strstr(error.text, "wrong author"));
+	assert_true(give_entry(0, 2));
+	assert_false(give_entry(0, 2));
+	assert_non_null(strstr(error.text, "out of order"));
+}
+
 static struct lg_feed_message fork_at(uint64_t seqno)
 {
 	struct lg_feed_writer writer = { test_cap, &signers[0], .alg = LG_BLAKE2B };
@@ -276,6 +305,7 @@ int main(void)
 		WITH_STORES(the_newest_256_wants_are_answered_when_their_blobs_arrive),
 		WITH_STORES(a_live_pull_fetches_a_missing_blob_once_the_peer_has_it),
 		WITH_STORES(a_blob_that_is_out_of_order_too_long_or_false_is_the_peers_fault),
+		WITH_STORES(an_entry_by_another_author_repeated_or_unasked_is_the_peers_fault),
 		WITH_STORES(a_peer_is_told_of_a_lower_fork_only_once),
 	};
 
