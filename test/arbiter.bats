@@ -10,7 +10,7 @@ merge() {
 }
 
 heights_out() {
-	ledger-decode --json --blocks out | holds "map(.height) == [$1]"
+	ledger-decode --json --blocks out | all_hold "map(.height) == [$1]"
 }
 
 @test "--tagged reproduces every trace" {

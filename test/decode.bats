@@ -35,7 +35,7 @@ OBJECTS=$DATA/ledger/objects.json
 			[[ $output == *"frame: byte 0: "* ]]
 			[[ $expect == bad-body || $output == *"frame-${expect#bad-}"* ]]
 		else
-			ledger-decode --json frame | tee line | holds --argjson wanted "$fields" '.[0] as $shown |
+			ledger-decode --json frame | tee line | all_hold --argjson wanted "$fields" '.[0] as $shown |
 				$wanted | del(.type, .token, .requestId, .blocks) | to_entries |
 				all(.value == $shown[.key])'
 			ledger-encode line | cmp - frame
@@ -71,33 +71,33 @@ OBJECTS=$DATA/ledger/objects.json
 }
 
 @test "blocks and transactions come one to a line, from frames and from a block log" {
-	ledger-decode --json --blocks "$BASIC/blocks.frames" | tee lines | holds '[.[].height] == [range(1; 61)]'
+	ledger-decode --json --blocks "$BASIC/blocks.frames" | tee lines | all_hold '[.[].height] == [range(1; 61)]'
 	ledger-decode --json --blocks "$BASIC/blocks.log" | cmp - lines
 	ledger-decode --json --transactions "$BASIC/blocks.log" | jq -r .id |
 		cmp - <(jq -r '.transactions[].id' lines)
-	holds '[.[1:][].previousHash] == [.[:-1][].hash] and all(.endorsements == (.certifiedBy | length))' <lines
+	all_hold '[.[1:][].previousHash] == [.[:-1][].hash] and all(.endorsements == (.certifiedBy | length))' <lines
 }
 
 @test "filters choose by type, height and account, and cut a batch down" {
 	ledger-decode --json --type Prevote,status --heights 3:4 "$FULL/traffic.frames" |
-		holds '(map(.type) | unique) == ["prevote", "status"] and (map(.height) | unique) == [3, 4]'
+		all_hold '(map(.type) | unique) == ["prevote", "status"] and (map(.height) | unique) == [3, 4]'
 	ledger-decode --frames --heights 15:18 "$BASIC/blocks.frames" | ledger-decode --json |
-		holds 'map([.blocks[].height]) == [[15, 16], [17, 18]]'
+		all_hold 'map([.blocks[].height]) == [[15, 16], [17, 18]]'
 	ledger-decode --json --transactions "$FULL/blocks.frames" >all
 	account=$(jq -rs 'map(.sender // empty)[0]' all)
 	ledger-decode --json --transactions --account "${account^^}" "$FULL/blocks.frames" | jq -c . |
 		cmp - <(jq -c --arg a "$account" 'select(any(.sender, .recipient, .voter, .candidate; . == $a))' all)
-	ledger-decode --json --transactions --type claim "$FULL/blocks.frames" | holds 'map(.kind) | unique == ["claim"]'
+	ledger-decode --json --transactions --type claim "$FULL/blocks.frames" | all_hold 'map(.kind) | unique == ["claim"]'
 	run -2 ledger-decode --type prevot "$FULL/blocks.frames"
 }
 
 @test "filters choose by peer and time, and a mark stays with its frame" {
 	marked 1000000 <"$BASIC/blocks.log" >capture
 	ledger-decode --frames --peer 192.0.2.2 --since 1790000002000 --until 2026-09-21T14:13:25Z capture |
-		ledger-decode --json | holds 'map(.peer // .blocks[0].height) == ["192.0.2.2:52883", 4, "192.0.2.2:52883", 6]'
+		ledger-decode --json | all_hold 'map(.peer // .blocks[0].height) == ["192.0.2.2:52883", 4, "192.0.2.2:52883", 6]'
 	run -0 ledger-decode --heights 2 capture
 	[[ $output == "2026-09-21T14:13:21.000000Z from 192.0.2.2:52883 block-batch "* ]]
-	ledger-decode --stats --json capture | holds '.[0] | .frames == 60 and
+	ledger-decode --stats --json capture | all_hold '.[0] | .frames == 60 and
 		.types == [{type: "block-batch", frames: 60, bytes: .bytes}] and [.peers[].frames] == [30, 30]'
 }
 
@@ -106,8 +106,8 @@ OBJECTS=$DATA/ledger/objects.json
 		seq -f '{"type":"mark","timeMicros":0,"direction":"sent","dropped":0,"peer":"%.0f"}' "$1" |
 			sed 'a {"type":"hello","port":1}' | ledger-encode | ledger-decode --stats --json
 	}
-	peers 4096 | holds '.[0].peers | length == 4096 and all(.peer != "others")'
-	peers 4098 | holds '.[0].peers | length == 4097 and .[0] == {peer: "others", frames: 2, bytes: 48}'
+	peers 4096 | all_hold '.[0].peers | length == 4096 and all(.peer != "others")'
+	peers 4098 | all_hold '.[0].peers | length == 4097 and .[0] == {peer: "others", frames: 2, bytes: 48}'
 }
 
 @test "with a genesis, bad signatures and equivocation are flagged" {
@@ -120,7 +120,7 @@ OBJECTS=$DATA/ledger/objects.json
 	ledger-decode --frames --type prevote --heights 2 "$BASIC/traffic.frames" >honest
 	sign-nil "$BASIC" <honest >twice
 	run -1 --separate-stderr ledger-decode --json --genesis "$BASIC/genesis.json" honest twice
-	holds 'map(.faults) | unique == [null, ["equivocation"]]' <<<"$output"
+	all_hold 'map(.faults) | unique == [null, ["equivocation"]]' <<<"$output"
 	[[ $stderr == *"signed two prevotes at height 2, view 0"* ]]
 }
 

@@ -27,7 +27,7 @@ round_trips() {
 	random-frames --seed 1 --count 5000 odd >random
 	random-frames --seed 2 --count 2000 "$FULL/traffic.frames" >>random
 	round_trips random
-	ledger-decode --stats --json random | holds '.[0].types | length > 50'
+	ledger-decode --stats --json random | all_hold '.[0].types | length > 50'
 	ledger-decode -x random | cut -c 11-42 | tr -d ' ' | unhex | cmp - random
 	for form in -- -v --timeline --blocks --transactions; do ledger-decode $form random >/dev/null; done
 }
@@ -44,7 +44,7 @@ round_trips() {
 	ledger-decode --frames --heights 2:3 "$BASIC/blocks.frames" |
 		edit '.blocks |= [.[1] | .hash = "x" | .transactions = [] | .lastCommit.entries |= .[:1] | .view = 9]' |
 		ledger-decode --json --blocks |
-		holds 'map([.height, .view, .transactions, (.lastCommit.entries | length)]) == [[3, 9, [], 1]]'
+		all_hold 'map([.height, .view, .transactions, (.lastCommit.entries | length)]) == [[3, 9, [], 1]]'
 }
 
 @test "lines as people save them give the same frames" {

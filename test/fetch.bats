@@ -20,7 +20,7 @@ fetch() {
 	is_basic_chain out
 	[[ $stderr != *verified* ]]
 	fetch 0 --heights 17:19 --genesis "$BASIC/genesis.json" "$(address_of peer)"
-	ledger-decode --json --blocks out | holds 'map(.height) == [17, 18, 19]'
+	ledger-decode --json --blocks out | all_hold 'map(.height) == [17, 18, 19]'
 	[[ $stderr == *": verified" ]]
 	fetch 1 --genesis "$FULL/genesis.json" --snapshot "$FULL/snapshot.bin" "$(address_of peer)"
 	[[ $stderr == *"another chain"* ]]
@@ -49,7 +49,7 @@ fetch() {
 	serve peer --answer altered --honest-to 20
 	fetch 1 "$(address_of peer)"
 	[[ $stderr == *"$(address_of peer): height 2"?": block-tx-root"* ]]
-	ledger-decode --json --blocks out | holds 'length >= 20'
+	ledger-decode --json --blocks out | all_hold 'length >= 20'
 }
 
 @test "a dead or silent peer is named" {
@@ -72,7 +72,7 @@ fetch() {
 @test "a request that was repeated and is answered twice makes no room for two more" {
 	serve peer --protocol hedgehog-ledger/0.0.1 --answer torn --record asked
 	fetch 1 --timeout-millis 1500 "$(address_of peer)"
-	ledger-decode --json --type block-request asked | holds 'all(.from <= 17)'
+	ledger-decode --json --type block-request asked | all_hold 'all(.from <= 17)'
 }
 
 @test "--trusted binds a source and a resumed file, and says when it could not be checked" {
@@ -131,7 +131,7 @@ fetch() {
 	wait_until bash -c '[[ $(ledger-decode --type prevote,publish-spork capture | wc -l) == 5 ]]'
 	signal fetch TERM
 	wait_for_exit fetch || true
-	ledger-decode --json capture | holds --arg one "$(address_of one)" 'map(select(.type != "mark")) |
+	ledger-decode --json capture | all_hold --arg one "$(address_of one)" 'map(select(.type != "mark")) |
 		all(.mark.timeMicros > 0) and any(.type == "status" and .mark.direction == "sent") and
 		(map(select(.type == "prevote").mark.peer) | unique) == [$one]'
 }

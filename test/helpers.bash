@@ -49,6 +49,15 @@ wait_until() {
 	done
 }
 
+# Both filter stdin.
+hex() {
+	basenc --base16 -w 0 | tr A-F a-f
+}
+
+unhex() {
+	tr -d '\n' | tr a-f A-F | basenc --base16 -d
+}
+
 # shellcheck source=test/support/caps.bash
 source "$TOP/test/support/caps.bash"
 # shellcheck source=test/support/processes.bash

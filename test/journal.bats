@@ -44,8 +44,8 @@ members() {
 	ledger-feed read "$1" | jq -r "$2 // empty" | paste -sd ' '
 }
 
-# holds DIR FILTER EXPECTED
-holds() {
+# has_members DIR FILTER EXPECTED
+has_members() {
 	[ "$(members "$1" "$2")" = "$3" ]
 }
 
@@ -58,11 +58,11 @@ holds() {
 	wait_until sh -c "ledger-fetch $(node_address 1) | ledger-replay --genesis '$GENESIS' --json |
 		jq -e '.unpaidFees | tonumber == 0'"
 	heights=$(seq -s ' ' "$(probed 1 height)")
-	wait_until holds "$(directory_of 2)/mirrors/$ME" 'select(.attachments[0].held).content.height' "$heights"
+	wait_until has_members "$(directory_of 2)/mirrors/$ME" 'select(.attachments[0].held).content.height' "$heights"
 	stop node1
 
 	observe 3 --peer "$(node_address 2)" --mirror "$ME"
-	wait_until holds "$(directory_of 3)/mirrors/$ME" 'select(.attachments[0].held).content.height' "$heights"
+	wait_until has_members "$(directory_of 3)/mirrors/$ME" 'select(.attachments[0].held).content.height' "$heights"
 	pull 3 copy --attachments
 	feed verify --open --author "$ME" copy
 	ledger-feed export copy | cmp - <(ledger-feed export "$(directory_of 1)/journal")
@@ -75,11 +75,11 @@ holds() {
 	journal=$(directory_of 1)/journal
 	ledger-replay --genesis "$GENESIS" --into node1 --heights :20 "$CHAIN/blocks.frames"
 	observe 1 --journal --key me.key
-	wait_until holds "$journal" .content.height "$(seq -s ' ' 20)"
+	wait_until has_members "$journal" .content.height "$(seq -s ' ' 20)"
 	crash node1
 	ledger-replay --genesis "$GENESIS" --into node1 "$CHAIN/blocks.frames"
 	observe 1 --journal --key me.key
-	wait_until holds "$journal" .content.height "$(seq -s ' ' 60)"
+	wait_until has_members "$journal" .content.height "$(seq -s ' ' 60)"
 	stop node1
 
 	ledger-feed end --key "$journal/feed.key" --feed "$journal"
@@ -100,10 +100,10 @@ holds() {
 	ledger-decode --json --type prevote "$CHAIN/traffic.frames" | sed -n 1p | ledger-encode >ballot
 	cat ballot <(sign-nil "$CHAIN" <ballot) >"$(directory_of 1)/evidence.frames"
 	observe 1 --journal --key me.key
-	wait_until holds "$(directory_of 1)/journal" .content.type "same-as block block block evidence halt"
+	wait_until has_members "$(directory_of 1)/journal" .content.type "same-as block block block evidence halt"
 	stop node1
 	observe 1 --journal --key me.key
-	wait_until holds "$(directory_of 1)/journal" .content.type "same-as block block block evidence halt halt"
+	wait_until has_members "$(directory_of 1)/journal" .content.type "same-as block block block evidence halt halt"
 	pull 1 copy --attachments
 	ledger-feed read copy --seqnos 5 --attachment 1 | cmp - <(tail -c +13 ballot)
 	[[ $(members copy 'select(.status == 0).content.reason') == *"a fork was seen"* ]]
@@ -118,9 +118,9 @@ holds() {
 	observe 1 --mirror "$ME"
 
 	pull 1 sparse --seqnos 23
-	holds sparse .seqno "1 4 13 17 21 22 23 24 25 26 39 40"
+	has_members sparse .seqno "1 4 13 17 21 22 23 24 25 26 39 40"
 	pull 1 by-id --id "$(members sparse 'select(.seqno == 23).id')"
-	holds by-id .seqno "1 4 13 17 21 22 23 24 25 26 39 40"
+	has_members by-id .seqno "1 4 13 17 21 22 23 24 25 26 39 40"
 	[ "$(pull 1 sparse --attachments --max-blob 1999999 | jq -c '[.entries, .oversizedBlobs]')" = "[2989,1]" ]
 	pull 1 sparse --blob "$(members sparse '.attachments[0].hash')"
 	ledger-feed read sparse --attachment 1 | cmp - large
@@ -135,9 +135,9 @@ holds() {
 	ledger-replay --genesis "$GENESIS" --into node2 "$CHAIN/blocks.frames"
 	observe 1 --journal --key me.key --peer "$(node_address 2)"
 	spawn pull ledger-feed pull --genesis "$GENESIS" --author "$ME" --live --feed copy "$(node_address 1)"
-	wait_until holds copy .content.type same-as
+	wait_until has_members copy .content.type same-as
 	observe 2
-	wait_until holds copy .content.height "$(seq -s ' ' 60)"
+	wait_until has_members copy .content.height "$(seq -s ' ' 60)"
 	stop pull
 	run -1 pull 2 copy
 	[[ $output == *"serves no feeds"* ]]

@@ -172,7 +172,7 @@ snapshot_of() {
 	capped "${make[@]}" genesis
 	grep -x 'snapshotTotal: 4000000' out
 	capped ledger-replay --genesis genesis --snapshot snapshot --json /dev/null
-	holds '.[0].unclaimed == "0.04000000"' <out
+	all_hold '.[0].unclaimed == "0.04000000"' <out
 	snapshot_of 4000001 >snapshot
 	refuses 'more than 4,000,000' "${make[@]}" over
 	rm snapshot
@@ -230,7 +230,7 @@ snapshot_of() {
 	echo '{"type":"x"}' >note
 	sized() { printf '{"type":"x","timestamp":0,"a":"%*s"}' $(($1 - 24)) ''; }
 	capped "${append[@]}" <(sized 65536)
-	ledger-feed export feed | ledger-decode --json | holds '.[0].size == 65536'
+	ledger-feed export feed | ledger-decode --json | all_hold '.[0].size == 65536'
 	refuses 65536 "${append[@]}" <(sized 65537)
 	nested() { jq -nc "{type: \"x\", a: (reduce range($1 - 1) as \$i (0; [.]))}"; }
 	capped "${append[@]}" <(nested 32)

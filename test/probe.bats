@@ -8,7 +8,7 @@ load support/mock
 @test "a probe lists every protocol and the status, and leaves no trace" {
 	start_mock peer --chain "$BASIC/blocks.frames"
 	tip=$(ledger-decode --json --blocks --heights 60 "$BASIC/blocks.frames" | jq -r .hash)
-	ledger-probe --json "$(address_of peer)" | holds --arg tip "$tip" '.[0] | .height == 60 and
+	ledger-probe --json "$(address_of peer)" | all_hold --arg tip "$tip" '.[0] | .height == 60 and
 		.tipHash == $tip and .rttMillis >= 0 and
 		.protocols == ["ledgerkit/1", "hedgehog-ledger/0.0.1", "hedgehog/0.0.4", "gridspork/0.0.4"]'
 	wait_until tally peer '.opened > 0 and .closed == .opened'
@@ -32,7 +32,7 @@ load support/mock
 	start_mock peer --no-status --send late --protocol hedgehog-ledger/0.0.1
 	address=$(address_of peer)
 	start_bad_link link "${address##*:}" --delay-millis 120
-	ledger-probe --json "$(address_of link)" | holds '.[0].state == "ok"'
+	ledger-probe --json "$(address_of link)" | all_hold '.[0].state == "ok"'
 }
 
 @test "no protocol in common, and no listener, are told apart" {

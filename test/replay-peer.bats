@@ -43,7 +43,7 @@ now_ms() {
 	ledger-decode --frames --heights :3 --type status,decision,block-batch,block-request "$FULL/traffic.frames" >other
 	run -1 ledger-replay --peer "$(address_of peer)" other
 	[[ $output == *"of another chain"* && $output == *"block request"* ]]
-	ledger-decode --json got | holds 'all(.type | IN("ping", "features", "grant"))'
+	ledger-decode --json got | all_hold 'all(.type | IN("ping", "features", "grant"))'
 }
 
 @test "each file's transactions are checked for their chain" {

@@ -5,7 +5,7 @@ load helpers
 load support/frames
 
 has_transfers() {
-	ledger-decode --json --transactions --type transfer "$1" | holds "length == $2"
+	ledger-decode --json --transactions --type transfer "$1" | all_hold "length == $2"
 }
 
 @test "following two nodes through the arbiter, killing either loses and repeats no block" {
@@ -21,13 +21,13 @@ has_transfers() {
 			wait_until has_transfers merged $nonce
 		done
 		stop arbiter
-		ledger-replay --genesis "$GENESIS" --json merged | holds '.[0] | .repeats == 0 and .height > 4'
+		ledger-replay --genesis "$GENESIS" --json merged | all_hold '.[0] | .repeats == 0 and .height > 4'
 		((victim == 2)) || { start_node 1 && wait_until is_voting 1; }
 	done
 }
 
 has_seen() {
-	ledger-decode --json "$@" capture | holds 'length > 0'
+	ledger-decode --json "$@" capture | all_hold 'length > 0'
 }
 
 @test "a capture of a stalled network encodes back, and names the two validators that died" {

@@ -29,7 +29,7 @@ has_log_of() {
 # The fetch has 2 s, which is all that upstream allows a handshake.
 tools_dial() {
 	netty_holding "$1" "$BASIC" 60
-	ledger-probe --json --timeout-millis 10000 "$NETTY" | holds --arg all "$ALL" '.[0] |
+	ledger-probe --json --timeout-millis 10000 "$NETTY" | all_hold --arg all "$ALL" '.[0] |
 		.height == 60 and (.protocols | join(",")) == $all'
 	logged netty '^retry'
 	ledger-fetch --timeout-millis 2000 --genesis "$BASIC/genesis.json" "$NETTY" >chain
@@ -88,7 +88,7 @@ netty_dials_and_serves() {
 
 @test "Netty without a ledger is a result for a probe, and a clear error for a fetch" {
 	netty_holding 127.0.0.1 "$BASIC" 0 protocols=hedgehog/0.0.4,gridspork/0.0.4
-	ledger-probe --json "$NETTY" | holds '.[0] | .state == "no-status" and (.protocols | length) == 2'
+	ledger-probe --json "$NETTY" | all_hold '.[0] | .state == "no-status" and (.protocols | length) == 2'
 	run -1 ledger-fetch --output chain "$NETTY"
 	[[ $output == *"$NETTY: it runs no ledger"* ]]
 }

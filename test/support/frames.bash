@@ -2,11 +2,6 @@
 
 export BASIC=$DATA/ledger/chain-basic FULL=$DATA/ledger/chain-full
 
-# Hex on stdin, as bytes.
-unhex() {
-	tr -d '\n' | tr a-f A-F | basenc --base16 -d
-}
-
 # edit JQ-ARGUMENT...: passes the frames on stdin through jq.
 edit() {
 	ledger-decode --json | jq -c "$@" | ledger-encode
@@ -30,8 +25,8 @@ marked() {
 		.value'
 }
 
-# holds JQ-FILTER: fails unless it is true of the array of JSON values on stdin.
-holds() {
+# all_hold JQ-FILTER: fails unless it is true of the array of JSON values on stdin.
+all_hold() {
 	jq -es "$@" >/dev/null
 }
 

@@ -7,14 +7,6 @@ use_chain() {
 	[[ ! -e $CHAIN/snapshot.bin ]] || RULES+=(--snapshot "$CHAIN/snapshot.bin")
 }
 
-unhex() {
-	tr a-f A-F | basenc --base16 -d
-}
-
-hex() {
-	basenc --base16 -w 0 | tr A-F a-f
-}
-
 # key_file PATH SEED
 key_file() {
 	(umask 077 && echo "$2" >"$1")
