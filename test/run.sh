@@ -18,7 +18,9 @@ declare -A suite_of started_at
 passed=0 failed=0 skipped=0
 
 report_of() {
-	echo "$reports/${1##*/}.tap"
+	local name=${1##*test/}
+
+	echo "$reports/${name//\//-}.tap"
 }
 
 start() {

@@ -1,9 +1,10 @@
-# test/unit/NAME.c is one cmocka program, test/tools/NAME.c a program that the bats files drive,
-# and test/support/ is linked into both.
+# test/unit/NAME.c is one cmocka program, test/support/tools/NAME.c a program that the bats files
+# drive, and test/support/*.c is linked into both.
 
 SUPPORT_LIBRARY := $(BUILD)/libsupport.a
+TEST_LIBRARIES := $(SUPPORT_LIBRARY) $(CLI_LIBRARY) $(LIBRARY)
 UNIT_TESTS := $(patsubst test/%.c,$(BUILD)/test/%,$(wildcard test/unit/*.c))
-TEST_TOOLS := $(patsubst test/%.c,$(BUILD)/test/%,$(wildcard test/tools/*.c))
+TEST_TOOLS := $(patsubst test/support/%.c,$(BUILD)/test/%,$(wildcard test/support/tools/*.c))
 
 $(BUILD)/obj/test/%.o: LG_CPPFLAGS += -Itest
 
@@ -11,15 +12,16 @@ $(SUPPORT_LIBRARY): $(call objects_of,test/support/*.c)
 	$(archive)
 
 $(UNIT_TESTS) $(TEST_TOOLS): LG_LDLIBS += -lcmocka
-$(UNIT_TESTS) $(TEST_TOOLS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(SUPPORT_LIBRARY) \
-		$(CLI_LIBRARY) $(LIBRARY)
+$(UNIT_TESTS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(TEST_LIBRARIES)
+	$(link)
+$(TEST_TOOLS): $(BUILD)/test/%: $(BUILD)/obj/test/support/%.o $(TEST_LIBRARIES)
 	$(link)
 
 .PHONY: test-programs test soak races
 test-programs: all $(UNIT_TESTS) $(TEST_TOOLS)
 
-# For a part of the suite: make test TESTS='test/node.bats build/test/unit/wire'
-TESTS ?= $(wildcard test/*.bats) $(UNIT_TESTS)
+# For a part of the suite: make test TESTS='test/cli/node.bats build/test/unit/wire'
+TESTS ?= $(wildcard test/soak/*.bats test/cli/*.bats) $(UNIT_TESTS)
 
 test:
 	@share/setup.sh build test
@@ -29,10 +31,10 @@ test:
 # The same trials as in make test, at full length and one at a time.
 soak:
 	@SOAK=1 TEST_JOBS=1 TEST_SECONDS=7200 $(MAKE) --no-print-directory test \
-		TESTS='$(wildcard test/soak-*.bats)'
+		TESTS='$(wildcard test/soak/*.bats)'
 
 # Every suite that starts a node, under ThreadSanitizer. A report in any log fails its test.
 races:
 	@TEST_SECONDS=1800 $(MAKE) --no-print-directory test BUILD=$(BUILD)/races \
 		CFLAGS='-O1 -g -fsanitize=thread' \
-		TESTS="$$(grep -lE 'start_n(ode|etwork)|ledger-testnet' test/*.bats | xargs)"
+		TESTS="$$(grep -lE 'start_n(ode|etwork)|ledger-testnet' test/soak/*.bats test/cli/*.bats | xargs)"

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Busy validators, with Netty among them: two dial it, and it dials the other two.
 
-load ../helpers
+load ../support/helpers
 load ../support/mock
 load netty
 

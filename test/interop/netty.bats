@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # shellcheck disable=SC2016 # jq's variables
 
-load ../helpers
+load ../support/helpers
 load ../support/frames
 load ../support/mock
 load netty

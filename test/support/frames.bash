@@ -1,4 +1,4 @@
-# Frames for the tests of the stream tools: "load support/frames" after helpers.
+# Frames for the tests of the stream tools: "load ../support/frames" after helpers.
 
 export BASIC=$DATA/ledger/chain-basic FULL=$DATA/ledger/chain-full
 

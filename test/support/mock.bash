@@ -1,4 +1,4 @@
-# Mock peers on loopback: "load support/mock" after helpers. See mock-peer --help for what they do.
+# Mock peers on loopback: "load ../support/mock" after helpers. See mock-peer --help for what they do.
 
 # start_mock NAME [OPTION...]: listens on a free port, and returns once it does.
 start_mock() {

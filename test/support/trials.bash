@@ -1,4 +1,4 @@
-# Load and wrong clocks for a network: "load support/trials" after helpers.
+# Load and wrong clocks for a network: "load ../support/trials" after helpers.
 
 height_of() {
 	api "$1" /metrics | sed -n 's/^ledger_height //p'
@@ -28,6 +28,6 @@ start_load() {
 step_clocks() {
 	local number
 
-	[[ -e skew.so ]] || cc -shared -fPIC -D_GNU_SOURCE -o skew.so "$TOP/test/preload/skew.c"
+	[[ -e skew.so ]] || cc -shared -fPIC -D_GNU_SOURCE -o skew.so "$TOP/test/support/preload/skew.c"
 	for number in "${@:2}"; do echo "$1" >skew.new && mv skew.new "skew$number"; done
 }

@@ -1,0 +1,75 @@
+#!/usr/bin/env bats
+# What make install, dist and deb give, used outside the checkout.
+
+load ../support/helpers
+
+make_here() {
+	make -s -C "$TOP" BUILD="${BUILD#"$TOP"/}" "$@"
+}
+
+# runs_the_demo PREFIX: with no other ledgerkit in PATH.
+runs_the_demo() {
+	claim_ports
+	DEMO_PORT=$PORT PATH=$1/bin:/usr/bin:/bin "$1/share/ledgerkit/demo.sh" | grep '^verified'
+}
+
+@test "install honours PREFIX and DESTDIR, and uninstall leaves no file" {
+	make_here install PREFIX=/opt/kit DESTDIR="$PWD/a stage"
+	for program in "a stage"/opt/kit/bin/*; do
+		[ -e "a stage/opt/kit/share/man/man1/${program##*/}.1" ]
+		grep -w "${program##*/}" "a stage/opt/kit/share/zsh/site-functions/_ledgerkit"
+	done
+	grep '^ExecStart=/opt/kit/bin/ledger-node ' "a stage/opt/kit/lib/systemd/system/ledger-node.service"
+	runs_the_demo "$PWD/a stage/opt/kit"
+	make_here uninstall PREFIX=/opt/kit DESTDIR="$PWD/a stage"
+	[ -z "$(find "a stage" ! -type d)" ]
+}
+
+@test "the package names its libraries, and its programs run the demo" {
+	command -v dpkg-shlibdeps || skip "dpkg-dev is not installed"
+	make_here deb OUTPUT="$PWD"
+	dpkg-deb --field ledgerkit_*.deb Depends | grep libsodium
+	dpkg-deb --extract ledgerkit_*.deb root
+	runs_the_demo "$PWD/root/usr"
+}
+
+@test "the tarball holds the whole source, and nothing that was built" {
+	make_here dist OUTPUT="$PWD"
+	tar -xzf ledgerkit-*.tar.gz
+	for part in Makefile cmd lib man share test; do diff -r "$TOP/$part" ledgerkit-*/"$part"; done
+	run -1 test -e ledgerkit-*/build
+}
+
+@test "systemd accepts the unit, and finds it well confined" {
+	command -v systemd-analyze || skip "systemd is not installed"
+	make_here install PREFIX="$PWD"
+	run -0 systemd-analyze verify --man=no "$PWD/lib/systemd/system/ledger-node.service"
+	[[ $output != *ledger-node.service* ]]
+	systemd-analyze security --offline=yes --threshold=20 "$PWD/lib/systemd/system/ledger-node.service"
+}
+
+bash_offers() {
+	# shellcheck disable=SC2016 # the inner shell expands them
+	bash -c 'source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _ledgerkit; echo "${COMPREPLY[*]}"' \
+		"$TOP/share/completions/ledgerkit.bash" "$@"
+}
+
+@test "bash completes commands and their options, and leaves values to file names" {
+	[ "$(bash_offers ledger-ctl --json peer)" = "peers peer-add peer-remove" ]
+	[ "$(bash_offers ledger-ctl --data x submit --pa)" = --package ]
+	[ "$(bash_offers ledger-node --check)" = "--check-config --check" ]
+	[ "$(bash_offers ledger-ctl --config pe)" = "" ]
+}
+
+zsh_offers() {
+	# shellcheck disable=SC2016 # zsh expands them
+	zsh -fc 'fpath=($0); autoload _ledgerkit; compadd() { print -l -- ${@:2} }; _files() { print FILES }
+		words=("$@") CURRENT=$#; _ledgerkit' "$TOP/share/completions" "$@"
+}
+
+@test "so does zsh" {
+	command -v zsh || skip "zsh is not installed"
+	zsh_offers ledger-ctl --json peer | grep -x peer-add
+	zsh_offers ledger-ctl --data x submit --pa | grep -x -e --package
+	[ "$(zsh_offers ledger-ctl --config pe)" = FILES ]
+}

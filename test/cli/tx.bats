@@ -1,0 +1,138 @@
+#!/usr/bin/env bats
+# shellcheck disable=SC2154 # bats sets $stderr
+
+load ../support/helpers
+load ../support/vectors
+
+setup() {
+	common_setup
+	use_chain chain-full
+	export GENESIS=$CHAIN/genesis.json
+	A=$(printf 'a%.0s' {1..64}) B=$(printf 'b%.0s' {1..64})
+	key_file alice.key "$A"
+}
+
+# vectors KIND FILTER: a line of fields for each such transaction, and then its frame.
+vectors() {
+	jq -r ".transactions[] | select(.kind == \"$1\") | [$2, .frame] | @tsv" "$DATA/ledger/objects.json"
+}
+
+# shown FILTER: of the frames on standard input.
+shown() {
+	ledger-decode --json | jq -r "$1" | paste -sd ' '
+}
+
+batch() {
+	ledger-tx batch --genesis "$GENESIS" --key alice.key --nonce 5 --fee 0.01 "$@"
+}
+
+@test "transfers are those of the vectors, byte for byte" {
+	vectors transfer .seed >rows
+	[ -s rows ]
+	while read -r seed frame; do
+		key_file key "$seed"
+		read -r to amount fee < <(unhex <<<"$frame" | shown '.recipient, .amount, .fee')
+		ledger-tx transfer --genesis "$GENESIS" --key key --to "$to" --amount "$amount" \
+			--fee "$fee" --nonce $((16#${frame: -144:16})) | cmp - <(unhex <<<"$frame")
+	done <rows
+}
+
+@test "votes are those of the vectors, and one that can never count is refused" {
+	vectors vote '.seed, .candidate, ["", "--add", "--remove"][.action], .round' >rows
+	[ -s rows ]
+	while read -r seed candidate action round frame; do
+		key_file key "$seed"
+		ledger-tx vote --genesis "$GENESIS" --key key --candidate "$candidate" "$action" \
+			--round "$round" | cmp - <(unhex <<<"$frame")
+	done <rows
+	run -1 ledger-tx vote --genesis "$GENESIS" --key key --remove \
+		--candidate "$(jq -r '.validators[0]' "$GENESIS")"
+	[[ $output == *vote-founder* ]]
+	run -2 ledger-tx vote --genesis "$GENESIS" --key key --candidate "$A"
+}
+
+@test "claims are those of the vectors, and a signature of another text is refused" {
+	vectors claim '.recipient, .signature' >rows
+	[ -s rows ]
+	while read -r to signature frame; do
+		claim=(ledger-tx claim --genesis "$GENESIS"
+			--address "$(unhex <<<"$frame" | shown .claimedAddress)")
+		signature=$(unhex <<<"$signature" | base64 -w 0)
+		"${claim[@]}" --to "$to" --signature "$signature" | cmp - <(unhex <<<"$frame")
+		run -1 "${claim[@]}" --to "$B" --signature "$signature"
+		[[ $output == *claim-signature* ]]
+	done <rows
+}
+
+@test "a claim without a signature prints the text that the wallet must sign" {
+	read -r secret legacy < <(jq -r '.legacyKeys[0] | "\(.secret) \(.text)"' "$CHAIN/chain.json")
+	claim=(ledger-tx claim --genesis "$GENESIS" --address "$legacy" --to "$B")
+	run -0 --separate-stderr "${claim[@]}"
+	[ "${lines[1]}" = "signmessage $legacy \"${lines[0]}\"" ]
+	"${claim[@]}" --signature "$(legacy-wallet "$secret" "${lines[0]}")" >frames
+	[ "$(shown .claimedAddress <frames)" = "$legacy" ]
+}
+
+@test "the fee is asked for unless a policy tells it, and the signer hears what was signed" {
+	pay=(ledger-tx transfer --genesis "$GENESIS" --key alice.key --to " ${B^^} " --amount 1.5 --nonce 7)
+	run -2 "${pay[@]}"
+	[[ $output == *"--fee is needed"* ]]
+	echo '{"minimumFee": "0.25"}' >policy.json
+	echo '{"policy": "policy.json"}' >node.json
+	[ "$("${pay[@]}" --config node.json --count 2 | shown '.fee, .nonce')" = "0.25000000 7 0.25000000 8" ]
+	"${pay[@]}" --fee 0 2>said >/dev/null
+	grep -q "transfer of 1.50000000 from .* to $B, fee 0.00000000, nonce 7" said
+	grep -q "chain $(jq -r .chainId "$CHAIN/chain.json")" said
+}
+
+@test "a recipient that no key file can open gets a warning, and is paid" {
+	good=$(ledger-keygen --show alice.key) bad=02$(printf %062d 0)
+	legacy=$(jq -r '.legacyKeys[0].text' "$CHAIN/chain.json")
+	pay=(ledger-tx transfer --genesis "$GENESIS" --key alice.key --amount 1 --fee 0 --nonce 0)
+	for to in "$good" "$bad"; do
+		[ "$("${pay[@]}" --to "$to" 2>>said | shown .recipient)" = "$to" ]
+		ledger-tx claim --genesis "$GENESIS" --address "$legacy" --to "$to" 2>>said
+	done
+	{ echo to,amount && printf '%s,1\n' "$good" "$legacy" "$bad"; } | batch 2>>said >frames
+	[ "$(grep -c warning said)" -eq 3 ]
+	[ "$(grep -c "warning: $bad is no key file's" said)" -eq 3 ]
+	{ echo to,amount && seq -f "$bad,%.0f" 25; } | batch 2>said >frames
+	grep -q 'last 5 rows were not checked' said
+}
+
+@test "a batch reads the same payments however a spreadsheet saved them" {
+	printf 'to,amount\n%s,1234.5\n%s,0.25\n' "$A" "$B" >plain.csv
+	batch plain.csv >expected 2>said
+	[ "$(shown '.recipient, .amount, .nonce' <expected)" = "$A 1234.50000000 5 $B 0.25000000 6" ]
+	grep -q 'total 1234.75000000, and 0.02000000 in fees: 1234.77000000' said
+	for format in \
+		'\xef\xbb\xbfTo,AMOUNT\r\n"%s","1,234.50"\r\n,\r\n\r\n%s, 0.25 ,\r\n' \
+		'May; paid in full\n\nname;to;amount\n"Doe; ""J""\nsenior";%s;1.234,5\nRoe;%s;0,25' \
+		'to\tnote\tamount\r%s\t\t1 234.5\r%s\tx\t0.25\r'; do
+		# shellcheck disable=SC2059 # the format is the test's data
+		printf "$format" "${A^^}" "$B" | batch | cmp - expected
+	done
+	iconv -t UTF-16 plain.csv | batch | cmp - expected
+}
+
+@test "a batch lists every bad row by line, and signs nothing" {
+	printf 'to,amount\n%s,"1,000"\n%s,5\n\nnobody,5\n%s,1,000\n%s,-2\n%s,0.000000001\n' \
+		"$A" "$A" "$A" "$A" "$A" >pay.csv
+	run -1 --separate-stderr batch pay.csv
+	[ -z "$output" ]
+	[ "$(grep -o 'line [0-9]*' <<<"$stderr" | xargs)" = "line 2 line 5 line 6 line 7 line 8" ]
+	[[ $stderr == *'"1,000": a comma can mark thousands or decimals'* ]]
+}
+
+@test "a batch refuses what could be read two ways, and warns of a repeated row" {
+	run -1 batch <<<$'to;amount\n'"$A;1.000"
+	[[ $output == *"write 1000 or 1.0000"* ]]
+	run -1 batch <<<$'to,amount,note\n'"$A,1,000"
+	run -1 batch <<<$'to,amount,note\n'"$A,1,\"open"$'\n'"$B,2,"
+	[[ $output == *"line 2: a quote"* ]]
+	run -1 batch <<<$'to,amount,Amount\n'"$A,1,2"
+	run -1 batch <<<"$A,1"
+	[[ $output == *'no row names the columns "to" and "amount"'* ]]
+	batch <<<$'to,amount\n'"$A,1"$'\n'"$A,1.000" 2>said >frames
+	grep -q 'warning: -: line 3 repeats line 2' said
+}
