@@ -4,7 +4,7 @@
 set -euo pipefail
 
 pure=(base crypto arbiter wire feed chain mempool consensus store link driver sim)
-layers=("${pure[@]}" os text quic client index node)
+layers=("${pure[@]}" os quic conf dump client index node)
 
 # All that a pure folder may call outside the library. Add only what computes and nothing more.
 harmless=(

@@ -1,8 +1,8 @@
 /* A config is a JSON object of long option names. */
 #include "base/memory.h"
 #include "cli/settings.h"
-#include "text/file.h"
-#include "text/member.h"
+#include "conf/file.h"
+#include "conf/member.h"
 
 #define CONFIG_MOST LG_MIB
 

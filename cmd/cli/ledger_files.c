@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "cli/report.h"
 #include "cli/shared.h"
+#include "conf/policy_file.h"
 #include "os/disk.h"
-#include "text/policy_file.h"
 
 const struct lg_policy *cli_policy(void)
 {

@@ -1,7 +1,7 @@
 /* Options, and the types of their values. */
 #pragma once
 
-#include "text/typed.h"
+#include "conf/typed.h"
 
 /* The texts, like all that options point to, last as long as the program. */
 struct cli_words {

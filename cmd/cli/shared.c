@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "cli/report.h"
-#include "text/genesis_file.h"
-#include "text/key_file.h"
+#include "conf/genesis_file.h"
+#include "conf/key_file.h"
 
 struct cli_shared cli_shared = { .heights.last = INT64_MAX };
 

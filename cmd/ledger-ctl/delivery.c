@@ -2,10 +2,10 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "dump/object_json.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
 #include "os/signals.h"
-#include "text/object_json.h"
 
 struct delivery_terms delivery = { .sends = true, .patience_seconds = 60 };
 

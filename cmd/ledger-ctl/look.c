@@ -1,8 +1,8 @@
 /* The commands that read the ledger. */
 #include "base/text.h"
+#include "conf/receipt_file.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"
-#include "text/receipt_file.h"
 #include "wire/packet.h"
 
 static int show_info(struct cli_words operands)

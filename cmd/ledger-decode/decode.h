@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "text/frame_text.h"
+#include "dump/frame_text.h"
 #include "wire/mark.h"
 
 /* A good frame, or the first piece of one. */

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
+#include "dump/frame_text.h"
 #include "os/lines.h"
-#include "text/frame_text.h"
 #include "tree_memory.h"
 
 /* The hex of the largest body, and a little more. */

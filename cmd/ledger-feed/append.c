@@ -4,10 +4,10 @@
 
 #include "base/memory.h"
 #include "commands.h"
+#include "conf/file.h"
+#include "conf/key_file.h"
+#include "dump/content_json.h"
 #include "os/disk.h"
-#include "text/content_json.h"
-#include "text/file.h"
-#include "text/key_file.h"
 
 #define INPUT_MOST (64 * LG_MIB)
 #define OBJECT_MOST LG_MIB

@@ -1,5 +1,5 @@
+#include "dump/content_json.h"
 #include "source.h"
-#include "text/content_json.h"
 
 static uint64_t attachment_number;
 static uint64_t attachments_given;

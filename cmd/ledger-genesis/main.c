@@ -1,11 +1,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "conf/genesis_file.h"
 #include "network.h"
 #include "os/clock.h"
 #include "os/disk.h"
 #include "show.h"
-#include "text/genesis_file.h"
 
 #define DEFAULT_ROUND_MS 3600000
 #define DEFAULT_MINIMUM_FEE (LG_COIN / 1000)

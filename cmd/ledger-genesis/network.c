@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "conf/file.h"
+#include "conf/genesis_file.h"
+#include "conf/policy_file.h"
 #include "os/disk.h"
-#include "text/file.h"
-#include "text/genesis_file.h"
-#include "text/policy_file.h"
 
 /* The paths that were made, so that a failure can take them back. */
 struct made {

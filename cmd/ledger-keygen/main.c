@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/cli.h"
-#include "text/key_file.h"
+#include "conf/key_file.h"
 
 static bool show;
 

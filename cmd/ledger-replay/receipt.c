@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/signing.h"
+#include "conf/receipt_file.h"
+#include "conf/validator_list.h"
+#include "dump/object_json.h"
 #include "offline.h"
-#include "text/object_json.h"
-#include "text/receipt_file.h"
-#include "text/validator_list.h"
 
 static const char *receipt_path, *validator_list;
 

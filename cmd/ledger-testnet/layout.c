@@ -2,13 +2,13 @@
 
 #include "base/memory.h"
 #include "cli/settings.h"
+#include "conf/file.h"
+#include "conf/genesis_file.h"
+#include "conf/key_file.h"
+#include "conf/member.h"
+#include "conf/policy_file.h"
 #include "os/disk.h"
 #include "os/failure.h"
-#include "text/file.h"
-#include "text/genesis_file.h"
-#include "text/key_file.h"
-#include "text/member.h"
-#include "text/policy_file.h"
 
 #define FUNDS (1000000 * LG_COIN)
 #define GRACE_MS 1000

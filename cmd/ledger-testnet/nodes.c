@@ -11,9 +11,9 @@
 #include "base/memory.h"
 #include "cli/settings.h"
 #include "client/http.h"
+#include "conf/file.h"
 #include "os/failure.h"
 #include "os/signals.h"
-#include "text/file.h"
 
 #define READY_POLL_MS 50
 #define WATCH_POLL_MS 500

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "commands.h"
-#include "text/pay_file.h"
+#include "conf/pay_file.h"
 
 #define MOST_WARNINGS 20
 

@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "conf/file.h"
+#include "conf/typed.h"
 #include "quic/host.h"
-#include "text/file.h"
-#include "text/typed.h"
 
 void lg_http_target_free(struct lg_http_target *target)
 {

@@ -1,9 +1,9 @@
 /* The routes about one address. */
 #include "base/memory.h"
+#include "conf/typed.h"
+#include "dump/object_json.h"
 #include "index/index.h"
 #include "node/api_routes.h"
-#include "text/object_json.h"
-#include "text/typed.h"
 
 static bool parse_address(const struct lg_request *request, struct lg_reply *reply,
 			  struct lg_address *address)

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "client/http_terms.h"
+#include "dump/object_json.h"
 #include "node/api_routes.h"
 #include "store/ledger.h"
-#include "text/object_json.h"
 #include "wire/packet.h"
 
 #define FRAMES_PER_ANSWER_BYTES LG_MIB

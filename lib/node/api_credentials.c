@@ -6,9 +6,9 @@
 
 #include "base/memory.h"
 #include "client/http_terms.h"
+#include "conf/file.h"
+#include "conf/typed.h"
 #include "os/failure.h"
-#include "text/file.h"
-#include "text/typed.h"
 
 #define KEY_FILE "rest.key"
 #define TOKEN_BYTES 32

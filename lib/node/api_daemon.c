@@ -1,7 +1,7 @@
 /* The routes about the node as a whole. */
+#include "dump/object_json.h"
 #include "node/api_routes.h"
 #include "node/snapshot.h"
-#include "text/object_json.h"
 
 static void get_version(const struct lg_request *request, struct lg_reply *reply)
 {

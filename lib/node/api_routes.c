@@ -1,7 +1,7 @@
 #include "node/api_routes.h"
 
 #include "client/http_terms.h"
-#include "text/typed.h"
+#include "conf/typed.h"
 
 #define QUERY_TIMEOUT_MS 10000
 #define DEFAULT_LIMIT 100

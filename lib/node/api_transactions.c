@@ -1,10 +1,10 @@
 /* The routes that say what became of a transaction, and list those that wait. */
 #include "base/memory.h"
+#include "conf/typed.h"
 #include "driver/report.h"
+#include "dump/object_json.h"
 #include "index/index.h"
 #include "node/api_routes.h"
-#include "text/object_json.h"
-#include "text/typed.h"
 
 static void begin_transaction(struct lg_json *json, const struct lg_tx *tx, const char *status)
 {

@@ -7,8 +7,8 @@
 
 #include "base/memory.h"
 #include "client/http_terms.h"
+#include "conf/file.h"
 #include "quic/tls.h"
-#include "text/file.h"
 #include "wire/endpoint.h"
 
 #define IPV4_SIZE 4

@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "conf/key_file.h"
 #include "feed/writer.h"
 #include "os/clock.h"
-#include "text/key_file.h"
 
 #define KEY_FILE "feed.key"
 #define CURSOR_FILE "cursor"

@@ -1,7 +1,7 @@
 #include "node/serial.h"
 
+#include "conf/policy_file.h"
 #include "os/clock.h"
-#include "text/policy_file.h"
 
 /* Health takes an old snapshot for a stuck disk, so one is published however long a tick is. */
 #define LONGEST_SLEEP_MS 5000

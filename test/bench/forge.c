@@ -9,6 +9,8 @@
 #include "base/memory.h"
 #include "base/rng.h"
 #include "base/text.h"
+#include "conf/file.h"
+#include "conf/genesis_file.h"
 #include "index/checkpoint.h"
 #include "oracle.h"
 #include "os/disk.h"
@@ -17,8 +19,6 @@
 #include "process.h"
 #include "store/ledger.h"
 #include "support/certify.h"
-#include "text/file.h"
-#include "text/genesis_file.h"
 #include "wire/packet.h"
 #include "wire/signing.h"
 

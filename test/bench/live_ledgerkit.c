@@ -5,15 +5,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "client/client.h"
+#include "conf/file.h"
+#include "conf/genesis_file.h"
+#include "conf/policy_file.h"
 #include "forge.h"
 #include "live.h"
 #include "os/disk.h"
 #include "os/input.h"
 #include "os/workers.h"
 #include "process.h"
-#include "text/file.h"
-#include "text/genesis_file.h"
-#include "text/policy_file.h"
 #include "wire/packet.h"
 
 static struct {

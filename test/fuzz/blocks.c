@@ -1,10 +1,10 @@
 /* A block has one encoding, and the rules judge any block on any state of a vector chain. */
 #include "chain/chain.h"
 #include "chain/txroot.h"
+#include "conf/genesis_file.h"
 #include "fuzz/fuzz.h"
 #include "os/disk.h"
 #include "os/input.h"
-#include "text/genesis_file.h"
 #include "wire/packet.h"
 
 #define CHAIN "test/data/ledger/chain-full/"

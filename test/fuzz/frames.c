@@ -1,6 +1,6 @@
 /* Every frame that passes shows in every form, and its JSON builds the same bytes. */
+#include "dump/frame_text.h"
 #include "fuzz/fuzz.h"
-#include "text/frame_text.h"
 
 static void show(enum lg_display_form form, const struct lg_frame *frame,
 		 const struct lg_packet *packet, struct lg_buf *out)

@@ -1,6 +1,6 @@
 /* Any JSON builds one good frame, or nothing. */
+#include "dump/frame_text.h"
 #include "fuzz/fuzz.h"
-#include "text/frame_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

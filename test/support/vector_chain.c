@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "conf/genesis_file.h"
 #include "os/disk.h"
 #include "support/unit.h"
-#include "text/genesis_file.h"
 #include "wire/packet.h"
 
 struct lg_address vector_address(const json_t *object, const char *name)

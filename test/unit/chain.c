@@ -1,13 +1,13 @@
 #include <sodium.h>
 
 #include "chain/txroot.h"
+#include "conf/receipt_file.h"
 #include "crypto/hasher.h"
 #include "mempool/pool.h"
 #include "os/workers.h"
 #include "support/certify.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
-#include "text/receipt_file.h"
 
 static const char *const chain_names[] = { "chain-basic", "chain-full", "chain-corners",
 					   "chain-crowded" };

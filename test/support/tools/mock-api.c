@@ -8,10 +8,10 @@
 #include <stdio.h>
 
 #include "client/http_terms.h"
+#include "conf/file.h"
 #include "node/api_credentials.h"
 #include "node/http_server.h"
 #include "os/signals.h"
-#include "text/file.h"
 
 #define HOST "127.0.0.1"
 

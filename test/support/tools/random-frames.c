@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/rng.h"
 #include "cli/cli.h"
-#include "text/frame_text.h"
+#include "dump/frame_text.h"
 
 static struct lg_rng rng = { 1 };
 static uint64_t wanted = 1000;

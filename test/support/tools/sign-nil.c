@@ -1,8 +1,8 @@
 /* Signs each ballot of a vector chain again for nil, which is what an equivocator would send. */
 #include "base/memory.h"
 #include "cli/cli.h"
-#include "text/file.h"
-#include "text/member.h"
+#include "conf/file.h"
+#include "conf/member.h"
 #include "wire/packet.h"
 #include "wire/signing.h"
 

@@ -1,8 +1,8 @@
-#include "text/policy_file.h"
+#include "conf/policy_file.h"
 
 #include "base/memory.h"
-#include "text/file.h"
-#include "text/member.h"
+#include "conf/file.h"
+#include "conf/member.h"
 
 #define POLICY_MOST (16 * LG_MIB)
 #define ENTRIES_MOST 100000

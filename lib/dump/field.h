@@ -1,11 +1,11 @@
 /*
- * For lib/text alone. A layout is a table of fields in the order of their bytes, ending in { 0 }.
+ * For lib/dump alone. A layout is a table of fields in the order of their bytes, ending in { 0 }.
  * Each type of field can show its bytes and build them from JSON, so one table serves both ways.
  */
 #pragma once
 
-#include "text/display.h"
-#include "text/member.h"
+#include "conf/member.h"
+#include "dump/display.h"
 
 /* Bytes that their decoder has passed, on their way to a display. */
 struct lg_walk {

@@ -1,10 +1,10 @@
-#include "text/field_cbor.h"
+#include "dump/field_cbor.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "conf/typed.h"
 #include "feed/entry.h"
-#include "text/typed.h"
 
 #define EXACT_IN_JSON (UINT64_C(1) << 53)
 

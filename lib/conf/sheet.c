@@ -1,10 +1,10 @@
-#include "text/sheet.h"
+#include "conf/sheet.h"
 
 #include <csv.h>
 #include <strings.h>
 
 #include "base/memory.h"
-#include "text/typed.h"
+#include "conf/typed.h"
 
 #define MOST_COLUMNS 256
 

@@ -1,4 +1,4 @@
-#include "text/file.h"
+#include "conf/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

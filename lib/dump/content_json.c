@@ -1,4 +1,4 @@
-#include "text/content_json.h"
+#include "dump/content_json.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* The layouts of the frames that belong neither to the ledger nor to feeds. */
-#include "text/field.h"
+#include "dump/field.h"
 #include "wire/control.h"
 #include "wire/mark.h"
 

@@ -1,5 +1,5 @@
 #include "crypto/hash.h"
-#include "text/field.h"
+#include "dump/field.h"
 
 void lg_fields_show(struct lg_walk *walk, const struct lg_field *fields)
 {

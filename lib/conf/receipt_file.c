@@ -1,10 +1,10 @@
-#include "text/receipt_file.h"
+#include "conf/receipt_file.h"
 
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "text/file.h"
-#include "text/member.h"
+#include "conf/file.h"
+#include "conf/member.h"
 
 #define RECEIPT_MOST LG_MIB
 #define RECEIPT_VERSION 1

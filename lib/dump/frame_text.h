@@ -4,7 +4,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
-#include "text/display.h"
+#include "dump/display.h"
 #include "wire/packet.h"
 
 /*

@@ -1,8 +1,8 @@
-#include "text/genesis_file.h"
+#include "conf/genesis_file.h"
 
 #include "base/text.h"
-#include "text/file.h"
-#include "text/member.h"
+#include "conf/file.h"
+#include "conf/member.h"
 
 #define GENESIS_MOST LG_MIB
 

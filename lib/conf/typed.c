@@ -1,4 +1,4 @@
-#include "text/typed.h"
+#include "conf/typed.h"
 
 #include <ctype.h>
 #include <time.h>

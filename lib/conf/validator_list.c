@@ -1,10 +1,10 @@
-#include "text/validator_list.h"
+#include "conf/validator_list.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "text/file.h"
-#include "text/member.h"
-#include "text/typed.h"
+#include "conf/file.h"
+#include "conf/member.h"
+#include "conf/typed.h"
 
 #define LIST_MOST LG_MIB
 #define SEPARATORS " \t\r\n,;\""

@@ -1,6 +1,6 @@
 /* The layouts of the ten feed frames. */
+#include "dump/field_cbor.h"
 #include "feed/message.h"
-#include "text/field_cbor.h"
 
 /* clang-format off */
 #define ARRAY(items) { NULL, &lg_cbor_field_array, .size = (items) }

@@ -1,4 +1,4 @@
-#include "text/summary.h"
+#include "dump/summary.h"
 
 #include "base/text.h"
 #include "wire/amount.h"

@@ -1,4 +1,4 @@
-#include "text/display.h"
+#include "dump/display.h"
 
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "text/key_file.h"
+#include "conf/key_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "conf/file.h"
+#include "conf/typed.h"
 #include "os/failure.h"
-#include "text/file.h"
-#include "text/typed.h"
 
 #define SEED_SIZE 32
 #define KEY_FILE_MOST 128

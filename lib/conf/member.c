@@ -1,10 +1,10 @@
-#include "text/member.h"
+#include "conf/member.h"
 
 #include <errno.h>
 #include <math.h>
 
 #include "base/memory.h"
-#include "text/typed.h"
+#include "conf/typed.h"
 
 /* Below these a double holds every whole number, and every number of eight decimals. */
 #define EXACT_WHOLE 9007199254740992.0

@@ -1,7 +1,7 @@
-/* For lib/text alone: the types of field that feed frames are made of. */
+/* For lib/dump alone: the types of field that feed frames are made of. */
 #pragma once
 
-#include "text/field.h"
+#include "dump/field.h"
 
 extern const struct lg_field_type lg_cbor_field_array;	 /* the head of one of `size` items */
 extern const struct lg_field_type lg_cbor_field_count;	 /* as lg_field_count */

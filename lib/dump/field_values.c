@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "text/field.h"
-#include "text/typed.h"
+#include "conf/typed.h"
+#include "dump/field.h"
 #include "wire/tx.h"
 
 static void put_number(struct lg_buf *out, size_t size, int64_t value)

@@ -1,5 +1,5 @@
 /* The layouts of the six ledger frames. */
-#include "text/field.h"
+#include "dump/field.h"
 #include "wire/packet.h"
 
 /* clang-format off */

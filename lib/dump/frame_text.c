@@ -1,8 +1,8 @@
-#include "text/frame_text.h"
+#include "dump/frame_text.h"
 
+#include "dump/field.h"
+#include "dump/summary.h"
 #include "feed/message.h"
-#include "text/field.h"
-#include "text/summary.h"
 #include "wire/package.h"
 #include "wire/peers.h"
 

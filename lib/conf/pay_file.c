@@ -1,10 +1,10 @@
-#include "text/pay_file.h"
+#include "conf/pay_file.h"
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "text/file.h"
-#include "text/sheet.h"
-#include "text/typed.h"
+#include "conf/file.h"
+#include "conf/sheet.h"
+#include "conf/typed.h"
 
 #define PAY_FILE_MOST (16 * LG_MIB)
 #define DIGITS "0123456789"

@@ -1,4 +1,4 @@
-#include "text/object_json.h"
+#include "dump/object_json.h"
 
 #include "wire/amount.h"
 
