@@ -142,11 +142,11 @@ static void check_usage(const struct cli_command *command, struct cli_words oper
 {
 	if (command->run == NULL)
 		cli_usage_error("a command is needed, such as %s", command->commands[0]->name);
-	if (operands.count < command->least_operands)
+	if (operands.count < command->min_operands)
 		cli_usage_error("missing %s", command->operands);
-	if (operands.count > command->most_operands)
+	if (operands.count > command->max_operands)
 		cli_usage_error("unexpected argument \"%s\"",
-				operands.items[command->most_operands]);
+				operands.items[command->max_operands]);
 	for (size_t i = 0; i < cli_settings.count; i++) {
 		const struct cli_setting *setting = &cli_settings.items[i];
 

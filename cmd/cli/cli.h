@@ -9,7 +9,7 @@
  *	};
  *	static const struct cli_command program = {
  *		.name = "ledger-x", .summary = "Does x.", .example = "ledger-x --json chain.frames",
- *		.operands = "[FILE...]", .most_operands = CLI_MANY,
+ *		.operands = "[FILE...]", .max_operands = CLI_MANY,
  *		.groups = CLI_GROUPS(options), .run = run,
  *	};
  *	int main(int argc, char **argv) { return cli_main(&program, argc, argv); }
@@ -36,7 +36,7 @@ struct cli_command {
 	const char *example;  /* one or more lines */
 	const char *operands; /* as the usage line shows them, or NULL */
 	const char *manual;   /* the page that --help names, such as "x(7)"; NULL for NAME(1) */
-	size_t least_operands, most_operands;
+	size_t min_operands, max_operands;
 	const struct cli_option *const *groups;
 	/* Returns the exit status. */
 	int (*run)(struct cli_words operands);
@@ -62,3 +62,6 @@ bool cli_given(const char *name);
 bool cli_typed(const char *name);
 /* Exits with a usage error if both were typed. */
 void cli_refuse_together(const char *name, const char *other_name);
+
+/* Takes over a string on the heap, and keeps it for the rest of the run. */
+const char *cli_keep(char *text);

@@ -1,7 +1,7 @@
 /* The public key of a feed, or of the key that vouches for one, as an option's value. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 #include "feed/key.h"
 
 /* Takes hex of either case, with or without "ed25519:" or "ed448:". The error gives the cause. */

@@ -24,7 +24,7 @@ static bool parse_flag(const struct cli_option *option, const char *text, struct
 static bool parse_bounded(const struct cli_option *option, const char *text, uint64_t type_most,
 			  uint64_t *number, struct lg_error *error)
 {
-	return lg_typed_number(text, option->least, option->most ? option->most : type_most, number,
+	return lg_typed_number(text, option->min, option->max ? option->max : type_most, number,
 			       error);
 }
 

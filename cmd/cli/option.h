@@ -23,9 +23,9 @@ struct cli_option {
 	const char *help;
 	const char *placeholder; /* if the type's will not do */
 	char letter;
-	const char *alias;    /* a second long name */
-	unsigned flags;	      /* of enum cli_option_flag */
-	uint64_t least, most; /* for numbers; a `most` of 0 is all that the type holds */
+	const char *alias; /* a second long name */
+	unsigned flags;	   /* of enum cli_option_flag */
+	uint64_t min, max; /* for numbers; a `max` of 0 is all that the type holds */
 };
 
 struct cli_type {
@@ -46,7 +46,7 @@ extern const struct cli_type cli_files;	  /* struct cli_words */
 extern const struct cli_type cli_dir;	  /* const char * */
 extern const struct cli_type cli_u64;	  /* uint64_t */
 extern const struct cli_type cli_i64;	  /* int64_t, never negative */
-extern const struct cli_type cli_port;	  /* uint16_t; 0 passes unless `least` is set */
+extern const struct cli_type cli_port;	  /* uint16_t; 0 passes unless `min` is set */
 extern const struct cli_type cli_real;	  /* double, above 0 */
 extern const struct cli_type cli_amount;  /* int64_t units, typed in coins, above 0 */
 extern const struct cli_type cli_fee;	  /* the same, or 0 */

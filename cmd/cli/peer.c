@@ -10,7 +10,7 @@ static uint64_t timeout_ms = LG_CLIENT_TIMEOUT_MS;
 static bool no_extensions;
 
 const struct cli_option cli_timeout_options[] = {
-	{ "timeout-millis", &cli_u64, &timeout_ms, .least = 1, .most = LONGEST_TIMEOUT_MS,
+	{ "timeout-millis", &cli_u64, &timeout_ms, .min = 1, .max = LONGEST_TIMEOUT_MS,
 	  .help = "give up on a peer that is silent for so long" },
 	{ 0 },
 };

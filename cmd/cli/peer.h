@@ -1,7 +1,7 @@
 /* What the programs that dial peers share. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 #include "client/client.h"
 
 /* --timeout-millis, and --no-extensions for a program that may pass for one of upstream's. */

@@ -1,7 +1,7 @@
 /* The options with which a program finds a node's HTTP API, and proves itself to it. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 #include "client/http.h"
 
 /* --data, --resttoken, --restcert and --insecure. */

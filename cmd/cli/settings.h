@@ -27,8 +27,6 @@ const char *cli_suggestion(const char *name, const char *prefix);
 /* Parses a tidied copy of `text`. The error repeats the text, unless it is secret. */
 LG_MUST_USE bool cli_set(struct cli_setting *setting, const char *text, enum cli_source source,
 			 struct lg_error *error);
-/* Takes over a string on the heap, and keeps it for the rest of the run. */
-const char *cli_keep(char *text);
 
 /* Sets what the command line left unset. */
 LG_MUST_USE bool cli_apply_config(const char *path, bool owns_config, struct lg_error *error);

@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-#include "cli/report.h"
+#include "cli/cli.h"
 #include "os/clock.h"
 
 #define QUIET_MS 60000

@@ -9,7 +9,7 @@ static struct lg_arbiter_options shape = { .first = 1, .depth = 4096 };
 static const struct cli_option options[] = {
 	CLI_GENESIS_OPTION("verify every block from height 1 before passing it on", 0),
 	CLI_SNAPSHOT_OPTION("the legacy snapshot that the genesis names", 0),
-	{ "gap-millis", &cli_u64, &patience_ms, .most = INT32_MAX,
+	{ "gap-millis", &cli_u64, &patience_ms, .max = INT32_MAX,
 	  .help = "how long a silent line has to fill a gap" },
 	{ "first", &cli_u64, &shape.first, .help = "the number that the stream must start with" },
 	{ "depth", &cli_u64, &shape.depth, .help = "how many numbers are remembered" },
@@ -52,7 +52,7 @@ static const struct cli_command program = {
 		   "<(ledger-fetch --follow b.example) >chain.frames\n"
 		   "printf '0 1\\n0 4\\n' | ledger-arbiter --tagged --lines 1 --json",
 	.operands = "[LINE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(options),
 	.run = run,
 };

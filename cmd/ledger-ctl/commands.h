@@ -16,4 +16,4 @@ extern const struct cli_command ctl_transfer, ctl_vote, ctl_claim, ctl_bump;
 extern const struct cli_command ctl_submit;
 
 /* For a command with exactly one operand. */
-#define ONE_OPERAND(name) .operands = (name), .least_operands = 1, .most_operands = 1
+#define ONE_OPERAND(name) .operands = (name), .min_operands = 1, .max_operands = 1

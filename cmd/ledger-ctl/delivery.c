@@ -11,8 +11,8 @@ struct delivery_terms delivery = { .sends = true, .patience_seconds = 60 };
 
 const struct cli_option delivery_options[] = {
 	{ "wait", &cli_flag, &delivery.waits, .help = "wait until it is in a block" },
-	{ "timeout", &cli_u64, &delivery.patience_seconds, .placeholder = "SECONDS", .least = 1,
-	  .most = UINT32_MAX, .help = "give up after this long without progress (60)" },
+	{ "timeout", &cli_u64, &delivery.patience_seconds, .placeholder = "SECONDS", .min = 1,
+	  .max = UINT32_MAX, .help = "give up after this long without progress (60)" },
 	{ 0 },
 };
 

@@ -71,7 +71,7 @@ const struct cli_command ctl_tx = {
 static uint64_t most_listed = UINT64_MAX;
 
 static const struct cli_option list_options[] = {
-	{ "limit", &cli_u64, &most_listed, .least = 1, .help = "list only this many" },
+	{ "limit", &cli_u64, &most_listed, .min = 1, .help = "list only this many" },
 	{ 0 },
 };
 

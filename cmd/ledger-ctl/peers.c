@@ -1,6 +1,6 @@
 /* The commands on a node's peers. */
 #include "base/memory.h"
-#include "cli/settings.h"
+#include "cli/cli.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"
 #include "quic/host.h"

@@ -144,7 +144,7 @@ const struct cli_command ctl_submit = {
 	.summary = "Sends signed transactions, and says how each stands. It is safe to repeat.",
 	.example = "ledger-ctl submit --wait pay.frames",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(options, delivery_options),
 	.run = submit,
 };

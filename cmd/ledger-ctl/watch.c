@@ -169,7 +169,7 @@ static const struct cli_option wait_options[] = {
 	{ "voting", &cli_flag, &until_voting, .help = "until the node votes" },
 	{ "height", &cli_i64, &until_height, .placeholder = "H",
 	  .help = "until it has this height" },
-	{ "timeout", &cli_u64, &timeout_seconds, .placeholder = "SECONDS", .most = UINT32_MAX,
+	{ "timeout", &cli_u64, &timeout_seconds, .placeholder = "SECONDS", .max = UINT32_MAX,
 	  .help = "give up after this long (default: never)" },
 	{ 0 },
 };

@@ -184,7 +184,7 @@ static const struct cli_command program = {
 		   "ledger-decode --json --transactions chain.frames\n"
 		   "ledger-decode --timeline --heights 40:42 traffic.frames",
 	.operands = "[FILE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(options, filter_options),
 	.run = run,
 };

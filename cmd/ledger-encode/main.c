@@ -100,7 +100,7 @@ static const struct cli_command program = {
 	.example = "ledger-decode --json in.frames | jq -c 'select(.height != 7)' |\n"
 		   "    ledger-encode >out.frames",
 	.operands = "[FILE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.run = run,
 };
 

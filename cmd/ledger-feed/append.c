@@ -311,7 +311,7 @@ const struct cli_command feed_append = {
 	.example = "echo '{\"type\": \"note\", \"text\": \"hello\"}' |\n"
 		   "    ledger-feed append --genesis genesis.json --key my.key --feed notes",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_writing_options, append_options),
 	.run = append,
 };

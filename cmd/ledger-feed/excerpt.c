@@ -177,7 +177,7 @@ const struct cli_command feed_export = {
 	.summary = "Writes a feed, or a range with the path that verifies it, as frames.",
 	.example = "ledger-feed export --feed notes >notes.feed",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_author_options, feed_range_options),
 	.run = write_range,
 };
@@ -188,8 +188,8 @@ const struct cli_command feed_prove = {
 	.example = "ledger-feed prove 1000 --feed notes |\n"
 		   "    ledger-feed verify --open --genesis genesis.json --author $KEY",
 	.operands = "SEQNO [FILE]",
-	.least_operands = 1,
-	.most_operands = 2,
+	.min_operands = 1,
+	.max_operands = 2,
 	.groups = CLI_GROUPS(feed_author_options),
 	.run = prove,
 };
@@ -200,7 +200,7 @@ const struct cli_command feed_prune = {
 		"Removes content or attachments: in a directory, or from a file to standard output.",
 	.example = "ledger-feed prune --feed notes --content --seqnos 2:10",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(prune_options, feed_range_options),
 	.run = prune,
 };

@@ -105,7 +105,7 @@ static int run(struct cli_words operands)
 
 static const struct cli_option options[] = {
 	CLI_KEY_OPTION("open the private entries that are for this key file", 0),
-	{ "attachment", &cli_u64, &attachment_number, .least = 1, .most = LG_FEED_MAX_ATTACHMENTS,
+	{ "attachment", &cli_u64, &attachment_number, .min = 1, .max = LG_FEED_MAX_ATTACHMENTS,
 	  .help = "write the bytes of each entry's Nth attachment instead" },
 	{ 0 },
 };
@@ -115,7 +115,7 @@ const struct cli_command feed_read = {
 	.summary = "Prints the entries of a file or directory as JSON Lines.",
 	.example = "ledger-feed read --feed notes | jq .content",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_author_options, feed_range_options, options),
 	.run = run,
 };

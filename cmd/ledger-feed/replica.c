@@ -190,7 +190,7 @@ static const struct cli_option pull_options[] = {
 	{ "live", &cli_flag, &wish.live, .help = "stay for new entries, until the feed ends" },
 	{ "no-content", &cli_flag, &wish.without_content, .help = "take only the entries" },
 	{ "attachments", &cli_flag, &wish.with_attachments, .help = "take attachments too" },
-	{ "max-blob", &cli_u64, &wish.max_blob, .placeholder = "BYTES", .most = LG_FEED_MAX_BLOB,
+	{ "max-blob", &cli_u64, &wish.max_blob, .placeholder = "BYTES", .max = LG_FEED_MAX_BLOB,
 	  .help = "leave out larger attachments" },
 	{ 0 },
 };
@@ -201,7 +201,7 @@ const struct cli_command feed_import = {
 	.example =
 		"ledger-feed import --genesis genesis.json --author $KEY --feed notes notes.feed",
 	.operands = "[FILE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(feed_author_options, replica_options),
 	.run = import,
 };
@@ -212,8 +212,8 @@ const struct cli_command feed_pull = {
 	.example =
 		"ledger-feed pull --genesis genesis.json --author $NODE --feed journal 127.0.0.1:53001",
 	.operands = "PEER",
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_author_options, feed_range_options, pull_options, replica_options,
 			     cli_timeout_options),
 	.run = pull,

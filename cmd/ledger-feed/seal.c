@@ -132,7 +132,7 @@ const struct cli_command feed_seal = {
 	.example =
 		"ledger-feed seal --genesis genesis.json --key my.key traffic.frames >traffic.sealed",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_writing_options),
 	.run = run,
 };

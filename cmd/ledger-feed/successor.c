@@ -78,8 +78,8 @@ const struct cli_command feed_successor = {
 	.summary = "Tells which of some feeds goes on from an older one, and from which entry.",
 	.example = "ledger-feed successor --genesis genesis.json --author $OLD a.feed b.feed",
 	.operands = "FILE...",
-	.least_operands = 1,
-	.most_operands = CLI_MANY,
+	.min_operands = 1,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(feed_author_options),
 	.run = run,
 };

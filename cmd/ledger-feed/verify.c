@@ -221,7 +221,7 @@ const struct cli_command feed_verify = {
 		"Says sealed, sealed with omissions, unsealed or forked, or names the first bad entry.",
 	.example = "ledger-feed verify --genesis genesis.json --author $KEY traffic.sealed",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_author_options, checking_options, verify_options),
 	.run = verify,
 };
@@ -232,7 +232,7 @@ const struct cli_command feed_unseal = {
 	.example =
 		"ledger-feed unseal --genesis genesis.json --author $KEY traffic.sealed | ledger-decode",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(feed_author_options, checking_options, unseal_options),
 	.run = unseal,
 };

@@ -20,7 +20,7 @@ static const struct cli_option options[] = {
 	{ "output", &cli_file, &output_path, .letter = 'o',
 	  .help = "write to FILE, and resume where it ends" },
 	{ "traffic", &cli_flag, &traffic, .help = "record live frames with marks, and not blocks" },
-	{ "duration-millis", &cli_u64, &duration_ms, .least = 1,
+	{ "duration-millis", &cli_u64, &duration_ms, .min = 1,
 	  .help = "end --traffic after so long" },
 	{ 0 },
 };
@@ -56,7 +56,7 @@ static const struct cli_command program = {
 		"ledger-fetch --genesis genesis.json 127.0.0.1:53001 127.0.0.1:53002 >chain.frames\n"
 		"ledger-fetch --traffic 127.0.0.1:53001 | ledger-decode",
 	.operands = "SOURCE...",
-	.most_operands = MOST_SOURCES,
+	.max_operands = MOST_SOURCES,
 	.groups = CLI_GROUPS(options, cli_rest_credential_options, cli_timeout_options,
 			     cli_protocol_options),
 	.run = run,

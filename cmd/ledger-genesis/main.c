@@ -65,7 +65,7 @@ static const struct cli_option making_options[] = {
 	{ "validator", &validator_type, .help = "a founder, in the order of proposing" },
 	{ "time", &cli_time, &network.genesis.time, .help = "the chain's start (default: now)" },
 	{ "round-millis", &cli_i64, &network.genesis.round_ms, .placeholder = "MS",
-	  .least = LG_ROUND_MIN_MS, .help = "the length of a voting round (default: an hour)" },
+	  .min = LG_ROUND_MIN_MS, .help = "the length of a voting round (default: an hour)" },
 	{ "snapshot", &cli_file, &network.snapshot, .help = "the legacy balances to start from" },
 	{ "output", &cli_file, &output, .help = "write only the genesis, to this new file" },
 	{ "dir", &cli_dir, &dir, .help = "write the genesis, a policy and a config per validator" },
@@ -186,7 +186,7 @@ static const struct cli_command program = {
 		   "    --fund $ALICE=1000000 --dir net\n"
 		   "ledger-genesis --show net/genesis.json",
 	.operands = "[SNAPSHOT]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(making_options, policy_options, showing_options),
 	.run = run,
 };

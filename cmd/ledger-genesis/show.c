@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/stream.h"
+#include "cli/cli.h"
 
 /* The first four lines are those of upstream's command, which scripts read. */
 void show_text(const struct lg_genesis *genesis, bool in_full)

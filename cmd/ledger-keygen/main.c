@@ -31,8 +31,8 @@ static const struct cli_command program = {
 	.example = "ledger-keygen alice.key\n"
 		   "ledger-keygen --show alice.key",
 	.operands = "FILE",
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(options),
 	.run = run,
 };

@@ -4,8 +4,8 @@
 
 #define BOUNDED_OPTION(name, member, lowest, highest, text)                                        \
 	{                                                                                          \
-		name, &cli_u64, &settings.node.driver.member, .least = (lowest),                   \
-							      .most = (highest), .help = (text)    \
+		name, &cli_u64, &settings.node.driver.member, .min = (lowest), .max = (highest),   \
+							      .help = (text)                       \
 	}
 #define DRIVER_OPTION(name, member, text)                                                          \
 	BOUNDED_OPTION(name, member, 1, LG_DRIVER_OPTION_MAX, text)

@@ -1,7 +1,7 @@
 /* --journal and --mirror. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 #include "node/feeds.h"
 
 extern const struct cli_option feed_options[];

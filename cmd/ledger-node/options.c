@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/settings.h"
+#include "cli/cli.h"
 #include "node/peer_table.h"
 #include "os/disk.h"
 
@@ -44,24 +44,24 @@ const struct cli_option node_options[] = {
 	{ "nethost", &cli_text, &host, .letter = 'H', .placeholder = "HOST",
 	  .help = "the address for QUIC (0.0.0.0; \"::\" serves IPv6 and IPv4)" },
 	{ "netport", &cli_port, &port, .letter = 'p', .help = "its UDP port (52883)" },
-	{ "netmaxinbound", &cli_u64, &max_incoming, .least = 8, .most = 65536,
+	{ "netmaxinbound", &cli_u64, &max_incoming, .min = 8, .max = 65536,
 	  .help = "the most incoming connections (256)" },
 	{ "no-discovery", &cli_flag, &no_discovery, .help = "dial only the peers that are named" },
 	{ "no-extensions", &cli_flag, &no_extensions,
 	  .help = "offer only upstream's protocols, and keep to upstream's driver" },
 	{ "no-ledger", &cli_flag, &settings.no_ledger,
 	  .help = "run no ledger, and offer no ledger protocol" },
-	{ "pool-capacity", &cli_u64, &pool_capacity, .least = 1, .most = 10000000,
+	{ "pool-capacity", &cli_u64, &pool_capacity, .min = 1, .max = 10000000,
 	  .help = "the most transactions that may wait (10000)" },
-	{ "pool-depth", &cli_u64, &pool_depth, .least = 1, .most = 1000000,
+	{ "pool-depth", &cli_u64, &pool_depth, .min = 1, .max = 1000000,
 	  .help = "the most transfers of one sender that may wait (1000)" },
 	{ "relay-floor", &cli_fee, &settings.node.pool.relay_floor,
 	  .help = "the least fee with which a transfer enters the pool (0)" },
 	{ "capture", &cli_file, &settings.node.capture.path,
 	  .help = "record the frames of every link in FILE, FILE.1 ..." },
-	{ "capture-size", &cli_u64, &capture_megabytes, .placeholder = "MB", .least = 1,
-	  .most = 1000000, .help = "the size of each of those files (100)" },
-	{ "capture-files", &cli_u64, &settings.node.capture.files, .least = 2, .most = 1000,
+	{ "capture-size", &cli_u64, &capture_megabytes, .placeholder = "MB", .min = 1,
+	  .max = 1000000, .help = "the size of each of those files (100)" },
+	{ "capture-files", &cli_u64, &settings.node.capture.files, .min = 2, .max = 1000,
 	  .help = "how many to keep (10)" },
 	{ "log-level", &level_type, &settings.log_level,
 	  .help = "error, warn, info or debug (info)" },
@@ -83,9 +83,9 @@ const struct cli_option api_options[] = {
 	{ "restcert", &cli_file, &settings.api.certificate,
 	  .help = "its PEM certificate (default: one of our own in DIR/rest.crt)" },
 	{ "restkey", &cli_file, &settings.api.key, .help = "the key of that certificate" },
-	{ "restrate", &cli_u64, &settings.api.requests_per_second, .least = 1, .most = 1000000,
+	{ "restrate", &cli_u64, &settings.api.requests_per_second, .min = 1, .max = 1000000,
 	  .help = "the most requests a second (2000)" },
-	{ "openport", &cli_port, &settings.api.open_port, .least = 1,
+	{ "openport", &cli_port, &settings.api.open_port, .min = 1,
 	  .help = "serve /health and /metrics here, without TLS or token" },
 	{ "openhost", &cli_text, &settings.api.open_host, .placeholder = "HOST",
 	  .help = "the address of that port (localhost)" },

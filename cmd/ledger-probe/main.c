@@ -19,9 +19,9 @@ static uint64_t interval_ms = 2000, rounds;
 static const struct cli_option options[] = {
 	{ "json", &cli_flag, &json, .help = "print an object for each peer" },
 	{ "watch", &cli_flag, &watch, .help = "repeat until a signal" },
-	{ "interval-millis", &cli_u64, &interval_ms, .least = SHORTEST_INTERVAL_MS,
-	  .most = LONGEST_INTERVAL_MS, .help = "from one round of --watch to the next" },
-	{ "count", &cli_u64, &rounds, .least = 1, .help = "end --watch after so many rounds" },
+	{ "interval-millis", &cli_u64, &interval_ms, .min = SHORTEST_INTERVAL_MS,
+	  .max = LONGEST_INTERVAL_MS, .help = "from one round of --watch to the next" },
+	{ "count", &cli_u64, &rounds, .min = 1, .help = "end --watch after so many rounds" },
 	CLI_GENESIS_OPTION("expect this chain, and not that of most peers", 0),
 	{ 0 },
 };
@@ -85,8 +85,8 @@ static const struct cli_command program = {
 	.example = "ledger-probe 127.0.0.1:53001\n"
 		   "ledger-probe --watch 127.0.0.1:5300{1,2,3,4}",
 	.operands = "PEER...",
-	.least_operands = 1,
-	.most_operands = MOST_PEERS,
+	.min_operands = 1,
+	.max_operands = MOST_PEERS,
 	.groups = CLI_GROUPS(options, cli_timeout_options),
 	.run = run,
 };

@@ -1,7 +1,7 @@
 /* ledger-replay --consensus: a capture through an observer's driver, in virtual time. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 
 extern const struct cli_option replay_consensus_options[];
 

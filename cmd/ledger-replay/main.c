@@ -60,7 +60,7 @@ static const struct cli_command program = {
 		   "ledger-replay --genesis genesis.json --consensus chain.frames traffic.frames\n"
 		   "ledger-replay --receipt paid.json --validators validators.txt",
 	.operands = "[FILE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options,
 			     replay_consensus_options, replay_peer_options, cli_timeout_options,
 			     cli_protocol_options),

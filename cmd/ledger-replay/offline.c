@@ -22,7 +22,7 @@ static int64_t validators_height;
 const struct cli_option replay_offline_options[] = {
 	{ "into", &cli_dir, &into, .help = "store the blocks in this data directory, for a node" },
 	CLI_HEIGHTS_OPTION("stop after height B; A must be left out", 0),
-	{ "validators-at", &cli_i64, &validators_height, .placeholder = "HEIGHT", .least = 1,
+	{ "validators-at", &cli_i64, &validators_height, .placeholder = "HEIGHT", .min = 1,
 	  .help = "print only the validators who certify this height" },
 	{ 0 },
 };

@@ -1,7 +1,7 @@
 /* ledger-replay by default: blocks through the rules, and perhaps into a data directory. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 
 /* --json, which every mode takes. */
 extern bool replay_json;

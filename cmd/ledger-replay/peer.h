@@ -1,7 +1,7 @@
 /* ledger-replay --peer: frames to a live node. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 
 extern const struct cli_option replay_peer_options[];
 

@@ -1,7 +1,7 @@
 #include "peer_filter.h"
 
 #include "chain/verifier.h"
-#include "cli/report.h"
+#include "cli/cli.h"
 #include "wire/signing.h"
 
 static const char *const reasons[OMISSIONS] = {

@@ -1,7 +1,7 @@
 /* The frames to send to a peer, one at a time, each with the time at which it is due. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 #include "os/input.h"
 #include "peer_filter.h"
 

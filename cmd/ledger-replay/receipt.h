@@ -1,7 +1,7 @@
 /* ledger-replay --receipt: checks a proof of payment against validators that the user trusts. */
 #pragma once
 
-#include "cli/option.h"
+#include "cli/cli.h"
 
 extern const struct cli_option replay_receipt_options[];
 

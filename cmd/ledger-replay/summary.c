@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "cli/stream.h"
+#include "cli/cli.h"
 
 static void put_validators(struct lg_json *json, const struct lg_validators *validators)
 {

@@ -1,7 +1,7 @@
 #include "ledger-testnet/layout.h"
 
 #include "base/memory.h"
-#include "cli/settings.h"
+#include "cli/cli.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
 #include "conf/key_file.h"

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/settings.h"
 #include "ledger-testnet/nodes.h"
 #include "os/clock.h"
 #include "os/signals.h"
@@ -16,16 +15,16 @@ static const struct cli_option options[] = {
 };
 
 static const struct cli_option shaping_options[] = {
-	{ "validators", &cli_u64, &layout.validators, .least = 1, .most = MOST_NODES,
+	{ "validators", &cli_u64, &layout.validators, .min = 1, .max = MOST_NODES,
 	  .help = "how many (4)" },
-	{ "base-port", &cli_port, &layout.base_port, .least = 1,
+	{ "base-port", &cli_port, &layout.base_port, .min = 1,
 	  .help = "the first node's UDP port; its HTTP port is 100 more (53001)" },
-	{ "tx-rate", &cli_u64, &layout.tx_rate, .least = 1, .most = LG_DRIVER_OPTION_MAX,
+	{ "tx-rate", &cli_u64, &layout.tx_rate, .min = 1, .max = LG_DRIVER_OPTION_MAX,
 	  .help = "transactions a second that the network may make (50)" },
 	{ "no-extensions", &cli_flag, &layout.no_extensions,
 	  .help = "have the nodes keep to upstream's protocol" },
 	{ "time", &cli_time, &layout.time, .help = "the start of the chain (now)" },
-	{ "round-millis", &cli_i64, &layout.round_ms, .least = LG_ROUND_MIN_MS,
+	{ "round-millis", &cli_i64, &layout.round_ms, .min = LG_ROUND_MIN_MS,
 	  .help = "the length of a round of validator elections (60000)" },
 	CLI_SHARED_OPTION(snapshot, cli_file, NULL, "legacy balances that can be claimed", 0),
 	{ 0 },

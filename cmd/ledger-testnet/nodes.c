@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/settings.h"
+#include "cli/cli.h"
 #include "client/http.h"
 #include "conf/file.h"
 #include "os/failure.h"

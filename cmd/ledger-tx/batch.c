@@ -85,7 +85,7 @@ const struct cli_command tx_batch = {
 		"ledger-tx batch --genesis genesis.json --key alice.key --nonce 0 --fee 0.001 \\\n"
 		"    pay.csv >pay.frames",
 	.operands = "[FILE]",
-	.most_operands = 1,
+	.max_operands = 1,
 	.groups = CLI_GROUPS(tx_payer_options),
 	.run = run,
 };

@@ -77,7 +77,7 @@ static const struct cli_option options[] = {
 	{ "to", &cli_address, &recipient, .help = "the recipient", .flags = CLI_REQUIRED },
 	{ "amount", &cli_amount, &amount, .help = "what the recipient gets",
 	  .flags = CLI_REQUIRED },
-	{ "count", &cli_u64, &copies, .help = "sign this many, with rising nonces", .least = 1 },
+	{ "count", &cli_u64, &copies, .help = "sign this many, with rising nonces", .min = 1 },
 	{ 0 },
 };
 

@@ -70,10 +70,10 @@ static int run(struct cli_words names)
 static const struct cli_option options[] = {
 	{ "dir", &cli_dir, &dir, .help = "for chains, which are kept, and nodes",
 	  .flags = CLI_REQUIRED },
-	{ "runs", &cli_u64, &settings.runs, .help = "samples for each row (3)", .least = 1,
-	  .most = MOST_SAMPLES },
+	{ "runs", &cli_u64, &settings.runs, .help = "samples for each row (3)", .min = 1,
+	  .max = MOST_SAMPLES },
 	{ "shrink", &cli_u64, &settings.shrink, .help = "divide sizes and durations by this",
-	  .least = 1, .most = 100 },
+	  .min = 1, .max = 100 },
 	{ "base-port", &cli_port, &settings.port, .help = "the first of 20 loopback ports (9301)" },
 	{ 0 },
 };
@@ -85,7 +85,7 @@ static const struct cli_command program = {
 	.example = "make bench BENCH='--runs 5 replay sync'",
 	.manual = "ledgerkit-speed(7)",
 	.operands = "[PART...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(options),
 	.run = run,
 };

@@ -10,11 +10,11 @@ static uint64_t loss, duplicates, delay_ms, jitter_ms, largest;
 static const struct cli_option options[] = {
 	{ "listen", &cli_port, &port, .help = "the port on 127.0.0.1, or 0 for a free one" },
 	{ "target", &cli_port, &target, .flags = CLI_REQUIRED, .help = "the port to relay to" },
-	{ "loss", &cli_u64, &loss, .most = 100, .help = "lose this percentage" },
-	{ "duplicates", &cli_u64, &duplicates, .most = 100, .help = "repeat this percentage" },
-	{ "delay-millis", &cli_u64, &delay_ms, .most = 60000, .help = "delay each way" },
-	{ "jitter-millis", &cli_u64, &jitter_ms, .most = 60000, .help = "up to this much more" },
-	{ "largest", &cli_u64, &largest, .most = 65535, .help = "drop longer datagrams" },
+	{ "loss", &cli_u64, &loss, .max = 100, .help = "lose this percentage" },
+	{ "duplicates", &cli_u64, &duplicates, .max = 100, .help = "repeat this percentage" },
+	{ "delay-millis", &cli_u64, &delay_ms, .max = 60000, .help = "delay each way" },
+	{ "jitter-millis", &cli_u64, &jitter_ms, .max = 60000, .help = "up to this much more" },
+	{ "largest", &cli_u64, &largest, .max = 65535, .help = "drop longer datagrams" },
 	{ 0 },
 };
 

@@ -83,7 +83,7 @@ static const struct cli_command program = {
 	.summary = "Writes well-formed frames made by chance, after the models that it reads.",
 	.example = "random-frames --seed 7 traffic.frames",
 	.operands = "[FILE...]",
-	.most_operands = CLI_MANY,
+	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(options),
 	.run = run,
 };

@@ -55,8 +55,8 @@ static const struct cli_command program = {
 	.summary = "Signs the ballots on standard input again, for nil.",
 	.example = "sign-nil test/data/ledger/chain-basic <ballots.frames",
 	.operands = "CHAIN-DIRECTORY",
-	.least_operands = 1,
-	.most_operands = 1,
+	.min_operands = 1,
+	.max_operands = 1,
 	.run = run,
 };
 
