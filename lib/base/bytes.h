@@ -1,6 +1,10 @@
-/* Borrowed bytes, growing bytes, and big-endian reading and writing of both. */
+/*
+ * Bytes in three forms: a span borrows them, a buffer owns them and grows, and a blob shares them
+ * among owners. Numbers are read from a span and written to a buffer in big-endian order.
+ */
 #pragma once
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/common.h"
@@ -148,3 +152,25 @@ void lg_put_format(struct lg_buf *buf, const char *format, ...) LG_PRINTF(2);
 /* A 32-bit length ahead of what it measures: begin, write, then end with what begin returned. */
 size_t lg_length_begin(struct lg_buf *buf);
 void lg_length_end(struct lg_buf *buf, size_t begun);
+
+/* Bytes that never change and have several owners, such as one frame in many send queues. */
+
+struct lg_blob {
+	_Atomic uint32_t owners;
+	size_t len;
+	uint8_t bytes[];
+};
+
+/* A copy of `bytes` that the caller owns. Owners may be on different threads. */
+struct lg_blob *lg_blob_new(struct lg_span bytes);
+/* The same from a buffer, which it frees. */
+struct lg_blob *lg_blob_take(struct lg_buf *buf);
+/* Adds an owner, and returns `blob`. */
+struct lg_blob *lg_blob_share(struct lg_blob *blob);
+/* Takes NULL too. */
+void lg_blob_release(struct lg_blob *blob);
+
+static inline struct lg_span lg_blob_span(const struct lg_blob *blob)
+{
+	return (struct lg_span){ blob->bytes, blob->len };
+}

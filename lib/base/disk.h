@@ -1,6 +1,9 @@
 /*
  * The disk as a table of functions, so that the simulator can lose, tear and fail writes. Embed it
  * in the implementation. Errors name the path; any call may give LG_EIO or LG_ENOSPACE.
+ *
+ * Symbolic links are followed. A dangling one is refused with LG_ECONFIG and never counts as a
+ * missing file, because its target may lie on a volume that is not mounted.
  */
 #pragma once
 
@@ -32,9 +35,14 @@ struct lg_disk {
 	bool (*write)(struct lg_file *file, uint64_t offset, struct lg_span bytes,
 		      struct lg_error *error);
 	bool (*truncate)(struct lg_file *file, uint64_t size, struct lg_error *error);
+	/* LG_EMISSING if the path by which the file was opened no longer leads to it. */
+	bool (*check_name)(struct lg_file *file, struct lg_error *error);
 	/* Makes the content and size durable, but not the name. */
 	bool (*sync)(struct lg_file *file, struct lg_error *error);
 
+	/* The path that a link leads to, or a copy of any other. The caller frees it. Or NULL. */
+	char *(*resolve)(struct lg_disk *disk, const char *path, struct lg_error *error);
+	/* These two act on a link itself. To replace a file, resolve its path first. */
 	bool (*rename)(struct lg_disk *disk, const char *from, const char *to,
 		       struct lg_error *error);
 	/* A file that is not there is no failure. */

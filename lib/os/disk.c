@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,6 +27,40 @@ static bool fail(struct lg_error *error, const char *path, const char *action)
 	return lg_fail(error, code, "%s: cannot %s: %s", path, action, strerror(errno));
 }
 
+bool lg_refuse_dangling_link(const char *path, struct lg_error *error)
+{
+	char *copy = lg_strdup(path), *part = copy, target[PATH_MAX];
+	struct stat status;
+	ssize_t len = -1;
+
+	while (stat(part, &status) != 0 && errno == ENOENT && strcmp(part, ".") != 0 &&
+	       (len = readlink(part, target, sizeof target)) < 0)
+		part = dirname(part);
+	if (len >= 0)
+		lg_error_set(
+			error, LG_ECONFIG,
+			"%s: is a symbolic link to %.*s, which is missing; mount or restore that, or remove the link",
+			part, (int)len, target);
+	free(copy);
+	return len < 0;
+}
+
+static char *resolve(struct lg_disk *disk, const char *path, struct lg_error *error)
+{
+	struct stat status;
+
+	(void)disk;
+	if (!lg_refuse_dangling_link(path, error))
+		return NULL;
+	if (lstat(path, &status) != 0 || !S_ISLNK(status.st_mode))
+		return lg_strdup(path);
+	char *target = realpath(path, NULL);
+
+	if (target == NULL)
+		fail(error, path, "follow the link");
+	return target;
+}
+
 static struct lg_file *open_file(struct lg_disk *disk, const char *path, enum lg_open_mode mode,
 				 struct lg_error *error)
 {
@@ -33,9 +69,12 @@ static struct lg_file *open_file(struct lg_disk *disk, const char *path, enum lg
 		[LG_OPEN_UPDATE] = O_RDWR | O_CREAT,
 		[LG_OPEN_EMPTY] = O_RDWR | O_CREAT | O_TRUNC,
 	};
-	int fd = open(path, flags[mode] | O_CLOEXEC, 0644);
 
 	(void)disk;
+	if (!lg_refuse_dangling_link(path, error))
+		return NULL;
+	int fd = open(path, flags[mode] | O_CLOEXEC, 0644);
+
 	if (fd < 0) {
 		fail(error, path, "open it");
 		return NULL;
@@ -113,6 +152,20 @@ static bool truncate_file(struct lg_file *file, uint64_t size, struct lg_error *
 	return ftruncate(file->fd, (off_t)size) == 0 || fail(error, file->path, "truncate it");
 }
 
+static bool check_name(struct lg_file *file, struct lg_error *error)
+{
+	struct stat opened, named;
+
+	if (fstat(file->fd, &opened) != 0 || stat(file->path, &named) != 0)
+		return errno == ENOENT || errno == ENOTDIR
+			       ? lg_fail(error, LG_EMISSING,
+					 "%s: was deleted or moved while in use", file->path)
+			       : fail(error, file->path, "find it");
+	return (opened.st_dev == named.st_dev && opened.st_ino == named.st_ino) ||
+	       lg_fail(error, LG_EMISSING, "%s: was replaced by another file while in use",
+		       file->path);
+}
+
 static bool sync_file(struct lg_file *file, struct lg_error *error)
 {
 	return fdatasync(file->fd) == 0 || fail(error, file->path, "sync it");
@@ -151,6 +204,8 @@ static bool make_directory(struct lg_disk *disk, const char *path, struct lg_err
 	if (stat(path, &status) == 0)
 		return S_ISDIR(status.st_mode) ||
 		       lg_fail(error, LG_EIO, "%s: is not a directory", path);
+	if (!lg_refuse_dangling_link(path, error))
+		return false;
 
 	char *copy = lg_strdup(path);
 	const char *parent = dirname(copy);
@@ -173,7 +228,9 @@ struct lg_disk *lg_os_disk(void)
 		.read = read_file,
 		.write = write_file,
 		.truncate = truncate_file,
+		.check_name = check_name,
 		.sync = sync_file,
+		.resolve = resolve,
 		.rename = rename_file,
 		.remove = remove_file,
 		.make_directory = make_directory,
@@ -181,4 +238,34 @@ struct lg_disk *lg_os_disk(void)
 	};
 
 	return &disk;
+}
+
+static bool is_full(int cause)
+{
+	return cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+}
+
+void lg_error_of_open(struct lg_error *error, const char *path)
+{
+	if (errno == ENOENT)
+		lg_error_set(error, LG_EMISSING, "%s: no such file or directory; check the path",
+			     path);
+	else if (errno == EEXIST)
+		lg_error_set(error, LG_EEXISTS,
+			     "%s: already exists, and is never replaced; choose another name",
+			     path);
+	else if (is_full(errno))
+		lg_error_of_write(error, path);
+	else
+		lg_error_set(error, LG_ECONFIG, "%s: cannot open: %s", path, strerror(errno));
+}
+
+void lg_error_of_write(struct lg_error *error, const char *path)
+{
+	if (is_full(errno))
+		lg_error_set(error, LG_ENOSPACE, "%s: cannot write: %s; make room and try again",
+			     path, strerror(errno));
+	else
+		lg_error_set(error, errno == EPIPE ? LG_ECLOSED : LG_EIO, "%s: cannot write: %s",
+			     path, strerror(errno));
 }

@@ -1,7 +1,21 @@
-/* The real disk. */
+/* The real disk, and the wording of what errno says about a file. */
 #pragma once
 
 #include "base/disk.h"
+#include "base/error.h"
+
+/* Fails with LG_ECONFIG if `path`, or a directory on the way to it, is a link to nothing. */
+LG_MUST_USE bool lg_refuse_dangling_link(const char *path, struct lg_error *error);
 
 /* It has no state: any thread may use it, and nobody frees it. */
 struct lg_disk *lg_os_disk(void);
+
+/* errno as an error, for a file that the user named. Each is false, as lg_fail is. */
+
+void lg_error_of_open(struct lg_error *error, const char *path);
+void lg_error_of_write(struct lg_error *error, const char *path);
+
+/* LG_EMISSING, LG_EEXISTS, LG_ENOSPACE or LG_ECONFIG. */
+#define lg_fail_to_open(error, path) (lg_error_of_open(error, path), lg_failed())
+/* LG_ECLOSED, LG_ENOSPACE or LG_EIO. */
+#define lg_fail_to_write(error, path) (lg_error_of_write(error, path), lg_failed())

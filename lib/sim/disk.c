@@ -180,6 +180,14 @@ static bool truncate_file(struct lg_file *file, uint64_t size, struct lg_error *
 	return true;
 }
 
+static bool check_name(struct lg_file *file, struct lg_error *error)
+{
+	return is_usable(file, error) &&
+	       (lg_names_present(&file->disk->names, file->path) == file->content ||
+		lg_fail(error, LG_EMISSING, "%s: was deleted or replaced while in use",
+			file->path));
+}
+
 static bool sync_file(struct lg_file *file, struct lg_error *error)
 {
 	if (!is_usable(file, error))
@@ -191,6 +199,12 @@ static bool sync_file(struct lg_file *file, struct lg_error *error)
 	if (!file->disk->dead)
 		lg_content_fail_sync(file->content);
 	return false;
+}
+
+/* There are no links. */
+static char *resolve(struct lg_disk *table, const char *path, struct lg_error *error)
+{
+	return is_powered(disk_of(table), path, error) ? lg_strdup(path) : NULL;
 }
 
 static bool rename_file(struct lg_disk *table, const char *from, const char *to,
@@ -246,7 +260,9 @@ struct lg_sim_disk *lg_sim_disk_new(uint64_t seed)
 		.read = read_file,
 		.write = write_file,
 		.truncate = truncate_file,
+		.check_name = check_name,
 		.sync = sync_file,
+		.resolve = resolve,
 		.rename = rename_file,
 		.remove = remove_file,
 		.make_directory = make_directory,

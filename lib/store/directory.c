@@ -98,12 +98,19 @@ bool lg_directory_save(const struct lg_directory *directory, const char *name, s
 		       struct lg_error *error)
 {
 	struct lg_disk *disk = directory->disk;
-	char *path = lg_directory_path(directory, name);
+	char *link = lg_directory_path(directory, name);
+	char *path = disk->resolve(disk, link, error);
+
+	free(link);
+	if (path == NULL)
+		return false;
 	char *temporary = lg_format("%s.tmp", path);
+	char *parent = lg_format("%.*s", LG_MAX((int)(strrchr(path, '/') - path), 1), path);
 	bool saved = write_durably(disk, temporary, bytes, error) &&
 		     disk->rename(disk, temporary, path, error) &&
-		     disk->sync_directory(disk, directory->path, error);
+		     disk->sync_directory(disk, parent, error);
 
+	free(parent);
 	free(temporary);
 	free(path);
 	return saved;

@@ -1,8 +1,6 @@
 #include "wire/frame.h"
 
-#include "wire/mark.h"
-
-#define EXTENSION_MOST 65536
+#define EXTENSION_MAX 65536
 #define FIRST_EXTENSION 61000
 #define FIRST_FEED_TYPE 61100
 #define FIRST_MARK_TYPE 61200
@@ -20,13 +18,13 @@ static const struct lg_frame_spec specs[] = {
 
 	{ LG_FRAME_FEATURES, "features", LG_FAMILY_CONTROL, 8, 8 },
 	{ LG_FRAME_GRANT, "grant", LG_FAMILY_CONTROL, 5, 5 },
-	{ LG_FRAME_PEER_LIST, "peer-list", LG_FAMILY_CONTROL, 8, EXTENSION_MOST },
+	{ LG_FRAME_PEER_LIST, "peer-list", LG_FAMILY_CONTROL, 8, EXTENSION_MAX },
 
-	{ LG_FRAME_GETANCPKGINFO, "getancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MOST },
-	{ LG_FRAME_ANCPKGINFO, "ancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MOST },
-	{ LG_FRAME_GETPKGTXNS, "getpkgtxns", LG_FAMILY_PACKAGE, 0, EXTENSION_MOST },
-	{ LG_FRAME_PKGTXNS, "pkgtxns", LG_FAMILY_PACKAGE, 0, EXTENSION_MOST },
-	{ LG_FRAME_NOTFOUND, "notfound", LG_FAMILY_PACKAGE, 0, EXTENSION_MOST },
+	{ LG_FRAME_GETANCPKGINFO, "getancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
+	{ LG_FRAME_ANCPKGINFO, "ancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
+	{ LG_FRAME_GETPKGTXNS, "getpkgtxns", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
+	{ LG_FRAME_PKGTXNS, "pkgtxns", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
+	{ LG_FRAME_NOTFOUND, "notfound", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
 
 	{ LG_FRAME_FEED_ENTRY, "entry", LG_FAMILY_FEED, 0, 655360 },
 	{ LG_FRAME_FEED_REQUEST_RANGE, "request-range", LG_FAMILY_FEED, 0, 128 },
@@ -81,7 +79,7 @@ struct lg_frame_spec lg_frame_spec(uint16_t type)
 	if (type >= FIRST_FEED_TYPE && type < FIRST_MARK_TYPE)
 		unknown.least = 1;
 	else if (type >= FIRST_EXTENSION && type <= LAST_MARK_TYPE)
-		unknown.most = EXTENSION_MOST;
+		unknown.most = EXTENSION_MAX;
 	return unknown;
 }
 
@@ -152,4 +150,27 @@ void lg_put_frame(struct lg_buf *buf, const struct lg_frame *frame)
 
 	lg_put_span(buf, frame->body);
 	lg_length_end(buf, begun);
+}
+
+struct lg_mark lg_mark_decode(struct lg_span body)
+{
+	struct lg_reader reader = { .rest = body };
+	struct lg_mark mark;
+
+	mark.time_us = lg_read_i64(&reader);
+	mark.direction = lg_read_u8(&reader);
+	mark.dropped = lg_read_u32(&reader);
+	mark.peer = reader.rest;
+	return mark;
+}
+
+void lg_put_mark_frame(struct lg_buf *buf, const struct lg_mark *mark)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_MARK);
+
+	lg_put_i64(buf, mark->time_us);
+	lg_put_u8(buf, mark->direction);
+	lg_put_u32(buf, mark->dropped);
+	lg_put(buf, mark->peer.p, LG_MIN(mark->peer.len, LG_MARK_PEER_MAX));
+	lg_length_end(buf, frame);
 }

@@ -1,4 +1,7 @@
-/* Frames: the header, and what each type may carry. */
+/*
+ * Frames: the header, the sizes that each type may have, and the marks that a capture puts between
+ * frames. The bodies of other frames are in wire/control.h and wire/packet.h.
+ */
 #pragma once
 
 #include "base/bytes.h"
@@ -99,3 +102,24 @@ struct lg_frame lg_frame_of(struct lg_span bytes);
 /* Begin, write the body, then give what begin returned to lg_length_end. */
 size_t lg_frame_begin(struct lg_buf *buf, uint16_t type);
 void lg_put_frame(struct lg_buf *buf, const struct lg_frame *frame);
+
+/*
+ * A mark tells when the next frame of a capture crossed which link. Its body is an i64 time, a u8
+ * direction, a u32 count of dropped frames, and the peer's name to the end.
+ */
+
+#define LG_MARK_PEER_MAX 255
+
+enum lg_direction { LG_RECEIVED, LG_SENT };
+
+struct lg_mark {
+	int64_t time_us; /* since the Unix epoch */
+	uint8_t direction;
+	uint32_t dropped;    /* frames that the recorder lost just before this one */
+	struct lg_span peer; /* foreign text: escape it */
+};
+
+/* Takes a body whose size the header check has passed. `peer` points into it. */
+struct lg_mark lg_mark_decode(struct lg_span body);
+/* A longer name than LG_MARK_PEER_MAX is cut. */
+void lg_put_mark_frame(struct lg_buf *buf, const struct lg_mark *mark);

@@ -25,3 +25,10 @@ lg_record_header_decode(const uint8_t bytes[LG_RECORD_HEADER_SIZE],
 LG_MUST_USE bool lg_record_holds(const struct lg_record_header *header, struct lg_span block);
 
 void lg_put_record(struct lg_buf *buf, struct lg_span block);
+
+/* CRC-32C (Castagnoli), which none of our libraries offers. */
+
+uint32_t lg_crc32c(struct lg_span bytes);
+
+/* What lg_crc32c runs on a processor that has no instruction for it. */
+uint32_t lg_crc32c_portable(struct lg_span bytes);
