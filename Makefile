@@ -1,23 +1,40 @@
 # Sources are found by their place: lib/*/ is the library, cmd/ledger-*/ is one program each,
 # and cmd/cli/ is what the programs share. test/*.mk and share/*.mk add the other targets.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libsodium gnutls nettle hogweed libngtcp2 libngtcp2_crypto_gnutls libuv jansson libcurl \
-	libmicrohttpd sqlite3 libsecp256k1 libcbor
+PACKAGES := libsodium gnutls nettle hogweed libuv jansson libcurl libmicrohttpd sqlite3 \
+	libsecp256k1 libcbor
+
+# A peer can abort ngtcp2 before 1.4. Where the system's is that old, set-up fetches a later one,
+# which every build then links statically. NGTCP2=system takes the system's all the same.
+FETCHED := .deps/ngtcp2
+system_ngtcp2_is_old := $(shell $(PKG_CONFIG) --atleast-version=1.4 libngtcp2 2>/dev/null || echo yes)
+ifneq ($(filter-out system,$(NGTCP2)),)
+$(error NGTCP2 is "$(NGTCP2)"; set it to "system", or leave it out)
+else ifneq ($(and $(if $(NGTCP2),,yes),$(system_ngtcp2_is_old),$(wildcard $(FETCHED)/version)),)
+NGTCP2_IN_USE := fetched $(file <$(FETCHED)/version)
+NGTCP2_CFLAGS := -isystem $(FETCHED)/include
+NGTCP2_LIBS := $(FETCHED)/libngtcp2_crypto_gnutls.a $(FETCHED)/libngtcp2.a
+else
+NGTCP2_IN_USE := system $(shell $(PKG_CONFIG) --modversion libngtcp2 2>/dev/null)
+PACKAGES += libngtcp2 libngtcp2_crypto_gnutls
+endif
+
 package_flags = $(shell $(PKG_CONFIG) $(1) $(PACKAGES) 2>/dev/null)
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wno-format-truncation -Wvla
 PACKAGE_CFLAGS := $(call package_flags,--cflags)
 PACKAGE_LIBS := $(call package_flags,--libs)
-LG_CPPFLAGS = -D_GNU_SOURCE -DLG_VERSION='"$(VERSION)"' -Ilib -Icmd $(PACKAGE_CFLAGS) $(CPPFLAGS)
+LG_CPPFLAGS = -D_GNU_SOURCE -DLG_VERSION='"$(VERSION)"' -Ilib -Icmd $(NGTCP2_CFLAGS) $(PACKAGE_CFLAGS) \
+	$(CPPFLAGS)
 LG_CFLAGS = -std=c11 -pthread -fstack-protector-strong $(WARNINGS) $(WERROR) $(CFLAGS)
 # --as-needed leaves each program with only the shared libraries that it calls.
-LG_LDLIBS = -Wl,--as-needed $(LDLIBS) $(PACKAGE_LIBS) -lcsv -lm
+LG_LDLIBS = -Wl,--as-needed $(LDLIBS) $(NGTCP2_LIBS) $(PACKAGE_LIBS) -lcsv -lm
 
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 LIBRARY := $(BUILD)/libledgerkit.a
@@ -46,13 +63,22 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 all: $(LIBRARY) $(PROGRAMS)
 
 setup:
-	@share/setup.sh build
+	@share/setup.sh --refresh build
 
-demo: setup
+demo:
+	@share/setup.sh build
 	@$(MAKE) $(SUBMAKE_FLAGS) all
 	@PATH="$(abspath $(BUILD))/bin:$$PATH" share/demo.sh
 
-$(BUILD)/obj/%.o: %.c
+# Every object depends on this record, so a change of release or of ngtcp2 rebuilds them all.
+BUILT_WITH := ledgerkit $(VERSION), ngtcp2 $(NGTCP2_IN_USE)
+ifneq ($(strip $(file <$(BUILD)/built-with)),$(strip $(BUILT_WITH)))
+.PHONY: $(BUILD)/built-with
+endif
+$(BUILD)/built-with:
+	@mkdir -p $(@D) && echo '$(BUILT_WITH)' >$@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/built-with
 	$(if $(PACKAGE_LIBS),,$(error some libraries are missing; "make setup" installs or names them))
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(LG_CPPFLAGS) $(LG_CFLAGS) -MMD -MP -c -o $@ $<

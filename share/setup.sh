@@ -1,12 +1,19 @@
 #!/usr/bin/env bash
-# setup.sh GROUP...: installs, with apt, whatever those groups need and this machine lacks. Where
-# there is no apt, it names what is missing.
+# setup.sh [--refresh] GROUP...: installs, with apt, whatever those groups need and this machine
+# lacks. Where there is no apt, it names what is missing. Two things that a distribution may lack go
+# into .deps instead: a later ngtcp2, and aioquic for the tests. --refresh asks the mirror for
+# ngtcp2 again, whatever came of the last attempt.
 set -euo pipefail
+cd "$(dirname "$0")/.."
+
+# Pinned, because the test peer reaches into its private parts.
+aioquic=aioquic==1.3.0
 
 read -ra compiler <<<"${CC:-cc}"
 pkg_config=${PKG_CONFIG:-pkg-config}
 
-# A group, what it needs (a program, pkg-config module, header or clang runtime), and its package.
+# A group, what it needs (a program, pkg-config module, header, Python module or clang runtime),
+# and its package.
 needs() {
 	cat <<-EOF
 		build program ${compiler[0]} gcc
@@ -31,6 +38,7 @@ needs() {
 		test program git git
 		test program jq jq
 		test program patch patch
+		test python ensurepip python3-venv
 		test program setpriv util-linux
 		interop program javac default-jdk-headless
 		interop program mvn maven
@@ -57,6 +65,7 @@ is_present() {
 	case $1 in
 	program) command -v "$2" ;;
 	module) "$pkg_config" --exists "$2" ;;
+	python) python3 -c "import $2" ;;
 	runtime) [[ -e $(clang -print-file-name="libclang_rt.$2-$(uname -m).a") ]] ;;
 	header) echo "#include <$2>" | "${compiler[@]}" -E - ;;
 	esac >/dev/null 2>&1
@@ -104,9 +113,49 @@ install_packages() {
 		give_up "apt failed"
 }
 
+# A failure is remembered, so that it is reported once and later targets do not wait for the mirror.
+fetch_ngtcp2() {
+	local log=.deps/ngtcp2.log
+
+	if [[ ${NGTCP2:-} == system ]] || "$pkg_config" --atleast-version=1.4 libngtcp2; then
+		return
+	fi
+	[[ $1 == --refresh || ! (-e .deps/ngtcp2/version || -e $log) ]] || return 0
+	mkdir -p .deps
+	if share/fetch-ngtcp2.sh .deps/ngtcp2 >$log 2>&1; then
+		rm $log
+		echo "setup: builds now use ngtcp2 $(<.deps/ngtcp2/version), from this machine's mirror." >&2
+	elif [[ -e .deps/ngtcp2/version ]]; then
+		echo "setup: keeping ngtcp2 $(<.deps/ngtcp2/version); $log says why the mirror gave none." >&2
+	else
+		cat >&2 <<-EOF
+			setup: ngtcp2 1.4 or later cannot be had here ($log says why), so builds use the
+			system's $("$pkg_config" --modversion libngtcp2). Any peer can abort a program that is built on it: connect only to peers
+			that you trust, and let no others reach a node's UDP port. "make setup" tries again.
+		EOF
+	fi
+}
+
+# Only one suite needs it, so a failure here is left for that suite to report.
+install_aioquic() {
+	local home=.deps/python
+
+	if grep -qsx "$aioquic" $home/installed && $home/bin/python -c 'import aioquic' 2>/dev/null; then
+		return
+	fi
+	echo "setup: installing $aioquic with pip into $home, for the tests." >&2
+	if python3 -m venv --clear $home && $home/bin/python -m pip install --quiet "$aioquic"; then
+		echo "$aioquic" >$home/installed
+	else
+		echo "setup: pip could not install it, so the tests of QUIC frames will fail." >&2
+	fi
+}
+
 find_missing "$@"
 if ((${#missing[@]} > 0)); then
 	install_packages
 	find_missing "$@"
 	((${#missing[@]} == 0)) || give_up "apt did not provide everything"
 fi
+[[ " $* " != *" build "* ]] || fetch_ngtcp2 "$1"
+[[ " $* " != *" test "* ]] || install_aioquic

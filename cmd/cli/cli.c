@@ -1,6 +1,7 @@
 /* From the command line to a running command. */
 #include "cli/cli.h"
 
+#include <ngtcp2/ngtcp2.h>
 #include <signal.h>
 #include <sodium.h>
 
@@ -172,6 +173,7 @@ int cli_main(const struct cli_command *program, int argc, char **argv)
 		cli_print_help(program, parser.command);
 	} else if (wants_version) {
 		cli_print("%s (ledgerkit) %s\n", program->name, LG_VERSION);
+		cli_print("ngtcp2 %s\n", ngtcp2_version(0)->version_str);
 	} else {
 		read_config(program);
 		check_usage(parser.command, parser.operands);
