@@ -1,8 +1,8 @@
 # test/unit/NAME.c is one cmocka program, test/support/tools/NAME.c a program that the bats files
-# drive, and test/support/*.c is linked into both.
+# drive. Both link test/support/*.c and the simulated world, test/sim/*.c.
 
 SUPPORT_LIBRARY := $(BUILD)/libsupport.a
-TEST_LIBRARIES := $(SUPPORT_LIBRARY) $(CLI_LIBRARY) $(LIBRARY)
+TEST_LIBRARIES := $(SUPPORT_LIBRARY) $(BUILD)/libworld.a $(CLI_LIBRARY) $(LIBRARY)
 UNIT_TESTS := $(patsubst test/%.c,$(BUILD)/test/%,$(wildcard test/unit/*.c))
 TEST_TOOLS := $(patsubst test/support/%.c,$(BUILD)/test/%,$(wildcard test/support/tools/*.c))
 

@@ -1,19 +1,25 @@
+/*
+ * Explains a capture. Its messages drive an observer's replica, on a clock that follows its marks,
+ * and each height that is decided and each view that fails is reported.
+ */
 #include "consensus.h"
 
+#include <sqlite3.h>
 #include <stdlib.h>
 
-#include "base/map.h"
+#include "base/text.h"
 #include "cli/cli.h"
-#include "sim/node.h"
-#include "sim/puppet.h"
+#include "driver/replica.h"
+#include "mempool/pool.h"
 #include "store/ledger.h"
 #include "verdicts.h"
 #include "wire/packet.h"
 
+#define TICK_MS 1000
 /* Longer than any timeout, so a longer pause would change nothing. */
-#define LONGEST_PAUSE_MS 120000
-/* A capture is the sum of many peers' traffic, so no limit for one peer may apply. */
-#define UNLIMITED_RATE 1000000
+#define MAX_PAUSE_MS 120000
+/* Of messages that wait for the next height to begin. */
+#define MAX_EARLY_BYTES (16 * LG_MIB)
 
 static bool chosen;
 
@@ -25,30 +31,75 @@ const struct cli_option replay_consensus_options[] = {
 };
 
 static struct {
-	struct lg_world *world;
-	struct lg_sim_node node;
-	struct lg_puppet speaker;
+	struct lg_ledger *ledger;
+	struct lg_pool *pool;
+	struct lg_replica *replica;
+	struct lg_now now;
+	uint64_t tick_ms;
 	bool has_marks;
 
-	/* Blocks from batches, as decision frames by height, until the capture shows a need. */
-	struct lg_map shelf;
+	sqlite3 *scratch;
+	struct lg_buf early; /* frames, all of early_height */
+	int64_t early_height;
+
 	const char *how; /* the frame in hand would decide a height */
 	bool is_following, has_reported;
 	int64_t highest_seen;
-
-	struct lg_round round; /* after the last step */
+	struct lg_round round; /* as it was last reported on */
 	uint64_t height_began_ms;
 } replay;
 
-static const struct lg_chain *chain(void)
+static struct lg_chain *chain(void)
 {
-	return lg_driver_chain(replay.node.driver);
+	return lg_ledger_chain(replay.ledger);
 }
 
 static int64_t tip_height(void)
 {
 	return lg_chain_tip(chain())->height;
 }
+
+/*
+ * What grows with the chain lies in a temporary database, which has no name and so leaves nothing
+ * behind: the blocks that the capture has not needed yet, and the hashes of those committed.
+ */
+
+#define SCRATCH_TABLES \
+	"PRAGMA journal_mode = OFF;" \
+	"CREATE TABLE decisions (height INTEGER PRIMARY KEY, frame BLOB);" \
+	"CREATE TABLE hashes (height INTEGER PRIMARY KEY, hash BLOB)"
+
+static void check_scratch(bool has_worked)
+{
+	struct lg_error error;
+
+	if (!has_worked && !lg_fail(&error, LG_EIO, "temporary file: %s; set TMPDIR to another place",
+				    sqlite3_errmsg(replay.scratch)))
+		cli_exit(&error);
+}
+
+/* Runs a statement with a height and perhaps bytes. Appends what it selects to `out`, if any. */
+static bool query(const char *sql, int64_t height, struct lg_span bytes, struct lg_buf *out)
+{
+	sqlite3_stmt *statement;
+
+	check_scratch(sqlite3_prepare_v2(replay.scratch, sql, -1, &statement, NULL) == SQLITE_OK);
+	sqlite3_bind_int64(statement, 1, height);
+	if (bytes.len > 0)
+		sqlite3_bind_blob64(statement, 2, bytes.p, bytes.len, SQLITE_STATIC);
+
+	bool has_row = sqlite3_step(statement) == SQLITE_ROW;
+
+	if (has_row) {
+		const uint8_t *selected = sqlite3_column_blob(statement, 0);
+
+		lg_put_span(out, (struct lg_span){ selected, (size_t)sqlite3_column_bytes(statement, 0) });
+	}
+	check_scratch(sqlite3_finalize(statement) == SQLITE_OK);
+	return has_row;
+}
+
+/* Reports */
 
 static bool has_messages(const struct lg_round *round)
 {
@@ -57,7 +108,7 @@ static bool has_messages(const struct lg_round *round)
 
 static uint64_t elapsed_ms(void)
 {
-	return has_messages(&replay.round) ? replay.world->now_ms - replay.height_began_ms : 0;
+	return has_messages(&replay.round) ? replay.now.ms - replay.height_began_ms : 0;
 }
 
 static void report_view(bool is_last)
@@ -67,119 +118,249 @@ static void report_view(bool is_last)
 		      elapsed_ms());
 }
 
-static void report_block(int64_t height)
+static void committed(void *context, const struct lg_block *block)
 {
-	struct lg_buf storage = { 0 };
-	struct lg_error error;
-	struct lg_block block;
+	int64_t height = block->header.height;
 
-	if (!lg_ledger_load(replay.node.ledger, height, &storage, &block, &error))
-		cli_exit(&error);
-	if (height == replay.round.height && block.certificate.view > replay.round.view &&
+	(void)context;
+	query("INSERT INTO hashes VALUES (?, ?)", height, LG_SPAN_OF(block->hash), NULL);
+	if (!replay.is_following || lg_contradicts(&cli_shared.trusted, height, &block->hash))
+		return;
+	if (height == replay.round.height && block->certificate.view > replay.round.view &&
 	    has_messages(&replay.round))
 		report_view(false);
 	replay.has_reported = true;
-	say_decided(&block, lg_chain_validators_at(chain(), height)->count, replay.how,
+	say_decided(block, lg_chain_validators_at(chain(), height)->count, replay.how,
 		    height == replay.round.height ? elapsed_ms() : 0);
-	lg_buf_free(&storage);
 }
 
-static void stepped(struct lg_sim_node *node)
+static void report_progress(void)
 {
 	struct lg_round round;
 
-	if (!lg_driver_round(node->driver, &round))
-		return;
-	for (int64_t height = replay.round.height; replay.is_following && height < round.height;
-	     height++)
-		report_block(height);
+	lg_replica_round(replay.replica, &round);
 	if (round.height == replay.round.height && round.view != replay.round.view)
 		report_view(false);
 	if (round.height != replay.round.height || !has_messages(&replay.round))
-		replay.height_began_ms = replay.world->now_ms;
+		replay.height_began_ms = replay.now.ms;
 	replay.round = round;
 }
 
-static void pass_time(uint64_t ms)
+/* What would halt a node */
+
+static bool is_another_committed(const struct lg_block *block)
 {
-	if (!lg_world_run(replay.world, replay.world->now_ms + ms))
-		abort();
+	struct lg_buf hash = { 0 };
+	bool differs = query("SELECT hash FROM hashes WHERE height = ?", block->header.height,
+			     (struct lg_span){ 0 }, &hash) &&
+		       !lg_span_equal(lg_buf_span(&hash), LG_SPAN_OF(block->hash));
+
+	lg_buf_free(&hash);
+	return differs;
 }
 
-static void speak(struct lg_span frame, const char *how)
+/* Keys that were voted out cannot halt a node, so over a third of the present ones must sign. */
+static bool is_certified_rival(const struct lg_block *block)
 {
-	struct lg_endpoint *address = &replay.speaker.party.address;
-	uint8_t *site = address->ip + 13;
+	const struct lg_validators *present = lg_chain_tip(chain())->validators;
+	size_t signers = 0;
 
-	/*
-	 * What a captured peer forged must not silence the others, so we come back as someone else.
-	 * Two bytes make more sites than a node keeps penalties, so one is always free.
-	 */
-	while (lg_gateway_penalty_ms(replay.node.gateway, address, replay.world->now_ms) != 0)
-		lg_store_be(site, 2, lg_load_be(site, 2) + 1);
+	for (size_t i = 0; i < block->certificate.count; i++)
+		signers += lg_validators_has(present, &block->certificate.entries[i].signer);
+	return 3 * signers > present->count && lg_chain_is_certified(chain(), block);
+}
+
+static bool check_for_fork(const struct lg_block *block, struct lg_error *error)
+{
+	const struct lg_tip *tip = lg_chain_tip(chain());
+	int64_t height = block->header.height;
+
+	if (height <= tip->height && is_another_committed(block) && is_certified_rival(block))
+		return lg_fail(error, LG_EINVALID,
+			       "a node would halt here: fork: two certified blocks at height %" PRId64
+			       ", ours and %s", height, LG_HEX(block->hash));
+	if (height == tip->height + 1 && !lg_hash_equal(&block->header.parent, &tip->hash) &&
+	    is_certified_rival(block))
+		return lg_fail(error, LG_EINVALID,
+			       "a node would halt here: fork: the chain has diverged; the certified "
+			       "block %s of height %" PRId64 " does not follow our tip",
+			       LG_HEX(block->hash), height);
+	return true;
+}
+
+static bool check_trusted(struct lg_error *error)
+{
+	const struct lg_tip *tip = lg_chain_tip(chain());
+
+	return tip->height == 0 || !lg_contradicts(&cli_shared.trusted, tip->height, &tip->hash) ||
+	       lg_fail(error, LG_EINVALID,
+		       "a node would halt here: the chain's block of height %" PRId64
+		       " differs from the trusted block %s",
+		       tip->height, LG_HEX(cli_shared.trusted.hash));
+}
+
+/* Driving the replica */
+
+/* Follows each event. What an observer would pass on has nowhere to go. */
+static bool end_event(struct lg_error *error)
+{
+	struct lg_outgoing out;
+
+	while (lg_replica_next_outgoing(replay.replica, &out))
+		lg_blob_release(out.frame);
+	return check_trusted(error);
+}
+
+static void hold_early(const struct lg_message *message, struct lg_span frame)
+{
+	if (replay.early_height != lg_message_height(message))
+		replay.early.len = 0;
+	replay.early_height = lg_message_height(message);
+	if (replay.early.len + frame.len <= MAX_EARLY_BYTES)
+		lg_put_span(&replay.early, frame);
+}
+
+/* `frame` is a consensus frame that is known to be well formed. */
+static bool run_message(struct lg_span frame, struct lg_error *error)
+{
+	struct lg_blob *blob = lg_blob_new(frame);
+	struct lg_frame own = lg_frame_of(lg_blob_span(blob));
+	struct lg_packet packet;
+	const struct lg_message *message = &packet.message;
+	enum lg_verdict verdict;
+	bool goes_on = lg_rule_holds(lg_packet_decode(&own, &packet), error);
+
+	if (goes_on && lg_message_height(message) == tip_height() + 2)
+		hold_early(message, frame);
+	else if (goes_on)
+		goes_on = (message->kind != LG_DECISION || check_for_fork(&message->decision, error)) &&
+			  lg_replica_message(replay.replica, message, blob, replay.now, &verdict, error) &&
+			  end_event(error);
+	lg_blob_release(blob);
+	return goes_on;
+}
+
+static bool run_early_messages(struct lg_error *error)
+{
+	if (replay.early_height != tip_height() + 1)
+		return true;
+	for (struct lg_span rest = lg_buf_span(&replay.early); rest.len > 0;) {
+		size_t size = LG_FRAME_HEADER_SIZE + lg_load_be(rest.p + 4, 4);
+
+		if (!run_message((struct lg_span){ rest.p, size }, error))
+			return false;
+		rest = lg_span_after(rest, size);
+	}
+	replay.early.len = 0;
+	return true;
+}
+
+/* Does all that is due, and then moves the clock from one timer or tick to the next. */
+static bool pass_time(uint64_t ms, struct lg_error *error)
+{
+	for (uint64_t until_ms = replay.now.ms + ms, next_ms = replay.now.ms;;) {
+		replay.now.wall_ms += (int64_t)(next_ms - replay.now.ms);
+		replay.now.ms = next_ms;
+		if (!run_early_messages(error))
+			return false;
+		if (lg_replica_deadline(replay.replica) <= next_ms &&
+		    !(lg_replica_timers(replay.replica, replay.now, error) && end_event(error)))
+			return false;
+		if (replay.tick_ms <= next_ms) {
+			replay.tick_ms += TICK_MS;
+			if (!lg_replica_tick(replay.replica, replay.now, error) || !end_event(error))
+				return false;
+		}
+		report_progress();
+		next_ms = LG_MIN(lg_replica_deadline(replay.replica), replay.tick_ms);
+		if (replay.now.ms == until_ms && next_ms > until_ms)
+			return true;
+		next_ms = LG_MIN(LG_MAX(next_ms, replay.now.ms), until_ms);
+	}
+}
+
+static bool deliver(struct lg_span frame, const char *how, struct lg_error *error)
+{
 	replay.how = how;
-	lg_puppet_send(lg_puppet_reach(&replay.speaker, &replay.node.party), frame);
-	pass_time(0);
+	return run_message(frame, error) && pass_time(0, error);
 }
+
+/* Reading the capture */
 
 /* The time is the capture's word, so it is kept to where sums with it cannot overflow. */
 static void set_clock(int64_t wall_ms)
 {
-	wall_ms = LG_MIN(LG_MAX(wall_ms, 0), INT64_MAX / 2);
-	replay.world->epoch_ms = wall_ms - (int64_t)replay.world->now_ms;
+	replay.now.wall_ms = LG_MIN(LG_MAX(wall_ms, 0), INT64_MAX / 2);
 }
 
-static void follow_mark(const struct lg_frame *frame)
+static bool follow_mark(const struct lg_frame *frame, struct lg_error *error)
 {
 	int64_t wall_ms = LG_MAX(lg_mark_decode(frame->body).time_us, 0) / 1000;
-	int64_t pause_ms = wall_ms - lg_sim_node_now(&replay.node).wall_ms;
+	int64_t pause_ms = wall_ms - replay.now.wall_ms;
 
-	if (replay.has_marks && pause_ms > 0)
-		pass_time((uint64_t)LG_MIN(pause_ms, LONGEST_PAUSE_MS));
+	if (replay.has_marks && pause_ms > 0 &&
+	    !pass_time((uint64_t)LG_MIN(pause_ms, MAX_PAUSE_MS), error))
+		return false;
 	if (!replay.has_marks || pause_ms > 0)
 		set_clock(wall_ms);
 	replay.has_marks = true;
+	return true;
 }
 
-static void shelve(const struct lg_batch *batch)
+/* A block from a batch is used only once the capture shows that its height is over. */
+static void set_aside(const struct lg_batch *batch)
 {
 	for (const struct lg_block *block = batch->blocks; block < batch->blocks + batch->count;
 	     block++) {
 		struct lg_buf frame = { 0 };
 
-		if (block->header.height <= tip_height() ||
-		    lg_map_get(&replay.shelf, &block->header.height))
+		if (block->header.height <= tip_height())
 			continue;
 		lg_put_message_frame(&frame,
 				     &(struct lg_message){ LG_DECISION, .decision = *block });
-		*(struct lg_buf *)lg_map_put(&replay.shelf, &block->header.height) = frame;
+		query("INSERT OR IGNORE INTO decisions VALUES (?, ?)", block->header.height,
+		      lg_buf_span(&frame), NULL);
+		lg_buf_free(&frame);
 	}
 }
 
-static void catch_up_to(int64_t height)
+static bool catch_up_to(int64_t height, struct lg_error *error)
 {
-	int64_t next = tip_height() + 1;
+	const struct lg_span none = { 0 };
+	struct lg_buf frame = { 0 };
+	bool goes_on = true;
 
-	for (struct lg_buf *frame; next <= height && (frame = lg_map_get(&replay.shelf, &next));
-	     next++) {
-		speak(lg_buf_span(frame), "batch");
-		lg_buf_free(frame);
-		lg_map_remove(&replay.shelf, &next);
+	for (int64_t next = tip_height() + 1; goes_on && next <= height &&
+	     query("SELECT frame FROM decisions WHERE height = ?", next, none, &frame); next++) {
+		query("DELETE FROM decisions WHERE height = ?", next, none, NULL);
+		goes_on = deliver(lg_buf_span(&frame), "batch", error);
+		frame.len = 0;
 	}
+	lg_buf_free(&frame);
+	return goes_on;
 }
 
-static void take_message(const struct lg_message *message, struct lg_span frame)
+static bool take_transaction(const struct lg_tx *tx, struct lg_error *error)
+{
+	replay.how = "precommits";
+	return lg_pool_submit(replay.pool, tx, 0, replay.now.wall_ms).rule != LG_VALID ||
+	       (lg_replica_work(replay.replica, replay.now, error) && end_event(error) &&
+		pass_time(0, error));
+}
+
+static bool take_message(const struct lg_message *message, struct lg_span frame, struct lg_error *error)
 {
 	int64_t height = lg_message_height(message);
 
 	/* A message just one height ahead may only have overtaken the end of this one. */
-	if (height > tip_height() + 2 || !has_messages(&replay.round))
-		catch_up_to(height - 1);
+	if (height > 0 && (height > tip_height() + 2 || !has_messages(&replay.round)) &&
+	    !catch_up_to(height - 1, error))
+		return false;
 	replay.is_following = true;
 	replay.highest_seen = LG_MAX(replay.highest_seen, height);
 	if (!replay.has_marks && message->kind == LG_PROPOSAL)
 		set_clock(message->proposal.block.header.time);
-	speak(frame, message->kind == LG_DECISION ? "decision" : "precommits");
+	return deliver(frame, message->kind == LG_DECISION ? "decision" : "precommits", error);
 }
 
 static bool take_frame(void *context, const struct lg_input_item *item, struct lg_error *error)
@@ -188,24 +369,16 @@ static bool take_frame(void *context, const struct lg_input_item *item, struct l
 
 	(void)context;
 	if (item->frame.type == LG_FRAME_MARK)
-		follow_mark(&item->frame);
+		return follow_mark(&item->frame, error);
 	if (lg_frame_spec(item->frame.type).family != LG_FAMILY_LEDGER)
 		return true;
 	if (!lg_rule_holds(lg_packet_decode(&item->frame, &packet), error))
 		return false;
+	if (packet.type == LG_FRAME_CONSENSUS)
+		return take_message(&packet.message, item->bytes, error);
 	if (packet.type == LG_FRAME_BLOCK_BATCH)
-		shelve(&packet.batch);
-	else if (packet.type == LG_FRAME_CONSENSUS)
-		take_message(&packet.message, item->bytes);
-	else if (packet.type == LG_FRAME_TRANSACTION)
-		speak(item->bytes, "precommits");
-	if (lg_driver_is_ready(replay.node.driver))
-		return true;
-
-	struct lg_driver_report report;
-
-	lg_driver_report(replay.node.driver, replay.world->now_ms, &report);
-	return lg_fail(error, LG_EINVALID, "a node would halt here: %s", report.halt_reason);
+		set_aside(&packet.batch);
+	return packet.type != LG_FRAME_TRANSACTION || take_transaction(&packet.tx, error);
 }
 
 static bool conclude(struct lg_error *error)
@@ -228,36 +401,33 @@ static bool conclude(struct lg_error *error)
 	return true;
 }
 
-static bool set_stage(struct lg_sigcache *cache, struct lg_error *error)
+static bool start(struct lg_sigcache *cache, struct lg_error *error)
 {
-	struct lg_sim_node_setup setup = {
-		.chain = { cli_genesis(), cli_policy(), cli_snapshot(), .cache = cache },
-		.options = lg_driver_defaults(),
-		.pool = LG_POOL_DEFAULTS,
-		.stepped = stepped,
-	};
+	struct lg_chain_options options = { cli_genesis(), cli_policy(), cli_snapshot(), .cache = cache };
+	enum lg_sign_state_found found;
 
-	setup.options.trusted = cli_shared.trusted;
-	setup.options.tx_rate = setup.options.height_rate = UNLIMITED_RATE;
-	replay.world = lg_world_new(0, cli_genesis()->time);
-	replay.world->weather = (struct lg_weather){ .window = SIZE_MAX };
-	replay.shelf = LG_MAP(int64_t, struct lg_buf);
+	check_scratch(sqlite3_open("", &replay.scratch) == SQLITE_OK &&
+		      sqlite3_exec(replay.scratch, SCRATCH_TABLES, NULL, NULL, NULL) == SQLITE_OK);
+	replay.now.wall_ms = cli_genesis()->time;
+	replay.tick_ms = TICK_MS;
 	replay.round.height = 1;
-	lg_sim_node_init(&replay.node, replay.world, "observer", &setup);
-	lg_puppet_init(&replay.speaker, replay.world, "capture", LG_PROTOCOL_LEDGERKIT);
-	return lg_sim_node_start(&replay.node, error);
+	replay.ledger = lg_ledger_new_unlogged(&options, error);
+	if (replay.ledger == NULL)
+		return false;
+	replay.pool = lg_pool_new(chain(), LG_POOL_DEFAULTS);
+	replay.replica = lg_replica_new(
+		&(struct lg_replica_options){ .ledger = replay.ledger, .pool = replay.pool, .hooks.committed = committed },
+		&found, error);
+	return replay.replica != NULL && lg_replica_start(replay.replica, replay.now, error);
 }
 
-static void clear_stage(void)
+static void stop(void)
 {
-	struct lg_buf *frame;
-
-	for (size_t cursor = 0; (frame = lg_map_next(&replay.shelf, &cursor)) != NULL;)
-		lg_buf_free(frame);
-	lg_map_free(&replay.shelf);
-	lg_party_hang_up_all(&replay.speaker.party, false);
-	lg_sim_node_free(&replay.node);
-	lg_world_free(replay.world);
+	lg_replica_free(replay.replica);
+	lg_pool_free(replay.pool);
+	lg_ledger_close(replay.ledger);
+	lg_buf_free(&replay.early);
+	sqlite3_close(replay.scratch);
 }
 
 int replay_consensus(struct cli_words paths)
@@ -266,13 +436,13 @@ int replay_consensus(struct cli_words paths)
 		cli_usage_error("--consensus needs --genesis");
 
 	struct lg_sigcache *cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
-	struct lg_error error, afterthought;
+	struct lg_error error, ignored;
 	bool was_read =
-		set_stage(cache, &error) && cli_read_frames(paths, take_frame, NULL, &error);
+		start(cache, &error) && cli_read_frames(paths, take_frame, NULL, &error);
 	bool is_whole = (was_read || error.code == LG_ECUT) &&
-			conclude(was_read ? &error : &afterthought) && was_read;
+			conclude(was_read ? &error : &ignored) && was_read;
 
-	clear_stage();
+	stop();
 	lg_sigcache_free(cache);
 	cli_flush();
 	return is_whole ? CLI_DONE : cli_fail(&error);

@@ -1,4 +1,4 @@
-/* ledger-replay --consensus: a capture through an observer's driver, in virtual time. */
+/* ledger-replay --consensus: a capture through an observer's replica, in virtual time. */
 #pragma once
 
 #include "cli/cli.h"

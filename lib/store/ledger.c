@@ -90,6 +90,14 @@ struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct
 	return NULL;
 }
 
+struct lg_ledger *lg_ledger_new_unlogged(const struct lg_chain_options *options,
+					 struct lg_error *error)
+{
+	struct lg_ledger ledger = { .chain = lg_chain_new(options, error) };
+
+	return ledger.chain == NULL ? NULL : lg_memdup(&ledger, sizeof ledger);
+}
+
 void lg_ledger_close(struct lg_ledger *ledger)
 {
 	if (ledger == NULL)
@@ -135,6 +143,10 @@ bool lg_ledger_load(const struct lg_ledger *ledger, int64_t height, struct lg_bu
 bool lg_ledger_commit(struct lg_ledger *ledger, const struct lg_block *block, enum lg_rule *rule,
 		      struct lg_error *error)
 {
+	if (ledger->blocks == NULL) {
+		*rule = lg_chain_commit(ledger->chain, block);
+		return true;
+	}
 	*rule = lg_chain_check_certified(ledger->chain, block);
 	if (*rule != LG_VALID)
 		return true;
@@ -162,7 +174,7 @@ bool lg_ledger_sync(struct lg_ledger *ledger, struct lg_error *error)
 bool lg_ledger_end_group(struct lg_ledger *ledger, struct lg_error *error)
 {
 	ledger->grouping = false;
-	return lg_block_log_end_group(ledger->blocks, error);
+	return ledger->blocks == NULL || lg_block_log_end_group(ledger->blocks, error);
 }
 
 bool lg_ledger_reopen(struct lg_ledger *ledger, struct lg_error *error)

@@ -37,6 +37,12 @@ struct lg_ledger_options {
  * LG_ECUT if the watcher gave up, or the disk's error.
  */
 struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct lg_error *error);
+/*
+ * A ledger with no directory and no log, for an observer's replica in a tool. It commits to its
+ * chain alone and cannot load a block. NULL as lg_chain_new fails.
+ */
+struct lg_ledger *lg_ledger_new_unlogged(const struct lg_chain_options *options,
+					 struct lg_error *error);
 /* Syncs nothing, so end any group first. Takes NULL too. */
 void lg_ledger_close(struct lg_ledger *ledger);
 

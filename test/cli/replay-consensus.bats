@@ -77,3 +77,29 @@ only() {
 	run -1 explain "$CHAIN/blocks.frames"
 	[[ $output == *"holds no ballot, proposal or decision" ]]
 }
+
+@test "messages that overtake the end of the height before are held for their own" {
+	{
+		only '.height == 1 and .type == "proposal"'
+		only '.height == 2 and .type != "decision"'
+		only '.height == 1 and .type == "precommit"'
+	} >overtaken
+	run -0 explain overtaken
+	[[ ${lines[-1]} == "height 2: decided "*"seen as precommits" ]]
+}
+
+@test "a capture that contradicts the trusted block is explained up to that block" {
+	other=$(ledger-decode --json --blocks "$CHAIN/blocks.frames" | jq -rs '.[0].hash')
+	run -1 --separate-stderr explain --trusted "3:$other" "$CHAIN/traffic.frames"
+	[[ ${lines[-1]} == "height 2: decided"* ]]
+	[[ $stderr == *"a node would halt here: "*"height 3 differs from the trusted block"* ]]
+}
+
+@test "blocks that wait for their turn take no memory" {
+	ledger-decode --json "$CHAIN/blocks.frames" | jq -cs '.[0] | .blocks |= [.[0] | del(.hash)]' >one
+	# About 100 MB of blocks, for heights that the capture never reaches.
+	jq -c '.blocks[0].transactions |= [limit(500; repeat(.[0]))] | .blocks[0].height = range(1000; 2000)' \
+		one | ledger-encode >ahead
+	(ulimit -d 60000 && explain ahead "$CHAIN/traffic.frames") >explained
+	explain "$CHAIN/traffic.frames" | cmp - explained
+}

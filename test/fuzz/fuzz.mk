@@ -15,5 +15,5 @@ fuzz:
 	@PATH="$(abspath $(BUILD))/bin:$$PATH" test/fuzz/run.sh $(FUZZ_BUILD) $(FUZZ_SECONDS) $(FUZZERS)
 
 $(BUILD)/fuzzers/%: LDFLAGS += -fsanitize=fuzzer
-$(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(LIBRARY)
+$(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/libworld.a $(LIBRARY)
 	$(link)

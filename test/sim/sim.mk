@@ -5,7 +5,10 @@ SEEDS ?= 1000
 FIRST ?= 1
 VALIDATORS ?= 0
 
-$(SIMULATOR): $(call objects_of,test/sim/*.c) $(LIBRARY)
+$(BUILD)/libworld.a: $(call objects_of,test/sim/*.c)
+	$(archive)
+
+$(SIMULATOR): $(call objects_of,test/sim/simulate/*.c) $(BUILD)/libworld.a $(LIBRARY)
 	$(link)
 
 .PHONY: sim sim-mutants

@@ -1,6 +1,6 @@
 /* What goes wrong with networks, processes, disks and clocks, and the operator who restarts. */
 #include "base/memory.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "store/check.h"
 #include "store/group.h"
 #include "store/sign_file.h"

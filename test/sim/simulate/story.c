@@ -1,5 +1,5 @@
 /* The course of a run, and the checks of liveness that end each of its acts. */
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 
 #define BEAT_MS 100
 #define PATROL_BEATS 10

@@ -1,6 +1,6 @@
 /* Peers without a validator's key, each of which troubles one node. */
 
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "wire/package.h"
 
 #define FLOOD_FRAMES 6

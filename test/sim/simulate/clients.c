@@ -1,6 +1,6 @@
 /* Users who pay, and validators who vote one more in and out again. */
 #include "base/memory.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "wire/signing.h"
 
 #define RESUBMIT_EVERY_MS 5000

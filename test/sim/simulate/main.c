@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 
 #define TRACE_LINES 120
 #define REPEAT_EVERY 20

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "wire/signing.h"
 
 static void send_to(struct run *run, struct seat *seat, const struct lg_message *message)

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "consensus/engine.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "store/sign_file.h"
 #include "wire/signing.h"
 

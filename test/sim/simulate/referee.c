@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "driver/early.h"
 #include "driver/exchange.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "store/ledger.h"
 #include "wire/signing.h"
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "sim/run.h"
+#include "sim/simulate/run.h"
 #include "store/directory.h"
 
 #define GENESIS_TIME 1700000000000
