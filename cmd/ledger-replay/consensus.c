@@ -13,6 +13,7 @@
 #include "mempool/pool.h"
 #include "store/ledger.h"
 #include "verdicts.h"
+#include "wire/mark.h"
 #include "wire/packet.h"
 
 #define TICK_MS 1000
@@ -64,17 +65,18 @@ static int64_t tip_height(void)
  * behind: the blocks that the capture has not needed yet, and the hashes of those committed.
  */
 
-#define SCRATCH_TABLES \
-	"PRAGMA journal_mode = OFF;" \
-	"CREATE TABLE decisions (height INTEGER PRIMARY KEY, frame BLOB);" \
+#define SCRATCH_TABLES                                                                             \
+	"PRAGMA journal_mode = OFF;"                                                               \
+	"CREATE TABLE decisions (height INTEGER PRIMARY KEY, frame BLOB);"                         \
 	"CREATE TABLE hashes (height INTEGER PRIMARY KEY, hash BLOB)"
 
 static void check_scratch(bool has_worked)
 {
 	struct lg_error error;
 
-	if (!has_worked && !lg_fail(&error, LG_EIO, "temporary file: %s; set TMPDIR to another place",
-				    sqlite3_errmsg(replay.scratch)))
+	if (!has_worked &&
+	    !lg_fail(&error, LG_EIO, "temporary file: %s; set TMPDIR to another place",
+		     sqlite3_errmsg(replay.scratch)))
 		cli_exit(&error);
 }
 
@@ -93,7 +95,8 @@ static bool query(const char *sql, int64_t height, struct lg_span bytes, struct 
 	if (has_row) {
 		const uint8_t *selected = sqlite3_column_blob(statement, 0);
 
-		lg_put_span(out, (struct lg_span){ selected, (size_t)sqlite3_column_bytes(statement, 0) });
+		lg_put_span(out, (struct lg_span){ selected,
+						   (size_t)sqlite3_column_bytes(statement, 0) });
 	}
 	check_scratch(sqlite3_finalize(statement) == SQLITE_OK);
 	return has_row;
@@ -176,15 +179,18 @@ static bool check_for_fork(const struct lg_block *block, struct lg_error *error)
 	int64_t height = block->header.height;
 
 	if (height <= tip->height && is_another_committed(block) && is_certified_rival(block))
-		return lg_fail(error, LG_EINVALID,
-			       "a node would halt here: fork: two certified blocks at height %" PRId64
-			       ", ours and %s", height, LG_HEX(block->hash));
+		return lg_fail(
+			error, LG_EINVALID,
+			"a node would halt here: fork: two certified blocks at height %" PRId64
+			", ours and %s",
+			height, LG_HEX(block->hash));
 	if (height == tip->height + 1 && !lg_hash_equal(&block->header.parent, &tip->hash) &&
 	    is_certified_rival(block))
-		return lg_fail(error, LG_EINVALID,
-			       "a node would halt here: fork: the chain has diverged; the certified "
-			       "block %s of height %" PRId64 " does not follow our tip",
-			       LG_HEX(block->hash), height);
+		return lg_fail(
+			error, LG_EINVALID,
+			"a node would halt here: fork: the chain has diverged; the certified "
+			"block %s of height %" PRId64 " does not follow our tip",
+			LG_HEX(block->hash), height);
 	return true;
 }
 
@@ -233,8 +239,10 @@ static bool run_message(struct lg_span frame, struct lg_error *error)
 	if (goes_on && lg_message_height(message) == tip_height() + 2)
 		hold_early(message, frame);
 	else if (goes_on)
-		goes_on = (message->kind != LG_DECISION || check_for_fork(&message->decision, error)) &&
-			  lg_replica_message(replay.replica, message, blob, replay.now, &verdict, error) &&
+		goes_on = (message->kind != LG_DECISION ||
+			   check_for_fork(&message->decision, error)) &&
+			  lg_replica_message(replay.replica, message, blob, replay.now, &verdict,
+					     error) &&
 			  end_event(error);
 	lg_blob_release(blob);
 	return goes_on;
@@ -268,7 +276,8 @@ static bool pass_time(uint64_t ms, struct lg_error *error)
 			return false;
 		if (replay.tick_ms <= next_ms) {
 			replay.tick_ms += TICK_MS;
-			if (!lg_replica_tick(replay.replica, replay.now, error) || !end_event(error))
+			if (!lg_replica_tick(replay.replica, replay.now, error) ||
+			    !end_event(error))
 				return false;
 		}
 		report_progress();
@@ -330,8 +339,10 @@ static bool catch_up_to(int64_t height, struct lg_error *error)
 	struct lg_buf frame = { 0 };
 	bool goes_on = true;
 
-	for (int64_t next = tip_height() + 1; goes_on && next <= height &&
-	     query("SELECT frame FROM decisions WHERE height = ?", next, none, &frame); next++) {
+	for (int64_t next = tip_height() + 1;
+	     goes_on && next <= height &&
+	     query("SELECT frame FROM decisions WHERE height = ?", next, none, &frame);
+	     next++) {
 		query("DELETE FROM decisions WHERE height = ?", next, none, NULL);
 		goes_on = deliver(lg_buf_span(&frame), "batch", error);
 		frame.len = 0;
@@ -348,7 +359,8 @@ static bool take_transaction(const struct lg_tx *tx, struct lg_error *error)
 		pass_time(0, error));
 }
 
-static bool take_message(const struct lg_message *message, struct lg_span frame, struct lg_error *error)
+static bool take_message(const struct lg_message *message, struct lg_span frame,
+			 struct lg_error *error)
 {
 	int64_t height = lg_message_height(message);
 
@@ -403,7 +415,8 @@ static bool conclude(struct lg_error *error)
 
 static bool start(struct lg_sigcache *cache, struct lg_error *error)
 {
-	struct lg_chain_options options = { cli_genesis(), cli_policy(), cli_snapshot(), .cache = cache };
+	struct lg_chain_options options = { cli_genesis(), cli_policy(), cli_snapshot(),
+					    .cache = cache };
 	enum lg_sign_state_found found;
 
 	check_scratch(sqlite3_open("", &replay.scratch) == SQLITE_OK &&
@@ -415,9 +428,11 @@ static bool start(struct lg_sigcache *cache, struct lg_error *error)
 	if (replay.ledger == NULL)
 		return false;
 	replay.pool = lg_pool_new(chain(), LG_POOL_DEFAULTS);
-	replay.replica = lg_replica_new(
-		&(struct lg_replica_options){ .ledger = replay.ledger, .pool = replay.pool, .hooks.committed = committed },
-		&found, error);
+	replay.replica =
+		lg_replica_new(&(struct lg_replica_options){ .ledger = replay.ledger,
+							     .pool = replay.pool,
+							     .hooks.committed = committed },
+			       &found, error);
 	return replay.replica != NULL && lg_replica_start(replay.replica, replay.now, error);
 }
 
@@ -437,8 +452,7 @@ int replay_consensus(struct cli_words paths)
 
 	struct lg_sigcache *cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
 	struct lg_error error, ignored;
-	bool was_read =
-		start(cache, &error) && cli_read_frames(paths, take_frame, NULL, &error);
+	bool was_read = start(cache, &error) && cli_read_frames(paths, take_frame, NULL, &error);
 	bool is_whole = (was_read || error.code == LG_ECUT) &&
 			conclude(was_read ? &error : &ignored) && was_read;
 

@@ -48,7 +48,7 @@ only() {
 }
 
 @test "a flood of forged ballots neither stalls it nor hides the real ones" {
-	# Every 50 bring a penalty. These signatures are out of range, and so cheap to refuse.
+	# These signatures are out of range, and so cheap to refuse.
 	only '.height == 1 and .type == "prevote"' | ledger-decode --json |
 		jq -cs '.[0] | .signature = "f" * 128' | ledger-encode >forged
 	for _ in {1..14}; do cat forged forged >twice && mv twice forged; done
@@ -100,6 +100,6 @@ only() {
 	# About 100 MB of blocks, for heights that the capture never reaches.
 	jq -c '.blocks[0].transactions |= [limit(500; repeat(.[0]))] | .blocks[0].height = range(1000; 2000)' \
 		one | ledger-encode >ahead
-	(ulimit -d 60000 && explain ahead "$CHAIN/traffic.frames") >explained
+	(cap_memory 48 && explain ahead "$CHAIN/traffic.frames") >explained
 	explain "$CHAIN/traffic.frames" | cmp - explained
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "store/ledger.h"
+#include "wire/packet.h"
 
 #define DIAL_EVERY_MS 1000
 #define FIRST_EPHEMERAL_PORT 32768
@@ -68,13 +69,28 @@ static void closed(struct lg_party *party, struct lg_end *end)
 	lg_gateway_closed(node_of(party)->gateway, end->state, party->world->now_ms);
 }
 
+/* The world delivers one frame at a time. */
+static bool is_early_message(const struct lg_sim_node *node, struct lg_span bytes)
+{
+	if (bytes.len < LG_FRAME_HEADER_SIZE)
+		return false;
+
+	struct lg_frame frame = lg_frame_of(bytes);
+
+	return frame.type == LG_FRAME_CONSENSUS &&
+	       lg_message_frame_outline(&frame).height ==
+		       lg_chain_tip(lg_ledger_chain(node->ledger))->height + 2;
+}
+
 static size_t receive(struct lg_party *party, struct lg_end *end, struct lg_span bytes)
 {
 	struct lg_sim_node *node = node_of(party);
 
-	return is_frozen(node)
-		       ? 0
-		       : lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
+	if (is_frozen(node))
+		return 0;
+	if (node->setup.drops_early_messages && is_early_message(node, bytes))
+		return bytes.len;
+	return lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
 }
 
 static struct lg_blob *pull(struct lg_party *party, struct lg_end *end)
@@ -229,9 +245,11 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 		.founders = (uint32_t)setup->chain.genesis->validator_count,
 		.listening_port = node->party.address.port });
 	node->driver = lg_driver_new(
-		&(struct lg_driver_setup){ node->gateway, node->ledger, node->pool, setup->signer,
-					   lg_rng_next(&node->party.world->rng),
-					   setup->drops_early_messages },
+		&(struct lg_driver_setup){ .gateway = node->gateway,
+					   .ledger = node->ledger,
+					   .pool = node->pool,
+					   .signer = setup->signer,
+					   .salt = lg_rng_next(&node->party.world->rng) },
 		lg_sim_node_now(node), error);
 	if (node->driver == NULL) {
 		tear_down(node, false);

@@ -15,6 +15,7 @@ struct lg_sim_node_setup {
 	const struct lg_signer *signer; /* NULL for an observer */
 	struct lg_driver_options options;
 	struct lg_pool_options pool;
+	/* As upstream does, it loses what comes for the height after the one in progress. */
 	bool drops_early_messages;
 	uint64_t sync_ms; /* how long each sync of its disk keeps the serial thread busy */
 	/* After each step of the driver. May be NULL. */
