@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/memory.h"
-#include "driver/options.h"
+#include "gateway/options.h"
 
 void cli_words_add(struct cli_words *words, const char *text)
 {

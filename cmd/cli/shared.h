@@ -7,7 +7,7 @@
 #include "chain/policy.h"
 #include "chain/snapshot.h"
 #include "cli/option.h"
-#include "driver/options.h"
+#include "gateway/options.h"
 
 struct cli_shared {
 	const char *genesis, *snapshot, *key, *policy, *data; /* paths, or NULL */

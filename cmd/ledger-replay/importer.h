@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "driver/options.h"
+#include "gateway/options.h"
 #include "os/input.h"
 #include "store/backlog.h"
 #include "store/ledger.h"

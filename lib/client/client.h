@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "link/link.h"
+#include "gateway/link.h"
 #include "quic/quic.h"
 #include "wire/mark.h"
 

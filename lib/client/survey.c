@@ -2,7 +2,7 @@
 #include "client/survey.h"
 
 #include "base/memory.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
 
 /* Upstream's names that no link of ours settles on. */
 static const char *const foreign_names[] = { "hedgehog-proxy/0.0.1", "hedgehog/0.0.9" };

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "driver/gateway.h"
+#include "gateway/gateway.h"
 #include "mempool/pool.h"
 
 struct lg_driver;

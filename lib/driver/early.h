@@ -1,7 +1,7 @@
 /* Messages for the height after the one in progress, held unverified until that height comes. */
 #pragma once
 
-#include "driver/item.h"
+#include "gateway/item.h"
 
 #define LG_EARLY_MAX_ITEMS 4096
 #define LG_EARLY_MAX_BYTES (16 * LG_MIB)

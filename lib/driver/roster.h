@@ -1,7 +1,7 @@
 /* The peers that get gossip, as the serial thread knows them, and which of them get what. */
 #pragma once
 
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 
 #define LG_MAX_PENDING_OFFERS 1024
 

@@ -1,7 +1,7 @@
 /* The timeout on a request to a peer. It stretches while we ourselves do not read the stream. */
 #pragma once
 
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 
 struct lg_wait {
 	uint64_t stream;

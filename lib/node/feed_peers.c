@@ -1,7 +1,7 @@
 #include "node/feed_peers.h"
 
 #include "base/memory.h"
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 
 #define FRAMES_PER_STEP 256
 /* A peer that brings nothing new for this long may be behind or lying, so another gets a turn. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "driver/gateway.h"
+#include "gateway/gateway.h"
 
 struct lg_feed_post;
 

@@ -1,7 +1,7 @@
 /* Making, running and freeing a node, all on one thread, which becomes its network thread. */
 #pragma once
 
-#include "driver/options.h"
+#include "gateway/options.h"
 #include "mempool/pool.h"
 #include "node/capture.h"
 #include "node/node.h"

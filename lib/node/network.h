@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "driver/gateway.h"
+#include "gateway/gateway.h"
 #include "node/capture.h"
 #include "node/peer_table.h"
 #include "quic/quic.h"

@@ -8,7 +8,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/workers.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
 
 struct lg_node;
 struct lg_driver;

@@ -1,5 +1,5 @@
 /* A link that is fed any bytes, in pieces of any size, gives whole frames and sends good ones. */
-#include "link/link.h"
+#include "gateway/link.h"
 #include "fuzz/fuzz.h"
 #include "wire/packet.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 #include "base/rng.h"
-#include "link/rates.h"
+#include "gateway/rates.h"
 #include "link/splitter.h"
 #include "quic/quic.h"
 #include "wire/packet.h"

@@ -1,6 +1,6 @@
 /* One connection of mock-peer: what it counts, and what it sends. */
 #include "base/memory.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
 #include "support/mock.h"
 
 struct queued {

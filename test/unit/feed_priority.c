@@ -1,5 +1,5 @@
 /* A stream carries feed frames only while nothing else waits for it. */
-#include "driver/gateway.h"
+#include "gateway/gateway.h"
 #include "support/unit.h"
 #include "wire/control.h"
 #include "wire/packet.h"

@@ -1,5 +1,5 @@
 /* A node's door, queue, grants, streams and serving, as a peer meets them. */
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 #include "support/scene.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT

@@ -1,6 +1,6 @@
 /* A link's send queue: what overtakes what, and what is lost when a lane is full. */
-#include "link/lanes.h"
-#include "link/link.h"
+#include "gateway/lanes.h"
+#include "gateway/link.h"
 #include "support/scene.h"
 
 static struct lg_link *link;

@@ -1,5 +1,5 @@
 /* The sizes of the buckets, who gets a token, and how scores rise and fall. */
-#include "driver/limiter.h"
+#include "gateway/limiter.h"
 
 #include "support/unit.h"
 

@@ -1,7 +1,7 @@
 /* Which of a node's streams are its peers, and what becomes of the frames that wait for one. */
 #include <stdlib.h>
 
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 #include "support/scene.h"
 
 #define UPSTREAM LG_PROTOCOL_LEDGER

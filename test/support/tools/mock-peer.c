@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "base/memory.h"
 #include "cli/cli.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
 #include "os/signals.h"
 #include "support/mock.h"
 

@@ -1,6 +1,6 @@
-#include "driver/options.h"
+#include "gateway/options.h"
 
-#include "link/rates.h"
+#include "gateway/rates.h"
 #include "wire/package.h"
 
 struct lg_driver_options lg_driver_defaults(void)

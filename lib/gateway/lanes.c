@@ -1,4 +1,4 @@
-#include "link/lanes.h"
+#include "gateway/lanes.h"
 
 #include "base/memory.h"
 #include "wire/packet.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "chain/validators.h"
-#include "driver/item.h"
+#include "gateway/item.h"
 
 /* Zeroed, it is the door of a node with no ledger. */
 struct lg_door {

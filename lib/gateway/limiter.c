@@ -1,4 +1,4 @@
-#include "driver/limiter.h"
+#include "gateway/limiter.h"
 
 #define MOST_PEERS 10000
 #define MOST_SITES 10000

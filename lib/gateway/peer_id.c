@@ -1,4 +1,4 @@
-#include "driver/peer_id.h"
+#include "gateway/peer_id.h"
 
 #include <stdio.h>
 

@@ -15,9 +15,9 @@
 #include "base/blob.h"
 #include "base/log.h"
 #include "base/workers.h"
-#include "driver/options.h"
-#include "driver/peer_id.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
+#include "gateway/options.h"
+#include "gateway/peer_id.h"
 #include "wire/mark.h"
 
 struct lg_gateway;

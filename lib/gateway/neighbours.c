@@ -1,6 +1,6 @@
 /* One id is one peer: which streams are ledger peers, and which of an id's gets the gossip. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 #define MOST_INCOMING_PEERS 64
 #define MOST_INCOMING_PER_ID 2
@@ -44,17 +44,17 @@ void lg_neighbour_add(struct lg_gateway *gateway, struct lg_stream *stream)
 	struct lg_neighbour **slot = lg_map_put(&gateway->by_id, &id);
 
 	if (*slot == NULL) {
-		const struct lg_mirror *past = lg_lru_get(&gateway->past_mirrors, &id);
+		const struct lg_pacing *past = lg_lru_get(&gateway->past_mirrors, &id);
 
 		*slot = LG_NEW(struct lg_neighbour);
 		(*slot)->id = id;
 		if (past != NULL)
-			(*slot)->mirror = *past;
+			(*slot)->pacing = *past;
 		lg_list_append(&gateway->neighbours, &(*slot)->in_gateway);
 	}
 	stream->neighbour = *slot;
 	lg_list_append(&stream->neighbour->streams, &stream->in_neighbour);
-	lg_link_use_mirror(stream->link, &stream->neighbour->mirror);
+	lg_link_use_pacing(stream->link, &stream->neighbour->pacing);
 }
 
 static void dismiss(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms)
@@ -74,8 +74,8 @@ void lg_neighbour_remove(struct lg_gateway *gateway, struct lg_stream *stream, u
 	if (neighbour->streams.count > 0)
 		return;
 	if (stream->was_announced)
-		*(struct lg_mirror *)lg_lru_put(&gateway->past_mirrors, &neighbour->id) =
-			neighbour->mirror;
+		*(struct lg_pacing *)lg_lru_put(&gateway->past_mirrors, &neighbour->id) =
+			neighbour->pacing;
 	lg_map_remove(&gateway->by_id, &neighbour->id);
 	lg_list_remove(&gateway->neighbours, &neighbour->in_gateway);
 	free(neighbour);

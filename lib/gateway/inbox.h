@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "driver/item.h"
-#include "driver/options.h"
+#include "gateway/item.h"
+#include "gateway/options.h"
 
 #define LG_ITEMS_PER_RUN 64
 

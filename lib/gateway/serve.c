@@ -1,6 +1,6 @@
 /* Block requests, answered on the network thread and only when the stream can take the answer. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 #include "store/block_log.h"
 
 #define LARGEST_BATCH ((size_t)LG_BATCH_MAX_BLOCKS * (LG_BLOCK_MAX_SIZE + 4) + 32)

@@ -1,6 +1,6 @@
 /* What the gateway tells an operator. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 struct lg_gateway_counts lg_gateway_counts(struct lg_gateway *gateway)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/blob.h"
-#include "driver/limiter.h"
+#include "gateway/limiter.h"
 #include "wire/package.h"
 #include "wire/packet.h"
 

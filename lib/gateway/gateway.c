@@ -1,6 +1,6 @@
 /* The gateway's life and its streams', and the way out to the network. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 #define REMEMBERED_MIRRORS 1024
 /* With any stream open the network thread runs every second, so a longer gap is a stall. */
@@ -20,7 +20,7 @@ struct lg_gateway *lg_gateway_new(const struct lg_gateway_setup *setup)
 	gateway->host = setup->host;
 	gateway->by_number = LG_MAP(uint64_t, struct lg_stream *);
 	gateway->by_id = LG_MAP(struct lg_peer_id, struct lg_neighbour *);
-	gateway->past_mirrors = LG_LRU(struct lg_peer_id, struct lg_mirror, REMEMBERED_MIRRORS);
+	gateway->past_mirrors = LG_LRU(struct lg_peer_id, struct lg_pacing, REMEMBERED_MIRRORS);
 	gateway->wake_ms = LG_NEVER;
 	lg_inbox_init(&gateway->inbox, options);
 	lg_limiter_init(&gateway->limiter, &plain, &with_grants);

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/lru.h"
-#include "driver/peer_id.h"
-#include "link/rates.h"
+#include "gateway/peer_id.h"
+#include "gateway/rates.h"
 
 /* Charges, in hundredths of a point. */
 enum {

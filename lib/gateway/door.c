@@ -1,4 +1,4 @@
-#include "driver/door.h"
+#include "gateway/door.h"
 
 static bool is_plausible(const struct lg_door *door, const struct lg_message *message)
 {

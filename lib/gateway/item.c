@@ -1,4 +1,4 @@
-#include "driver/item.h"
+#include "gateway/item.h"
 
 #include "base/memory.h"
 

@@ -1,7 +1,7 @@
-#include "driver/exchange.h"
+#include "gateway/exchange.h"
 
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 static void lock(struct lg_gateway *gateway)
 {

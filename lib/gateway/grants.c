@@ -1,5 +1,5 @@
 /* Tokens handed out in advance, from the same buckets that would otherwise refuse and charge. */
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 /* A vote can wait behind this many transactions in the stream, so the window stays small. */
 #define WIDEST_WINDOW 512

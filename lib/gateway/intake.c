@@ -1,5 +1,5 @@
 /* An item's way from the door to a token: its place in the queue, and the charges on that way. */
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 /* An item that waited this long was bunched with others by our own slowness. */
 #define OUR_DELAY_MS 1000

@@ -20,3 +20,15 @@ struct lg_rates lg_rates_default(void);
 struct lg_rates lg_rates_for_network(uint32_t founders);
 /* For links with grants, where the operator says what the network may produce in a second. */
 struct lg_rates lg_rates_for_grants(uint32_t founders, uint64_t tx_rate, uint64_t height_rate);
+
+/*
+ * Our copy of the buckets that a peer without grants keeps for us, a little stricter than its own.
+ * If we send only what these allow, we are never charged. There is one for each peer id, since the
+ * peer's buckets outlast a connection. Zeroed, it is full.
+ */
+struct lg_pacing {
+	struct lg_bucket buckets[LG_KINDS];
+};
+
+/* The rate at which we send to a peer whose own bucket has the rate `theirs`. */
+struct lg_rate lg_pacing_rate(struct lg_rate theirs);

@@ -4,16 +4,16 @@
  */
 #pragma once
 
-#include "driver/exchange.h"
-#include "driver/inbox.h"
-#include "link/link.h"
+#include "gateway/exchange.h"
+#include "gateway/inbox.h"
+#include "gateway/link.h"
 
 /* All the open streams of one peer id. */
 struct lg_neighbour {
 	struct lg_peer_id id;
 	struct lg_list streams; /* oldest first */
 	struct lg_stream *gossip;
-	struct lg_mirror mirror;
+	struct lg_pacing pacing;
 	struct lg_list_node in_gateway;
 };
 

@@ -1,4 +1,4 @@
-#include "driver/inbox.h"
+#include "gateway/inbox.h"
 
 #define JUNK_SHARE 10
 

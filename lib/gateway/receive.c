@@ -1,6 +1,6 @@
 /* Bytes from the network, cut into frames and sent their several ways. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 #include "wire/peers.h"
 
 /* Of unfinished frames, on all streams together. */

@@ -1,6 +1,6 @@
 /* Which streams the network thread must attend to, and when. */
 #include "base/memory.h"
-#include "driver/streams.h"
+#include "gateway/streams.h"
 
 #define LONGEST_SLEEP_MS 1000
 
