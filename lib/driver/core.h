@@ -1,12 +1,12 @@
 /* For the driver's own files: its state, and what they call in each other. */
 #pragma once
 
-#include "driver/claims.h"
 #include "driver/driver.h"
 #include "driver/early.h"
 #include "driver/replica.h"
 #include "driver/roster.h"
 #include "driver/sync.h"
+#include "driver/wait.h"
 
 /* A delay that starts at a second and doubles to a minute. */
 static inline uint64_t lg_next_delay_ms(uint64_t delay_ms)
@@ -82,8 +82,7 @@ struct lg_driver {
 	struct lg_roster roster;
 	struct lg_early early;
 	struct lg_reception reception;
-	struct lg_claims claims;
-	struct lg_sync sync;
+	struct lg_sync *sync;
 	struct lg_supervisor supervisor;
 	struct lg_promotion promotion;
 	struct lg_guard guard;
@@ -100,6 +99,18 @@ void lg_driver_settle(struct lg_driver *driver, uint64_t sender);
 void lg_driver_run(struct lg_driver *driver,
 		   bool (*event)(struct lg_replica *, struct lg_now, struct lg_error *));
 void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator);
+
+/* catch_up.c */
+
+struct lg_sync *lg_catch_up_scheduler(const struct lg_driver_options *options);
+/* Tells the scheduler who can be asked: when the roster changes, and at each step of a sync. */
+void lg_catch_up_list_peers(struct lg_driver *driver);
+/* Begins a sync, if a peer advertises a height at least `lead` above the tip. */
+void lg_catch_up_consider(struct lg_driver *driver, int64_t lead);
+void lg_catch_up_take_batch(struct lg_driver *driver, const struct lg_item *item);
+/* Commits about two full blocks' worth of what has come, and asks for more. */
+void lg_catch_up_step(struct lg_driver *driver);
+void lg_catch_up_abandon(struct lg_driver *driver);
 
 /* gossip.c. There must be a replica. */
 

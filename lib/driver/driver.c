@@ -51,7 +51,7 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.announcer.periodic_status_ms = now.ms + options->status_ms,
 	};
 	lg_reception_init(driver);
-	lg_claims_init(&driver->claims, options->status_ms);
+	driver->sync = lg_catch_up_scheduler(options);
 	if (!load_records(driver, error)) {
 		lg_driver_free(driver);
 		return NULL;
@@ -69,7 +69,7 @@ void lg_driver_free(struct lg_driver *driver)
 
 	if (driver == NULL)
 		return;
-	lg_sync_abandon(driver);
+	lg_catch_up_abandon(driver);
 	lg_gateway_attach(driver->gateway, NULL);
 	lg_replica_free(driver->replica);
 	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
@@ -79,7 +79,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_evidence_close(driver->evidence);
 	lg_reception_free(driver);
 	lg_early_free(&driver->early);
-	lg_claims_free(&driver->claims);
+	lg_sync_free(driver->sync);
 	lg_roster_free(&driver->roster);
 	lg_lru_free(&driver->heard);
 	free(driver);
@@ -89,8 +89,8 @@ static void take_items(struct lg_driver *driver, const struct lg_list *run)
 {
 	LG_LIST_FOR_EACH (struct lg_item, item, run, node)
 		if (item->type == LG_FRAME_BLOCK_BATCH)
-			lg_sync_take_batch(driver, item);
-	lg_sync_step(driver);
+			lg_catch_up_take_batch(driver, item);
+	lg_catch_up_step(driver);
 	lg_gossip_take_early(driver);
 	LG_LIST_FOR_EACH (struct lg_item, item, run, node) {
 		lg_supervisor_step(driver);
@@ -115,7 +115,7 @@ static void tick(struct lg_driver *driver)
 	/* Ticks keep their beat, but those that were missed are not made up. */
 	driver->tick_ms +=
 		(driver->now.ms - driver->tick_ms) / interval_ms * interval_ms + interval_ms;
-	lg_sync_consider(driver, 1);
+	lg_catch_up_consider(driver, 1);
 	lg_promotion_check(driver);
 	lg_driver_run(driver, lg_replica_tick);
 	if (driver->replica != NULL) {
@@ -152,9 +152,12 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 		return driver->supervisor.rebuild_ms;
 
 	const uint64_t deadlines[] = {
-		lg_replica_deadline(driver->replica), lg_sync_deadline(driver),
-		lg_promotion_deadline(driver),	      lg_announce_deadline(driver),
-		lg_offers_deadline(driver),	      lg_packages_deadline(driver),
+		lg_replica_deadline(driver->replica),
+		lg_sync_deadline(driver->sync, driver->tip->height, driver->now.ms),
+		lg_promotion_deadline(driver),
+		lg_announce_deadline(driver),
+		lg_offers_deadline(driver),
+		lg_packages_deadline(driver),
 	};
 	uint64_t soonest = driver->tick_ms;
 
@@ -175,10 +178,10 @@ uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 					       lg_pool_last_number(driver->setup.pool),
 					       driver->reception.orphanage);
 
+	if (peers_changed || lg_sync_is_active(driver->sync))
+		lg_catch_up_list_peers(driver);
 	lg_supervisor_step(driver);
 	take_items(driver, &run);
-	if (peers_changed)
-		lg_sync_notice_closed_streams(driver);
 	do_what_is_due(driver, grace_has_just_ended);
 	publish_door(driver);
 	lg_announce_status_if_due(driver);

@@ -58,11 +58,11 @@ static void take_status(struct lg_driver *driver, const struct lg_item *item)
 		return;
 	}
 	if (lg_guard_compare(driver, status->height, &status->tip_hash) > LG_GUARD_HELD ||
-	    !lg_claims_record(&driver->claims, &item->ticket.peer, status->height, driver->now.ms))
+	    !lg_sync_advertise(driver->sync, &item->ticket.peer, status->height, driver->now.ms))
 		return;
 	if (peer != NULL)
 		lg_announce_help(driver, peer, status->height);
-	lg_sync_consider(driver, 2);
+	lg_catch_up_consider(driver, 2);
 	lg_promotion_check(driver);
 }
 
@@ -75,12 +75,13 @@ static void learn_height(struct lg_driver *driver, const struct lg_item *item)
 
 	if (peer == NULL)
 		return;
-	if (shown >= tip + 3 || (shown > tip && driver->sync.active)) {
-		int64_t claim = lg_claims_height(&driver->claims, &peer->view.id, driver->now.ms);
+	if (shown >= tip + 3 || (shown > tip && lg_sync_is_active(driver->sync))) {
+		int64_t advertised =
+			lg_sync_standing(driver->sync, &peer->view.id, driver->now.ms).height;
 
-		if (peer->view.grants && claim >= 0 && claim < shown &&
-		    lg_claims_record(&driver->claims, &peer->view.id, shown, driver->now.ms))
-			lg_sync_consider(driver, 2);
+		if (peer->view.grants && advertised >= 0 && advertised < shown &&
+		    lg_sync_advertise(driver->sync, &peer->view.id, shown, driver->now.ms))
+			lg_catch_up_consider(driver, 2);
 	} else if (shown < tip ? item->message.kind == LG_BALLOT : peer->view.upstream_name) {
 		/* Upstream has thrown away whatever we sent before it reached our height. */
 		lg_announce_help(driver, peer, shown);

@@ -22,7 +22,7 @@ void lg_promotion_check(struct lg_driver *driver)
 	struct lg_promotion *promotion = &driver->promotion;
 
 	if (!awaits_promotion(driver) || driver->now.ms < promotion->not_before_ms ||
-	    (driver->sync.holds_promotion && lg_sync_best_claim(driver) > driver->tip->height))
+	    lg_sync_holds_promotion(driver->sync, driver->tip->height, driver->now.ms))
 		return;
 
 	struct lg_replica *voter = lg_supervisor_build(driver, true, &promotion->failure);
@@ -53,8 +53,8 @@ void lg_promotion_report(struct lg_driver *driver)
 	else if (!is_validator && promotion->said_voting)
 		lg_log(driver->log, LG_INFO, "no longer a validator, from height %" PRId64, height);
 	promotion->said_voting = lg_replica_signs(driver->replica);
-	if (is_validator && lg_replica_sits_out(driver->replica) && !driver->sync.active &&
-	    promotion->said_sitting_out != height) {
+	if (is_validator && lg_replica_sits_out(driver->replica) &&
+	    !lg_sync_is_active(driver->sync) && promotion->said_sitting_out != height) {
 		promotion->said_sitting_out = height;
 		lg_log(driver->log, LG_WARN,
 		       "sitting out height %" PRId64

@@ -48,6 +48,9 @@ static enum lg_role role_of(const struct lg_driver *driver, uint64_t now_ms)
 void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		      struct lg_driver_report *report)
 {
+	struct lg_sync_state sync =
+		lg_sync_state(driver->sync, driver->tip->height, driver->now.ms);
+
 	*report = (struct lg_driver_report){
 		.chain_id = *lg_chain_id(driver->chain),
 		.height = driver->tip->height,
@@ -61,15 +64,15 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.role = role_of(driver, now_ms),
 		.is_validator = is_validator(driver),
 		.peers = driver->roster.count,
-		.best_claim = lg_sync_best_claim(driver),
-		.syncing = driver->sync.active,
+		.best_claim = sync.best_height,
+		.syncing = sync.active,
 		.pool_count = lg_pool_count(driver->setup.pool),
 		.relay_floor = lg_pool_relay_floor(driver->setup.pool),
 		.orphans = lg_orphanage_usage(driver->reception.orphanage),
 		.evidence_count = lg_evidence_count(driver->evidence),
 		.early_messages = driver->early.items.count,
 		.replacements = driver->supervisor.replacements,
-		.synced_blocks = driver->sync.synced_blocks,
+		.synced_blocks = sync.synced_blocks,
 	};
 	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
 	memcpy(report->promotion_failure, driver->promotion.failure.text,
@@ -93,11 +96,7 @@ uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key 
 struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
 					   const struct lg_peer_id *peer, uint64_t now_ms)
 {
-	return (struct lg_sync_standing){
-		.claim = lg_claims_height(&driver->claims, peer, now_ms),
-		.doubted_for_ms = lg_claims_doubted_for_ms(&driver->claims, peer, now_ms),
-		.failures = lg_claims_failures(&driver->claims, peer),
-	};
+	return lg_sync_standing(driver->sync, peer, now_ms);
 }
 
 struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,

@@ -3,6 +3,7 @@
 
 #include "consensus/outcome.h"
 #include "driver/driver.h"
+#include "driver/sync.h"
 
 /* Whether the node votes, and if not, why. */
 enum lg_role {
@@ -59,12 +60,6 @@ LG_MUST_USE bool lg_driver_round(const struct lg_driver *driver, struct lg_round
  * A commit does not reset it, and our own count too.
  */
 uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator);
-
-struct lg_sync_standing {
-	int64_t claim;		 /* its standing claim, or -1 */
-	uint64_t doubted_for_ms; /* from now */
-	uint32_t failures;	 /* in a row */
-};
 
 struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
 					   const struct lg_peer_id *peer, uint64_t now_ms);

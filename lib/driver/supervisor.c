@@ -12,7 +12,7 @@ static void discard_replica(struct lg_driver *driver)
 		driver->promotion.key_used_elsewhere = true;
 	lg_replica_free(driver->replica);
 	driver->replica = NULL;
-	lg_sync_abandon(driver);
+	lg_catch_up_abandon(driver);
 	lg_early_free(&driver->early);
 }
 

@@ -1,62 +1,139 @@
 /*
- * Fetches blocks from peers that claim to be ahead, and commits them in order. Peers with grants
- * are asked for several stretches at once; any other only for the next blocks, and with pauses.
+ * Decides which peer is asked for which blocks, and gives the answers back in order of height. The
+ * node and ledger-fetch both use it. It has no socket, clock or ledger: the caller reports what it
+ * learns, checks the blocks, and calls lg_sync_step until that returns LG_SYNC_WAIT.
+ *
+ * `tip` is always the last height that the caller has accepted.
  */
 #pragma once
 
-#include "driver/wait.h"
+#include "driver/peer_id.h"
+#include "wire/packet.h"
 
-#define LG_SYNC_WINDOW 8
+#define LG_SYNC_MAX_WINDOW 64
 
-struct lg_driver;
+/* A zero turns off the rule that the member governs, except in the first two. */
+struct lg_sync_options {
+	size_t window;	     /* requests at a time, from 1 to LG_SYNC_MAX_WINDOW */
+	int64_t last_height; /* nothing above it is asked for */
+	size_t window_bytes; /* about how much is asked for at a time */
+	size_t max_bytes;    /* answers that come early and pass this are asked for again */
+
+	uint64_t status_ms;  /* between a peer's statuses; also the first doubt for silence */
+	uint64_t timeout_ms; /* for an answer */
+	uint64_t tick_ms;    /* the longest time between steps, unless the process was stopped */
+	uint64_t slow_ms;    /* after this a quicker peer may take over the next blocks */
+
+	bool never_ends;	  /* it runs from the start, without lg_sync_begin */
+	bool stops_at_advertised; /* a request ends at the peer's advertised height */
+};
+
+/* A peer that can be asked now. */
+struct lg_sync_peer {
+	struct lg_peer_id id;
+	uint64_t stream;    /* a request fails when its stream is no longer among the peers */
+	uint64_t tie_break; /* of two peers that are otherwise equal, the higher is asked */
+	bool dialled;	    /* such a peer is preferred */
+	bool pipelined;	    /* if not, it is asked only for the next blocks, and with pauses */
+	size_t room;	    /* how many more requests it takes */
+	int64_t max_blocks; /* in one request */
+	uint64_t poll_ms;   /* from when it may be asked past its advertised height, or LG_NEVER */
+	uint64_t unread_ms; /* how long in all we have not read its stream; it extends a timeout */
+};
 
 struct lg_sync_request {
 	uint64_t id;
-	struct lg_peer_id peer;
-	bool has_grants;
-	int64_t from, count;
-	struct lg_wait wait; /* since it was sent, or the one before it was answered */
+	struct lg_sync_peer peer;
+	int64_t from, count; /* a short answer lowers the count */
+	bool is_poll;	     /* the peer has not advertised `from` */
 
 	/* Once it is answered: */
-	struct lg_blob *frame;
-	struct lg_batch *batch;
-	int64_t applied;
-	bool raised_tip;
+	struct lg_blob *frames;
+	struct lg_batch *batch; /* the frames decoded, if the caller did that */
+	int64_t applied;	/* how many blocks lg_sync_applied has counted */
 };
 
-/* Zeroed, it is at rest. */
-struct lg_sync {
+struct lg_sync *lg_sync_new(const struct lg_sync_options *options);
+void lg_sync_free(struct lg_sync *sync);
+
+/* What the caller learns */
+
+/* Copies the list. Call it when it changes, and before each round of steps while sync is active. */
+void lg_sync_set_peers(struct lg_sync *sync, const struct lg_sync_peer *peers, size_t count);
+/* Records a peer's height, which lapses after two status intervals. False if it is doubted. */
+bool lg_sync_advertise(struct lg_sync *sync, const struct lg_peer_id *peer, int64_t height,
+		       uint64_t now_ms);
+/* Makes sync active if a peer advertises a height at least `lead` above the tip. */
+void lg_sync_begin(struct lg_sync *sync, int64_t tip, int64_t lead, uint64_t now_ms);
+/* Ends it, withdraws every request and blames no one. */
+void lg_sync_abandon(struct lg_sync *sync);
+
+/* The request that awaits this answer, or NULL. It lasts until sync is next changed. */
+const struct lg_sync_request *lg_sync_find(const struct lg_sync *sync, uint64_t stream,
+					   uint64_t id);
+/*
+ * Answers a request that was just found, with `count` blocks. It shares `frames` and copies
+ * `batch`, which may be NULL. With no blocks the request is only forgotten.
+ */
+void lg_sync_answer(struct lg_sync *sync, uint64_t id, struct lg_blob *frames,
+		    const struct lg_batch *batch, int64_t count, int64_t tip, uint64_t now_ms);
+/* The request could not be sent, or its answer not be read. It counts as a closed stream. */
+void lg_sync_fail(struct lg_sync *sync, uint64_t id);
+/* The peer has lied. It is doubted for ten minutes, and its answers are thrown away. */
+void lg_sync_blame(struct lg_sync *sync, struct lg_peer_id peer, uint64_t now_ms);
+
+/* The blocks that have come */
+
+/*
+ * The answer that holds the next block, or NULL. The pointer lasts until the next step, and the
+ * frames until lg_sync_release or lg_sync_abandon.
+ */
+const struct lg_sync_request *lg_sync_next(struct lg_sync *sync, int64_t tip);
+/* Counts one good block of that answer. `was_new` is false for one that the caller held before. */
+void lg_sync_applied(struct lg_sync *sync, bool was_new);
+/* Frees that answer. If it brought no new block, the peer's advertised height is dropped. */
+void lg_sync_release(struct lg_sync *sync, uint64_t now_ms);
+
+/* What is to be done */
+
+enum lg_sync_action {
+	LG_SYNC_WAIT,	/* nothing, until lg_sync_deadline or more news */
+	LG_SYNC_ASK,	/* send the request */
+	LG_SYNC_CANCEL, /* expect no answer to the request */
+	LG_SYNC_SILENT, /* report that the request's peer is doubted for `ms` */
+	LG_SYNC_SLOW,	/* report that the request has waited for `ms`, and goes to another peer */
+	LG_SYNC_ENDED,	/* no peer has the next block, and sync is no longer active */
+};
+
+struct lg_sync_todo {
+	enum lg_sync_action action;
+	struct lg_sync_request request;
+	uint64_t ms;
+};
+
+struct lg_sync_todo lg_sync_step(struct lg_sync *sync, int64_t tip, uint64_t now_ms);
+/* When the next step is due, or LG_NEVER. It leaves out polls and `slow_ms`. */
+uint64_t lg_sync_deadline(const struct lg_sync *sync, int64_t tip, uint64_t now_ms);
+
+/* Reports */
+
+struct lg_sync_state {
 	bool active;
-	bool holds_promotion;
-	bool has_retried;
-	int64_t began_at; /* the tip then */
-	uint64_t pause_until_ms;
-	uint64_t stepped_ms, last_id;
-	struct lg_sync_request window[LG_SYNC_WINDOW]; /* by ascending height */
-	size_t count;
+	bool has_next;	     /* lg_sync_next would give an answer */
+	int64_t began_at;    /* the tip when it last became active */
+	int64_t best_height; /* the highest that a present peer advertises, or 0 */
 	uint64_t synced_blocks;
 };
 
-/* The highest claim of a connected peer, or 0. */
-int64_t lg_sync_best_claim(const struct lg_driver *driver);
+struct lg_sync_standing {
+	int64_t height;		 /* advertised, or -1 */
+	uint64_t doubted_for_ms; /* or 0 */
+	uint32_t failures;	 /* requests in a row that it did not answer */
+};
 
-/* Begins, if a claim is at least `lead` above the tip. */
-void lg_sync_consider(struct lg_driver *driver, int64_t lead);
-void lg_sync_take_batch(struct lg_driver *driver, const struct lg_item *item);
-/* Call it when the roster has changed. */
-void lg_sync_notice_closed_streams(struct lg_driver *driver);
-/* Commits about two full blocks' worth of what has come, and asks for more. */
-void lg_sync_step(struct lg_driver *driver);
-uint64_t lg_sync_deadline(const struct lg_driver *driver);
-/* Withdraws every request and blames no one. */
-void lg_sync_abandon(struct lg_driver *driver);
-
-/* For sync's own files: sync_requests.c */
-
-void lg_sync_remove(struct lg_driver *driver, size_t index);
-/* Fills the window. */
-void lg_sync_ask(struct lg_driver *driver);
-void lg_sync_expire(struct lg_driver *driver);
-/* Charges the peer, doubts it for as long as can be, and withdraws all that it was asked. */
-void lg_sync_blame(struct lg_driver *driver, struct lg_peer_id peer, uint32_t charge,
-		   const char *cause);
+struct lg_sync_state lg_sync_state(const struct lg_sync *sync, int64_t tip, uint64_t now_ms);
+bool lg_sync_is_active(const struct lg_sync *sync);
+/* Whether voting should wait: a peer is ahead, and none has failed us since the last new block. */
+bool lg_sync_holds_promotion(const struct lg_sync *sync, int64_t tip, uint64_t now_ms);
+struct lg_sync_standing lg_sync_standing(const struct lg_sync *sync, const struct lg_peer_id *peer,
+					 uint64_t now_ms);

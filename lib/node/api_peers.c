@@ -206,8 +206,8 @@ static void put_link(struct lg_json *json, const struct lg_stream_report *stream
 	lg_json_uint(json, "ageMillis", lg_clock_ms() - stream->opened_ms);
 	if (stream->round_trip_ms != LG_NEVER)
 		lg_json_uint(json, "rttMillis", stream->round_trip_ms);
-	if (standing->claim >= 0)
-		lg_json_int(json, "height", standing->claim);
+	if (standing->height >= 0)
+		lg_json_int(json, "height", standing->height);
 	lg_json_uint(json, "score", stream->score / 100);
 	lg_json_uint(json, "doubtedMillis", standing->doubted_for_ms);
 	lg_json_uint(json, "syncFailures", standing->failures);
@@ -242,7 +242,7 @@ static void get_peers(const struct lg_request *request, struct lg_reply *reply)
 	links.standings = lg_alloc(links.count, sizeof *links.standings);
 	links.orphans = lg_alloc(links.count, sizeof *links.orphans);
 	for (size_t i = 0; i < links.count; i++)
-		links.standings[i].claim = -1;
+		links.standings[i].height = -1;
 	if ((!has_ledger || lg_api_query(request, reply, read_standings, &links)) &&
 	    ask_table(request, reply, list_peers, &table))
 		put_peers(lg_reply_json(reply, MHD_HTTP_OK), &links, &table);

@@ -1,12 +1,13 @@
-/* Claims, doubt, and fetching blocks from peers that are honest, slow, silent or lying. */
-#include "driver/claims.h"
+/* Advertised heights, doubt, and fetching blocks from peers that are honest, slow, silent or lying.
+ */
+#include "driver/sync.h"
 #include "support/scene.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
 #define UPSTREAM LG_PROTOCOL_LEDGER
 #define REQUEST LG_FRAME_BLOCK_REQUEST
 
-static struct actor *claims(struct actor *actor, int64_t height, bool serves)
+static struct actor *advertises(struct actor *actor, int64_t height, bool serves)
 {
 	actor->serves_up_to = serves ? height : 0;
 	say_status(actor, height);
@@ -19,17 +20,17 @@ static uint64_t seconds_of_doubt(const struct actor *actor)
 	return (standing_of(actor).doubted_for_ms + 500) / 1000;
 }
 
-TEST(a_claim_one_ahead_waits_for_the_tick_and_two_ahead_does_not)
+TEST(a_height_one_ahead_waits_for_the_tick_and_two_ahead_does_not)
 {
 	start();
 
-	struct actor *source = claims(peer(UPSTREAM), 1, true);
+	struct actor *source = advertises(peer(UPSTREAM), 1, true);
 
 	pass(900);
 	assert_int_equal(heard(source, REQUEST), 0);
 	pass(400);
 	assert_int_equal(report().height, 1);
-	claims(source, 3, true);
+	advertises(source, 3, true);
 	pass(5);
 	assert_int_equal(report().height, 3);
 	assert_false(report().syncing);
@@ -39,7 +40,7 @@ TEST(upstream_is_asked_for_16_blocks_every_250_ms)
 {
 	start();
 
-	struct actor *source = claims(peer(UPSTREAM), 40, true), *bystander = peer(OURS);
+	struct actor *source = advertises(peer(UPSTREAM), 40, true), *bystander = peer(OURS);
 
 	pass(200);
 	assert_int_equal(report().height, 16);
@@ -60,7 +61,7 @@ TEST(peers_with_grants_are_asked_side_by_side_and_syncs_are_shared)
 
 	first->serves_up_to = 300;
 	say_status(first, 300);
-	claims(second, 300, true);
+	advertises(second, 300, true);
 	pass(20);
 	assert_int_equal(report().height, 300);
 	assert_true(heard(first, REQUEST) >= 3 && heard(second, REQUEST) >= 3);
@@ -75,7 +76,7 @@ TEST(without_extensions_sync_is_serial_with_any_peer)
 {
 	scene->node.setup.options.extensions = false;
 	start();
-	claims(peer(OURS), 40, true);
+	advertises(peer(OURS), 40, true);
 	pass(200);
 	assert_int_equal(report().height, 16);
 }
@@ -91,10 +92,10 @@ TEST(a_dialled_peer_is_asked_first_and_then_the_last_to_deliver)
 	struct actor *dialled = dialled_peer(UPSTREAM);
 
 	for (size_t i = 0; i < LG_COUNT(incoming); i++)
-		claims(incoming[i], 100, true);
+		advertises(incoming[i], 100, true);
 	pass(300);
 	assert_int_equal(heard(incoming[0], REQUEST), 2);
-	claims(dialled, 100, true);
+	advertises(dialled, 100, true);
 	pass(2000);
 	assert_int_equal(report().height, 100);
 	assert_int_equal(heard(dialled, REQUEST), 5);
@@ -109,17 +110,17 @@ TEST(silence_is_doubted_for_ten_seconds_doubling_to_ten_minutes)
 	struct actor *mute = peer(UPSTREAM);
 
 	for (size_t i = 0; i < LG_COUNT(doubts); i++) {
-		claims(mute, 50, false);
+		advertises(mute, 50, false);
 		pass(2990);
 		assert_true(report().syncing);
 		pass(20);
 		assert_int_equal(seconds_of_doubt(mute), doubts[i]);
-		claims(mute, 50, false);
-		assert_int_equal(standing_of(mute).claim, -1);
+		advertises(mute, 50, false);
+		assert_int_equal(standing_of(mute).height, -1);
 		pass(doubts[i] * 1000);
 	}
 	assert_int_equal(score_of(mute), 0);
-	claims(mute, 5, true);
+	advertises(mute, 5, true);
 	pass(5);
 	assert_int_equal(standing_of(mute).failures, 0);
 }
@@ -128,15 +129,15 @@ TEST(a_late_answer_is_ignored_and_another_peer_takes_over)
 {
 	start();
 
-	struct actor *slow = claims(peer(UPSTREAM), 20, false);
+	struct actor *slow = advertises(peer(UPSTREAM), 20, false);
 
 	pass(3010);
 	say_batch(slow, block_at(1), 1);
 	pass(5);
 	assert_int_equal(report().height, 0);
 
-	claims(peer(OURS), 200, false);
-	claims(peer(OURS), 200, true);
+	advertises(peer(OURS), 200, false);
+	advertises(peer(OURS), 200, true);
 	pass(3100);
 	assert_int_equal(report().height, 200);
 }
@@ -145,7 +146,7 @@ TEST(an_empty_batch_costs_5_points_and_ten_minutes)
 {
 	start();
 
-	struct actor *boaster = claims(peer(UPSTREAM), 9, false);
+	struct actor *boaster = advertises(peer(UPSTREAM), 9, false);
 
 	say_batch(boaster, NULL, 0);
 	pass(5);
@@ -160,13 +161,13 @@ TEST(a_wrong_block_costs_50_points_and_those_before_it_stand)
 
 	start();
 
-	struct actor *misplacer = claims(peer(UPSTREAM), 9, false);
+	struct actor *misplacer = advertises(peer(UPSTREAM), 9, false);
 
 	say_batch(misplacer, block_at(2), 1);
 	pass(5);
 	assert_int_equal(score_of(misplacer), 50);
 
-	struct actor *forger = claims(peer(UPSTREAM), 9, false);
+	struct actor *forger = advertises(peer(UPSTREAM), 9, false);
 
 	blocks[1].certificate = blocks[0].certificate;
 	lg_put_block(&storage, &blocks[1]);
@@ -180,17 +181,17 @@ TEST(a_wrong_block_costs_50_points_and_those_before_it_stand)
 	lg_buf_free(&storage);
 }
 
-TEST(blocks_already_held_only_end_the_claim)
+TEST(blocks_already_held_only_drop_the_advertised_height)
 {
 	start();
 
-	struct actor *source = claims(peer(UPSTREAM), 9, false);
+	struct actor *source = advertises(peer(UPSTREAM), 9, false);
 
 	say_message(source, decision(block_at(1)));
 	pass(5);
 	say_batch(source, block_at(1), 1);
 	pass(5);
-	assert_int_equal(standing_of(source).claim, -1);
+	assert_int_equal(standing_of(source).height, -1);
 	assert_int_equal(score_of(source) + seconds_of_doubt(source), 0);
 	assert_false(report().syncing);
 }
@@ -199,7 +200,7 @@ TEST(a_closed_stream_is_tried_again_once_after_a_second)
 {
 	start();
 
-	struct actor *flaky = claims(peer(UPSTREAM), 9, false);
+	struct actor *flaky = advertises(peer(UPSTREAM), 9, false);
 
 	for (size_t attempt = 1; attempt <= 2; attempt++) {
 		assert_int_equal(seconds_of_doubt(flaky), 0);
@@ -207,7 +208,7 @@ TEST(a_closed_stream_is_tried_again_once_after_a_second)
 		lg_party_hang_up_all(&flaky->puppet.party, true);
 		pass(5);
 		flaky->end = lg_puppet_reach(&flaky->puppet, &scene->node.party);
-		claims(flaky, 9, false);
+		advertises(flaky, 9, false);
 		pass(900);
 		assert_int_equal(heard(flaky, REQUEST), attempt);
 		pass(100);
@@ -215,27 +216,27 @@ TEST(a_closed_stream_is_tried_again_once_after_a_second)
 	assert_int_equal(seconds_of_doubt(flaky), 9);
 }
 
-TEST(a_claim_lapses_after_20_seconds_and_one_from_a_fork_is_ignored)
+TEST(a_height_lapses_after_20_seconds_and_one_from_a_fork_is_ignored)
 {
 	struct lg_buf buf = { 0 };
 
 	start_at(3);
 
-	struct actor *source = claims(peer(UPSTREAM), 2, false);
+	struct actor *source = advertises(peer(UPSTREAM), 2, false);
 
 	lg_put_status_frame(&buf, &(struct lg_status){ scene->chain_id, 3, block_at(1)->hash });
 	say(source, &buf);
 	pass(19900);
-	assert_int_equal(standing_of(source).claim, 2);
+	assert_int_equal(standing_of(source).height, 2);
 	pass(200);
-	assert_int_equal(standing_of(source).claim, -1);
+	assert_int_equal(standing_of(source).height, -1);
 }
 
 TEST(a_node_that_was_frozen_does_not_blame_its_source)
 {
 	start();
 
-	struct actor *source = claims(peer(OURS), 9, false);
+	struct actor *source = advertises(peer(OURS), 9, false);
 
 	scene->node.frozen_until_ms = scene->world->now_ms + 20000;
 	pass(20100);
@@ -261,31 +262,32 @@ static struct lg_peer_id numbered(uint16_t number)
 	return (struct lg_peer_id){ .masked.port = number };
 }
 
-TEST(the_257th_claim_or_doubt_pushes_out_the_oldest)
+TEST(the_257th_height_or_doubt_pushes_out_the_oldest)
 {
 	struct lg_peer_id first = numbered(1), second = numbered(2);
-	struct lg_claims claims, doubts;
+	struct lg_sync_options options = { .window = 1, .status_ms = 10000 };
+	struct lg_sync *heights = lg_sync_new(&options), *doubts = lg_sync_new(&options);
 
-	lg_claims_init(&claims, 10000);
-	lg_claims_init(&doubts, 10000);
 	for (uint16_t number = 1; number <= 257; number++) {
 		struct lg_peer_id id = numbered(number);
 
-		assert_true(lg_claims_record(&claims, &id, 7, 0));
-		lg_claims_doubt_liar(&doubts, &id, 0);
-		assert_int_equal(lg_claims_height(&claims, &first, 0), number <= 256 ? 7 : -1);
-		assert_int_equal(lg_claims_doubted_for_ms(&doubts, &first, 0) > 0, number <= 256);
+		assert_true(lg_sync_advertise(heights, &id, 7, 0));
+		lg_sync_blame(doubts, id, 0);
+		assert_int_equal(lg_sync_standing(heights, &first, 0).height,
+				 number <= 256 ? 7 : -1);
+		assert_int_equal(lg_sync_standing(doubts, &first, 0).doubted_for_ms > 0,
+				 number <= 256);
 	}
-	assert_int_equal(lg_claims_height(&claims, &second, 0), 7);
-	assert_true(lg_claims_doubted_for_ms(&doubts, &second, 0) > 0);
-	lg_claims_free(&claims);
-	lg_claims_free(&doubts);
+	assert_int_equal(lg_sync_standing(heights, &second, 0).height, 7);
+	assert_true(lg_sync_standing(doubts, &second, 0).doubted_for_ms > 0);
+	lg_sync_free(heights);
+	lg_sync_free(doubts);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SCENE_TEST(a_claim_one_ahead_waits_for_the_tick_and_two_ahead_does_not),
+		SCENE_TEST(a_height_one_ahead_waits_for_the_tick_and_two_ahead_does_not),
 		SCENE_TEST(upstream_is_asked_for_16_blocks_every_250_ms),
 		SCENE_TEST(peers_with_grants_are_asked_side_by_side_and_syncs_are_shared),
 		SCENE_TEST(without_extensions_sync_is_serial_with_any_peer),
@@ -294,12 +296,12 @@ int main(void)
 		SCENE_TEST(a_late_answer_is_ignored_and_another_peer_takes_over),
 		SCENE_TEST(an_empty_batch_costs_5_points_and_ten_minutes),
 		SCENE_TEST(a_wrong_block_costs_50_points_and_those_before_it_stand),
-		SCENE_TEST(blocks_already_held_only_end_the_claim),
+		SCENE_TEST(blocks_already_held_only_drop_the_advertised_height),
 		SCENE_TEST(a_closed_stream_is_tried_again_once_after_a_second),
-		SCENE_TEST(a_claim_lapses_after_20_seconds_and_one_from_a_fork_is_ignored),
+		SCENE_TEST(a_height_lapses_after_20_seconds_and_one_from_a_fork_is_ignored),
 		SCENE_TEST(a_node_that_was_frozen_does_not_blame_its_source),
 		SCENE_TEST(a_sync_that_moved_the_ledger_ends_with_a_status_to_all),
-		SCENE_TEST(the_257th_claim_or_doubt_pushes_out_the_oldest),
+		SCENE_TEST(the_257th_height_or_doubt_pushes_out_the_oldest),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
