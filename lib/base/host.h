@@ -21,6 +21,24 @@ void lg_log(struct lg_log *log, enum lg_level level, const char *format, ...) LG
 
 const char *lg_level_name(enum lg_level level);
 
+/*
+ * Folds lines of one kind, so that a repeated event cannot flood a log: the first is written at
+ * once, and those that follow within a quiet time as the last of them with a count. Start it
+ * zeroed.
+ */
+struct lg_fold {
+	char *last;	/* owned; NULL before the first line */
+	uint64_t count; /* of all lines so far */
+	uint64_t held;	/* of those not yet written */
+	uint64_t quiet_until_ms;
+};
+
+/* Holds a line. True if the quiet time is over, so that it is due. */
+bool lg_fold_add(struct lg_fold *fold, const char *text, uint64_t now_ms);
+/* Returns how many lines the caller now reports by writing `last`, and starts a quiet time. */
+uint64_t lg_fold_take(struct lg_fold *fold, uint64_t quiet_until_ms);
+void lg_fold_free(struct lg_fold *fold);
+
 /* Other cores as a table of functions, for code that may not start threads. */
 
 typedef void lg_job(void *context, size_t index);

@@ -65,3 +65,109 @@ bool lg_condition_wait(uv_cond_t *condition, struct lg_mutex *mutex, uint64_t de
 	(void)uv_cond_timedwait(condition, &mutex->mutex, wait_ms * 1000000);
 	return true;
 }
+
+void lg_task_queue_init(struct lg_task_queue *queue, size_t max_tasks)
+{
+	*queue = (struct lg_task_queue){ .max_tasks = max_tasks };
+	lg_mutex_init(&queue->mutex);
+	lg_condition_init(&queue->changed);
+}
+
+static void run_on_loop(uv_async_t *async)
+{
+	lg_task_queue_run(LG_CONTAINER_OF(async, struct lg_task_queue, async));
+}
+
+void lg_task_queue_attach(struct lg_task_queue *queue, uv_loop_t *loop)
+{
+	require(uv_async_init(loop, &queue->async, run_on_loop), "a task queue");
+	queue->is_attached = true;
+}
+
+void lg_task_queue_free(struct lg_task_queue *queue)
+{
+	uv_cond_destroy(&queue->changed);
+	lg_mutex_free(&queue->mutex);
+}
+
+enum lg_post_result lg_task_queue_post(struct lg_task_queue *queue, struct lg_task *task)
+{
+	enum lg_post_result result = LG_POSTED;
+
+	lg_mutex_lock(&queue->mutex);
+	if (queue->is_closed) {
+		result = LG_QUEUE_CLOSED;
+	} else if (queue->tasks.count >= queue->max_tasks) {
+		result = LG_QUEUE_FULL;
+	} else {
+		task->queue = queue;
+		lg_list_append(&queue->tasks, &task->in_queue);
+		if (queue->is_attached)
+			uv_async_send(&queue->async);
+		else
+			uv_cond_signal(&queue->changed);
+	}
+	lg_mutex_unlock(&queue->mutex);
+	return result;
+}
+
+bool lg_task_cancel(struct lg_task *task)
+{
+	struct lg_task_queue *queue = task->queue;
+
+	if (queue == NULL)
+		return false;
+	lg_mutex_lock(&queue->mutex);
+	bool still_waits = task->queue == queue;
+
+	if (still_waits) {
+		lg_list_remove(&queue->tasks, &task->in_queue);
+		task->queue = NULL;
+	}
+	lg_mutex_unlock(&queue->mutex);
+	return still_waits;
+}
+
+void lg_task_queue_wake(struct lg_task_queue *queue)
+{
+	lg_mutex_lock(&queue->mutex);
+	queue->is_woken = true;
+	lg_mutex_unlock(&queue->mutex);
+	uv_cond_signal(&queue->changed);
+}
+
+void lg_task_queue_close(struct lg_task_queue *queue)
+{
+	lg_mutex_lock(&queue->mutex);
+	if (queue->is_attached && !queue->is_closed)
+		uv_close((uv_handle_t *)&queue->async, NULL);
+	queue->is_closed = true;
+	uv_cond_broadcast(&queue->changed);
+	lg_mutex_unlock(&queue->mutex);
+}
+
+bool lg_task_queue_wait(struct lg_task_queue *queue, uint64_t deadline_ms)
+{
+	lg_mutex_lock(&queue->mutex);
+	while (queue->tasks.count == 0 && !queue->is_woken && !queue->is_closed &&
+	       lg_condition_wait(&queue->changed, &queue->mutex, deadline_ms))
+		continue;
+	queue->is_woken = false;
+	lg_mutex_unlock(&queue->mutex);
+	return !queue->is_closed;
+}
+
+void lg_task_queue_run(struct lg_task_queue *queue)
+{
+	lg_mutex_lock(&queue->mutex);
+	for (size_t due = queue->tasks.count; due > 0 && queue->tasks.count > 0; due--) {
+		struct lg_task *task =
+			LG_LIST_ITEM(lg_list_pop(&queue->tasks), struct lg_task, in_queue);
+
+		task->queue = NULL;
+		lg_mutex_unlock(&queue->mutex);
+		task->run(task);
+		lg_mutex_lock(&queue->mutex);
+	}
+	lg_mutex_unlock(&queue->mutex);
+}
