@@ -40,6 +40,7 @@ needs() {
 		test program patch patch
 		test python ensurepip python3-venv
 		test program setpriv util-linux
+		mutants program python3 python3
 		interop program javac default-jdk-headless
 		interop program mvn maven
 		fuzz program clang clang
