@@ -1,9 +1,11 @@
 /* From the command line to a running command. */
 #include "cli/cli.h"
 
+#include <libgen.h>
 #include <ngtcp2/ngtcp2.h>
 #include <signal.h>
 #include <sodium.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "base/memory.h"
@@ -137,6 +139,37 @@ static void read_config(const struct cli_command *program)
 	if (config_path == NULL)
 		lg_error_locate(&error, "$LEDGER_CONFIG");
 	cli_exit(&error);
+}
+
+/* Links and dots are resolved as far as the path exists. */
+static const char *resolved(const char *path)
+{
+	char *real = realpath(path, NULL), *copy = lg_strdup(path), *other_copy = lg_strdup(path);
+	const char *parent = dirname(copy), *name = basename(other_copy);
+
+	if (real == NULL && strcmp(parent, path) != 0)
+		real = lg_format("%s/%s", resolved(parent), name);
+	free(copy);
+	free(other_copy);
+	return real != NULL ? cli_keep(real) : path;
+}
+
+void cli_refuse_borrowed_key(const char *default_data)
+{
+	if (config_path != NULL || !cli_given("key") || cli_typed("key") || !cli_typed("data"))
+		return;
+
+	const char *home = cli_setting_named("data")->overridden_path;
+
+	/* A config that names no directory may always have been run with this --data. */
+	if (home == NULL && default_data != NULL && access(default_data, F_OK) == 0)
+		home = default_data;
+	if (home != NULL && strcmp(resolved(home), resolved(cli_shared.data)) != 0)
+		cli_usage_error(
+			"$LEDGER_CONFIG gives the key of the node in %s, and a key that runs "
+			"in two directories can sign twice; unset LEDGER_CONFIG, or if %s "
+			"is to sign, name its key with --key",
+			home, cli_shared.data);
 }
 
 static void check_usage(const struct cli_command *command, struct cli_words operands)

@@ -62,6 +62,11 @@ bool cli_given(const char *name);
 bool cli_typed(const char *name);
 /* Exits with a usage error if both were typed. */
 void cli_refuse_together(const char *name, const char *other_name);
+/*
+ * For a node that is about to sign: exits if its key comes from $LEDGER_CONFIG while --data names
+ * another directory than that config's. `default_data` may be NULL.
+ */
+void cli_refuse_borrowed_key(const char *default_data);
 
 /* Takes over a string on the heap, and keeps it for the rest of the run. */
 const char *cli_keep(char *text);

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "cli/settings.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 
 #define CONFIG_MOST LG_MIB
 
@@ -45,6 +45,10 @@ static bool apply_member(const char *path, bool owns_config, const char *name, c
 		return lg_fail(error, LG_ECONFIG,
 			       "is refused in a config; give --%s on the command line",
 			       setting->option->name);
+	if (setting->source == CLI_FROM_ARGUMENTS && setting->option->type->is_path &&
+	    json_is_string(value))
+		setting->overridden_path = cli_keep(
+			lg_path_beside(path, cli_keep(lg_trimmed(json_string_value(value)))));
 	if (setting->source == CLI_FROM_ARGUMENTS || json_is_null(value))
 		return true;
 	if (setting->source == CLI_FROM_CONFIG)
@@ -55,7 +59,7 @@ static bool apply_member(const char *path, bool owns_config, const char *name, c
 
 bool cli_apply_config(const char *path, bool owns_config, struct lg_error *error)
 {
-	json_t *config = lg_json_file_read(path, CONFIG_MOST, error);
+	json_t *config = lg_json_file_read(path, CONFIG_MOST, LG_TREE_SMALL, error);
 	const char *name;
 	json_t *value;
 	bool applied = config != NULL;

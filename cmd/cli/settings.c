@@ -14,7 +14,7 @@ void cli_settings_add(const struct cli_option *const *groups)
 		for (const struct cli_option *option = *groups; option->name != NULL; option++) {
 			LG_GROW(cli_settings.items, cli_settings.capacity, cli_settings.count + 1);
 			cli_settings.items[cli_settings.count++] =
-				(struct cli_setting){ option, CLI_UNSET };
+				(struct cli_setting){ .option = option };
 		}
 	}
 }

@@ -8,6 +8,7 @@ enum cli_source { CLI_UNSET, CLI_FROM_CONFIG, CLI_FROM_ARGUMENTS };
 struct cli_setting {
 	const struct cli_option *option;
 	enum cli_source source;
+	const char *overridden_path; /* the config's, if the command line gave another */
 };
 
 struct cli_settings {

@@ -4,9 +4,12 @@
 #include <stdarg.h>
 
 #include "cli/rest.h"
+#include "conf/tree.h"
 #include "os/signals.h"
 
 #define PAUSE_MS 100
+/* The longest answer lists links, at about 25 values each. */
+#define ANSWER_MAX_VALUES 500000
 
 struct lg_http *node_http(void)
 {
@@ -35,11 +38,12 @@ bool try_call(const char *method, const char *path, const char *body, long also_
 		    (raw.status == also_fine || lg_http_succeeded(node_http(), &raw, error));
 
 	answer->status = raw.status;
-	answer->json = done ? json_loads(lg_buf_text(&raw.body), 0, NULL) : NULL;
+	answer->json =
+		done ? lg_tree_parse(lg_buf_span(&raw.body), ANSWER_MAX_VALUES, error) : NULL;
 	lg_buf_free(&raw.body);
 	if (done && answer->json == NULL && raw.status != HTTP_NO_CONTENT &&
 	    strcmp(method, "GET") == 0)
-		return lg_fail(error, LG_EINVALID, "the answer to %s is not JSON", path);
+		return lg_fail_in(error, "the answer to %s is not JSON that can be read", path);
 	return done;
 }
 

@@ -11,7 +11,7 @@ extern const struct cli_command ctl_peers, ctl_peer_add, ctl_peer_remove;
 /* watch.c */
 extern const struct cli_command ctl_health, ctl_why, ctl_round, ctl_wait, ctl_stop;
 /* sign.c */
-extern const struct cli_command ctl_transfer, ctl_vote, ctl_claim, ctl_bump;
+extern const struct cli_command ctl_nonce, ctl_transfer, ctl_vote, ctl_claim, ctl_bump;
 /* submit.c */
 extern const struct cli_command ctl_submit;
 

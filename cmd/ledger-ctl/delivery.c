@@ -2,15 +2,23 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "chain/chain.h"
 #include "dump/object_json.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
 #include "os/signals.h"
 
+/* How far a block's time may lie behind our clock: each may be off by what the ledger allows. */
+#define CLOCK_SLACK_MS (2 * (int64_t)LG_BLOCK_MAX_AHEAD_MS)
+
 struct delivery_terms delivery = { .sends = true, .patience_seconds = 60 };
 
-const struct cli_option delivery_options[] = {
+const struct cli_option block_options[] = {
 	{ "wait", &cli_flag, &delivery.waits, .help = "wait until it is in a block" },
+	{ 0 },
+};
+
+const struct cli_option timeout_options[] = {
 	{ "timeout", &cli_u64, &delivery.patience_seconds, .placeholder = "SECONDS", .min = 1,
 	  .max = UINT32_MAX, .help = "give up after this long without progress (60)" },
 	{ 0 },
@@ -40,6 +48,12 @@ bool parcel_is_well(const struct parcel *parcel)
 	       (parcel->fate == FATE_REPLACED && parcel->replacement_pays_the_same);
 }
 
+bool was_made_before(const struct parcel *parcel, int64_t wall_ms)
+{
+	return parcel->height > 0 && parcel_is_well(parcel) &&
+	       parcel->time < wall_ms - CLOCK_SLACK_MS;
+}
+
 static bool is_final(const struct parcel *parcel)
 {
 	return parcel->height > 0 || parcel->fate == FATE_REFUSED;
@@ -50,6 +64,65 @@ static bool is_transfer(const struct parcel *parcel)
 	return parcel->tx.kind == LG_TX_TRANSFER;
 }
 
+/* Why the node may lack blocks that the network has, or NULL. It lives as long as `health`. */
+static const char *why_maybe_behind(const json_t *health)
+{
+	int64_t absent = number_of(health, "validators") - number_of(health, "present");
+	/* A network that has stalled is no danger, unless those not heard could go on unseen. */
+	bool has_stalled =
+		says(health, "status", "no-quorum") && absent < number_of(health, "quorum");
+
+	return says(health, "status", "current") || has_stalled ? NULL : text_of(health, "reason");
+}
+
+void warn_if_maybe_behind(const char *consequence)
+{
+	struct lg_error cannot_tell;
+	struct answer health;
+
+	if (!try_call("GET", "/health", NULL, HTTP_UNAVAILABLE, &health, &cannot_tell))
+		return;
+
+	const char *cause = why_maybe_behind(health.json);
+
+	if (cause != NULL)
+		cli_warn("the node may be behind: %s; %s", cause, consequence);
+	json_decref(health.json);
+}
+
+bool wait_until_caught_up(struct lg_error *error)
+{
+	int64_t target = INT64_MAX, last_height = -1;
+	uint64_t progress_ms = 0;
+	bool has_said = false;
+
+	for (struct answer answer;
+	     try_call("GET", "/health", NULL, HTTP_UNAVAILABLE, &answer, error); pause_briefly()) {
+		const char *cause = why_maybe_behind(answer.json);
+		bool is_halted = says(answer.json, "status", "halted");
+		int64_t height = number_of(answer.json, "height");
+
+		/* A busy node is always a block or two behind, so the target must not move on. */
+		target = cause != NULL ? INT64_MAX
+				       : LG_MIN(target, number_of(answer.json, "bestHeight"));
+		lg_error_set(error, LG_EUNREACHABLE, "the node may be behind: %s",
+			     cause != NULL ? cause : "a peer has a later block");
+		json_decref(answer.json);
+		if (height >= target)
+			return true;
+		if (height > last_height) {
+			last_height = height;
+			progress_ms = lg_clock_ms();
+		}
+		if (is_halted || lg_clock_ms() - progress_ms > delivery.patience_seconds * 1000)
+			return false;
+		if (cause != NULL && !has_said)
+			cli_say("waiting, as %s", error->text);
+		has_said |= cause != NULL;
+	}
+	return false;
+}
+
 /* `holder` is what the node has under the parcel's id or nonce, or NULL. */
 static void judge(struct parcel *parcel, const json_t *holder)
 {
@@ -58,6 +131,7 @@ static void judge(struct parcel *parcel, const json_t *holder)
 	bool is_held = is_committed || says(holder, "status", "waiting");
 
 	parcel->height = is_committed ? number_of(holder, "height") : 0;
+	parcel->time = number_of(holder, "time");
 	if (is_held && says(holder, "id", LG_HEX(parcel->id))) {
 		parcel->fate = is_committed ? FATE_COMMITTED : FATE_WAITING;
 	} else if (is_held && is_transfer(parcel) &&

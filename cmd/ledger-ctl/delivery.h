@@ -25,6 +25,7 @@ struct parcel {
 	struct lg_hash id;
 	enum fate fate;
 	int64_t height; /* of it or its replacement; 0 while there is none */
+	int64_t time;	/* of the block at that height */
 	struct lg_hash replacement;
 	bool replacement_pays_the_same; /* the recipient and the amount, as after a bump */
 	char reason[256];		/* of its last refusal */
@@ -34,6 +35,8 @@ struct parcel {
 struct parcel parcel_of(const struct lg_tx *tx);
 /* Whether the payment is made, or on its way. */
 bool parcel_is_well(const struct parcel *parcel);
+/* Whether it is in a block that is older than `wall_ms` by more than clocks can differ. */
+bool was_made_before(const struct parcel *parcel, int64_t wall_ms);
 
 struct delivery_terms {
 	bool sends;		   /* otherwise it only looks */
@@ -42,8 +45,13 @@ struct delivery_terms {
 };
 
 extern struct delivery_terms delivery;
-/* --wait and --timeout. */
-extern const struct cli_option delivery_options[];
+/* --wait, and --timeout. */
+extern const struct cli_option block_options[], timeout_options[];
+
+/* Warns, with that consequence, if the node may lack blocks that the network has. */
+void warn_if_maybe_behind(const char *consequence);
+/* Waits until the node has every block that its peers had. Gives up as deliver does. */
+LG_MUST_USE bool wait_until_caught_up(struct lg_error *error);
 
 /* The parcels have their latest fates, whatever the result. A refusal is no failure. */
 LG_MUST_USE bool deliver(struct parcel *parcels, size_t count, struct lg_error *error);

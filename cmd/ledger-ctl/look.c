@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "conf/receipt_file.h"
 #include "ledger-ctl/commands.h"
+#include "ledger-ctl/delivery.h"
 #include "ledger-ctl/print.h"
 #include "wire/packet.h"
 
@@ -21,7 +22,10 @@ const struct cli_command ctl_info = {
 
 static int show_balance(struct cli_words operands)
 {
-	print_object(get("/ledger/account/%s", address_operand(operands.items[0]).text));
+	struct lg_address_text address = address_operand(operands.items[0]);
+
+	print_object(get("/ledger/account/%s", address.text));
+	warn_if_maybe_behind("balance and nonce may be out of date");
 	return CLI_DONE;
 }
 

@@ -7,6 +7,10 @@
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/delivery.h"
 #include "ledger-ctl/print.h"
+#include "os/clock.h"
+
+/* A vote, claim or bump has done its job whenever it was committed. */
+#define REPEATABLE 0
 
 static struct lg_hash chain_id;
 static struct lg_address recipient, legacy;
@@ -52,18 +56,37 @@ static const json_t *get_trusted_info(void)
 	return info;
 }
 
-static int wait_for_block(struct parcel *parcel)
+/*
+ * Two equal payments with one nonce have one id. So if the node was behind without knowing it, the
+ * block that it finds holds an earlier payment, and only the block's time tells the two apart.
+ */
+static void reject_older_block(struct parcel *parcel, int64_t signed_ms)
+{
+	if (!was_made_before(parcel, signed_ms))
+		return;
+	snprintf(parcel->reason, sizeof parcel->reason,
+		 "an equal payment has its nonce in block %" PRId64 ", dated %" PRId64
+		 " s before this was signed; unless a clock is wrong, this one was not made",
+		 parcel->height, (signed_ms - LG_MAX(parcel->time, 0)) / 1000);
+	parcel->fate = FATE_UNKNOWN;
+	parcel->height = 0;
+}
+
+static int wait_for_block(struct parcel *parcel, int64_t signed_ms)
 {
 	struct lg_error error;
 	bool delivered = deliver(parcel, 1, &error);
 
+	if (signed_ms != REPEATABLE)
+		reject_older_block(parcel, signed_ms);
 	print_parcel(parcel);
 	if (!delivered)
 		return cli_fail(&error);
 	return parcel_is_well(parcel) ? CLI_DONE : CLI_REFUSED;
 }
 
-static int hand_in(const struct lg_tx *tx)
+/* `signed_ms` is when a new payment was signed, or else REPEATABLE. */
+static int hand_in(const struct lg_tx *tx, int64_t signed_ms)
 {
 	struct parcel parcel = parcel_of(tx);
 	struct answer answer;
@@ -85,7 +108,7 @@ static int hand_in(const struct lg_tx *tx)
 	json_decref(answer.json);
 	if (!accepted)
 		return CLI_REFUSED;
-	return delivery.waits ? wait_for_block(&parcel) : CLI_DONE;
+	return delivery.waits ? wait_for_block(&parcel, signed_ms) : CLI_DONE;
 }
 
 static int64_t default_fee(const json_t *info)
@@ -100,6 +123,40 @@ static int64_t default_fee(const json_t *info)
 	return asked;
 }
 
+static void catch_up(const char *consequence)
+{
+	struct lg_error error;
+
+	if (!wait_until_caught_up(&error))
+		refuse("%s; %s (see ledger-ctl why)", error.text, consequence);
+}
+
+/* Only for a node that has caught up. */
+static int64_t next_nonce(const char *account)
+{
+	return number_of(get("/ledger/account/%s/transfers?from=%" PRId64, account, INT64_MAX),
+			 "nextNonce");
+}
+
+static int show_nonce(struct cli_words operands)
+{
+	struct lg_address_text account = address_operand(operands.items[0]);
+
+	catch_up("its nonces cannot be trusted");
+	cli_print(as_json ? "{\"nextNonce\":%" PRId64 "}\n" : "%" PRId64 "\n",
+		  next_nonce(account.text));
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_nonce = {
+	.name = "nonce",
+	.summary = "Prints an account's next free nonce, once the node has caught up.",
+	.example = "ledger-tx batch --key alice.key --nonce \"$(ledger-ctl nonce $ALICE)\" pay.csv",
+	ONE_OPERAND("ACCOUNT"),
+	.groups = CLI_GROUPS(timeout_options),
+	.run = show_nonce,
+};
+
 static int transfer(struct cli_words operands)
 {
 	const struct lg_signer *signer = cli_signer();
@@ -107,12 +164,12 @@ static int transfer(struct cli_words operands)
 	struct lg_tx tx = { .kind = LG_TX_TRANSFER };
 
 	(void)operands;
+	if (!cli_given("nonce") || delivery.waits)
+		catch_up("nothing was signed");
 	if (!cli_given("fee"))
 		fee = default_fee(info);
 	if (!cli_given("nonce"))
-		nonce = number_of(get("/ledger/account/%s/transfers?from=%" PRId64,
-				      LG_HEX(signer->key), INT64_MAX),
-				  "nextNonce");
+		nonce = next_nonce(LG_HEX(signer->key));
 	if (amount > INT64_MAX - fee)
 		cli_usage_error("%s: amount and fee come to more than any account can hold",
 				lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
@@ -121,7 +178,7 @@ static int transfer(struct cli_words operands)
 		.recipient = recipient, .amount = amount, .fee = fee, .nonce = nonce
 	};
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return hand_in(&tx);
+	return hand_in(&tx, lg_clock_now().wall_ms);
 }
 
 static const struct cli_option transfer_options[] = {
@@ -139,7 +196,7 @@ const struct cli_command ctl_transfer = {
 	.name = "transfer",
 	.summary = "Signs and sends a payment.",
 	.example = "ledger-ctl transfer --key alice.key --to $BOB --amount 1.5 --wait",
-	.groups = CLI_GROUPS(transfer_options, chain_options, delivery_options),
+	.groups = CLI_GROUPS(transfer_options, chain_options, block_options, timeout_options),
 	.run = transfer,
 };
 
@@ -171,7 +228,7 @@ static int bump(struct cli_words operands)
 		refuse("what the node says of the transfer does not match its id");
 	tx.transfer.fee = fee;
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return hand_in(&tx);
+	return hand_in(&tx, REPEATABLE);
 }
 
 static const struct cli_option bump_options[] = {
@@ -185,7 +242,7 @@ const struct cli_command ctl_bump = {
 	.summary = "Replaces a waiting transfer by the same payment with a higher fee.",
 	.example = "ledger-ctl bump $ID --key alice.key --fee 0.01",
 	ONE_OPERAND("ID"),
-	.groups = CLI_GROUPS(bump_options, chain_options, delivery_options),
+	.groups = CLI_GROUPS(bump_options, chain_options, block_options, timeout_options),
 	.run = bump,
 };
 
@@ -222,7 +279,7 @@ static int vote(struct cli_words operands)
 		       lg_rule_name(adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_ABSENT),
 		       adds ? "a validator already" : "no validator");
 	lg_vote_sign(&tx.vote, &chain_id, signer);
-	return hand_in(&tx);
+	return hand_in(&tx, REPEATABLE);
 }
 
 static const struct cli_option vote_options[] = {
@@ -238,7 +295,7 @@ const struct cli_command ctl_vote = {
 	.name = "vote",
 	.summary = "Signs and sends a validator's vote, for the present round.",
 	.example = "ledger-ctl vote --key validator.key --candidate $KEY --add",
-	.groups = CLI_GROUPS(vote_options, chain_options, delivery_options),
+	.groups = CLI_GROUPS(vote_options, chain_options, block_options, timeout_options),
 	.run = vote,
 };
 
@@ -261,7 +318,7 @@ static int claim(struct cli_words operands)
 	}
 	if (!cli_claim_of(&legacy, &heir, &chain_id, wallet_signature, &tx, &error))
 		return cli_fail(&error);
-	return hand_in(&tx);
+	return hand_in(&tx, REPEATABLE);
 }
 
 static const struct cli_option claim_options[] = {
@@ -277,6 +334,6 @@ const struct cli_command ctl_claim = {
 	.name = "claim",
 	.summary = "Claims the coins of a legacy address.",
 	.example = "ledger-ctl claim --address $LEGACY --to $ALICE",
-	.groups = CLI_GROUPS(claim_options, chain_options, delivery_options),
+	.groups = CLI_GROUPS(claim_options, chain_options, block_options, timeout_options),
 	.run = claim,
 };

@@ -1,6 +1,7 @@
 /* ledger-ctl submit: frames in, and a line on the fate of each transaction out. */
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/delivery.h"
+#include "os/clock.h"
 #include "os/signals.h"
 #include "wire/package.h"
 #include "wire/packet.h"
@@ -21,6 +22,8 @@ struct batch {
 	struct parcel window[WINDOW];
 	size_t count;
 	uint64_t by_fate[FATES], unwell, other_frames;
+	int64_t start_ms;
+	uint64_t older;	 /* committed before this run began */
 	bool has_failed; /* the rest is then only listed */
 	struct lg_error failure;
 };
@@ -52,6 +55,7 @@ static void settle(void *context)
 	for (size_t i = 0; i < batch->count; i++) {
 		print_parcel(&batch->window[i]);
 		batch->by_fate[batch->window[i].fate]++;
+		batch->older += was_made_before(&batch->window[i], batch->start_ms);
 		batch->unwell += !parcel_is_well(&batch->window[i]);
 	}
 	batch->count = 0;
@@ -104,6 +108,11 @@ static void summarise(const struct batch *batch)
 				      batch->by_fate[fate],
 				      fate == FATE_TO_SEND ? "still to send" : fate_name(fate));
 	cli_say("%s", line.len > 0 ? lg_buf_text(&line) : "the input holds no transaction");
+	if (batch->older > 0)
+		cli_say("%" PRIu64
+			" were committed more than a minute before this run; if they were "
+			"meant as new payments, their nonces were used and they were not made",
+			batch->older);
 	if (batch->other_frames > 0)
 		cli_say("left out %" PRIu64 " frames that are not transactions",
 			batch->other_frames);
@@ -120,6 +129,7 @@ static int submit(struct cli_words operands)
 
 	cli_refuse_together("dry-run", "wait");
 	delivery.sends = !dry_run;
+	batch.start_ms = lg_clock_now().wall_ms;
 	if (lg_input_is_file(input))
 		lg_signals_catch();
 
@@ -145,6 +155,6 @@ const struct cli_command ctl_submit = {
 	.example = "ledger-ctl submit --wait pay.frames",
 	.operands = "[FILE]",
 	.max_operands = 1,
-	.groups = CLI_GROUPS(options, delivery_options),
+	.groups = CLI_GROUPS(options, block_options, timeout_options),
 	.run = submit,
 };

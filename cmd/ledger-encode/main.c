@@ -1,4 +1,5 @@
 #include "cli/cli.h"
+#include "conf/tree.h"
 #include "dump/frame_text.h"
 #include "os/lines.h"
 #include "tree_memory.h"
@@ -10,7 +11,7 @@
 
 struct line {
 	struct lg_lines *lines;
-	size_t values;
+	struct lg_tree_count count;
 	bool is_blank;
 	struct lg_error failure;
 };
@@ -21,15 +22,9 @@ static size_t feed_parser(void *buffer, size_t room, void *context)
 	struct line *line = context;
 	struct lg_span part;
 
-	if (!lg_lines_part(line->lines, room, &part, &line->failure))
+	if (!lg_lines_part(line->lines, room, &part, &line->failure) ||
+	    !lg_tree_count(&line->count, part, &line->failure))
 		return (size_t)-1;
-	for (size_t i = 0; i < part.len; i++)
-		line->values += (size_t)(part.p[i] == ',' || part.p[i] == '[' || part.p[i] == '{');
-	if (line->values > 1 + MOST_VALUES) { /* the line's own brace is free */
-		lg_error_set(&line->failure, LG_EINVALID, "it has more than %d values",
-			     MOST_VALUES);
-		return (size_t)-1;
-	}
 	line->is_blank = line->is_blank && lg_trim(part).len == 0;
 	memcpy(buffer, part.p, part.len);
 	return part.len;
@@ -51,7 +46,7 @@ static void warn_once_of(struct lg_buf *stray, const struct lg_lines *lines)
 
 static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 {
-	struct line line = { lines, .is_blank = true };
+	struct line line = { lines, { .max_values = MOST_VALUES }, .is_blank = true };
 	struct lg_buf stray = { 0 };
 	json_error_t fault;
 	json_t *object = json_load_callback(feed_parser, &line, JSON_REJECT_DUPLICATES, &fault);

@@ -11,6 +11,8 @@
 
 #define INPUT_MOST (64 * LG_MIB)
 #define OBJECT_MOST LG_MIB
+/* Each value takes a byte of an entry's 64 KiB of content, and counts at most twice. */
+#define OBJECT_MAX_VALUES (128 * LG_KIB)
 #define REPORT_BYTES_PER_SYNC LG_MIB
 
 static struct cli_words attachment_paths;
@@ -213,8 +215,13 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 	if (lg_trim(text).len == 0 && (older_key_path == NULL || attached->attachment_count > 0))
 		return lg_fail(error, LG_EINVALID, "it holds no JSON object");
 	for (text = lg_trim(text); added && text.len > 0;) {
+		struct lg_span first = { text.p, LG_MIN(text.len, OBJECT_MOST) };
+		struct lg_tree_count count = { .max_values = OBJECT_MAX_VALUES };
+
+		if (!lg_tree_count(&count, first, error))
+			return lg_fail_in(error, "line %zu", lines_in(start, text.p) + 1);
 		json_t *object = json_loadb(
-			(const char *)text.p, LG_MIN(text.len, OBJECT_MOST),
+			(const char *)first.p, first.len,
 			JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &fault);
 		struct lg_span rest = lg_trim(lg_span_after(text, (size_t)fault.position));
 

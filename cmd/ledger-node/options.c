@@ -195,6 +195,8 @@ void settings_complete(void)
 	settings.api.heartbeat_ms = node->driver.heartbeat_ms;
 	if (settings.no_ledger)
 		return;
+	if (!settings.check && !settings.repair && !settings.clear_halt)
+		cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);
 	find_snapshot();
 	settings_ledger();
 	node->signer = cli_signer();

@@ -5,8 +5,8 @@
 #include "conf/file.h"
 #include "conf/genesis_file.h"
 #include "conf/key_file.h"
-#include "conf/member.h"
 #include "conf/policy_file.h"
+#include "conf/tree.h"
 #include "os/disk.h"
 #include "os/failure.h"
 
@@ -119,7 +119,7 @@ bool layout_read(struct layout *layout, struct lg_error *error)
 			       network_path(layout, "genesis.json"), genesis.validator_count,
 			       MOST_NODES);
 
-	json_t *config = lg_json_file_read(path, LG_MIB, error);
+	json_t *config = lg_json_file_read(path, LG_MIB, LG_TREE_SMALL, error);
 	bool read =
 		config != NULL && (lg_member_int(config, "netport", 1, UINT16_MAX, &port, error) ||
 				   lg_fail_in(error, "%s", path));

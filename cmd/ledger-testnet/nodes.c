@@ -129,7 +129,8 @@ static bool is_ready(struct lg_http *http)
 	const char *role = "";
 	json_int_t height = 0;
 	bool answered = lg_http_call(http, &request, &answer, &not_yet);
-	json_t *health = answered ? json_loads(lg_buf_text(&answer.body), 0, NULL) : NULL;
+	json_t *health =
+		answered ? lg_tree_parse(lg_buf_span(&answer.body), LG_TREE_SMALL, &not_yet) : NULL;
 	bool ready = json_unpack(health, "{ss sI}", "role", &role, "height", &height) == 0 &&
 		     height > 0 &&
 		     (strcmp(role, "voting") == 0 || strcmp(role, "no-validator") == 0);

@@ -8,7 +8,7 @@ static uint64_t copies = 1;
 const struct cli_option tx_payer_options[] = {
 	CLI_KEY_OPTION("the sender's key file", CLI_REQUIRED),
 	{ "nonce", &cli_i64, &first_nonce, .flags = CLI_REQUIRED,
-	  .help = "how many transfers the sender has made (see ledger-ctl balance)" },
+	  .help = "how many transfers the sender has made (see ledger-ctl nonce)" },
 	{ "fee", &cli_fee, &fee, .help = "for each transfer (default: the policy's minimum)" },
 	CLI_POLICY_OPTION("take the fee from this policy", 0),
 	{ 0 },

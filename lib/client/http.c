@@ -1,10 +1,10 @@
 #include "client/http.h"
 
 #include <curl/curl.h>
-#include <jansson.h>
 
 #include "base/memory.h"
 #include "client/http_target.h"
+#include "conf/tree.h"
 #include "wire/packet.h"
 
 #define CONNECT_TIMEOUT_MS 4000L
@@ -188,7 +188,7 @@ bool lg_http_succeeded(const struct lg_http *http, const struct lg_http_answer *
 	if (answer->status / 100 == 2)
 		return true;
 
-	json_t *body = json_loadb((const char *)answer->body.p, answer->body.len, 0, NULL);
+	json_t *body = lg_tree_parse(lg_buf_span(&answer->body), LG_TREE_SMALL, error);
 	const char *words = json_string_value(json_object_get(body, "error"));
 
 	lg_error_set(error, is_passing(answer->status) ? LG_EUNREACHABLE : LG_EINVALID,

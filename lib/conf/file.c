@@ -76,24 +76,16 @@ bool lg_text_file_read(const char *path, size_t most, struct lg_buf *text, struc
 	return done || lg_fail_in(error, "%s", path);
 }
 
-json_t *lg_json_file_read(const char *path, size_t most, struct lg_error *error)
+json_t *lg_json_file_read(const char *path, size_t max_bytes, size_t max_values,
+			  struct lg_error *error)
 {
 	struct lg_buf text = { 0 };
-	json_error_t fault;
 	json_t *object = NULL;
 
-	if (lg_text_file_read(path, most, &text, error)) {
-		object = json_loadb((const char *)text.p, text.len, JSON_REJECT_DUPLICATES, &fault);
-		/* The parser quotes what it stopped at, which may be a seed or a token. */
-		char *quote = object == NULL ? strstr(fault.text, " near '") : NULL;
-
-		if (quote != NULL && json_error_code(&fault) != json_error_duplicate_key)
-			*quote = '\0';
+	if (lg_text_file_read(path, max_bytes, &text, error)) {
+		object = lg_tree_parse(lg_buf_span(&text), max_values, error);
 		if (object == NULL)
-			lg_error_set(
-				error, LG_ECONFIG,
-				"%s: line %d, column %d: %s; the file must be one JSON object, with no comments or trailing commas",
-				path, fault.line, fault.column, fault.text);
+			lg_error_set(error, LG_ECONFIG, "%s: %s", path, error->text);
 	}
 	lg_buf_free(&text);
 	if (object == NULL || json_is_object(object))

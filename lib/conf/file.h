@@ -1,11 +1,10 @@
 /* The small files that people edit. Errors name the path; bad content is LG_ECONFIG. */
 #pragma once
 
-#include <jansson.h>
 #include <sys/types.h>
 
 #include "base/bytes.h"
-#include "base/error.h"
+#include "conf/tree.h"
 
 /*
  * The text as UTF-8, without a byte order mark. "-" is standard input. A file of more than `most`
@@ -14,8 +13,9 @@
 LG_MUST_USE bool lg_text_file_read(const char *path, size_t most, struct lg_buf *text,
 				   struct lg_error *error);
 
-/* One JSON object with no member repeated, which the caller releases. NULL on failure. */
-json_t *lg_json_file_read(const char *path, size_t most, struct lg_error *error);
+/* One JSON object, as lg_tree_parse reads it, which the caller releases. NULL on failure. */
+json_t *lg_json_file_read(const char *path, size_t max_bytes, size_t max_values,
+			  struct lg_error *error);
 
 /* Durably, and never over another file: LG_EEXISTS. A failure leaves nothing behind. */
 LG_MUST_USE bool lg_file_create(const char *path, mode_t mode, struct lg_span content,

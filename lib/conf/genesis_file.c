@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 
 #define GENESIS_MOST LG_MIB
 
@@ -53,7 +53,7 @@ static bool read_members(json_t *file, struct lg_genesis *genesis, struct lg_err
 
 bool lg_genesis_file_read(const char *path, struct lg_genesis *genesis, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, GENESIS_MOST, error);
+	json_t *file = lg_json_file_read(path, GENESIS_MOST, LG_TREE_SMALL, error);
 
 	if (file == NULL)
 		return false;

@@ -1,5 +1,8 @@
 #include "conf/pay_file.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "base/map.h"
 #include "base/memory.h"
 #include "conf/file.h"
@@ -7,14 +10,16 @@
 #include "conf/typed.h"
 
 #define PAY_FILE_MOST (16 * LG_MIB)
+#define DECIMALS 8
 #define DIGITS "0123456789"
 
 struct reading {
 	const char *path;
 	struct lg_sheet sheet;
-	size_t to, amount;  /* columns */
-	bool has_commas;    /* the sheet may come from where a point marks thousands */
-	struct lg_map seen; /* the line of each payment */
+	size_t to, amount;   /* columns */
+	bool is_continental; /* the sheet may come from where a point marks thousands */
+	bool is_ragged;	     /* its rows differ in width, so it was typed and not exported */
+	struct lg_map seen;  /* the line of each payment */
 };
 
 struct payment_key {
@@ -62,7 +67,8 @@ static bool parse_amount(const struct reading *reading, const char *text, int64_
 	bool parsed;
 
 	if (point_fits && comma_fits &&
-	    strcmp(lg_buf_text(&by_point), lg_buf_text(&by_comma)) != 0 && reading->has_commas) {
+	    strcmp(lg_buf_text(&by_point), lg_buf_text(&by_comma)) != 0 &&
+	    reading->is_continental) {
 		bool comma = strchr(text, ',') != NULL;
 
 		parsed = lg_fail(error, LG_EINVALID,
@@ -81,21 +87,76 @@ static bool parse_amount(const struct reading *reading, const char *text, int64_
 	return parsed;
 }
 
+/* Whether the text has the form of a number in which `point` marks decimals. */
+static bool is_number(const char *text, char point)
+{
+	struct lg_buf plain = { 0 };
+	bool fits = put_reading(&plain, text, point);
+
+	lg_buf_free(&plain);
+	return fits;
+}
+
+/* Whether this cell and the next may be one number that was typed with a comma and no quotes. */
+static bool may_be_split(const struct lg_sheet_row *row, size_t column)
+{
+	const char *head = lg_sheet_cell(row, column), *tail = lg_sheet_cell(row, column + 1);
+	size_t digits = strspn(tail, DIGITS), len = strspn(tail, DIGITS ".");
+	const char *unit = tail + len + strspn(tail + len, " ");
+	bool is_thousand = digits == 3 && strspn(tail, "0") == 3;
+
+	if (digits == 0 || lg_sheet_is_quoted(row, column) || lg_sheet_is_quoted(row, column + 1))
+		return false;
+	if (*unit != '\0' && strcasecmp(unit, "UGD") != 0 && strncasecmp(unit, "coin", 4) != 0 &&
+	    !is_thousand)
+		return false;
+	/* 12,0 and 12,00 are 12 either way, but 1.250,00 is not, and 1,00,000 is a lakh. */
+	if (digits <= 2 && len == strspn(tail, "0") && strchr(head, '.') == NULL &&
+	    (digits == 1 || !isdigit((uint8_t)*lg_sheet_cell(row, column + 2))))
+		return false;
+
+	char *joined = lg_format("%s,%.*s", head, (int)len, tail);
+	bool is_one = is_number(joined, '.') || (digits <= DECIMALS && is_number(joined, ','));
+
+	free(joined);
+	return is_one;
+}
+
+/*
+ * A comma inside a number moves every later cell to the right, which goes unseen in a row that
+ * leaves out its last cell. A move before the recipient is seen, as that is then no address.
+ */
+static bool has_one_amount(const struct reading *reading, const struct lg_sheet_row *row,
+			   struct lg_error *error)
+{
+	const char *next = lg_sheet_cell(row, reading->amount + 1);
+	bool next_may_be_amount = reading->is_ragged && *next != '\0' && is_number(next, '.');
+
+	if (row->count > reading->sheet.header.count)
+		return lg_fail(error, LG_EINVALID,
+			       "it has more cells than the header; a comma can mark thousands, "
+			       "decimals or a new cell, so write 1000 or 1.5 without one");
+	if (reading->sheet.delimiter != ',')
+		return true;
+	for (size_t column = reading->to + 1; column <= reading->amount; column++)
+		if ((column == reading->amount || next_may_be_amount) && may_be_split(row, column))
+			return lg_fail(
+				error, LG_EINVALID,
+				"%.50s,%.50s can be one number or two cells, which changes the "
+				"amount; write one number without a comma, or put each cell "
+				"in quotes",
+				lg_sheet_cell(row, column), lg_sheet_cell(row, column + 1));
+	return true;
+}
+
 static bool parse_row(const struct reading *reading, const struct lg_sheet_row *row,
 		      struct lg_payment *payment, struct lg_error *error)
 {
-	const char *to = lg_sheet_cell(row, reading->to),
-		   *amount = lg_sheet_cell(row, reading->amount);
-	bool is_split = reading->sheet.delimiter == ',' && strchr(amount, '.') == NULL &&
-			strncmp(lg_sheet_cell(row, reading->amount + 1), "000", 3) == 0 &&
-			strspn(lg_sheet_cell(row, reading->amount + 1), DIGITS) == 3;
+	const char *to = lg_sheet_cell(row, reading->to);
+	const char *amount = lg_sheet_cell(row, reading->amount);
 
-	if (row->count > reading->sheet.header.count || is_split)
-		return lg_fail(error, LG_EINVALID,
-			       "%s; a comma can mark thousands, decimals or a new cell, so write "
-			       "1000 or 1.5 without one",
-			       is_split ? "the amount seems to go on in the next cell"
-					: "it has more cells than the header");
+	if (!has_one_amount(reading, row, error))
+		return false;
 	if (!lg_typed_address(to, &payment->to, error))
 		return lg_fail_in(error, "to \"%.70s\"", to);
 	return parse_amount(reading, amount, &payment->amount, error) ||
@@ -126,10 +187,14 @@ static struct lg_payment *parse_rows(struct reading *reading, struct lg_log *log
 
 	reading->to = lg_sheet_column(sheet, "to");
 	reading->amount = lg_sheet_column(sheet, "amount");
-	reading->has_commas = sheet->delimiter == ';';
-	for (size_t i = 0; i < sheet->count; i++)
-		reading->has_commas |=
-			strchr(lg_sheet_cell(&sheet->rows[i], reading->amount), ',') != NULL;
+	reading->is_continental = sheet->delimiter == ';';
+	for (size_t i = 0; i < sheet->count; i++) {
+		const char *amount = lg_sheet_cell(&sheet->rows[i], reading->amount);
+
+		reading->is_continental |= strchr(amount, ',') != NULL ||
+					   (is_number(amount, ',') && !is_number(amount, '.'));
+		reading->is_ragged |= sheet->rows[i].width != sheet->header.width;
+	}
 	for (size_t i = 0; i < sheet->count; i++) {
 		size_t line = sheet->rows[i].line;
 

@@ -2,10 +2,12 @@
 
 #include "base/memory.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 
 #define POLICY_MOST (16 * LG_MIB)
 #define ENTRIES_MOST 100000
+/* A grant is four values and a barred address is one, so the fullest policy fits. */
+#define POLICY_MAX_VALUES 510000
 
 static bool read_optional_coins(const json_t *file, const char *name, int64_t *units,
 				struct lg_error *error)
@@ -82,7 +84,7 @@ static bool read_members(json_t *file, struct lg_policy *policy, struct lg_error
 
 bool lg_policy_file_read(const char *path, struct lg_policy *policy, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, POLICY_MOST, error);
+	json_t *file = lg_json_file_read(path, POLICY_MOST, POLICY_MAX_VALUES, error);
 
 	*policy = (struct lg_policy){ 0 };
 	if (file == NULL)

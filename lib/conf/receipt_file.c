@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 
 #define RECEIPT_MOST LG_MIB
 #define RECEIPT_VERSION 1
@@ -142,7 +142,7 @@ static bool read_members(json_t *file, struct lg_receipt *receipt, struct lg_err
 
 bool lg_receipt_file_read(const char *path, struct lg_receipt *receipt, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, RECEIPT_MOST, error);
+	json_t *file = lg_json_file_read(path, RECEIPT_MOST, LG_TREE_SMALL, error);
 
 	if (file == NULL) {
 		if (error->code == LG_ECONFIG)

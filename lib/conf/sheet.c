@@ -16,6 +16,7 @@ struct parse {
 	struct lg_buf cells; /* of that row */
 	size_t columns;	     /* that it has so far, empty or not */
 	bool is_too_wide;
+	bool saw_quote; /* in the piece of text that libcsv is reading */
 };
 
 void lg_sheet_free(struct lg_sheet *sheet)
@@ -30,7 +31,7 @@ void lg_sheet_free(struct lg_sheet *sheet)
 static size_t find_cell(const struct lg_sheet_row *row, const char *name, size_t from)
 {
 	for (const char *cell = lg_sheet_cell(row, from);
-	     from < row->count && strcasecmp(cell, name) != 0; cell += strlen(cell) + 1)
+	     from < row->count && strcasecmp(cell, name) != 0; cell += strlen(cell) + 2)
 		from++;
 	return from;
 }
@@ -42,13 +43,18 @@ size_t lg_sheet_column(const struct lg_sheet *sheet, const char *name)
 
 const char *lg_sheet_cell(const struct lg_sheet_row *row, size_t column)
 {
-	const char *cell = row->cells;
+	const char *cell = row->cells + 1;
 
 	if (column >= row->count)
 		return "";
 	while (column-- > 0)
-		cell += strlen(cell) + 1;
+		cell += strlen(cell) + 2;
 	return cell;
+}
+
+bool lg_sheet_is_quoted(const struct lg_sheet_row *row, size_t column)
+{
+	return column < row->count && lg_sheet_cell(row, column)[-1];
 }
 
 static void end_cell(void *bytes, size_t len, void *context)
@@ -60,6 +66,7 @@ static void end_cell(void *bytes, size_t len, void *context)
 		parse->is_too_wide |= text.len > 0;
 		return;
 	}
+	lg_put_u8(&parse->cells, parse->saw_quote);
 	lg_put_span(&parse->cells, text);
 	lg_put_u8(&parse->cells, 0);
 	parse->columns++;
@@ -81,6 +88,7 @@ static void end_row(int terminator, void *context)
 	struct lg_sheet_row *row = &parse->row;
 
 	(void)terminator;
+	row->width = parse->columns;
 	row->cells = lg_memdup(parse->cells.p, parse->cells.len);
 	if (sheet->header.count == 0 && has_all(row, parse->names)) {
 		sheet->header = *row;
@@ -106,6 +114,20 @@ static size_t line_length(struct lg_span text)
 	return LG_MIN(len + 1, text.len);
 }
 
+/* libcsv does not tell whether a cell was quoted, so it is fed one cell at a time. */
+static bool read_line(struct csv_parser *csv, struct parse *parse, struct lg_span line)
+{
+	for (size_t len; line.len > 0; line = lg_span_after(line, len)) {
+		const uint8_t *delimiter = memchr(line.p, parse->sheet->delimiter, line.len);
+
+		len = delimiter != NULL ? (size_t)(delimiter - line.p) + 1 : line.len;
+		parse->saw_quote = memchr(line.p, '"', len) != NULL;
+		if (csv_parse(csv, line.p, len, end_cell, end_row, parse) != len)
+			return false;
+	}
+	return true;
+}
+
 static bool read_lines(struct csv_parser *csv, struct parse *parse, struct lg_span text,
 		       size_t most_rows, struct lg_error *error)
 {
@@ -114,7 +136,7 @@ static bool read_lines(struct csv_parser *csv, struct parse *parse, struct lg_sp
 	for (size_t len; sound && text.len > 0; text = lg_span_after(text, len)) {
 		len = line_length(text);
 		parse->line++;
-		sound = csv_parse(csv, text.p, len, end_cell, end_row, parse) == len;
+		sound = read_line(csv, parse, (struct lg_span){ text.p, len });
 		if (parse->sheet->count > most_rows || parse->is_too_wide)
 			break;
 	}

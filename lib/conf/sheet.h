@@ -7,7 +7,8 @@
 struct lg_sheet_row {
 	size_t line;  /* where it starts, from 1 */
 	size_t count; /* without the empty cells at its end; never 0 */
-	char *cells;  /* trimmed, each with a zero after it */
+	size_t width; /* with them */
+	char *cells; /* trimmed, each after a byte that tells if it was quoted, and before a zero */
 };
 
 struct lg_sheet {
@@ -27,5 +28,6 @@ void lg_sheet_free(struct lg_sheet *sheet);
 
 /* The place of one of those names. */
 size_t lg_sheet_column(const struct lg_sheet *sheet, const char *name);
+bool lg_sheet_is_quoted(const struct lg_sheet_row *row, size_t column);
 /* "" beyond the row's end. */
 const char *lg_sheet_cell(const struct lg_sheet_row *row, size_t column);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 #include "conf/typed.h"
 
 #define LIST_MOST LG_MIB
@@ -48,11 +48,10 @@ static bool read_words(const char *text, struct keys *keys, struct lg_error *err
 
 static bool read_json(struct lg_span text, struct keys *keys, struct lg_error *error)
 {
-	json_error_t fault;
-	json_t *file = json_loadb((const char *)text.p, text.len, JSON_REJECT_DUPLICATES, &fault);
+	json_t *file = lg_tree_parse(text, LG_TREE_SMALL, error);
 
 	if (file == NULL)
-		return lg_fail(error, LG_ECONFIG, "line %d: %s", fault.line, fault.text);
+		return false;
 	const json_t *array =
 		json_is_array(file) ? file
 				    : lg_member_array(file, "validators", LG_MAX_VALIDATORS, error);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "conf/member.h"
+#include "conf/tree.h"
 #include "dump/display.h"
 
 /* Bytes that their decoder has passed, on their way to a display. */

@@ -1,13 +1,13 @@
 /* The routes that take transactions. */
-#include <jansson.h>
-
 #include "base/memory.h"
 #include "base/text.h"
+#include "conf/tree.h"
 #include "node/api_routes.h"
 #include "wire/package.h"
 
 #define MOST_SUBMISSIONS 16
 #define PACKAGE_BODY_MAX (LG_PACKAGE_MAX_TXS * (size_t)512)
+#define BODY_MAX_VALUES 1000
 
 struct submission {
 	struct lg_tx txs[LG_PACKAGE_MAX_TXS];
@@ -55,8 +55,8 @@ static bool decode_body(const json_t *body, struct submission *submission, struc
 
 static bool parse_body(struct lg_span text, struct submission *submission, struct lg_reply *reply)
 {
-	json_t *body = json_loadb((const char *)text.p, text.len, JSON_REJECT_DUPLICATES, NULL);
 	struct lg_error error;
+	json_t *body = lg_tree_parse(text, BODY_MAX_VALUES, &error);
 	bool parsed = decode_body(body, submission, &error);
 
 	json_decref(body);

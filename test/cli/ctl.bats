@@ -167,6 +167,7 @@ start_liar() {
 	ledger-genesis --show "$GENESIS" --json >info
 	echo "{\"accepted\": true, \"id\": \"$ALICE$BOB\"}" >verdict
 	echo '{"nonce": 0, "nextNonce": 0, "transactions": []}' >transfers
+	echo '{"status": "current", "height": 1, "bestHeight": 1}' >health
 	spawn liar mock-api "$NET/node1"
 	wait_until_ready liar
 }
@@ -198,4 +199,69 @@ start_liar() {
 	echo "{\"accepted\": true, \"id\": \"$(id_of <(signed 0 1 1))\"}" >verdict
 	ctl 1 bump "$(id_of first)" --key "$NET/alice.key" --fee 1
 	logged liar verdict
+}
+
+@test "a node that is alone or behind gives no nonce, and the payment is made once it has caught up" {
+	start_network 1
+	start_observer 2 --no-discovery
+	ctl 2 peer-add "$(node_address 1)"
+	wait_for_height 2 1
+	stop node2
+	pay 1
+	start_observer 2 --no-discovery
+	wait_until holds '.status == "alone"' api 2 /health
+
+	for flags in --wait=false --wait '--wait --nonce 0'; do
+		read -ra words <<<"$flags"
+		run -1 ctl 2 transfer --key "$NET/alice.key" --to "$BOB" --amount 1 --timeout 1 "${words[@]}"
+		[[ $output == *"may be behind: no peer"*"nothing was signed"* && $output != *"signed a"* ]]
+	done
+	run -1 --separate-stderr ctl 2 nonce "$ALICE" --timeout 1
+	[ -z "$output" ]
+	run -0 --separate-stderr ctl 2 balance "$ALICE"
+	[[ $stderr == *"warning: the node may be behind"* ]]
+
+	spawn payer ledger-ctl --data "$NET/node2" transfer --key "$NET/alice.key" --to "$BOB" --amount 1 --wait
+	wait_for_log payer 'waiting, as the node may be behind'
+	ctl 2 peer-add "$(node_address 1)"
+	wait_for_exit payer
+	has_committed 1 transfer 2
+	[ "$(ctl 2 nonce "$ALICE")" = 2 ]
+	holds '.nextNonce == 2' ctl 2 nonce "$ALICE" --json
+}
+
+@test "a nonce is taken only if no peer is ahead, and no quorum can have gone on unheard" {
+	start_liar
+	while read -r expected health; do
+		echo "{\"height\": 5, \"validators\": 7, \"quorum\": 5, $health}" >health
+		run "-$expected" ctl 1 nonce "$ALICE" --timeout 1
+	done <<-'END'
+		0 "status": "current", "bestHeight": 5
+		1 "status": "current", "bestHeight": 6
+		1 "status": "halted", "bestHeight": 5
+		0 "status": "no-quorum", "bestHeight": 5, "present": 3
+		1 "status": "no-quorum", "bestHeight": 5, "present": 2
+	END
+}
+
+# in_block FRAMES TIME: has the mock say that the transfer is in a block of that Unix second.
+in_block() {
+	ledger-decode --json --transactions "$1" | jq "{nonce: 0, nextNonce: 0,
+		transactions: [.status = \"committed\" | .height = 2 | .time = ${2}000]}" >transfers
+}
+
+@test "an earlier, equal payment is not reported as this one, though the node thought itself current" {
+	start_liar
+	signed 0 1 0 >same
+	signed 0 1 0.5 >dearer
+	echo "{\"accepted\": true, \"id\": \"$(id_of same)\"}" >verdict
+	for holder in same dearer; do
+		in_block $holder $((EPOCHSECONDS - 3600))
+		run -1 --separate-stderr pay 1 --fee 0 --json
+		holds '.status == "unknown" and .height == null and (.reason | test("not made"))' echo "$output"
+		run -0 ctl 1 submit same
+		[[ $output == *"1 were committed more than a minute before this run"* ]]
+		in_block $holder $((EPOCHSECONDS + 30))
+		pay 1 --fee 0
+	done
 }

@@ -98,7 +98,7 @@ found_network() {
 	transfers 0 1 | ctl 2 submit
 	jq '.peer = []' "$(node_config 2)" >"$(node_config 4)"
 	start_node 4 -p $((PORT + 3)) -r $((PORT + 103))
-	ctl 4 transfer --key "$NET/bob.key" --to "$ALICE" --amount 2
+	ctl 4 transfer --key "$NET/bob.key" --to "$ALICE" --amount 2 --nonce 0
 	for copy in 2 4; do wait_until holds .hasProposal api $copy /ledger/round; done
 	ctl 4 peer-add "$(node_address 2)"
 	wait_for_log node2 'in use elsewhere'

@@ -136,3 +136,33 @@ batch() {
 	batch <<<$'to,amount\n'"$A,1"$'\n'"$A,1.000" 2>said >frames
 	grep -q 'warning: -: line 3 repeats line 2' said
 }
+
+@test "a batch refuses a row whose unquoted comma may be part of the amount" {
+	for cells in 1,250.00 12,50 1,250 0,5 1.250,00 '1 250,5' '1, 250' '1,250.00 UGD' 1,00,000 \
+		1,234,567.5 '1,250.00,' 12,50,rent; do
+		run -1 --separate-stderr batch <<<$'to,amount,memo,more\n'"$A,$cells"
+		[[ -z $output && $stderr == *"line 2: "*"can be one number or two cells"* ]]
+	done
+	run -1 batch <<<$'to,gross,amount,memo\n'"$A,1,250.00,990.00"$'\n'"$B,40,30"
+	[[ $output == *"line 2: 1,250.00 can be one number or two cells"* ]]
+	run -1 batch <<<$'to\tamount\n'"$A"$'\t1.250\n'"$B"$'\t1.250.000'
+	[[ $output == *'line 2: amount "1.250": a point can mark thousands or decimals'* ]]
+}
+
+@test "a batch takes a number beside the amount where only one reading is left" {
+	while read -r header row; do
+		# shellcheck disable=SC2059 # the format is the test's data
+		[ "$(printf "$header\n$row\n" "$A" | batch | shown .amount)" = 12.00000000 ]
+	done <<-'END'
+		to,amount,memo %s,12.00,50
+		to,amount,memo %s,"12",50
+		to,amount,memo %s,12,"50"
+		to,amount,memo %s,12,0
+		to,amount,memo %s,12,3 widgets
+		to,amount,memo %s,12,2031-05-17
+		to,amount,memo %s,12,4711471147
+		to;amount;memo %s;12;50
+		amount,memo,to 12,50,%s
+		to,id,amount,fee %s,7,12,0.01
+	END
+}

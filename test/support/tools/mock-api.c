@@ -32,12 +32,14 @@ static void answer_from(const char *path, unsigned status, struct lg_reply *repl
 		answer_from(#file, status, reply);                                                 \
 	}
 
+ANSWER(health, MHD_HTTP_OK)
 ANSWER(info, MHD_HTTP_OK)
 ANSWER(transaction, MHD_HTTP_OK)
 ANSWER(transfers, MHD_HTTP_OK)
 ANSWER(verdict, MHD_HTTP_ACCEPTED)
 
 static const struct lg_http_route routes[] = {
+	{ "GET", "/health", .handle = health },
 	{ "GET", "/ledger", .handle = info },
 	{ "GET", "/ledger/transaction/*", .handle = transaction },
 	{ "GET", "/ledger/account/*/transfers", .handle = transfers },

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "conf/file.h"
-#include "conf/member.h"
+#include "conf/tree.h"
 #include "wire/packet.h"
 #include "wire/signing.h"
 
@@ -32,7 +32,7 @@ static int run(struct cli_words operands)
 {
 	struct lg_error error;
 	char *path = lg_format("%s/chain.json", operands.items[0]);
-	json_t *chain = lg_json_file_read(path, LG_MIB, &error);
+	json_t *chain = lg_json_file_read(path, LG_MIB, LG_TREE_SMALL, &error);
 
 	if (chain == NULL || !lg_member_hex(chain, "chainId", &chain_id, sizeof chain_id, &error))
 		cli_exit(&error);

@@ -1,4 +1,4 @@
-#include "conf/member.h"
+#include "conf/tree.h"
 
 #include <errno.h>
 #include <math.h>
@@ -9,6 +9,58 @@
 /* Below these a double holds every whole number, and every number of eight decimals. */
 #define EXACT_WHOLE 9007199254740992.0
 #define EXACT_DECIMALS 1e7
+
+bool lg_tree_count(struct lg_tree_count *count, struct lg_span text, struct lg_error *error)
+{
+	for (size_t i = 0; i < text.len && !count->has_ended; i++) {
+		uint8_t byte = text.p[i];
+
+		if (count->after_backslash) {
+			count->after_backslash = false;
+		} else if (byte == '"') {
+			count->in_string = !count->in_string;
+		} else if (count->in_string) {
+			count->after_backslash = byte == '\\';
+		} else if (byte == ',') {
+			count->values++;
+		} else if (byte == '[' || byte == '{') {
+			count->values += count->depth++ > 0; /* the tree itself is not counted */
+		} else if (byte == ']' || byte == '}') {
+			count->has_ended = count->depth-- <= 1;
+		}
+	}
+	return count->values <= count->max_values ||
+	       lg_fail(error, LG_EINVALID, "it has more than %zu values", count->max_values);
+}
+
+json_t *lg_tree_parse(struct lg_span text, size_t max_values, struct lg_error *error)
+{
+	struct lg_tree_count count = { .max_values = max_values };
+	json_error_t fault;
+
+	if (!lg_tree_count(&count, text, error))
+		return NULL;
+	json_t *tree = json_loadb(text.len > 0 ? (const char *)text.p : "", text.len,
+				  JSON_REJECT_DUPLICATES, &fault);
+
+	if (tree != NULL)
+		return tree;
+	/* jansson names no line when an allocation has failed. */
+	if (fault.line < 0) {
+		lg_error_set(error, LG_EINVALID, "there is not enough memory to parse it");
+		return NULL;
+	}
+
+	char *quote = strstr(fault.text, " near '");
+
+	if (quote != NULL && json_error_code(&fault) != json_error_duplicate_key)
+		*quote = '\0';
+	lg_error_set(error, LG_EINVALID,
+		     "line %d, column %d: %s; it must be one JSON object, with no comments or "
+		     "trailing commas",
+		     fault.line, fault.column, fault.text);
+	return NULL;
+}
 
 static char *real_text(double real, struct lg_error *error)
 {
