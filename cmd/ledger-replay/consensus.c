@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
-#include "driver/replica.h"
+#include "consensus/replica.h"
 #include "mempool/pool.h"
 #include "store/ledger.h"
 #include "verdicts.h"
@@ -121,11 +121,10 @@ static void report_view(bool is_last)
 		      elapsed_ms());
 }
 
-static void committed(void *context, const struct lg_block *block)
+static void committed(const struct lg_block *block)
 {
 	int64_t height = block->header.height;
 
-	(void)context;
 	query("INSERT INTO hashes VALUES (?, ?)", height, LG_SPAN_OF(block->hash), NULL);
 	if (!replay.is_following || lg_contradicts(&cli_shared.trusted, height, &block->hash))
 		return;
@@ -141,7 +140,7 @@ static void report_progress(void)
 {
 	struct lg_round round;
 
-	lg_replica_round(replay.replica, &round);
+	lg_engine_round(lg_replica_engine(replay.replica), &round);
 	if (round.height == replay.round.height && round.view != replay.round.view)
 		report_view(false);
 	if (round.height != replay.round.height || !has_messages(&replay.round))
@@ -208,13 +207,18 @@ static bool check_trusted(struct lg_error *error)
 /* Driving the replica */
 
 /* Follows each event. What an observer would pass on has nowhere to go. */
-static bool end_event(struct lg_error *error)
+static bool end_event(const struct lg_effects *effects, struct lg_error *error)
 {
-	struct lg_outgoing out;
-
-	while (lg_replica_next_outgoing(replay.replica, &out))
-		lg_blob_release(out.frame);
+	if (effects->committed != NULL)
+		committed(effects->committed);
 	return check_trusted(error);
+}
+
+static bool run_event(lg_replica_event *event, struct lg_error *error)
+{
+	struct lg_effects effects;
+
+	return event(replay.replica, replay.now, &effects, error) && end_event(&effects, error);
 }
 
 static void hold_early(const struct lg_message *message, struct lg_span frame)
@@ -233,7 +237,7 @@ static bool run_message(struct lg_span frame, struct lg_error *error)
 	struct lg_frame own = lg_frame_of(lg_blob_span(blob));
 	struct lg_packet packet;
 	const struct lg_message *message = &packet.message;
-	enum lg_verdict verdict;
+	struct lg_effects effects;
 	bool goes_on = lg_rule_holds(lg_packet_decode(&own, &packet), error);
 
 	if (goes_on && lg_message_height(message) == tip_height() + 2)
@@ -241,9 +245,9 @@ static bool run_message(struct lg_span frame, struct lg_error *error)
 	else if (goes_on)
 		goes_on = (message->kind != LG_DECISION ||
 			   check_for_fork(&message->decision, error)) &&
-			  lg_replica_message(replay.replica, message, blob, replay.now, &verdict,
+			  lg_replica_message(replay.replica, message, blob, replay.now, &effects,
 					     error) &&
-			  end_event(error);
+			  end_event(&effects, error);
 	lg_blob_release(blob);
 	return goes_on;
 }
@@ -272,12 +276,11 @@ static bool pass_time(uint64_t ms, struct lg_error *error)
 		if (!run_early_messages(error))
 			return false;
 		if (lg_replica_deadline(replay.replica) <= next_ms &&
-		    !(lg_replica_timers(replay.replica, replay.now, error) && end_event(error)))
+		    !run_event(lg_replica_timers, error))
 			return false;
 		if (replay.tick_ms <= next_ms) {
 			replay.tick_ms += TICK_MS;
-			if (!lg_replica_tick(replay.replica, replay.now, error) ||
-			    !end_event(error))
+			if (!run_event(lg_replica_tick, error))
 				return false;
 		}
 		report_progress();
@@ -355,8 +358,7 @@ static bool take_transaction(const struct lg_tx *tx, struct lg_error *error)
 {
 	replay.how = "precommits";
 	return lg_pool_submit(replay.pool, tx, 0, replay.now.wall_ms).rule != LG_VALID ||
-	       (lg_replica_work(replay.replica, replay.now, error) && end_event(error) &&
-		pass_time(0, error));
+	       (run_event(lg_replica_work, error) && pass_time(0, error));
 }
 
 static bool take_message(const struct lg_message *message, struct lg_span frame,
@@ -417,7 +419,6 @@ static bool start(struct lg_sigcache *cache, struct lg_error *error)
 {
 	struct lg_chain_options options = { cli_genesis(), cli_policy(), cli_snapshot(),
 					    .cache = cache };
-	enum lg_sign_state_found found;
 
 	check_scratch(sqlite3_open("", &replay.scratch) == SQLITE_OK &&
 		      sqlite3_exec(replay.scratch, SCRATCH_TABLES, NULL, NULL, NULL) == SQLITE_OK);
@@ -429,11 +430,8 @@ static bool start(struct lg_sigcache *cache, struct lg_error *error)
 		return false;
 	replay.pool = lg_pool_new(chain(), LG_POOL_DEFAULTS);
 	replay.replica =
-		lg_replica_new(&(struct lg_replica_options){ .ledger = replay.ledger,
-							     .pool = replay.pool,
-							     .hooks.committed = committed },
-			       &found, error);
-	return replay.replica != NULL && lg_replica_start(replay.replica, replay.now, error);
+		lg_replica_new(&(struct lg_replica_setup){ replay.ledger, replay.pool, NULL });
+	return run_event(lg_replica_start, error);
 }
 
 static void stop(void)

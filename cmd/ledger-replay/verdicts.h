@@ -2,7 +2,7 @@
 #pragma once
 
 #include "chain/validators.h"
-#include "consensus/outcome.h"
+#include "consensus/engine.h"
 
 /* `how` is "precommits", "decision" or "batch". */
 void say_decided(const struct lg_block *block, size_t validators, const char *how, uint64_t ms);

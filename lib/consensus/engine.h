@@ -1,7 +1,7 @@
 /*
  * Agrees on the block of one height. It touches no disk, clock or network: an event adds frames to
- * the outbox, and before any of them leaves the caller must either commit the engine's decision or,
- * if there is none and the engine has unsaved changes, save its sign state.
+ * the outbox, and before any of them leaves the caller must save the sign state if it has unsaved
+ * changes, and then commit the decision if there is one.
  */
 #pragma once
 
@@ -13,7 +13,15 @@
 #define LG_RESEND_CURRENT_MAX 6
 #define LG_RESEND_OLDER_MAX 4
 
-/* What the engine asks of the ledger. Embed it. A `clock` is the wall clock. */
+enum lg_verdict {
+	LG_VERDICT_NOTHING, /* a copy, another height, equivocation, or an altered proposal */
+	LG_VERDICT_KEPT,    /* a ballot or proposal that was not held before, and is now */
+	LG_VERDICT_DECIDED, /* it completed the height */
+	LG_VERDICT_FORGED,  /* of this height, with a wrong signer or a bad signature */
+	LG_VERDICT_REFUSED, /* a decision of this height that may not be committed */
+};
+
+/* The four questions that the engine asks of the ledger. Embed it. A `clock` is the wall clock. */
 struct lg_engine_host {
 	bool (*has_work)(struct lg_engine_host *host, int64_t clock);
 	/* Appends a new block for the view, if one is due. */
@@ -22,8 +30,6 @@ struct lg_engine_host {
 	enum lg_rule (*check_proposed)(struct lg_engine_host *host, const struct lg_block *block,
 				       int64_t clock);
 	enum lg_rule (*check_certified)(struct lg_engine_host *host, const struct lg_block *block);
-	void (*equivocated)(struct lg_engine_host *host,
-			    const struct lg_equivocation *equivocation);
 };
 
 /* All that it points to is borrowed for the engine's life. */
@@ -34,8 +40,6 @@ struct lg_engine_setup {
 	const struct lg_validators *validators;
 	int64_t height;
 	const struct lg_signer *signer; /* NULL, or a key that is no validator's, only observes */
-	/* We may have signed at this height before, so a message under our key need not be new. */
-	bool lost_sign_state;
 };
 
 struct lg_engine;
@@ -68,10 +72,12 @@ uint64_t lg_engine_deadline(const struct lg_engine *engine);
 bool lg_engine_is_unsaved(const struct lg_engine *engine);
 /* Appends the sign state's file, which from then on counts as saved. */
 void lg_engine_save(struct lg_engine *engine, struct lg_buf *file);
+/* The messages that a save holds. The caller frees the array, which points into the engine. */
+struct lg_message *lg_engine_own_messages(const struct lg_engine *engine, size_t *count);
 
 bool lg_engine_signs(const struct lg_engine *engine);
-/* It met a message under our key that it did not sign, and has signed nothing since. */
-bool lg_engine_key_in_use_elsewhere(const struct lg_engine *engine);
+/* From now on it only observes, and re-sends nothing. */
+void lg_engine_stop_signing(struct lg_engine *engine);
 
 bool lg_engine_holds(const struct lg_engine *engine, const struct lg_message *message);
 /* The kept ballot of a validator, given by its place in the list, or NULL. */
@@ -80,6 +86,28 @@ const struct lg_ballot *lg_engine_ballot(const struct lg_engine *engine, enum lg
 /* Our messages of this view and the last. The frames are borrowed. */
 size_t lg_engine_current(const struct lg_engine *engine,
 			 struct lg_outgoing out[LG_RESEND_CURRENT_MAX]);
+
+enum lg_cast { LG_CAST_NONE, LG_CAST_NIL, LG_CAST_BLOCK };
+
+/* The view in progress. It points to nothing, so it can be copied to another thread. */
+struct lg_round {
+	int64_t height;
+	int32_t view;
+	enum lg_step step;
+	bool running;		/* or at rest */
+	uint64_t since_ms;	/* when it last woke or came to rest, or else reached the height */
+	uint64_t view_since_ms; /* when this view began */
+	int32_t locked_view;	/* -1 without a lock */
+	struct lg_key proposer; /* of this view */
+	bool has_proposal;	/* of this view */
+	enum lg_rule refusal;	/* why we found that proposal's block unfit, if we did */
+	size_t validator_count; /* the arrays are in the order of the validator list */
+	size_t kept_ballots;	/* of all views */
+	size_t kept_proposals;	/* of all views */
+	uint8_t prevotes[LG_MAX_VALIDATORS];   /* each an enum lg_cast */
+	uint8_t precommits[LG_MAX_VALIDATORS]; /* likewise */
+};
+
 void lg_engine_round(const struct lg_engine *engine, struct lg_round *round);
 
 /* How long the timer named after `step` runs in a view. */

@@ -1,3 +1,4 @@
+/* The bytes of sign.state, and the checks that a state must pass before it is taken up. */
 #include "consensus/sign_state.h"
 
 #include "base/memory.h"
@@ -12,6 +13,13 @@
 #define LIMIT_VIEWS 4097
 #define IDLE_FILE_SIZE 113
 #define PROPOSAL_OVERHEAD 119
+
+const char *lg_step_name(enum lg_step step)
+{
+	static const char *const names[] = { "propose", "prevote", "precommit" };
+
+	return names[step];
+}
 
 void lg_sign_state_free(struct lg_sign_state *state)
 {
@@ -146,20 +154,15 @@ static bool read_marked(struct lg_reader *reader, const struct lg_sign_state *st
 	       marked->view <= state->view;
 }
 
-static int32_t view_of(const struct lg_message *message)
-{
-	return message->kind == LG_BALLOT ? message->ballot.view : message->proposal.view;
-}
-
 static bool share_a_slot(const struct lg_message *a, const struct lg_message *b)
 {
-	return a->kind == b->kind && view_of(a) == view_of(b) &&
+	return a->kind == b->kind && lg_message_view(a) == lg_message_view(b) &&
 	       (a->kind == LG_PROPOSAL || a->ballot.type == b->ballot.type);
 }
 
 static bool belongs(const struct lg_sign_state *state, const struct lg_message *message)
 {
-	if (lg_message_height(message) != state->height || view_of(message) > state->view)
+	if (lg_message_height(message) != state->height || lg_message_view(message) > state->view)
 		return false;
 	if (message->kind == LG_PROPOSAL && message->proposal.proof_count > state->validator_count)
 		return false;
@@ -227,22 +230,25 @@ static bool lock_covers(const struct lg_marked_block *locked, const struct lg_ba
 
 bool lg_sign_state_explains(const struct lg_sign_state *state, const struct lg_message *message)
 {
-	int32_t view = view_of(message);
+	int32_t view = lg_message_view(message);
 
 	if (view > state->view || (view >= state->next_view && state->view < INT32_MAX))
 		return false;
 	return message->kind == LG_PROPOSAL || lock_covers(&state->locked, &message->ballot);
 }
 
-static bool is_signed_by(const struct lg_message *message, const struct lg_key *key,
-			 const struct lg_verifier *verifier)
+bool lg_message_is_signed_by(const struct lg_message *message, const struct lg_key *key,
+			     const struct lg_verifier *verifier)
 {
+	if (!lg_key_equal(lg_message_signer(message), key))
+		return false;
+
 	struct lg_signed item =
 		message->kind == LG_BALLOT
 			? lg_ballot_signed(&message->ballot, &verifier->chain_id)
 			: lg_proposal_signed(&message->proposal, &verifier->chain_id);
 
-	return lg_key_equal(&item.key, key) && lg_sigcache_verify(verifier->cache, &item);
+	return lg_sigcache_verify(verifier->cache, &item);
 }
 
 static bool may_sign(const struct lg_message *message, const struct lg_key *key,
@@ -263,7 +269,7 @@ bool lg_sign_state_check(const struct lg_sign_state *state, const struct lg_key 
 	for (size_t i = 0; i < state->message_count; i++) {
 		const struct lg_message *message = &state->messages[i];
 
-		if (!is_signed_by(message, key, verifier))
+		if (!lg_message_is_signed_by(message, key, verifier))
 			return lg_fail(
 				error, LG_ECORRUPT,
 				"the sign state was made with another key, or for another chain");

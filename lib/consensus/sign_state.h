@@ -2,11 +2,18 @@
 #pragma once
 
 #include "chain/verifier.h"
-#include "consensus/outcome.h"
+#include "wire/message.h"
+
+#define LG_NO_VIEW (-1)
+
+enum lg_step { LG_STEP_PROPOSE, LG_STEP_PREVOTE, LG_STEP_PRECOMMIT };
+
+/* "propose", "prevote" or "precommit". */
+const char *lg_step_name(enum lg_step step);
 
 /* A block that is locked or valid, and the view in which it became so. */
 struct lg_marked_block {
-	int32_t view; /* -1 without a block */
+	int32_t view; /* LG_NO_VIEW without a block */
 	struct lg_block block;
 };
 
@@ -41,3 +48,7 @@ LG_MUST_USE bool lg_sign_state_check(const struct lg_sign_state *state, const st
 
 /* Whether the state's view and lock account for its having signed this ballot or proposal. */
 bool lg_sign_state_explains(const struct lg_sign_state *state, const struct lg_message *message);
+
+/* Whether a ballot or proposal bears this key and its true signature. */
+bool lg_message_is_signed_by(const struct lg_message *message, const struct lg_key *key,
+			     const struct lg_verifier *verifier);

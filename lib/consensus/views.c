@@ -1,3 +1,4 @@
+/* The ballots and proposals of one height, in a sorted list of the views that have any. */
 #include "consensus/views.h"
 
 #include "base/memory.h"

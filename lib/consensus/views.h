@@ -1,8 +1,8 @@
-/* For lib/consensus alone: the ballots and proposals that are kept for one height, view by view. */
+/* For the engine alone: the ballots and proposals that are kept for one height, view by view. */
 #pragma once
 
 #include "chain/validators.h"
-#include "consensus/framed.h"
+#include "consensus/outbox.h"
 
 #define LG_BALLOT_TYPES 2
 

@@ -1,7 +1,6 @@
 /* What the node says unasked: statuses, heartbeats, and what a peer shows that it lacks. */
 #include "driver/core.h"
 #include "store/ledger.h"
-#include "wire/signing.h"
 
 #define STATUS_GAP_MS 1000
 /* A tip that is younger than this is still on its way to the peer. */
@@ -64,7 +63,7 @@ static void send_heartbeat(struct lg_driver *driver)
 	};
 
 	driver->announcer.heartbeat_ms = driver->now.ms + driver->options->heartbeat_ms;
-	lg_heartbeat_sign(&heartbeat, lg_chain_id(driver->chain), driver->setup.signer);
+	lg_sign_guard_sign_heartbeat(driver->sign_guard, &heartbeat);
 	if (!lg_pool_take_heartbeat(driver->setup.pool, &heartbeat))
 		return;
 	lg_driver_heard(driver, &heartbeat.validator);
@@ -76,15 +75,16 @@ void lg_announce_tick(struct lg_driver *driver)
 {
 	struct lg_announcer *announcer = &driver->announcer;
 
-	if (lg_replica_signs(driver->replica) && driver->now.ms >= announcer->heartbeat_ms)
+	if (lg_engine_signs(lg_replica_engine(driver->replica)) &&
+	    driver->now.ms >= announcer->heartbeat_ms)
 		send_heartbeat(driver);
 	announcer->status_is_due |= driver->now.ms >= announcer->periodic_status_ms;
 }
 
 void lg_announce_current(struct lg_driver *driver, uint64_t stream)
 {
-	struct lg_outgoing current[LG_REPLICA_CURRENT_MAX];
-	size_t count = lg_replica_current(driver->replica, current);
+	struct lg_outgoing current[LG_RESEND_CURRENT_MAX];
+	size_t count = lg_engine_current(lg_replica_engine(driver->replica), current);
 
 	for (size_t i = 0; i < count; i++)
 		lg_gateway_send(driver->gateway, stream, &current[i].frame, 1);

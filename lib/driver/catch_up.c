@@ -93,6 +93,8 @@ static bool commit_block(struct lg_driver *driver, const struct lg_sync_request 
 		return false;
 	}
 	if (belongs && rule == LG_VALID) {
+		if (guarded == LG_GUARD_NEW)
+			lg_driver_committed(driver, block);
 		lg_sync_applied(driver->sync, guarded == LG_GUARD_NEW);
 		return true;
 	}
@@ -175,6 +177,7 @@ void lg_catch_up_consider(struct lg_driver *driver, int64_t lead)
 void lg_catch_up_step(struct lg_driver *driver)
 {
 	const struct lg_sync_request *answer;
+	struct lg_error error;
 
 	if (!lg_sync_is_active(driver->sync))
 		return;
@@ -183,15 +186,16 @@ void lg_catch_up_step(struct lg_driver *driver)
 		spent += commit_some(driver, answer, SIGNATURES_PER_STEP - spent);
 	if (driver->replica == NULL)
 		return;
-	lg_driver_settle(driver, 0);
+	lg_driver_settle(driver, &(struct lg_effects){ 0 }, 0);
 	follow_scheduler(driver);
 
 	struct lg_sync_state state =
 		lg_sync_state(driver->sync, driver->tip->height, driver->now.ms);
 	int64_t gained = driver->tip->height - state.began_at;
 
-	if (!state.has_next)
-		lg_driver_run(driver, lg_replica_resume);
+	if (!state.has_next && driver->replica != NULL &&
+	    !lg_replica_resume(driver->replica, &error))
+		lg_supervisor_failed(driver, &error, NULL);
 	if (!state.active && gained > 0)
 		lg_log(driver->log, gained >= LG_BATCH_MAX_BLOCKS ? LG_INFO : LG_DEBUG,
 		       "synced from height %" PRId64 " to %" PRId64, state.began_at,

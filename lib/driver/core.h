@@ -1,9 +1,9 @@
 /* For the driver's own files: its state, and what they call in each other. */
 #pragma once
 
+#include "consensus/replica.h"
 #include "driver/driver.h"
 #include "driver/early.h"
-#include "driver/replica.h"
 #include "driver/roster.h"
 #include "driver/sync.h"
 #include "driver/wait.h"
@@ -25,7 +25,6 @@ struct lg_supervisor {
 
 struct lg_promotion {
 	bool done;
-	bool key_used_elsewhere; /* found by a replica that has since been replaced */
 	uint64_t not_before_ms, delay_ms;
 	struct lg_error failure;
 	bool said_voting;
@@ -69,7 +68,8 @@ struct lg_driver {
 	struct lg_chain *chain;
 	const struct lg_tip *tip;
 	struct lg_evidence_file *evidence;
-	struct lg_replica *replica; /* NULL when halted, or until a failed one is replaced */
+	struct lg_sign_guard *sign_guard; /* NULL without a key */
+	struct lg_replica *replica;	  /* NULL when halted, or until a failed one is replaced */
 
 	struct lg_now now; /* of the step in hand */
 	uint64_t started_ms, tick_ms, tip_since_ms;
@@ -92,12 +92,12 @@ struct lg_driver {
 
 /* events.c */
 
-struct lg_replica_hooks lg_driver_hooks(struct lg_driver *driver);
+/* Follows each block that the replica has committed. */
+void lg_driver_committed(struct lg_driver *driver, const struct lg_block *block);
 /* Follows each event that did not fail: sends what it made. `sender` is a peer's tag, or 0. */
-void lg_driver_settle(struct lg_driver *driver, uint64_t sender);
+void lg_driver_settle(struct lg_driver *driver, const struct lg_effects *effects, uint64_t sender);
 /* Runs an event of the node's own, if there is a replica, and settles it or reports its failure. */
-void lg_driver_run(struct lg_driver *driver,
-		   bool (*event)(struct lg_replica *, struct lg_now, struct lg_error *));
+void lg_driver_run(struct lg_driver *driver, lg_replica_event *event);
 void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator);
 
 /* catch_up.c */
@@ -185,9 +185,6 @@ void lg_guard_halt_for_trusted(struct lg_driver *driver);
 
 /* supervisor.c */
 
-/* A replica that is not yet started, or NULL. */
-struct lg_replica *lg_supervisor_build(struct lg_driver *driver, bool signing,
-				       struct lg_error *error);
 /* Builds and starts a replica, if there is none and its time has come. */
 void lg_supervisor_step(struct lg_driver *driver);
 /* Discards the replica. `suspect` is the peer whose item it was running, or NULL. */

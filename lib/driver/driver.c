@@ -56,6 +56,11 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		lg_driver_free(driver);
 		return NULL;
 	}
+	if (setup->signer != NULL)
+		driver->sign_guard = lg_sign_guard_new(
+			&(struct lg_sign_guard_setup){ setup->ledger, setup->signer, driver->log,
+						       options->sign_now },
+			now);
 	lg_guard_start(driver);
 	lg_supervisor_step(driver);
 	lg_gateway_attach(driver->gateway, lg_ledger_blocks(setup->ledger));
@@ -72,6 +77,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_catch_up_abandon(driver);
 	lg_gateway_attach(driver->gateway, NULL);
 	lg_replica_free(driver->replica);
+	lg_sign_guard_free(driver->sign_guard);
 	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
 		lg_log(driver->log, LG_ERROR, "the last blocks may have to be fetched again: %s",
 		       error.text);

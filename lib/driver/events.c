@@ -11,10 +11,8 @@ void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator)
 	*(uint64_t *)lg_lru_put(&driver->heard, validator) = driver->now.ms;
 }
 
-static void committed(void *context, const struct lg_block *block)
+void lg_driver_committed(struct lg_driver *driver, const struct lg_block *block)
 {
-	struct lg_driver *driver = context;
-
 	lg_guard_committed(driver, block);
 	lg_offers_committed(driver, block);
 	lg_reception_committed(driver, block);
@@ -26,23 +24,17 @@ static void committed(void *context, const struct lg_block *block)
 	       LG_HEX_SHORT(block->hash), block->header.height, block->tx_count);
 }
 
-static void equivocated(void *context, const struct lg_equivocation *equivocation)
+static void keep_offence(struct lg_driver *driver, const struct lg_offence *offence)
 {
-	struct lg_driver *driver = context;
-	struct lg_offence offence = { *equivocation->first, *equivocation->second };
+	const struct lg_message *first = &offence->first;
 	struct lg_error error;
 
 	lg_log(driver->log, LG_WARN,
 	       "validator %s signed two different %ss at height %" PRId64 ", view %" PRId32,
-	       LG_HEX(equivocation->signer), lg_message_name(equivocation->first),
-	       equivocation->height, equivocation->view);
-	if (!lg_evidence_add(driver->evidence, &offence, &error))
+	       LG_HEX(*lg_message_signer(first)), lg_message_name(first), lg_message_height(first),
+	       lg_message_view(first));
+	if (!lg_evidence_add(driver->evidence, offence, &error))
 		lg_log(driver->log, LG_ERROR, "that evidence could not be stored: %s", error.text);
-}
-
-struct lg_replica_hooks lg_driver_hooks(struct lg_driver *driver)
-{
-	return (struct lg_replica_hooks){ driver, committed, equivocated };
 }
 
 /* Keeps the next height within the rate that grants are sized for, and that peers can take. */
@@ -65,22 +57,25 @@ static void pace_next_height(struct lg_driver *driver)
 	lg_replica_hold(driver->replica, until_ms);
 }
 
-void lg_driver_settle(struct lg_driver *driver, uint64_t sender)
+void lg_driver_settle(struct lg_driver *driver, const struct lg_effects *effects, uint64_t sender)
 {
-	struct lg_outgoing out;
-
+	if (effects->offence != NULL)
+		keep_offence(driver, effects->offence);
+	if (effects->committed != NULL)
+		lg_driver_committed(driver, effects->committed);
 	if (driver->guard.passed_wrong_block) {
 		lg_guard_halt_for_trusted(driver);
 		return;
 	}
-	while (lg_replica_next_outgoing(driver->replica, &out)) {
+	for (size_t i = 0; i < effects->send_count; i++) {
+		struct lg_outgoing out = effects->sends[i];
+
 		if (out.kind == LG_OUT_RELAYED || out.kind == LG_OUT_RECEIVED)
 			lg_roster_relay(&driver->roster, driver->gateway, out.frame, sender);
 		else
 			lg_roster_send_all(&driver->roster, driver->gateway, out.frame);
 		if (out.kind == LG_OUT_SIGNED)
 			lg_driver_heard(driver, &driver->setup.signer->key);
-		lg_blob_release(out.frame);
 	}
 	if (driver->settled_height != driver->tip->height) {
 		driver->settled_height = driver->tip->height;
@@ -89,15 +84,15 @@ void lg_driver_settle(struct lg_driver *driver, uint64_t sender)
 	}
 }
 
-void lg_driver_run(struct lg_driver *driver,
-		   bool (*event)(struct lg_replica *, struct lg_now, struct lg_error *))
+void lg_driver_run(struct lg_driver *driver, lg_replica_event *event)
 {
+	struct lg_effects effects;
 	struct lg_error error;
 
 	if (driver->replica == NULL)
 		return;
-	if (event(driver->replica, driver->now, &error))
-		lg_driver_settle(driver, 0);
+	if (event(driver->replica, driver->now, &effects, &error))
+		lg_driver_settle(driver, &effects, 0);
 	else
 		lg_supervisor_failed(driver, &error, NULL);
 }

@@ -42,6 +42,7 @@ static void take_package_frame(struct lg_driver *driver, const struct lg_item *i
 
 static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
 {
+	lg_replica_see_heartbeat(driver->replica, &item->heartbeat, driver->now);
 	if (!lg_pool_take_heartbeat(driver->setup.pool, &item->heartbeat))
 		return;
 	reward(driver, item, &item->heartbeat.validator);
@@ -102,22 +103,20 @@ static bool passes_guard(struct lg_driver *driver, const struct lg_item *item)
 static enum lg_verdict run_message(struct lg_driver *driver, const struct lg_item *item)
 {
 	const struct lg_message *message = &item->message;
-	enum lg_verdict verdict;
+	struct lg_effects effects;
 	struct lg_error error;
 
 	if (!passes_guard(driver, item))
 		return LG_VERDICT_NOTHING;
-	if (!lg_replica_message(driver->replica, message, item->frame, driver->now, &verdict,
+	if (!lg_replica_message(driver->replica, message, item->frame, driver->now, &effects,
 				&error)) {
 		lg_supervisor_failed(driver, &error, &item->ticket.peer);
 		return LG_VERDICT_NOTHING;
 	}
-	if (verdict == LG_VERDICT_KEPT)
-		reward(driver, item,
-		       message->kind == LG_BALLOT ? &message->ballot.validator
-						  : &message->proposal.sender);
-	lg_driver_settle(driver, sender_of(driver, item));
-	return verdict;
+	if (effects.verdict == LG_VERDICT_KEPT)
+		reward(driver, item, lg_message_signer(message));
+	lg_driver_settle(driver, &effects, sender_of(driver, item));
+	return effects.verdict;
 }
 
 /* A ballot or proposal of another height is never charged, so its sender gets only one forgery. */
@@ -168,7 +167,8 @@ static bool is_copy(const struct lg_driver *driver, const struct lg_item *item)
 	return item->type == LG_FRAME_TRANSACTION
 		       ? lg_pool_holds(driver->setup.pool, &item->tx)
 		       : item->type == LG_FRAME_CONSENSUS &&
-				 lg_replica_holds(driver->replica, &item->message);
+				 lg_engine_holds(lg_replica_engine(driver->replica),
+						 &item->message);
 }
 
 void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)

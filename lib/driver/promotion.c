@@ -24,17 +24,12 @@ void lg_promotion_check(struct lg_driver *driver)
 	if (!awaits_promotion(driver) || driver->now.ms < promotion->not_before_ms ||
 	    lg_sync_holds_promotion(driver->sync, driver->tip->height, driver->now.ms))
 		return;
-
-	struct lg_replica *voter = lg_supervisor_build(driver, true, &promotion->failure);
-
-	if (voter == NULL) {
+	if (!lg_sign_guard_open(driver->sign_guard, &promotion->failure)) {
 		postpone(driver);
 		return;
 	}
 	promotion->done = true;
 	promotion->failure = (struct lg_error){ 0 };
-	lg_replica_free(driver->replica);
-	driver->replica = voter;
 	lg_driver_run(driver, lg_replica_start);
 }
 
@@ -47,20 +42,21 @@ void lg_promotion_report(struct lg_driver *driver)
 		return;
 
 	bool is_validator = lg_validators_has(driver->tip->validators, &driver->setup.signer->key);
+	bool signs = lg_engine_signs(lg_replica_engine(driver->replica));
 
-	if (lg_replica_signs(driver->replica) && !promotion->said_voting)
+	if (signs && !promotion->said_voting)
 		lg_log(driver->log, LG_INFO, "voting from height %" PRId64, height);
 	else if (!is_validator && promotion->said_voting)
 		lg_log(driver->log, LG_INFO, "no longer a validator, from height %" PRId64, height);
-	promotion->said_voting = lg_replica_signs(driver->replica);
-	if (is_validator && lg_replica_sits_out(driver->replica) &&
+	promotion->said_voting = signs;
+	if (is_validator && lg_sign_guard_status(driver->sign_guard) == LG_KEY_IN_DOUBT &&
 	    !lg_sync_is_active(driver->sync) && promotion->said_sitting_out != height) {
 		promotion->said_sitting_out = height;
 		lg_log(driver->log, LG_WARN,
 		       "sitting out height %" PRId64
-		       ": our key has signed before, but its sign state "
-		       "is gone; if the network cannot go on without us, and no other node has the "
-		       "key, restart with --sign-now",
+		       ": the key is in doubt, as it has signed what the sign state does not hold; "
+		       "if the network cannot go on without us, and no other node has the key, "
+		       "restart with --sign-now",
 		       height);
 	}
 }

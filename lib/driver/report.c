@@ -34,15 +34,18 @@ static enum lg_role role_of(const struct lg_driver *driver, uint64_t now_ms)
 		return LG_ROLE_STOPPED;
 	if (driver->setup.signer == NULL)
 		return LG_ROLE_OBSERVER;
+
+	enum lg_key_status key = lg_sign_guard_status(driver->sign_guard);
+
+	if (key == LG_KEY_USED_ELSEWHERE)
+		return LG_ROLE_KEY_USED_ELSEWHERE;
 	if (promotion->failure.code != LG_OK)
 		return LG_ROLE_PROMOTION_FAILED;
 	if (!promotion->done)
 		return now_ms < promotion->not_before_ms ? LG_ROLE_IN_GRACE : LG_ROLE_CATCHING_UP;
-	if (promotion->key_used_elsewhere || lg_replica_key_in_use_elsewhere(driver->replica))
-		return LG_ROLE_KEY_USED_ELSEWHERE;
 	if (!is_validator(driver))
 		return LG_ROLE_NO_VALIDATOR;
-	return lg_replica_sits_out(driver->replica) ? LG_ROLE_SITTING_OUT : LG_ROLE_VOTING;
+	return key == LG_KEY_IN_DOUBT ? LG_ROLE_SITTING_OUT : LG_ROLE_VOTING;
 }
 
 void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
@@ -82,7 +85,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 bool lg_driver_round(const struct lg_driver *driver, struct lg_round *round)
 {
 	if (driver->replica != NULL)
-		lg_replica_round(driver->replica, round);
+		lg_engine_round(lg_replica_engine(driver->replica), round);
 	return driver->replica != NULL;
 }
 

@@ -1,7 +1,7 @@
 /* What a driver can say of itself. Ask on the serial thread; the answers point to nothing. */
 #pragma once
 
-#include "consensus/outcome.h"
+#include "consensus/engine.h"
 #include "driver/driver.h"
 #include "driver/sync.h"
 

@@ -8,8 +8,7 @@
 
 static void discard_replica(struct lg_driver *driver)
 {
-	if (driver->replica != NULL && lg_replica_key_in_use_elsewhere(driver->replica))
-		driver->promotion.key_used_elsewhere = true;
+	lg_sign_guard_close(driver->sign_guard);
 	lg_replica_free(driver->replica);
 	driver->replica = NULL;
 	lg_catch_up_abandon(driver);
@@ -72,33 +71,18 @@ void lg_supervisor_failed(struct lg_driver *driver, const struct lg_error *error
 	supervisor->replacements++;
 }
 
-struct lg_replica *lg_supervisor_build(struct lg_driver *driver, bool signing,
-				       struct lg_error *error)
-{
-	enum lg_sign_state_found found;
-	struct lg_replica_options options = {
-		.ledger = driver->setup.ledger,
-		.pool = driver->setup.pool,
-		.signer = signing ? driver->setup.signer : NULL,
-		.may_sit_out = driver->options->extensions && !driver->options->sign_now,
-		.hooks = lg_driver_hooks(driver),
-		.log = driver->log,
-	};
-
-	return lg_replica_new(&options, &found, error);
-}
-
 void lg_supervisor_step(struct lg_driver *driver)
 {
-	const struct lg_promotion *promotion = &driver->promotion;
+	struct lg_replica_setup setup = { driver->setup.ledger, driver->setup.pool,
+					  driver->sign_guard };
 	struct lg_error error;
 
 	while (driver->replica == NULL && !driver->supervisor.halted &&
 	       driver->now.ms >= driver->supervisor.rebuild_ms) {
-		if (lg_ledger_reopen(driver->setup.ledger, &error))
-			driver->replica = lg_supervisor_build(
-				driver, promotion->done && !promotion->key_used_elsewhere, &error);
-		if (driver->replica == NULL)
+		if (lg_ledger_reopen(setup.ledger, &error) &&
+		    (!driver->promotion.done || lg_sign_guard_open(setup.guard, &error)))
+			driver->replica = lg_replica_new(&setup);
+		else
 			lg_driver_halt(driver, false, "%sthe node could not be built: %s",
 				       error.code == LG_ENOSPACE ? "the disk is full; " : "",
 				       error.text);

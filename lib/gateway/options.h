@@ -32,12 +32,12 @@ struct lg_driver_options {
 	/* The fixed buckets, in place of those sized for the network, on links without grants. */
 	bool default_limits;
 
-	/* False turns off grants, back-pressure, pipelined sync and sitting out a height. */
+	/* False turns off grants, back-pressure and pipelined sync. */
 	bool extensions;
 	uint64_t tx_rate;     /* transactions a second that the network may produce */
 	uint64_t height_rate; /* heights a second */
 	uint64_t serve_rate;  /* megabytes (10^6) of blocks a second */
-	/* Vote in the height in progress, although the key has signed before and left no state. */
+	/* Vote in the height in progress, although the key is in doubt. */
 	bool sign_now;
 
 	struct lg_orphanage_limits orphans;

@@ -121,6 +121,16 @@ int64_t lg_message_height(const struct lg_message *message)
 					    : message->decision.header.height;
 }
 
+int32_t lg_message_view(const struct lg_message *message)
+{
+	return message->kind == LG_BALLOT ? message->ballot.view : message->proposal.view;
+}
+
+const struct lg_key *lg_message_signer(const struct lg_message *message)
+{
+	return message->kind == LG_BALLOT ? &message->ballot.validator : &message->proposal.sender;
+}
+
 const char *lg_message_name(const struct lg_message *message)
 {
 	if (message->kind == LG_BALLOT)

@@ -51,6 +51,9 @@ LG_MUST_USE enum lg_rule lg_message_decode(struct lg_span bytes, struct lg_messa
 void lg_put_message(struct lg_buf *buf, const struct lg_message *message);
 
 int64_t lg_message_height(const struct lg_message *message);
+/* These two are for a ballot or a proposal. */
+int32_t lg_message_view(const struct lg_message *message);
+const struct lg_key *lg_message_signer(const struct lg_message *message);
 /* "prevote", "precommit", "proposal" or "decision". */
 const char *lg_message_name(const struct lg_message *message);
 

@@ -40,6 +40,9 @@ struct scene {
 	struct lg_sigcache *cache;
 
 	struct lg_chain *model;
+	/* For the model's next blocks: who is left out of their certificates, and their date. */
+	const struct lg_signer *absent;
+	int64_t block_time; /* 0 for that of the genesis */
 	struct lg_buf encodings[SCENE_BLOCKS + 1];
 	struct lg_block blocks[SCENE_BLOCKS + 1]; /* by height */
 

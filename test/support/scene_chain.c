@@ -12,27 +12,30 @@ static void reencode(struct lg_block *block, struct lg_buf *storage)
 	assert_int_equal(lg_block_decode(lg_buf_span(storage), block), LG_VALID);
 }
 
-/* By all four validators. */
+/* By all validators but the absent one. */
 static void endorse(struct lg_block *block, struct lg_buf *storage)
 {
 	const struct lg_validators *validators = lg_chain_tip(scene->model)->validators;
 	struct lg_endorsement entries[SCENE_VALIDATORS];
+	uint16_t count = 0;
 
 	for (size_t i = 0; i < SCENE_VALIDATORS; i++) {
 		struct lg_message precommit =
 			ballot(validators->by_key[i], LG_PRECOMMIT, block->header.height, 0, block);
 
-		entries[i] = (struct lg_endorsement){ precommit.ballot.validator,
-						      precommit.ballot.signature };
+		if (scene->absent != &scene->validators[validators->by_key[i]])
+			entries[count++] = (struct lg_endorsement){ precommit.ballot.validator,
+								    precommit.ballot.signature };
 	}
-	block->certificate = (struct lg_certificate){ 0, SCENE_VALIDATORS, entries };
+	block->certificate = (struct lg_certificate){ 0, count, entries };
 	reencode(block, storage);
 }
 
 const struct lg_block *add_block(const struct lg_tx *txs, size_t count)
 {
 	int64_t height = lg_chain_tip(scene->model)->height + 1;
-	struct lg_block_plan plan = { 0, scene->genesis.time, NULL, txs, count };
+	struct lg_block_plan plan = { 0, LG_MAX(scene->genesis.time, scene->block_time), NULL, txs,
+				      count };
 
 	assert_in_range(height, 1, SCENE_BLOCKS);
 

@@ -1,7 +1,7 @@
 /* One validator's votes, locks, timers and restarts, against three that follow a script. */
 #include "consensus/engine.h"
+#include "consensus/sign_guard.h"
 #include "store/ledger.h"
-#include "store/sign_file.h"
 #include "support/scene.h"
 #include "wire/signing.h"
 

@@ -1,10 +1,10 @@
 /* The ledger on a disk that fails, fills up and loses power. */
 #include <sodium.h>
 
+#include "consensus/sign_guard.h"
 #include "sim/disk.h"
 #include "store/check.h"
 #include "store/evidence.h"
-#include "store/sign_file.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
 #include "wire/packet.h"
@@ -275,17 +275,12 @@ TEST(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut)
 
 		new_disk(trial);
 		put_file(LG_SIGN_FILE, old);
-		struct lg_sign_file *file = lg_sign_file_open(&directory, &error);
-
 		lg_sim_disk_die(disk, LG_CALL_ANY, trial / 3);
-		saved = lg_sign_file_save(file, new, &error);
+		saved = lg_directory_save(&directory, LG_SIGN_FILE, new, &error);
 		lg_sim_disk_power_cut(disk, (enum lg_power_cut)(trial % 3));
-		lg_sign_file_close(file);
-		file = lg_sign_file_open(&directory, &error);
-		assert_true(lg_sign_file_load(file, LG_KIB, &found, &error));
+		assert_true(lg_directory_load(&directory, LG_SIGN_FILE, LG_KIB, &found, &error));
 		assert_true(lg_span_equal(lg_buf_span(&found), new) ||
 			    (!saved && lg_span_equal(lg_buf_span(&found), old)));
-		lg_sign_file_close(file);
 		lg_buf_free(&found);
 	}
 }

@@ -1,9 +1,9 @@
 /* When a node begins to vote, when it ceases to, and every reason to halt. */
 #include "base/memory.h"
+#include "consensus/sign_guard.h"
 #include "driver/core.h"
 #include "store/halt.h"
 #include "store/ledger.h"
-#include "store/sign_file.h"
 #include "support/scene.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
@@ -113,6 +113,7 @@ TEST(a_key_that_has_signed_sits_out_the_height_in_progress)
 	struct actor *others = peer(OURS);
 
 	assert_true(logged("--sign-now"));
+	scene->absent = &scene->validators[0];
 	/* A decision alone may be of a height that ended long ago. */
 	say_message(others, decision(block_at(2)));
 	say_message(others, proposal(block_at(3)));
@@ -141,13 +142,13 @@ TEST(it_sits_out_too_if_it_learns_of_its_past_only_after_promotion)
 	assert_int_equal(report().role, LG_ROLE_SITTING_OUT);
 }
 
-TEST(without_extensions_it_does_not_sit_out)
+TEST(without_extensions_it_sits_out_too)
 {
 	give_key(GRACE_MS);
 	scene->node.setup.options.extensions = false;
 	start_at(1);
 	pass(GRACE_MS);
-	assert_int_equal(report().role, LG_ROLE_VOTING);
+	assert_int_equal(report().role, LG_ROLE_SITTING_OUT);
 }
 
 TEST(a_node_that_meets_its_own_key_in_conflict_signs_no_more)
@@ -357,9 +358,10 @@ TEST(a_voter_that_falls_behind_goes_on_voting_while_it_syncs)
 static bool sign_state_is_locked(void)
 {
 	struct lg_error error;
-	struct lg_sign_file *file = lg_sign_file_open(directory(), &error);
+	struct lg_file *file = lg_directory_take_lock(directory(), LG_SIGN_LOCK_FILE, &error);
 
-	lg_sign_file_close(file);
+	if (file != NULL)
+		directory()->disk->close(file);
 	return file == NULL && error.code == LG_ELOCKED;
 }
 
@@ -401,7 +403,7 @@ int main(void)
 		SCENE_TEST(a_damaged_sign_state_fails_promotion_ever_more_slowly),
 		SCENE_TEST(a_key_that_has_signed_sits_out_the_height_in_progress),
 		SCENE_TEST(it_sits_out_too_if_it_learns_of_its_past_only_after_promotion),
-		SCENE_TEST(without_extensions_it_does_not_sit_out),
+		SCENE_TEST(without_extensions_it_sits_out_too),
 		SCENE_TEST(a_node_that_meets_its_own_key_in_conflict_signs_no_more),
 		SCENE_TEST(one_failure_restarts_the_node_and_two_in_ten_seconds_halt_it),
 		SCENE_TEST(an_item_that_makes_the_node_fail_bans_its_sender_and_never_halts),

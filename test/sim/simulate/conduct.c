@@ -2,8 +2,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "consensus/engine.h"
+#include "consensus/sign_guard.h"
 #include "sim/simulate/run.h"
-#include "store/sign_file.h"
 #include "wire/signing.h"
 
 #define PROPOSALS 2 /* beside the two types of ballot */
@@ -215,8 +215,7 @@ void conduct_check_restore(struct seat *seat)
 					 lg_chain_verifier(seat->run->referee),
 					 lg_chain_validators_at(seat->run->referee, state.height),
 					 state.height,
-					 &seat->signer,
-					 false };
+					 &seat->signer };
 	struct lg_engine *engine = setup.validators != NULL ? lg_engine_new(&setup, 0) : NULL;
 
 	if (engine != NULL)

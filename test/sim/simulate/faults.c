@@ -1,9 +1,9 @@
 /* What goes wrong with networks, processes, disks and clocks, and the operator who restarts. */
 #include "base/memory.h"
+#include "consensus/sign_guard.h"
 #include "sim/simulate/run.h"
 #include "store/check.h"
 #include "store/group.h"
-#include "store/sign_file.h"
 
 #define HOUR_MS ((int64_t)3600 * 1000)
 
