@@ -1,7 +1,6 @@
 /* Becomes a peer of each node, and records every frame of those links behind a mark. */
 #include "backlog.h"
 #include "base/memory.h"
-#include "client/shared_address.h"
 #include "fetch.h"
 #include "os/clock.h"
 #include "threads.h"
@@ -107,7 +106,7 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	struct lg_status status;
 	struct lg_buf answer = { 0 };
 
-	if (lg_shares_address(peer->client, &in->frame))
+	if (lg_client_shares_address(peer->client, &in->frame))
 		warn_of_shared_address(&ours);
 	if (in->frame.type == LG_FRAME_STATUS && !peer->has_joined &&
 	    lg_status_decode(in->frame.body, &status) == LG_VALID)

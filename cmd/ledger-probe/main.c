@@ -1,34 +1,165 @@
+/* ledger-probe: probes the peers, once or repeatedly, and prints facts, a table or JSON. */
 #include <unistd.h>
 
+#include "base/json.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/peer.h"
+#include "client/probe.h"
 #include "os/clock.h"
-#include "print.h"
 
 /* Each takes two sockets, of the 1024 descriptors that a process usually has. */
-#define MOST_PEERS 256
+#define MAX_PEERS 256
 /* A node charges for more than one new stream a second. */
-#define SHORTEST_INTERVAL_MS 1000
-#define LONGEST_INTERVAL_MS 86400000
+#define MIN_INTERVAL_MS 1000
+#define MAX_INTERVAL_MS 86400000
 #define CLEAR_SCREEN "\033[H\033[J"
 
-static bool json, watch;
+static bool as_json, watch;
 static uint64_t interval_ms = 2000, rounds;
 
 static const struct cli_option options[] = {
-	{ "json", &cli_flag, &json, .help = "print an object for each peer" },
+	{ "json", &cli_flag, &as_json, .help = "print an object for each peer" },
 	{ "watch", &cli_flag, &watch, .help = "repeat until a signal" },
-	{ "interval-millis", &cli_u64, &interval_ms, .min = SHORTEST_INTERVAL_MS,
-	  .max = LONGEST_INTERVAL_MS, .help = "from one round of --watch to the next" },
+	{ "interval-millis", &cli_u64, &interval_ms, .min = MIN_INTERVAL_MS, .max = MAX_INTERVAL_MS,
+	  .help = "from one round of --watch to the next" },
 	{ "count", &cli_u64, &rounds, .min = 1, .help = "end --watch after so many rounds" },
 	CLI_GENESIS_OPTION("expect this chain, and not that of most peers", 0),
 	{ 0 },
 };
 
+static const struct {
+	const char *name;
+	enum cli_style style;
+} standings[] = {
+	[LG_STANDING_UNREACHABLE] = { "unreachable", CLI_RED },
+	[LG_STANDING_NO_STATUS] = { "no-status", CLI_YELLOW },
+	[LG_STANDING_OTHER_CHAIN] = { "other-chain", CLI_RED },
+	[LG_STANDING_FORK] = { "fork", CLI_RED },
+	[LG_STANDING_BEHIND] = { "behind", CLI_YELLOW },
+	[LG_STANDING_AT_TIP] = { "ok", CLI_GREEN },
+};
+
+struct number_text {
+	char text[24];
+};
+
+static struct number_text rtt_millis(const struct lg_probe *probe, int decimals)
+{
+	struct number_text out = { "-" };
+
+	if (probe->survey.count > 0)
+		snprintf(out.text, sizeof out.text, "%.*f", decimals,
+			 (double)probe->survey.rtt_us / 1000);
+	return out;
+}
+
+static void put_status(struct lg_json *json, const struct lg_probe *probe)
+{
+	static const char *const members[] = { "chainId", "height", "tipHash" };
+
+	if (probe->has_status) {
+		lg_json_hex(json, "chainId", LG_SPAN_OF(probe->status.chain_id));
+		lg_json_int(json, "height", probe->status.height);
+		lg_json_hex(json, "tipHash", LG_SPAN_OF(probe->status.tip_hash));
+		return;
+	}
+	for (size_t i = 0; i < LG_COUNT(members); i++)
+		lg_json_raw(json, members[i], "null");
+}
+
+static void print_json(const struct lg_probe *probe)
+{
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_string(&json, "peer", lg_host_text(&probe->host).text);
+	lg_json_array(&json, "protocols");
+	for (size_t i = 0; i < probe->survey.count; i++)
+		lg_json_string(&json, NULL, probe->survey.protocols[i]);
+	lg_json_array_end(&json);
+	lg_json_raw(&json, "rttMillis",
+		    probe->survey.count > 0 ? rtt_millis(probe, 3).text : "null");
+	put_status(&json, probe);
+	lg_json_string(&json, "state", standings[probe->standing].name);
+	if (probe->standing == LG_STANDING_BEHIND)
+		lg_json_int(&json, "behind", probe->behind);
+	if (probe->standing == LG_STANDING_FORK)
+		lg_json_int(&json, "forkHeight", probe->fork_height);
+	if (probe->standing == LG_STANDING_UNREACHABLE)
+		lg_json_string(&json, "error", probe->survey.error.text);
+	lg_json_object_end(&json);
+	lg_json_newline(&json);
+	cli_commit();
+}
+
+/* Everything about one peer that answered, a line for each fact. */
+static void print_facts(const struct lg_probe *probe)
+{
+	if (probe->survey.count == 0)
+		return;
+	cli_print("peer        %s\nprotocols  ", lg_host_text(&probe->host).text);
+	for (size_t i = 0; i < probe->survey.count; i++)
+		cli_print(" %s", probe->survey.protocols[i]);
+	cli_print("\nround trip  %s ms\n", rtt_millis(probe, 2).text);
+	if (!probe->has_status) {
+		cli_print("ledger      it sent no status\n");
+		return;
+	}
+	cli_print("chain       %s%s\n", LG_HEX(probe->status.chain_id),
+		  probe->standing == LG_STANDING_OTHER_CHAIN ? " (not that of the genesis)" : "");
+	cli_print("height      %" PRId64 "\ntip         %s\n", probe->status.height,
+		  LG_HEX(probe->status.tip_hash));
+}
+
+static void print_standing(const struct lg_probe *probe)
+{
+	cli_print("%s%s", cli_style(stdout, standings[probe->standing].style),
+		  standings[probe->standing].name);
+	if (probe->standing == LG_STANDING_BEHIND)
+		cli_print(" by %" PRId64, probe->behind);
+	if (probe->standing == LG_STANDING_FORK)
+		cli_print(" at or below %" PRId64, probe->fork_height);
+	cli_print("%s\n", cli_style(stdout, CLI_PLAIN));
+}
+
+static struct number_text height_of(const struct lg_probe *probe)
+{
+	struct number_text out = { "-" };
+
+	if (probe->has_status)
+		snprintf(out.text, sizeof out.text, "%" PRId64, probe->status.height);
+	return out;
+}
+
+#define ROW "%-*s  %-21s  %7s  %-8s  %*s  %-8s  "
+
+static void print_table(const struct lg_probe *probes, size_t count)
+{
+	int peer_width = (int)strlen("PEER");
+	int height_width = (int)strlen("HEIGHT");
+
+	for (size_t i = 0; i < count; i++) {
+		peer_width = LG_MAX(peer_width, (int)strlen(lg_host_text(&probes[i].host).text));
+		height_width = LG_MAX(height_width, (int)strlen(height_of(&probes[i]).text));
+	}
+	cli_print("%s" ROW "STATE%s\n", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
+		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", cli_style(stdout, CLI_PLAIN));
+	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
+		cli_print(ROW, peer_width, lg_host_text(&probe->host).text,
+			  probe->survey.count > 0 ? probe->survey.protocols[0] : "-",
+			  rtt_millis(probe, 2).text,
+			  probe->has_status ? LG_HEX_SHORT(probe->status.chain_id) : "-",
+			  height_width, height_of(probe).text,
+			  probe->has_status ? LG_HEX_SHORT(probe->status.tip_hash) : "-");
+		print_standing(probe);
+	}
+}
+
 static void print_round(const struct lg_probe *probes, size_t count, bool is_first)
 {
-	if (json) {
+	if (as_json) {
 		for (size_t i = 0; i < count; i++)
 			print_json(&probes[i]);
 	} else if (count == 1 && !watch) {
@@ -47,7 +178,7 @@ static int probe_once(struct cli_words peers, bool is_first)
 {
 	uint32_t timeout_ms = cli_client_options(peers.items[0]).timeout_ms;
 	const struct lg_hash *chain_id = cli_chain_id();
-	static struct lg_probe probes[MOST_PEERS];
+	static struct lg_probe probes[MAX_PEERS];
 	int status = CLI_DONE;
 
 	for (size_t i = 0; i < peers.count; i++)
@@ -86,7 +217,7 @@ static const struct cli_command program = {
 		   "ledger-probe --watch 127.0.0.1:5300{1,2,3,4}",
 	.operands = "PEER...",
 	.min_operands = 1,
-	.max_operands = MOST_PEERS,
+	.max_operands = MAX_PEERS,
 	.groups = CLI_GROUPS(options, cli_timeout_options),
 	.run = run,
 };

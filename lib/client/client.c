@@ -1,11 +1,17 @@
+/* Joins one QUIC connection to one link, and runs the timer that both need. */
 #include "client/client.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
-#include "client/headway.h"
+#include "wire/control.h"
 #include "wire/packet.h"
 
 /* Enough to keep a fast and distant peer busy. */
 #define WINDOW (4 * LG_MIB)
+#define MIN_PROGRESS_BYTES_PER_MS 4
+/* Sixteen sporks of the largest size. */
+#define MAX_PROGRESS_BYTES (256 * LG_MIB)
 
 struct lg_client {
 	struct lg_client_options options;
@@ -16,12 +22,30 @@ struct lg_client {
 	enum lg_protocol protocol;
 	struct lg_endpoint local, peer;
 
-	struct lg_headway headway;
+	struct lg_progress progress;
 	uv_timer_t timer;
 	uint64_t ready_by_ms, alarm_ms;
 	bool is_ready, is_paused, is_freed;
 	struct lg_error failure; /* why we hung up */
 };
+
+void lg_progress_begin(struct lg_progress *progress, uint64_t now_ms)
+{
+	progress->begun_ms = progress->last_ms = now_ms;
+	progress->bytes_at_start = progress->max_bytes = progress->bytes;
+}
+
+void lg_progress_update(struct lg_progress *progress, uint64_t now_ms)
+{
+	if (progress->bytes <= progress->max_bytes)
+		return;
+	uint64_t gained = progress->bytes - progress->bytes_at_start;
+
+	progress->max_bytes = progress->bytes;
+	if (gained <= MAX_PROGRESS_BYTES)
+		progress->last_ms =
+			LG_MIN(now_ms, progress->begun_ms + gained / MIN_PROGRESS_BYTES_PER_MS);
+}
 
 static uint64_t now_of(const struct lg_client *client)
 {
@@ -129,9 +153,9 @@ static size_t on_received(void *owner, struct lg_span bytes)
 
 		result = lg_link_read(client->link, &rest, now_of(client), &frame, &error);
 		tap(client, LG_RECEIVED, (struct lg_span){ before.p, before.len - rest.len });
-		client->headway.bytes += before.len - rest.len;
+		client->progress.bytes += before.len - rest.len;
 		if (result == LG_LINK_FRAME && frame.frame.type != LG_FRAME_BLOCK_BATCH)
-			client->headway.bytes -= frame.bytes.len;
+			client->progress.bytes -= frame.bytes.len;
 		if (result != LG_LINK_BROKEN) {
 			hand_over(client, result == LG_LINK_FRAME ? &frame : NULL);
 		} else if (is_live(client)) {
@@ -139,7 +163,7 @@ static size_t on_received(void *owner, struct lg_span bytes)
 			lg_quic_close(client->conn, "");
 		}
 	}
-	lg_headway_update(&client->headway, now_of(client));
+	lg_progress_update(&client->progress, now_of(client));
 	give_turn(client);
 	lg_client_wake(client);
 	return bytes.len - rest.len;
@@ -279,12 +303,12 @@ void lg_client_alarm(struct lg_client *client, uint64_t at_ms)
 
 void lg_client_begin_wait(struct lg_client *client)
 {
-	lg_headway_begin(&client->headway, now_of(client));
+	lg_progress_begin(&client->progress, now_of(client));
 }
 
-uint64_t lg_client_headway_ms(const struct lg_client *client)
+uint64_t lg_client_progress_ms(const struct lg_client *client)
 {
-	return client->headway.last_ms;
+	return client->progress.last_ms;
 }
 
 void lg_client_pause(struct lg_client *client, bool paused)
@@ -295,4 +319,56 @@ void lg_client_pause(struct lg_client *client, bool paused)
 		lg_quic_resume(client->conn);
 	}
 	client->is_paused = paused;
+}
+
+/* Noticing a node at our own address */
+
+static bool same_ip(const struct lg_endpoint *a, const struct lg_endpoint *b)
+{
+	return memcmp(a->ip, b->ip, sizeof a->ip) == 0;
+}
+
+/* Reads the kernel's table, since binding the port to test it could keep a node from starting. */
+static bool lists_default_port(const char *socket_table)
+{
+	FILE *table = fopen(socket_table, "re");
+	char line[256];
+	char port[sizeof "FFFF"];
+	char wanted[sizeof port];
+	bool found = false;
+
+	if (table == NULL)
+		return false;
+	snprintf(wanted, sizeof wanted, "%04X", LG_DEFAULT_PORT);
+	while (!found && fgets(line, sizeof line, table) != NULL)
+		found = sscanf(line, "%*s %*[^:]:%4s", port) == 1 && strcmp(port, wanted) == 0;
+	fclose(table);
+	return found;
+}
+
+static bool lists_address(struct lg_span peer_list, const struct lg_endpoint *address)
+{
+	struct lg_endpoint peers[LG_PEERS_MAX];
+	size_t count;
+
+	if (lg_peers_decode(peer_list, peers, &count) != LG_VALID)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (same_ip(&peers[i], address))
+			return true;
+	return false;
+}
+
+bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame)
+{
+	struct lg_endpoint ours = lg_client_local(client);
+	struct lg_endpoint theirs = lg_client_peer(client);
+
+	if (lg_endpoint_is_loopback(&ours))
+		return false;
+	if (frame->type == LG_FRAME_PEER_LIST || frame->type == LG_FRAME_PUBLISH_PEERS)
+		return lists_address(frame->body, &ours);
+	return frame->type == LG_FRAME_STATUS &&
+	       (same_ip(&ours, &theirs) || lists_default_port("/proc/net/udp") ||
+		lists_default_port("/proc/net/udp6"));
 }

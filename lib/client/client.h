@@ -13,7 +13,8 @@
 
 /* Any of them but `closed` may be NULL. */
 struct lg_client_events {
-	/* The peer has spoken and the features are known. No `frame` comes before it. */
+	/* The peer has sent its first frame, and the features are known. No `frame` comes before
+	 * it. */
 	void (*ready)(void *context);
 	/* The frame lasts until this returns. The link has already acted on pings and grants. */
 	void (*frame)(void *context, const struct lg_link_frame *frame);
@@ -71,8 +72,32 @@ void lg_client_alarm(struct lg_client *client, uint64_t at_ms);
 
 /* Starts to wait for an answer, as dialling does. */
 void lg_client_begin_wait(struct lg_client *client);
-/* When that wait began or last made headway (client/headway.h): the time to be patient from. */
-uint64_t lg_client_headway_ms(const struct lg_client *client);
+/* When that wait began or last made progress. Timeouts run from this time. */
+uint64_t lg_client_progress_ms(const struct lg_client *client);
 
 /* While paused no frame is read, and the peer soon runs out of credit. */
 void lg_client_pause(struct lg_client *client, bool paused);
+
+/*
+ * Whether a node appears to run at the address from which the client dialled: the peer itself, one
+ * on the default port, or one that the peer lists. Call it with each frame. A peer knows us only by
+ * our address, so the tool then spends that node's tokens and may be sent its gossip. It is never
+ * so on loopback, where the port counts too.
+ */
+bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame);
+
+/*
+ * The rule behind lg_client_progress_ms. The bytes of a long batch, or of a spork ahead of the
+ * answer, are progress. Gossip is not, and nor is a trickle or a flood, so every wait ends.
+ */
+struct lg_progress {
+	uint64_t begun_ms, last_ms;
+	uint64_t bytes;	    /* of the whole stream, less its gossip */
+	uint64_t max_bytes; /* its peak; it falls when a frame turns out to be gossip */
+	uint64_t bytes_at_start;
+};
+
+/* Starts a wait. */
+void lg_progress_begin(struct lg_progress *progress, uint64_t now_ms);
+/* Call it after `bytes` has changed. */
+void lg_progress_update(struct lg_progress *progress, uint64_t now_ms);

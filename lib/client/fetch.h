@@ -32,7 +32,7 @@ struct lg_fetch_options {
 	void *context;
 
 	int64_t from;
-	int64_t to;  /* INT64_MAX for as far as the sources reach when they first speak */
+	int64_t to;  /* INT64_MAX for as far as the sources reach in their first status */
 	bool follow; /* waits for blocks that are not made yet */
 	const struct lg_hash *chain_id; /* NULL for that of most sources */
 };

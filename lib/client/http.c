@@ -1,10 +1,21 @@
+/*
+ * Finds the node, its token and its certificate from the options and the data directory, and then
+ * calls it through libcurl.
+ */
 #include "client/http.h"
 
 #include <curl/curl.h>
+#include <errno.h>
+#include <gnutls/abstract.h>
+#include <sodium.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "base/memory.h"
-#include "client/http_target.h"
+#include "conf/file.h"
 #include "conf/tree.h"
+#include "conf/typed.h"
+#include "quic/host.h"
 #include "wire/packet.h"
 
 #define CONNECT_TIMEOUT_MS 4000L
@@ -17,13 +28,189 @@ enum {
 	HTTP_GATEWAY_TIMEOUT = 504,
 };
 
+/* Where a node is, and how it and its client know each other. It owns its texts. */
+struct target {
+	char *url; /* without a final slash */
+	bool is_loopback;
+	char *token, *token_source;
+	char *certificate, *pin; /* a path, and its key as libcurl wants it; or both NULL */
+};
+
 struct lg_http {
 	struct lg_http_options options;
-	struct lg_http_target target;
+	struct target target;
 	bool target_is_good; /* the last call was answered, so there is no need to look again */
 	CURL *curl;
 	char curl_error[CURL_ERROR_SIZE];
 };
+
+/* Finding the node */
+
+static void free_target(struct target *target)
+{
+	free(target->url);
+	free(target->token);
+	free(target->token_source);
+	free(target->certificate);
+	free(target->pin);
+	*target = (struct target){ 0 };
+}
+
+/* The path of one of the node's files, which the caller frees, or NULL if it is not there. */
+static char *left_by_node(const struct lg_http_options *options, const char *name)
+{
+	char *path = options->data != NULL ? lg_format("%s/%s", options->data, name) : NULL;
+
+	if (path != NULL && access(path, F_OK) != 0 && errno == ENOENT) {
+		free(path);
+		return NULL;
+	}
+	return path;
+}
+
+static bool read_line_file(const char *path, char **line, struct lg_error *error)
+{
+	struct lg_buf text = { 0 };
+	bool done = lg_text_file_read(path, LG_REST_FILE_MAX, &text, error);
+
+	if (done)
+		*line = lg_trimmed(lg_buf_text(&text));
+	else if (error->code == LG_EMISSING) /* the node has just stopped */
+		error->code = LG_EUNREACHABLE;
+	lg_buf_free(&text);
+	return done;
+}
+
+static bool names_loopback(const char *text)
+{
+	struct lg_endpoint address;
+	struct lg_error ignored;
+	struct lg_host host;
+
+	return lg_host_parse(text, LG_REST_DEFAULT_PORT, &host, &ignored) &&
+	       (strcmp(host.name, "localhost") == 0 ||
+		(lg_host_literal(&host, &address) && lg_endpoint_is_loopback(&address)));
+}
+
+static bool check_url(struct target *target, struct lg_error *error)
+{
+	static const char scheme[] = "https://";
+	CURLU *parts = curl_url();
+	char *host = NULL;
+	bool good = strncasecmp(target->url, scheme, strlen(scheme)) == 0 &&
+		    curl_url_set(parts, CURLUPART_URL, target->url, 0) == CURLUE_OK &&
+		    curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK;
+
+	target->is_loopback = good && names_loopback(host);
+	curl_free(host);
+	curl_url_cleanup(parts);
+	if (!good)
+		return lg_fail(error, LG_ECONFIG, "%s is not of the form https://HOST:PORT",
+			       target->url);
+	for (size_t len = strlen(target->url); target->url[len - 1] == '/'; len--)
+		target->url[len - 1] = '\0';
+	return true;
+}
+
+static bool find_url(struct target *target, const struct lg_http_options *options,
+		     struct lg_error *error)
+{
+	char *path = left_by_node(options, LG_REST_URL_FILE);
+	bool found = true;
+
+	if (options->url != NULL)
+		target->url = lg_trimmed(options->url);
+	else if (path != NULL)
+		found = read_line_file(path, &target->url, error);
+	else if (options->fallback_url != NULL)
+		target->url = lg_strdup(options->fallback_url);
+	else
+		target->url = lg_rest_url(LG_REST_DEFAULT_HOST, LG_REST_DEFAULT_PORT);
+	free(path);
+	return found && check_url(target, error);
+}
+
+static bool find_token(struct target *target, const struct lg_http_options *options,
+		       struct lg_error *error)
+{
+	const char *given = lg_rest_given_token(options->token);
+
+	if (given != NULL) {
+		target->token = lg_trimmed(given);
+		target->token_source = lg_strdup(
+			options->token != NULL ? "--resttoken" : "$" LG_REST_TOKEN_VARIABLE);
+	} else if (options->data == NULL) {
+		return lg_fail(error, LG_ECONFIG,
+			       "the node's token is needed: give --config, --data or --resttoken");
+	} else if ((target->token_source = left_by_node(options, LG_REST_TOKEN_FILE)) == NULL) {
+		return lg_fail(error, LG_EUNREACHABLE,
+			       "%s has no %s: no node is running there, or it was started with a "
+			       "token, which --resttoken must then repeat",
+			       options->data, LG_REST_TOKEN_FILE);
+	} else if (!read_line_file(target->token_source, &target->token, error)) {
+		return false;
+	}
+	return lg_rest_token_check(target->token, error) ||
+	       lg_fail_in(error, "%s", target->token_source);
+}
+
+/* "sha256//" and the hash of the certificate's public key in base64, or NULL. */
+static char *pin_of(struct lg_span pem)
+{
+	gnutls_datum_t text = { (uint8_t *)pem.p, (unsigned)pem.len }, key = { 0 };
+	uint8_t hash[crypto_hash_sha256_BYTES];
+	char base64[sodium_base64_ENCODED_LEN(sizeof hash, sodium_base64_VARIANT_ORIGINAL)];
+	gnutls_pubkey_t public_key;
+
+	if (gnutls_pubkey_init(&public_key) != 0)
+		return NULL;
+	if (gnutls_pubkey_import_x509_raw(public_key, &text, GNUTLS_X509_FMT_PEM, 0) == 0)
+		gnutls_pubkey_export2(public_key, GNUTLS_X509_FMT_DER, &key);
+	gnutls_pubkey_deinit(public_key);
+	if (key.data == NULL)
+		return NULL;
+
+	crypto_hash_sha256(hash, key.data, key.size);
+	gnutls_free(key.data);
+	sodium_bin2base64(base64, sizeof base64, hash, sizeof hash, sodium_base64_VARIANT_ORIGINAL);
+	return lg_format("sha256//%s", base64);
+}
+
+static bool find_pin(struct target *target, const struct lg_http_options *options,
+		     struct lg_error *error)
+{
+	struct lg_buf pem = { 0 };
+
+	if (options->insecure)
+		return true;
+	target->certificate = options->certificate != NULL
+				      ? lg_strdup(options->certificate)
+				      : left_by_node(options, LG_REST_CERTIFICATE_FILE);
+	if (target->certificate == NULL)
+		return true;
+
+	if (lg_text_file_read(target->certificate, LG_REST_FILE_MAX, &pem, error) &&
+	    (target->pin = pin_of(lg_buf_span(&pem))) == NULL)
+		lg_error_set(error, LG_ECONFIG, "%s: holds no certificate in PEM form",
+			     target->certificate);
+	lg_buf_free(&pem);
+	return target->pin != NULL;
+}
+
+/*
+ * Fills the target afresh from the options, the environment and the data directory. Fails with
+ * LG_EUNREACHABLE if the directory shows no running node, and otherwise as for a bad option.
+ */
+static bool find_target(struct target *target, const struct lg_http_options *options,
+			struct lg_error *error)
+{
+	free_target(target);
+	/* The token comes first, as it is the last of its files that a starting node writes. */
+	return find_token(target, options, error) && find_url(target, options, error) &&
+	       find_pin(target, options, error);
+}
+
+/* Calling it */
 
 struct lg_http *lg_http_new(const struct lg_http_options *options)
 {
@@ -41,7 +228,7 @@ void lg_http_free(struct lg_http *http)
 		return;
 	curl_easy_cleanup(http->curl);
 	curl_global_cleanup();
-	lg_http_target_free(&http->target);
+	free_target(&http->target);
 	free(http);
 }
 
@@ -150,7 +337,7 @@ static bool explain_failure(const struct lg_http *http, CURLcode code, struct lg
 static bool call_target(struct lg_http *http, const struct lg_http_request *request,
 			struct lg_http_answer *answer, struct lg_error *error)
 {
-	if (!http->target_is_good && !lg_http_target_find(&http->target, &http->options, error))
+	if (!http->target_is_good && !find_target(&http->target, &http->options, error))
 		return false;
 
 	CURLcode code = perform(http, request, answer);
@@ -176,7 +363,7 @@ bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
 	return answer->status == HTTP_UNAUTHORIZED && call_target(http, request, answer, error);
 }
 
-static bool is_passing(long status)
+static bool is_temporary(long status)
 {
 	return status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE ||
 	       status == HTTP_GATEWAY_TIMEOUT;
@@ -191,7 +378,7 @@ bool lg_http_succeeded(const struct lg_http *http, const struct lg_http_answer *
 	json_t *body = lg_tree_parse(lg_buf_span(&answer->body), LG_TREE_SMALL, error);
 	const char *words = json_string_value(json_object_get(body, "error"));
 
-	lg_error_set(error, is_passing(answer->status) ? LG_EUNREACHABLE : LG_EINVALID,
+	lg_error_set(error, is_temporary(answer->status) ? LG_EUNREACHABLE : LG_EINVALID,
 		     "%s: %s (status %ld)", http->target.url, words != NULL ? words : "refused",
 		     answer->status);
 	json_decref(body);

@@ -1,3 +1,4 @@
+/* The rules for URLs and tokens that the server and its clients share. */
 #include "client/http_terms.h"
 
 #include <string.h>

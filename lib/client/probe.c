@@ -1,22 +1,108 @@
-/* First every peer's status is awaited. Then each is asked for its block at the others' tips. */
+/*
+ * A probe has three parts. A survey finds the protocol names that a peer offers. A visit awaits its
+ * status and, once all peers have sent theirs, asks for its block at the tips of those below it.
+ * The comparison then says who is behind or on a fork.
+ */
 #include "client/probe.h"
 
 #include "base/memory.h"
 #include "client/client.h"
 #include "wire/packet.h"
 
+/* The survey: each handshake offers the names not yet found, until the peer takes none. */
+
+/* Upstream's names that no link of ours settles on. */
+static const char *const foreign_names[] = { "hedgehog-proxy/0.0.1", "hedgehog/0.0.9" };
+
+struct survey {
+	uv_loop_t *loop;
+	const struct lg_host *host;
+	uint32_t timeout_ms;
+
+	struct lg_quic *quic;
+	const char *untried[LG_QUIC_MAX_PROTOCOLS];
+	size_t untried_count;
+	struct lg_survey_result *result;
+};
+
+static void shake_hands(struct survey *survey);
+
+static void on_handshake(void *context, struct lg_quic_conn *conn)
+{
+	struct survey *survey = context;
+	struct lg_survey_result *result = survey->result;
+	const char *name = lg_quic_protocol(conn);
+	size_t kept = 0;
+
+	result->protocols[result->count++] = name;
+	result->rtt_us = LG_MIN(result->rtt_us, lg_quic_rtt_us(conn));
+	for (size_t i = 0; i < survey->untried_count; i++)
+		if (survey->untried[i] != name)
+			survey->untried[kept++] = survey->untried[i];
+	survey->untried_count = kept;
+	lg_quic_close(conn, "");
+}
+
+static void on_handshake_closed(void *owner, enum lg_quic_cause cause, const char *why)
+{
+	struct survey *survey = owner;
+	struct lg_survey_result *result = survey->result;
+
+	lg_quic_free(survey->quic);
+	if (cause == LG_QUIC_CLOSED_HERE && survey->untried_count > 0) {
+		shake_hands(survey);
+		return;
+	}
+	if (cause == LG_QUIC_NO_PROTOCOL)
+		why = result->count == 0 ? "it speaks QUIC, but none of Hedgehog's protocols"
+					 : NULL;
+	if (cause != LG_QUIC_CLOSED_HERE && why != NULL && result->error.code == LG_OK)
+		lg_error_set(&result->error, LG_EUNREACHABLE, "%s", why);
+	free(survey);
+}
+
+static void shake_hands(struct survey *survey)
+{
+	static const struct lg_quic_events events = { .opened = on_handshake,
+						      .closed = on_handshake_closed };
+	const struct lg_quic_options options = { .events = &events,
+						 .context = survey,
+						 .protocols = survey->untried,
+						 .protocol_count = survey->untried_count,
+						 .handshake_ms = survey->timeout_ms };
+
+	survey->quic = lg_quic_new(survey->loop, &options);
+	lg_quic_dial(survey->quic, survey->host, survey);
+}
+
+/* It frees itself when the last handshake is over. */
+static void start_survey(uv_loop_t *loop, struct lg_probe *probe, uint32_t timeout_ms)
+{
+	struct survey *survey = LG_NEW(struct survey);
+
+	*survey = (struct survey){ loop, &probe->host, timeout_ms, .result = &probe->survey };
+	probe->survey.rtt_us = UINT64_MAX;
+	for (size_t i = 0; i < LG_PROTOCOLS; i++)
+		survey->untried[survey->untried_count++] = lg_protocol_names[i];
+	for (size_t i = 0; i < LG_COUNT(foreign_names); i++)
+		survey->untried[survey->untried_count++] = foreign_names[i];
+	shake_hands(survey);
+}
+
+/* The visit */
+
 struct visit {
-	struct round *round;
+	struct tour *tour;
 	struct lg_probe *probe;
 	struct lg_client *client; /* NULL once it is over */
 	bool is_awaited;	  /* for its status */
 };
 
-struct round {
+struct tour {
 	uv_loop_t loop;
 	struct visit *visits;
 	size_t count, awaited;
-	uint32_t patience_ms;
+	uint32_t wait_ms;
 };
 
 static void leave(struct visit *visit)
@@ -28,9 +114,9 @@ static void leave(struct visit *visit)
 /* One that has given its status is asked for nothing until the others have too. */
 static uint64_t deadline_of(const struct visit *visit)
 {
-	if (!visit->is_awaited && visit->round->awaited > 0)
+	if (!visit->is_awaited && visit->tour->awaited > 0)
 		return LG_NEVER;
-	return lg_client_headway_ms(visit->client) + visit->round->patience_ms;
+	return lg_client_progress_ms(visit->client) + visit->tour->wait_ms;
 }
 
 static void begin_wait(struct visit *visit)
@@ -47,8 +133,8 @@ static int64_t next_sample_height(const struct visit *visit)
 
 	if (probe->sample_count == LG_PROBE_MAX_SAMPLES)
 		return 0;
-	for (size_t i = 0; i < visit->round->count; i++) {
-		const struct lg_status *other = &visit->round->visits[i].probe->status;
+	for (size_t i = 0; i < visit->tour->count; i++) {
+		const struct lg_status *other = &visit->tour->visits[i].probe->status;
 
 		if (lg_hash_equal(&other->chain_id, &probe->status.chain_id) &&
 		    other->height < probe->samples[probe->sample_count - 1].height)
@@ -69,17 +155,17 @@ static void ask_for_sample(struct visit *visit)
 
 static void stop_awaiting(struct visit *visit)
 {
-	struct round *round = visit->round;
+	struct tour *tour = visit->tour;
 
 	if (!visit->is_awaited)
 		return;
 	visit->is_awaited = false;
-	if (--round->awaited > 0)
+	if (--tour->awaited > 0)
 		return;
-	for (size_t i = 0; i < round->count; i++) {
-		if (round->visits[i].client != NULL) {
-			begin_wait(&round->visits[i]);
-			ask_for_sample(&round->visits[i]);
+	for (size_t i = 0; i < tour->count; i++) {
+		if (tour->visits[i].client != NULL) {
+			begin_wait(&tour->visits[i]);
+			ask_for_sample(&tour->visits[i]);
 		}
 	}
 }
@@ -141,7 +227,7 @@ static void on_turn(void *context)
 {
 	struct visit *visit = context;
 
-	if (uv_now(&visit->round->loop) >= deadline_of(visit))
+	if (uv_now(&visit->tour->loop) >= deadline_of(visit))
 		give_up(visit);
 	else
 		lg_client_alarm(visit->client, deadline_of(visit));
@@ -156,14 +242,107 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 	give_up(visit);
 }
 
-static void on_surveyed(void *context, const struct lg_survey_result *result)
-{
-	struct lg_probe *probe = context;
-	struct lg_error earlier = probe->survey.error;
+/* The comparison */
 
-	probe->survey = *result;
-	if (earlier.code != LG_OK)
-		probe->survey.error = earlier;
+static bool is_on_chain(const struct lg_probe *probe, const struct lg_hash *chain_id)
+{
+	return probe->has_status && lg_hash_equal(&probe->status.chain_id, chain_id);
+}
+
+/* Of equals, that of the peer named first. NULL if none sent a status. */
+static const struct lg_hash *commonest_chain(const struct lg_probe *probes, size_t count)
+{
+	const struct lg_hash *commonest = NULL;
+	size_t max = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t peers = 0;
+
+		for (size_t j = 0; j < count && probes[i].has_status; j++)
+			peers += is_on_chain(&probes[j], &probes[i].status.chain_id);
+		if (peers > max) {
+			max = peers;
+			commonest = &probes[i].status.chain_id;
+		}
+	}
+	return commonest;
+}
+
+static const struct lg_hash *hash_at(const struct lg_probe *probe, int64_t height)
+{
+	for (size_t i = 0; i < probe->sample_count && probe->standing >= LG_STANDING_FORK; i++)
+		if (probe->samples[i].height == height)
+			return &probe->samples[i].hash;
+	return NULL;
+}
+
+static size_t holders(const struct lg_probe *probes, size_t count, int64_t height,
+		      const struct lg_hash *hash)
+{
+	size_t peers = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct lg_hash *held = hash_at(&probes[i], height);
+
+		peers += held != NULL && lg_hash_equal(held, hash);
+	}
+	return peers;
+}
+
+static bool is_contested(const struct lg_probe *probes, size_t count,
+			 const struct lg_probe_sample *sample)
+{
+	size_t support = holders(probes, count, sample->height, &sample->hash);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct lg_hash *held = hash_at(&probes[i], sample->height);
+
+		if (held != NULL && !lg_hash_equal(held, &sample->hash) &&
+		    holders(probes, count, sample->height, held) >= support)
+			return true;
+	}
+	return false;
+}
+
+/* Samples run downwards, so the last one that is contested is the lowest. */
+static void find_fork(const struct lg_probe *probes, size_t count, struct lg_probe *probe)
+{
+	for (size_t i = 0; i < probe->sample_count && probe->standing >= LG_STANDING_FORK; i++) {
+		if (is_contested(probes, count, &probe->samples[i])) {
+			probe->standing = LG_STANDING_FORK;
+			probe->fork_height = probe->samples[i].height;
+		}
+	}
+}
+
+static enum lg_standing standing_alone(const struct lg_probe *probe, const struct lg_hash *chain_id)
+{
+	if (probe->survey.error.code != LG_OK)
+		return LG_STANDING_UNREACHABLE;
+	if (!probe->has_status)
+		return LG_STANDING_NO_STATUS;
+	return is_on_chain(probe, chain_id) ? LG_STANDING_AT_TIP : LG_STANDING_OTHER_CHAIN;
+}
+
+static void compare(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id)
+{
+	int64_t highest = 0;
+
+	if (chain_id == NULL)
+		chain_id = commonest_chain(probes, count);
+	for (size_t i = 0; i < count; i++)
+		probes[i].standing = standing_alone(&probes[i], chain_id);
+	for (size_t i = 0; i < count; i++) {
+		find_fork(probes, count, &probes[i]);
+		if (probes[i].standing == LG_STANDING_AT_TIP)
+			highest = LG_MAX(highest, probes[i].status.height);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (probes[i].standing == LG_STANDING_AT_TIP && probes[i].status.height < highest) {
+			probes[i].standing = LG_STANDING_BEHIND;
+			probes[i].behind = highest - probes[i].status.height;
+		}
+	}
 }
 
 void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
@@ -172,25 +351,25 @@ void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *c
 	static const struct lg_client_events events = {
 		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
 	};
-	struct round round = { .visits = lg_alloc(count, sizeof *round.visits),
-			       .count = count,
-			       .awaited = count,
-			       .patience_ms = timeout_ms / 2 };
+	struct tour tour = { .visits = lg_alloc(count, sizeof *tour.visits),
+			     .count = count,
+			     .awaited = count,
+			     .wait_ms = timeout_ms / 2 };
 
-	uv_loop_init(&round.loop);
+	uv_loop_init(&tour.loop);
 	for (size_t i = 0; i < count; i++) {
-		struct visit *visit = &round.visits[i];
+		struct visit *visit = &tour.visits[i];
 		const struct lg_client_options options = { .host = probes[i].host,
 							   .events = &events,
 							   .context = visit,
 							   .timeout_ms = timeout_ms };
 
-		*visit = (struct visit){ &round, &probes[i], lg_client_dial(&round.loop, &options),
+		*visit = (struct visit){ &tour, &probes[i], lg_client_dial(&tour.loop, &options),
 					 .is_awaited = true };
-		lg_survey_start(&round.loop, &probes[i].host, timeout_ms, on_surveyed, &probes[i]);
+		start_survey(&tour.loop, &probes[i], timeout_ms);
 	}
-	uv_run(&round.loop, UV_RUN_DEFAULT);
-	uv_loop_close(&round.loop);
-	free(round.visits);
-	lg_probe_compare(probes, count, chain_id);
+	uv_run(&tour.loop, UV_RUN_DEFAULT);
+	uv_loop_close(&tour.loop);
+	free(tour.visits);
+	compare(probes, count, chain_id);
 }

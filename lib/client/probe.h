@@ -1,10 +1,10 @@
 /* Looks at peers, all at once, and compares their chains. */
 #pragma once
 
-#include "client/survey.h"
+#include "quic/quic.h"
 #include "wire/status.h"
 
-/* Its own tip, and its blocks at the tips of so many peers below it. */
+/* A peer's own tip, and its blocks at the tips of up to eight peers below it. */
 #define LG_PROBE_MAX_SAMPLES 9
 
 enum lg_standing {
@@ -14,6 +14,14 @@ enum lg_standing {
 	LG_STANDING_FORK,	 /* at some height, no fewer peers hold another block */
 	LG_STANDING_BEHIND,
 	LG_STANDING_AT_TIP,
+};
+
+/* The protocol names that a peer offers, found by handshakes alone. */
+struct lg_survey_result {
+	const char *protocols[LG_QUIC_MAX_PROTOCOLS]; /* in the peer's order; never freed */
+	size_t count;
+	uint64_t rtt_us;       /* the shortest seen, if any name was found */
+	struct lg_error error; /* LG_OK, or why the list may be incomplete */
 };
 
 struct lg_probe_sample {
@@ -42,6 +50,3 @@ struct lg_probe {
  */
 void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
 		  uint32_t timeout_ms);
-
-/* The comparison alone: sets the last three members of each probe from the others. */
-void lg_probe_compare(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id);

@@ -1,4 +1,4 @@
-/* Where blocks come from: a peer, a node's HTTP API or a data directory, behind one face. */
+/* Where blocks come from: a peer, a node's HTTP API or a data directory, behind one interface. */
 #pragma once
 
 #include "client/client.h"
@@ -20,12 +20,12 @@ struct lg_source_events {
 	/* It holds at least this much. Nothing may be asked before the first. */
 	void (*status)(void *context, const struct lg_status *status);
 	/* It may have a new block. */
-	void (*stirred)(void *context);
+	void (*new_block)(void *context);
 	/* Takes over `frames`: unchecked block-batch frames, or none if the block is lacking. */
 	void (*answered)(void *context, uint64_t id, struct lg_buf *frames);
 	/* The last event; the owner still closes it. Only LG_EUNREACHABLE is worth another try. */
 	void (*failed)(void *context, const struct lg_error *error);
-	/* Once, when lg_shares_address says so. */
+	/* Once, when lg_client_shares_address says so. */
 	void (*shares_address)(void *context, const struct lg_endpoint *ours);
 };
 
@@ -35,17 +35,14 @@ struct lg_source {
 	/* No event follows. The memory goes when the loop has run again. */
 	void (*close)(struct lg_source *source);
 
-	size_t room;	     /* how many more asks it takes before it answers one */
-	int64_t most_blocks; /* in one ask */
-	bool understates;    /* its status tells only how far it has looked */
+	size_t room;	    /* how many more asks it takes before it answers one */
+	int64_t max_blocks; /* in one ask */
+	bool status_lags;   /* its status tells only how far it has looked */
 
 	const struct lg_source_events *events;
 	void *context;
 };
 
 /* Every failure comes as an event. */
-struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
-				      const struct lg_source_events *events, void *context);
-/* A URL or a directory, which is read on a thread of libuv's pool. */
-struct lg_source *lg_reader_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
-					const struct lg_source_events *events, void *context);
+struct lg_source *lg_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
+				 const struct lg_source_events *events, void *context);

@@ -1,3 +1,5 @@
+/* Reads the block log forwards, and starts again from its beginning if asked for an earlier block.
+ */
 #include "client/stored.h"
 
 #include <dirent.h>
@@ -8,7 +10,7 @@
 #include "store/log_reader.h"
 #include "wire/packet.h"
 
-#define MOST_BYTES (2 * LG_MIB)
+#define MAX_ANSWER_BYTES (2 * LG_MIB)
 
 struct lg_stored {
 	struct lg_directory directory;
@@ -17,7 +19,7 @@ struct lg_stored {
 	struct lg_error damage;
 };
 
-/* Finds only the start of the id, which names the directory. */
+/* A directory's name holds only the first eight bytes of its chain's id; the rest stay zero. */
 static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct lg_error *error)
 {
 	char *path = lg_format("%s/ledger", data);
@@ -102,7 +104,7 @@ bool lg_stored_blocks(struct lg_stored *stored, int64_t from, int64_t to, struct
 
 	if (from <= stored->status.height && !rewind_log(stored, error))
 		return false;
-	while (stored->status.height < to && frames->len < MOST_BYTES &&
+	while (stored->status.height < to && frames->len < MAX_ANSWER_BYTES &&
 	       stored->damage.code == LG_OK &&
 	       lg_log_reader_next(stored->reader, &block, &stored->damage) == LG_LOG_BLOCK) {
 		stored->status.height++;

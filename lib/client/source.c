@@ -1,7 +1,14 @@
-#include "base/memory.h"
-#include "client/shared_address.h"
+/*
+ * A peer is asked over a client on the loop. A URL and a data directory are read by calls that
+ * block, so those run on libuv's pool of threads, one job at a time.
+ */
 #include "client/source.h"
+
+#include "base/memory.h"
+#include "client/stored.h"
 #include "wire/packet.h"
+
+/* A peer */
 
 /* Upstream answers no request while its stream is backed up, so it is sent one at a time. */
 #define PIPELINE_DEPTH 8
@@ -24,10 +31,10 @@ struct peer {
 	bool has_repeated;
 };
 
-/* Upstream drops a request without a word when it is busy, and asks for 3 s of patience. */
+/* A busy upstream node drops requests silently, so one is repeated after 3/4 of the timeout. */
 static uint64_t repeat_ms(const struct peer *peer)
 {
-	return lg_client_headway_ms(peer->client) + peer->timeout_ms - peer->timeout_ms / 4;
+	return lg_client_progress_ms(peer->client) + peer->timeout_ms - peer->timeout_ms / 4;
 }
 
 static uint64_t alarm_of(const struct peer *peer)
@@ -36,7 +43,7 @@ static uint64_t alarm_of(const struct peer *peer)
 		return LG_NEVER;
 	if (peer->has_status && !peer->has_repeated)
 		return repeat_ms(peer);
-	return lg_client_headway_ms(peer->client) + peer->timeout_ms;
+	return lg_client_progress_ms(peer->client) + peer->timeout_ms;
 }
 
 static void send_request(struct peer *peer, const struct request *request)
@@ -44,7 +51,7 @@ static void send_request(struct peer *peer, const struct request *request)
 	lg_client_request(peer->client, request->id, request->from, request->count);
 }
 
-static void ask(struct lg_source *source, uint64_t id, int64_t from, int64_t to)
+static void ask_peer(struct lg_source *source, uint64_t id, int64_t from, int64_t to)
 {
 	struct peer *peer = LG_CONTAINER_OF(source, struct peer, source);
 	struct request *request = &peer->requests[peer->request_count++];
@@ -118,7 +125,7 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	struct peer *peer = context;
 	struct lg_source *source = &peer->source;
 
-	if (!peer->has_told_of_address && lg_shares_address(peer->client, &in->frame)) {
+	if (!peer->has_told_of_address && lg_client_shares_address(peer->client, &in->frame)) {
 		struct lg_endpoint ours = lg_client_local(peer->client);
 
 		peer->has_told_of_address = true;
@@ -130,7 +137,7 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 		take_batch(peer, in);
 	else if (in->frame.type == LG_FRAME_CONSENSUS &&
 		 lg_message_frame_outline(&in->frame).kind == LG_DECISION)
-		source->events->stirred(source->context);
+		source->events->new_block(source->context);
 }
 
 static void repeat_requests(struct peer *peer)
@@ -172,8 +179,8 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 	peer->source.events->failed(peer->source.context, error);
 }
 
-struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
-				      const struct lg_source_events *events, void *context)
+static struct lg_source *open_peer(uv_loop_t *loop, const struct lg_source_spec *spec,
+				   const struct lg_source_events *events, void *context)
 {
 	static const struct lg_client_events client_events = {
 		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
@@ -185,13 +192,147 @@ struct lg_source *lg_peer_source_open(uv_loop_t *loop, const struct lg_source_sp
 	options.context = peer;
 	options.features = LG_FEATURE_PEER_LIST;
 	options.wants_no_transactions = true;
-	peer->source = (struct lg_source){ .ask = ask,
+	peer->source = (struct lg_source){ .ask = ask_peer,
 					   .close = close_peer,
-					   .most_blocks = LG_BATCH_MAX_BLOCKS,
+					   .max_blocks = LG_BATCH_MAX_BLOCKS,
 					   .events = events,
 					   .context = context };
 	peer->loop = loop;
 	peer->timeout_ms = options.timeout_ms;
 	peer->client = lg_client_dial(loop, &options);
 	return &peer->source;
+}
+
+/* A URL or a data directory */
+
+#define READER_MAX_BLOCKS 1024
+
+struct reader {
+	struct lg_source source;
+	const struct lg_source_spec *spec;
+	uv_loop_t *loop;
+	uv_work_t job;
+	bool is_busy;
+	atomic_bool is_closed;
+
+	/* The loop leaves these alone while a job runs. */
+	struct lg_http *http;
+	struct lg_stored *stored;
+	uint64_t id;
+	int64_t from, to; /* 0 for the first job, which asks for the status */
+	bool succeeded;
+	struct lg_status status;
+	struct lg_buf frames;
+	struct lg_error error;
+};
+
+static bool read_url(struct reader *reader)
+{
+	struct lg_http_options options = reader->spec->http;
+
+	if (reader->from > 0)
+		return lg_http_blocks(reader->http, reader->from, reader->to, &reader->frames,
+				      &reader->error);
+	options.url = reader->spec->name;
+	reader->http = lg_http_new(&options);
+	return lg_http_tip(reader->http, &reader->status, &reader->error);
+}
+
+static bool read_directory(struct reader *reader)
+{
+	const struct lg_source_spec *spec = reader->spec;
+
+	if (reader->from == 0)
+		reader->stored = lg_stored_open(spec->name, spec->chain_id, &reader->error);
+	else if (!lg_stored_blocks(reader->stored, reader->from, reader->to, &reader->frames,
+				   &reader->error))
+		return false;
+	if (reader->stored != NULL)
+		reader->status = lg_stored_status(reader->stored);
+	return reader->stored != NULL;
+}
+
+static void work(uv_work_t *job)
+{
+	struct reader *reader = LG_CONTAINER_OF(job, struct reader, job);
+
+	reader->succeeded =
+		reader->spec->kind == LG_SOURCE_URL ? read_url(reader) : read_directory(reader);
+}
+
+static void free_reader(struct reader *reader)
+{
+	if (reader->http != NULL)
+		lg_http_free(reader->http);
+	lg_stored_close(reader->stored);
+	lg_buf_free(&reader->frames);
+	free(reader);
+}
+
+static void on_worked(uv_work_t *job, int status)
+{
+	struct reader *reader = LG_CONTAINER_OF(job, struct reader, job);
+	struct lg_source *source = &reader->source;
+	struct lg_buf frames = reader->frames;
+	(void)status;
+
+	if (!reader->is_closed && reader->succeeded && reader->from > 0 && source->status_lags)
+		source->events->status(source->context, &reader->status);
+	reader->is_busy = false;
+	source->room = 1;
+	if (reader->is_closed) {
+		free_reader(reader);
+	} else if (!reader->succeeded) {
+		source->events->failed(source->context, &reader->error);
+	} else if (reader->from == 0) {
+		source->events->status(source->context, &reader->status);
+	} else {
+		reader->frames = (struct lg_buf){ 0 };
+		source->events->answered(source->context, reader->id, &frames);
+	}
+}
+
+static void ask_reader(struct lg_source *source, uint64_t id, int64_t from, int64_t to)
+{
+	struct reader *reader = LG_CONTAINER_OF(source, struct reader, source);
+
+	source->room = 0;
+	reader->is_busy = true;
+	reader->id = id;
+	reader->from = from;
+	reader->to = to;
+	uv_queue_work(reader->loop, &reader->job, work, on_worked);
+}
+
+static void close_reader(struct lg_source *source)
+{
+	struct reader *reader = LG_CONTAINER_OF(source, struct reader, source);
+
+	reader->is_closed = true;
+	if (!reader->is_busy)
+		free_reader(reader);
+}
+
+static struct lg_source *open_reader(uv_loop_t *loop, const struct lg_source_spec *spec,
+				     const struct lg_source_events *events, void *context)
+{
+	struct reader *reader = LG_NEW(struct reader);
+
+	reader->source = (struct lg_source){ .ask = ask_reader,
+					     .close = close_reader,
+					     .max_blocks = READER_MAX_BLOCKS,
+					     .status_lags = spec->kind == LG_SOURCE_DIRECTORY,
+					     .events = events,
+					     .context = context };
+	reader->spec = spec;
+	reader->loop = loop;
+	ask_reader(&reader->source, 0, 0, 0);
+	return &reader->source;
+}
+
+struct lg_source *lg_source_open(uv_loop_t *loop, const struct lg_source_spec *spec,
+				 const struct lg_source_events *events, void *context)
+{
+	return spec->kind == LG_SOURCE_PEER ? open_peer(loop, spec, events, context)
+					    : open_reader(loop, spec, events, context);
 }
