@@ -4,7 +4,7 @@
 set -euo pipefail
 
 pure=(base crypto arbiter wire feed chain mempool store consensus link driver)
-layers=("${pure[@]}" os quic conf dump client index node)
+layers=("${pure[@]}" os quic conf dump client index api node)
 
 # All that a pure folder may call outside the library. Add only what computes and nothing more.
 harmless=(

@@ -76,13 +76,13 @@ static bool start(struct parts *parts, struct lg_error *error)
 		return false;
 	lg_feeds_start(parts->feeds, parts->node);
 	if (parts->ledger != NULL) {
-		parts->indexer = lg_indexer_start(parts->node, parts->ledger);
+		parts->indexer = lg_indexer_start(parts->node, parts->ledger, settings.node.log);
 		index = lg_indexer_index(parts->indexer);
 	}
-	if (lg_api_start(parts->api, parts->node, index, cli_shared.data, error))
-		return true;
-	lg_node_abandon(parts->node);
-	return false;
+
+	struct lg_api_node for_api = lg_node_for_api(parts->node, index);
+
+	return lg_api_start(parts->api, &for_api, cli_shared.data, error);
 }
 
 static void announce(const struct parts *parts)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "node/api.h"
-#include "node/life.h"
+#include "node/node.h"
 #include "store/ledger.h"
 
 struct settings {

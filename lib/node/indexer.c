@@ -8,8 +8,8 @@
 #include "os/thread.h"
 
 /* Resting lets many blocks share a commit. Lookups read them from the log meanwhile. */
-#define LEAST_REST_MS 250
-#define MOST_REST_MS 2000
+#define MIN_REST_MS 250
+#define MAX_REST_MS 2000
 #define REST_PER_WORK 8
 #define RETRY_MS 5000
 
@@ -28,19 +28,18 @@ struct lg_indexer {
 	struct lg_log *log;
 	struct lg_index *index;
 	uv_thread_t thread;
+	struct lg_task_queue rest; /* it takes no tasks; closing it stops the thread */
 
 	/* Indexed since the last checkpoint was taken. */
 	_Atomic uint64_t signatures;
 	/* Of the checkpoint that is stored or on its way; 0 asks for one. */
 	_Atomic int64_t checkpoint_height;
 
-	struct lg_mutex mutex; /* for what follows */
-	uv_cond_t wake;
+	struct lg_mutex mutex; /* for the next */
 	struct checkpoint waiting;
-	bool stopping;
 };
 
-/* The serial thread's part: a copy of the state. */
+/* The ledger thread's part: a copy of the state. */
 
 static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *chain)
 {
@@ -96,21 +95,6 @@ static void store_checkpoint(struct lg_indexer *indexer)
 	lg_buf_free(&taken.state);
 }
 
-/* False once the indexer is stopping. */
-static bool rest(struct lg_indexer *indexer, uint64_t ms)
-{
-	uint64_t deadline_ms = lg_clock_ms() + ms;
-
-	lg_mutex_lock(&indexer->mutex);
-	while (!indexer->stopping &&
-	       lg_condition_wait(&indexer->wake, &indexer->mutex, deadline_ms))
-		continue;
-	bool goes_on = !indexer->stopping;
-
-	lg_mutex_unlock(&indexer->mutex);
-	return goes_on;
-}
-
 /* Returns how long to rest. */
 static uint64_t work(struct lg_indexer *indexer)
 {
@@ -119,42 +103,43 @@ static uint64_t work(struct lg_indexer *indexer)
 	struct lg_error error;
 
 	if (!lg_index_advance(indexer->index, &step, &error)) {
-		if (rest(indexer, 0))
+		if (!indexer->rest.is_closed)
 			lg_log(indexer->log, LG_WARN, "the index is falling behind: %s",
 			       error.text);
 		return RETRY_MS;
 	}
-	uint64_t rest_ms = LEAST_REST_MS + REST_PER_WORK * (lg_clock_ms() - began_ms);
+	uint64_t rest_ms = MIN_REST_MS + REST_PER_WORK * (lg_clock_ms() - began_ms);
 
 	indexer->signatures += step.signatures;
 	if (step.began_afresh)
 		indexer->checkpoint_height = 0;
 	store_checkpoint(indexer);
-	return step.has_more ? 0 : LG_MIN(rest_ms, MOST_REST_MS);
+	return step.has_more ? 0 : LG_MIN(rest_ms, MAX_REST_MS);
 }
 
 static void run(void *context)
 {
 	struct lg_indexer *indexer = context;
 
-	while (rest(indexer, work(indexer)))
-		continue;
+	for (uint64_t rest_ms = 0; lg_task_queue_wait(&indexer->rest, lg_clock_ms() + rest_ms);)
+		rest_ms = work(indexer);
 }
 
-struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger)
+struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger,
+				    struct lg_log *log)
 {
 	struct lg_indexer *indexer = LG_NEW(struct lg_indexer);
 	int64_t restored_height = lg_ledger_restored_height(ledger);
 
 	indexer->watcher = (struct lg_node_watcher){ .stepped = stepped, .stopping = stopping };
 	indexer->ledger = ledger;
-	indexer->log = lg_node_log(node);
+	indexer->log = log;
 	indexer->index =
 		lg_index_new(lg_ledger_directory(ledger), lg_ledger_blocks(ledger), indexer->log);
 	if (restored_height == lg_ledger_durable_height(ledger))
 		indexer->checkpoint_height = restored_height;
 	lg_mutex_init(&indexer->mutex);
-	lg_condition_init(&indexer->wake);
+	lg_task_queue_init(&indexer->rest, 0);
 	lg_node_watch(node, &indexer->watcher);
 	lg_thread_start(&indexer->thread, "index", run, indexer);
 	return indexer;
@@ -164,16 +149,13 @@ void lg_indexer_stop(struct lg_indexer *indexer)
 {
 	if (indexer == NULL)
 		return;
-	lg_mutex_lock(&indexer->mutex);
-	indexer->stopping = true;
-	uv_cond_signal(&indexer->wake);
-	lg_mutex_unlock(&indexer->mutex);
+	lg_task_queue_close(&indexer->rest);
 	lg_index_interrupt(indexer->index);
 	uv_thread_join(&indexer->thread);
 	store_checkpoint(indexer);
 	lg_index_free(indexer->index);
 	lg_buf_free(&indexer->waiting.state);
-	uv_cond_destroy(&indexer->wake);
+	lg_task_queue_free(&indexer->rest);
 	lg_mutex_free(&indexer->mutex);
 	free(indexer);
 }

@@ -2,8 +2,8 @@
 #include "node/network.h"
 
 #include "base/memory.h"
-#include "node/descriptors.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
 
 #define PUBLISH_INTERVAL_MS 180000
 /* How long an incoming connection may go without a first byte. */

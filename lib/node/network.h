@@ -1,6 +1,6 @@
 /*
  * The network thread: QUIC connections joined to the gateway (network.c), and the peers behind them
- * (dialler.c, discovery.c). Other threads get here by lg_node_on_network.
+ * (dialler.c, discovery.c). Other threads get here through its task queue.
  */
 #pragma once
 
@@ -51,14 +51,6 @@ void lg_dial_due_peers(struct lg_network *network, uint64_t now_ms);
 bool lg_dial_opened(struct lg_connection *connection);
 void lg_dial_closed(struct lg_connection *connection, const char *why, uint64_t now_ms);
 bool lg_network_is_self(const struct lg_network *network, const struct lg_host *host);
-
-enum lg_peer_added {
-	LG_PEER_ADDED,
-	LG_PEER_WAS_HEARD_OF, /* from another peer; it is now configured */
-	LG_PEER_WAS_CONFIGURED,
-	LG_PEER_IS_SELF,
-	LG_PEER_TABLE_FULL, /* of configured peers */
-};
 
 /* Configures a peer until the node stops, and dials it at once. */
 enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct lg_host *host);

@@ -1,42 +1,35 @@
-/* Joins a node's threads, and leads the calls of node.h to the thread that each belongs on. */
+#include "node/node.h"
+
 #include <signal.h>
 #include <sodium.h>
 
 #include "base/memory.h"
-#include "node/life.h"
 #include "node/network.h"
-#include "node/serial.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "store/ledger.h"
+
+#define MAX_WAITING_TASKS 64
 
 struct lg_node {
 	struct lg_node_options options;
 	struct lg_mutex gateway_lock;
 	struct lg_pool *pool;
-	struct lg_serial serial;
+	struct lg_driver *driver; /* like the pool, NULL without a ledger */
+	struct lg_task_queue ledger_tasks;
+	struct lg_ledger_thread *ledger_thread;
 
 	uv_loop_t loop;
 	struct lg_network network;
-	struct lg_mailbox errands; /* for the network thread */
-	uv_async_t errands_wait, stop_asked;
+	struct lg_task_queue network_tasks;
+	uv_async_t stop_asked;
 	uv_poll_t stop_signal;
 	uv_signal_t reload_signal;
 };
 
 static void wake_serial(struct lg_gateway_host *host)
 {
-	lg_serial_wake(&LG_CONTAINER_OF(host, struct lg_node, network.host)->serial);
-}
-
-static void ring_for_errand(struct lg_mailbox *errands)
-{
-	uv_async_send(&LG_CONTAINER_OF(errands, struct lg_node, errands)->errands_wait);
-}
-
-static void on_errands(uv_async_t *handle)
-{
-	lg_mailbox_serve(&LG_CONTAINER_OF(handle, struct lg_node, errands_wait)->errands);
+	lg_task_queue_wake(&LG_CONTAINER_OF(host, struct lg_node, network.host)->ledger_tasks);
 }
 
 static void on_stop_asked(uv_async_t *handle)
@@ -53,15 +46,16 @@ static void on_stop_signal(uv_poll_t *handle, int status, int events)
 static void on_reload_signal(uv_signal_t *handle, int number)
 {
 	(void)number;
-	lg_serial_reload_policy(&LG_CONTAINER_OF(handle, struct lg_node, reload_signal)->serial);
+	lg_ledger_thread_reload_policy(
+		LG_CONTAINER_OF(handle, struct lg_node, reload_signal)->ledger_thread);
 }
 
 static void start_loop(struct lg_node *node)
 {
 	if (uv_loop_init(&node->loop) != 0)
 		abort();
-	lg_mailbox_init(&node->errands, ring_for_errand);
-	uv_async_init(&node->loop, &node->errands_wait, on_errands);
+	lg_task_queue_init(&node->network_tasks, MAX_WAITING_TASKS);
+	lg_task_queue_attach(&node->network_tasks, &node->loop);
 	uv_async_init(&node->loop, &node->stop_asked, on_stop_asked);
 	uv_poll_init(&node->loop, &node->stop_signal, lg_signals_catch());
 	uv_poll_start(&node->stop_signal, UV_READABLE, on_stop_signal);
@@ -99,9 +93,7 @@ struct lg_node *lg_node_open(const struct lg_node_options *options, struct lg_er
 
 	node->options = *options;
 	lg_mutex_init(&node->gateway_lock);
-	lg_serial_init(&node->serial);
-	node->serial.log = options->log;
-	node->serial.policy_path = options->policy_path;
+	lg_task_queue_init(&node->ledger_tasks, MAX_WAITING_TASKS);
 	start_loop(node);
 	if (!listen_for_peers(node, error)) {
 		lg_node_free(node);
@@ -125,8 +117,8 @@ static bool start_driver(struct lg_node *node, struct lg_ledger *ledger, struct 
 
 	setup.pool = node->pool = lg_pool_new(lg_ledger_chain(ledger), node->options.pool);
 	randombytes_buf(&setup.salt, sizeof setup.salt);
-	node->serial.driver = lg_driver_new(&setup, lg_clock_now(), error);
-	return node->serial.driver != NULL;
+	node->driver = lg_driver_new(&setup, lg_clock_now(), error);
+	return node->driver != NULL;
 }
 
 bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger, struct lg_feed_service *feeds,
@@ -145,7 +137,8 @@ bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger, struct lg_fe
 	node->network.gateway = lg_gateway_new(&setup);
 	if (ledger != NULL && !start_driver(node, ledger, error))
 		return false;
-	lg_node_snapshot_take(&node->serial.snapshot, node->serial.driver, lg_clock_now());
+	node->ledger_thread = lg_ledger_thread_new(&(struct lg_ledger_thread_setup){
+		node->driver, &node->ledger_tasks, options->policy_path, options->log });
 	if (options->capture.path != NULL)
 		node->network.capture = lg_capture_start(&options->capture, options->log, error);
 	return options->capture.path == NULL || node->network.capture != NULL;
@@ -153,28 +146,22 @@ bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger, struct lg_fe
 
 void lg_node_run(struct lg_node *node)
 {
-	lg_serial_start(&node->serial);
+	lg_ledger_thread_start(node->ledger_thread);
 	uv_run(&node->loop, UV_RUN_DEFAULT);
-	lg_node_abandon(node);
-	lg_serial_stop(&node->serial);
-	lg_driver_free(node->serial.driver);
-	node->serial.driver = NULL;
-}
-
-void lg_node_abandon(struct lg_node *node)
-{
-	lg_mailbox_close(&node->errands);
-	lg_mailbox_close(&node->serial.queries);
+	lg_task_queue_close(&node->network_tasks);
+	lg_ledger_thread_stop(node->ledger_thread);
+	lg_driver_free(node->driver);
+	node->driver = NULL;
 }
 
 void lg_node_free(struct lg_node *node)
 {
 	if (node == NULL)
 		return;
-	lg_driver_free(node->serial.driver);
+	lg_driver_free(node->driver);
 	lg_pool_free(node->pool);
 	lg_network_close(&node->network);
-	uv_close((uv_handle_t *)&node->errands_wait, NULL);
+	lg_task_queue_close(&node->network_tasks);
 	uv_close((uv_handle_t *)&node->stop_asked, NULL);
 	uv_close((uv_handle_t *)&node->stop_signal, NULL);
 	uv_close((uv_handle_t *)&node->reload_signal, NULL);
@@ -182,15 +169,11 @@ void lg_node_free(struct lg_node *node)
 	uv_loop_close(&node->loop);
 	lg_capture_stop(node->network.capture);
 	lg_gateway_free(node->network.gateway);
-	lg_mailbox_free(&node->errands);
-	lg_serial_free(&node->serial);
+	lg_task_queue_free(&node->network_tasks);
+	lg_ledger_thread_free(node->ledger_thread);
+	lg_task_queue_free(&node->ledger_tasks);
 	lg_mutex_free(&node->gateway_lock);
 	free(node);
-}
-
-struct lg_log *lg_node_log(const struct lg_node *node)
-{
-	return node->options.log;
 }
 
 struct lg_gateway *lg_node_gateway(const struct lg_node *node)
@@ -198,54 +181,60 @@ struct lg_gateway *lg_node_gateway(const struct lg_node *node)
 	return node->network.gateway;
 }
 
-enum lg_protocol lg_node_first_protocol(const struct lg_node *node)
-{
-	return node->options.first_protocol;
-}
-
-uint64_t lg_node_capture_drops(const struct lg_node *node)
-{
-	return lg_capture_dropped(node->network.capture);
-}
-
-void lg_node_stop(struct lg_node *node)
-{
-	uv_async_send(&node->stop_asked);
-}
-
-enum lg_query_result lg_node_query(struct lg_node *node, lg_query *query, void *context,
-				   uint64_t timeout_ms)
-{
-	return lg_serial_query(&node->serial, query, context, timeout_ms);
-}
-
-void lg_node_snapshot(struct lg_node *node, struct lg_node_snapshot *snapshot)
-{
-	lg_serial_snapshot(&node->serial, snapshot);
-}
-
 void lg_node_watch(struct lg_node *node, struct lg_node_watcher *watcher)
 {
-	lg_list_append(&node->serial.watchers, &watcher->in_node);
+	lg_ledger_thread_watch(node->ledger_thread, watcher);
 }
 
-struct network_call {
-	struct lg_network *network;
-	lg_network_errand *errand;
-	void *context;
-};
+/* What the API may ask */
 
-static void run_network_errand(void *context)
+static void copy_report(void *self, struct lg_node_snapshot *report)
 {
-	struct network_call *call = context;
-
-	call->errand(call->network, call->context);
+	lg_ledger_thread_copy_report(((struct lg_node *)self)->ledger_thread, report);
 }
 
-enum lg_query_result lg_node_on_network(struct lg_node *node, lg_network_errand *errand,
-					void *context)
+static uint64_t capture_drops(void *self)
 {
-	struct network_call call = { &node->network, errand, context };
+	return lg_capture_dropped(((struct lg_node *)self)->network.capture);
+}
 
-	return lg_mailbox_call(&node->errands, run_network_errand, &call, LG_NEVER);
+static void stop(void *self)
+{
+	uv_async_send(&((struct lg_node *)self)->stop_asked);
+}
+
+static struct lg_known_peer *list_peers(void *self, size_t *count)
+{
+	return lg_network_peers(&((struct lg_node *)self)->network, count);
+}
+
+static enum lg_peer_added add_peer(void *self, const struct lg_host *host)
+{
+	return lg_network_add_peer(&((struct lg_node *)self)->network, host);
+}
+
+static bool remove_peer(void *self, const struct lg_host *host)
+{
+	return lg_network_remove_peer(&((struct lg_node *)self)->network, host);
+}
+
+struct lg_api_node lg_node_for_api(struct lg_node *node, struct lg_index *index)
+{
+	return (struct lg_api_node){
+		.self = node,
+		.log = node->options.log,
+		.gateway = node->network.gateway,
+		.index = index,
+		.first_protocol = node->options.first_protocol,
+		.copy_report = copy_report,
+		.capture_drops = capture_drops,
+		.stop = stop,
+		.ledger_thread = &node->ledger_tasks,
+		.driver = node->driver,
+		.pool = node->pool,
+		.network_thread = &node->network_tasks,
+		.list_peers = list_peers,
+		.add_peer = add_peer,
+		.remove_peer = remove_peer,
+	};
 }

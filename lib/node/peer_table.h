@@ -1,9 +1,9 @@
 /* The peers that a node knows of, and when to dial each. It opens no socket and reads no clock. */
 #pragma once
 
+#include "api/api.h"
 #include "base/list.h"
 #include "base/map.h"
-#include "quic/host.h"
 
 #define LG_PEER_TABLE_MAX 1000
 /* How many links the node keeps to peers that the operator did not name. */
@@ -15,17 +15,6 @@ enum lg_peer_source {
 	LG_PEER_FROM_HELLO,    /* it lasts as long as its connection */
 	LG_PEER_FROM_LIST,     /* of a configured peer; this and the next are dialled */
 	LG_PEER_FROM_OPERATOR,
-};
-
-/* A plain value. */
-struct lg_known_peer {
-	struct lg_host host;
-	struct lg_endpoint address; /* for a name, the one last reached; all zeros before that */
-	bool configured;	    /* by the operator, and so never forgotten */
-	bool connected;		    /* in either direction */
-	uint64_t round_trip_us;	    /* 0 if it is not known */
-	uint32_t failed_dials;	    /* in a row */
-	char last_failure[128];	    /* why the last dial or link ended; foreign text */
 };
 
 struct lg_peer {

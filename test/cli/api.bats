@@ -103,13 +103,14 @@ has_status() {
 	grep -qx "$1" status.*
 }
 
-# A policy file that is a pipe holds the serial thread, as a dead disk would.
-@test "upstream's known answers while the ledger is stuck, in which health still answers" {
+# A policy file that is a pipe holds the ledger thread, as a dead disk would.
+@test "upstream's known answers while the ledger is stuck, in which health still answers and no thread is made" {
 	start_network 1
 	payment=$(transfers 0 1 | submission)
 	rm "$NET/policy.json" && mkfifo "$NET/policy.json"
 	signal node1 HUP
 	exec 4>"$NET/policy.json"
+	threads=$(ls "/proc/$(pid_of node1)/task")
 	began=$SECONDS
 	for client in {1..17}; do
 		api 1 /ledger/transaction -d "$payment" -o "body.$client" -w '%{http_code}\n' >"status.$client" 4>&- &
@@ -117,6 +118,7 @@ has_status() {
 	done
 	wait_until has_status 429
 	answers 200 /metrics
+	[ "$(ls "/proc/$(pid_of node1)/task")" = "$threads" ]
 	wait "${clients[@]}"
 	[ "$(cat status.* | sort | uniq -c | xargs)" = "1 429 16 504" ]
 	((SECONDS - began >= 10))

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "node/capture.h"
 #include "node/logger.h"
-#include "node/mailbox.h"
+#include "os/thread.h"
 #include "support/scratch.h"
 #include "support/unit.h"
 
@@ -125,46 +125,36 @@ TEST(every_frame_that_a_capture_cannot_write_is_counted)
 	lg_capture_stop(capture);
 }
 
-static struct lg_mailbox mailbox;
-static _Atomic size_t rings, errands_run;
+static size_t tasks_run;
 
-static void ring(struct lg_mailbox *rung)
+static void count_task(struct lg_task *task)
 {
-	(void)rung;
-	rings++;
-}
-
-static void count_errand(void *context)
-{
-	(void)context;
-	errands_run++;
-}
-
-static void ask(void *result)
-{
-	*(enum lg_query_result *)result = lg_mailbox_call(&mailbox, count_errand, NULL, LG_NEVER);
+	(void)task;
+	tasks_run++;
 }
 
 TEST(sixty_four_queries_may_wait_and_one_that_is_refused_or_late_never_runs)
 {
-	enum lg_query_result results[64];
-	uv_thread_t askers[LG_COUNT(results)];
+	struct lg_task tasks[64] = { 0 }, extra = { .run = count_task };
+	struct lg_task_queue queue;
 
-	lg_mailbox_init(&mailbox, ring);
-	for (size_t i = 0; i < LG_COUNT(askers); i++)
-		lg_thread_start(&askers[i], "asker", ask, &results[i]);
-	while (rings < LG_COUNT(askers))
-		sched_yield();
-	assert_int_equal(lg_mailbox_call(&mailbox, count_errand, NULL, 0), LG_QUERY_CROWDED);
-	lg_mailbox_serve(&mailbox);
-	for (size_t i = 0; i < LG_COUNT(askers); i++) {
-		uv_thread_join(&askers[i]);
-		assert_int_equal(results[i], LG_QUERY_DONE);
+	lg_task_queue_init(&queue, LG_COUNT(tasks));
+	for (size_t i = 0; i < LG_COUNT(tasks); i++) {
+		tasks[i].run = count_task;
+		assert_int_equal(lg_task_queue_post(&queue, &tasks[i]), LG_POSTED);
 	}
-	assert_int_equal(lg_mailbox_call(&mailbox, count_errand, NULL, 0), LG_QUERY_TIMED_OUT);
-	lg_mailbox_serve(&mailbox);
-	assert_int_equal(errands_run, LG_COUNT(askers));
-	lg_mailbox_free(&mailbox);
+	assert_int_equal(lg_task_queue_post(&queue, &extra), LG_QUEUE_FULL);
+	assert_true(lg_task_queue_wait(&queue, LG_NEVER));
+	lg_task_queue_run(&queue);
+	assert_false(lg_task_cancel(&tasks[0]));
+	assert_int_equal(lg_task_queue_post(&queue, &extra), LG_POSTED);
+	assert_true(lg_task_cancel(&extra));
+	lg_task_queue_close(&queue);
+	assert_int_equal(lg_task_queue_post(&queue, &extra), LG_QUEUE_CLOSED);
+	assert_false(lg_task_queue_wait(&queue, LG_NEVER));
+	lg_task_queue_run(&queue);
+	assert_int_equal(tasks_run, LG_COUNT(tasks));
+	lg_task_queue_free(&queue);
 }
 
 int main(void)

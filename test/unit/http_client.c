@@ -2,9 +2,9 @@
 #include <microhttpd.h>
 #include <netinet/in.h>
 
+#include "api/credentials.h"
 #include "base/memory.h"
 #include "client/http.h"
-#include "node/http_certificate.h"
 #include "support/unit.h"
 
 /* NOLINTBEGIN(readability-non-const-parameter): libmicrohttpd fixes the signature */

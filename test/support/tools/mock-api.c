@@ -7,10 +7,10 @@
 #include <sodium.h>
 #include <stdio.h>
 
+#include "api/credentials.h"
+#include "api/http.h"
 #include "client/http_terms.h"
 #include "conf/file.h"
-#include "node/api_credentials.h"
-#include "node/http_server.h"
 #include "os/signals.h"
 
 #define HOST "127.0.0.1"
@@ -26,7 +26,7 @@ static void answer_from(const char *path, unsigned status, struct lg_reply *repl
 }
 
 #define ANSWER(file, status)                                                                       \
-	static void file(const struct lg_request *request, struct lg_reply *reply)                 \
+	static void file(struct lg_request *request, struct lg_reply *reply)                       \
 	{                                                                                          \
 		(void)request;                                                                     \
 		answer_from(#file, status, reply);                                                 \

@@ -1,20 +1,17 @@
 /* The routes that take transactions. */
-#include "base/memory.h"
+#include "api/routes.h"
 #include "base/text.h"
 #include "conf/tree.h"
-#include "node/api_routes.h"
+#include "os/clock.h"
 #include "wire/package.h"
 
-#define MOST_SUBMISSIONS 16
 #define PACKAGE_BODY_MAX (LG_PACKAGE_MAX_TXS * (size_t)512)
 #define BODY_MAX_VALUES 1000
 
 struct submission {
-	struct lg_tx txs[LG_PACKAGE_MAX_TXS];
+	struct lg_tx *txs;
 	size_t count;
 	bool is_package;
-	bool was_judged;
-	struct lg_admission admission;
 };
 
 static bool decode_hex(const json_t *member, struct lg_tx *tx, struct lg_error *error)
@@ -34,8 +31,9 @@ static bool decode_hex(const json_t *member, struct lg_tx *tx, struct lg_error *
 	       lg_fail(error, LG_EINVALID, "a mint cannot be submitted: proposers add them");
 }
 
-static bool decode_body(const json_t *body, struct submission *submission, struct lg_error *error)
+static bool decode_body(const json_t *body, struct lg_request *request, struct lg_error *error)
 {
+	struct submission *submission = request->state;
 	const json_t *one = json_object_get(body, "transaction");
 	const json_t *list = json_object_get(body, "transactions");
 
@@ -46,6 +44,7 @@ static bool decode_body(const json_t *body, struct submission *submission, struc
 		return lg_fail(error, LG_EINVALID,
 			       "the body must be {\"transactions\":[\"HEX\",...]}, with 1 to %d",
 			       LG_PACKAGE_MAX_TXS);
+	submission->txs = LG_REQUEST_ARRAY(request, struct lg_tx, submission->count);
 	for (size_t i = 0; i < submission->count; i++)
 		if (!decode_hex(submission->is_package ? json_array_get(list, i) : one,
 				&submission->txs[i], error))
@@ -53,38 +52,22 @@ static bool decode_body(const json_t *body, struct submission *submission, struc
 	return true;
 }
 
-static bool parse_body(struct lg_span text, struct submission *submission, struct lg_reply *reply)
+static bool parse_body(struct lg_request *request, struct lg_reply *reply)
 {
+	struct lg_span text = request->body;
 	struct lg_error error;
 	json_t *body = lg_tree_parse(text, BODY_MAX_VALUES, &error);
-	bool parsed = decode_body(body, submission, &error);
+	bool parsed = decode_body(body, request, &error);
 
 	json_decref(body);
 	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s", error.text);
 }
 
-static void submit(struct lg_driver *driver, struct lg_now now, void *context)
+static void reply_with_verdict(struct lg_reply *reply, const struct lg_tx *last,
+			       struct lg_admission verdict)
 {
-	struct submission *submission = context;
-
-	submission->was_judged = lg_driver_is_ready(driver);
-	if (submission->was_judged && submission->is_package)
-		submission->admission =
-			lg_driver_submit_package(driver, submission->txs, submission->count, now);
-	else if (submission->was_judged)
-		submission->admission = lg_driver_submit(driver, submission->txs, now);
-}
-
-static void reply_with_verdict(struct lg_reply *reply, const struct submission *submission)
-{
-	bool accepted = submission->admission.rule == LG_VALID;
-	struct lg_hash id = lg_tx_id(&submission->txs[submission->count - 1]);
-
-	if (!submission->was_judged) {
-		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
-		return;
-	}
-
+	bool accepted = verdict.rule == LG_VALID;
+	struct lg_hash id = lg_tx_id(last);
 	struct lg_json *json =
 		lg_reply_json(reply, accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_CONFLICT);
 
@@ -92,8 +75,8 @@ static void reply_with_verdict(struct lg_reply *reply, const struct submission *
 	lg_json_bool(json, "accepted", accepted);
 	lg_json_hex(json, "id", LG_SPAN_OF(id));
 	if (!accepted) {
-		char *reason = lg_format("%s: %s", lg_rule_name(submission->admission.rule),
-					 lg_admission_meaning(submission->admission));
+		char *reason = lg_format("%s: %s", lg_rule_name(verdict.rule),
+					 lg_admission_meaning(verdict));
 
 		lg_json_string(json, "reason", reason);
 		free(reason);
@@ -101,33 +84,43 @@ static void reply_with_verdict(struct lg_reply *reply, const struct submission *
 	lg_json_object_end(json);
 }
 
-static void take(const struct lg_request *request, struct lg_reply *reply, bool is_package)
+static void submit(struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_api_context *api = request->context;
-	struct submission submission = { .is_package = is_package };
+	struct lg_driver *driver = lg_node_of(request)->driver;
+	const struct submission *submission = request->state;
+	const struct lg_tx *txs = submission->txs;
+	size_t count = submission->count;
 
-	if (!parse_body(request->body, &submission, reply))
-		return;
-	if (api->submissions++ >= MOST_SUBMISSIONS)
-		lg_reply_error(reply, MHD_HTTP_TOO_MANY_REQUESTS,
-			       "%d other transactions wait for a verdict", MOST_SUBMISSIONS);
-	else if (lg_api_query(request, reply, submit, &submission))
-		reply_with_verdict(reply, &submission);
-	api->submissions--;
+	if (!lg_driver_is_ready(driver))
+		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
+	else if (submission->is_package)
+		reply_with_verdict(reply, &txs[count - 1],
+				   lg_driver_submit_package(driver, txs, count, lg_clock_now()));
+	else
+		reply_with_verdict(reply, txs, lg_driver_submit(driver, txs, lg_clock_now()));
 }
 
-static void post_transaction(const struct lg_request *request, struct lg_reply *reply)
+static void take(struct lg_request *request, struct lg_reply *reply, bool is_package)
+{
+	LG_REQUEST_STATE(request, struct submission)->is_package = is_package;
+	if (parse_body(request, reply))
+		lg_api_ask_ledger(request, reply, submit);
+}
+
+static void post_transaction(struct lg_request *request, struct lg_reply *reply)
 {
 	take(request, reply, false);
 }
 
-static void post_package(const struct lg_request *request, struct lg_reply *reply)
+static void post_package(struct lg_request *request, struct lg_reply *reply)
 {
 	take(request, reply, true);
 }
 
+static const struct lg_http_quota submissions = { 16, "other transactions wait for a verdict" };
+
 const struct lg_http_route lg_api_submit_routes[] = {
-	{ "POST", "/ledger/transaction", .handle = post_transaction },
-	{ "POST", "/ledger/package", post_package, .max_body = PACKAGE_BODY_MAX },
+	{ "POST", "/ledger/transaction", post_transaction, .quota = &submissions },
+	{ "POST", "/ledger/package", post_package, PACKAGE_BODY_MAX, &submissions },
 	{ 0 },
 };

@@ -1,7 +1,7 @@
 /* The node's figures in the text format of Prometheus. */
+#include "api/routes.h"
 #include "base/text.h"
 #include "index/index.h"
-#include "node/api_health.h"
 #include "wire/amount.h"
 
 #define PREFIX "ledger_"
@@ -31,9 +31,9 @@ static void labelled(struct lg_buf *out, const char *name, const char *label, co
 	lg_put_format(out, PREFIX "%s{%s=\"%s\"} %d\n", name, label, value, holds);
 }
 
-static double seconds_since(const struct lg_api_checkup *checkup, uint64_t then_ms)
+static double seconds_since(const struct lg_api_status *status, uint64_t then_ms)
 {
-	return (double)(checkup->now_ms - then_ms) / 1000;
+	return (double)(status->now_ms - then_ms) / 1000;
 }
 
 static double coins(int64_t units)
@@ -41,34 +41,34 @@ static double coins(int64_t units)
 	return (double)units / (double)LG_COIN;
 }
 
-static void put_standing(struct lg_buf *out, const struct lg_api_checkup *checkup)
+static void put_standing(struct lg_buf *out, const struct lg_api_status *status)
 {
 	describe(out, "build_info", "gauge", "The release of ledgerkit.");
 	labelled(out, "build_info", "version", LG_VERSION, true);
 	describe(out, "health", "gauge", "1 for the node's present state.");
 	for (enum lg_health_state state = 0; state < LG_HEALTH_STATES; state++)
 		labelled(out, "health", "state", lg_health_state_name(state),
-			 state == checkup->health.state);
+			 state == status->health.state);
 	describe(out, "role", "gauge", "1 for whether the node votes, or why it does not.");
 	for (enum lg_role role = 0; role <= LG_ROLE_STOPPED; role++)
 		labelled(out, "role", "role", lg_role_name(role),
-			 role == checkup->snapshot.driver.role);
+			 role == status->snapshot.driver.role);
 }
 
-static void put_chain(struct lg_buf *out, const struct lg_api_checkup *checkup,
+static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 		      const struct lg_index *index)
 {
-	const struct lg_driver_report *driver = &checkup->snapshot.driver;
+	const struct lg_driver_report *driver = &status->snapshot.driver;
 
-	gauge(out, "uptime_seconds", seconds_since(checkup, driver->started_ms),
+	gauge(out, "uptime_seconds", seconds_since(status, driver->started_ms),
 	      "Time since the ledger started.");
 	gauge(out, "height", (double)driver->height, "The height of the tip.");
 	gauge(out, "best_height", (double)LG_MAX(driver->best_claim, driver->height),
 	      "The greatest height that this node has or a peer claims.");
 	gauge(out, "indexed_height", (double)lg_index_height(index), "The last indexed block.");
-	gauge(out, "tip_age_seconds", seconds_since(checkup, driver->tip_since_ms),
+	gauge(out, "tip_age_seconds", seconds_since(status, driver->tip_since_ms),
 	      "Time since the tip moved. It grows on an idle chain.");
-	gauge(out, "supply_coins", coins(checkup->snapshot.supply), "The coins that exist.");
+	gauge(out, "supply_coins", coins(status->snapshot.supply), "The coins that exist.");
 	gauge(out, "pool_transactions", (double)driver->pool_count, "Transactions that wait.");
 	gauge(out, "relay_floor_coins", coins(driver->relay_floor),
 	      "The least fee with which a transfer enters the pool.");
@@ -82,20 +82,20 @@ static void put_chain(struct lg_buf *out, const struct lg_api_checkup *checkup,
 	counter(out, "synced_blocks_total", driver->synced_blocks, "Blocks obtained by sync.");
 }
 
-static void put_consensus(struct lg_buf *out, const struct lg_api_checkup *checkup)
+static void put_consensus(struct lg_buf *out, const struct lg_api_status *status)
 {
-	const struct lg_node_snapshot *snapshot = &checkup->snapshot;
+	const struct lg_node_snapshot *snapshot = &status->snapshot;
 	const struct lg_driver_report *driver = &snapshot->driver;
 
 	gauge(out, "view", snapshot->round.view, "The view of the height in progress.");
 	gauge(out, "is_validator", driver->is_validator, "1 if the node's key is a validator's.");
 	gauge(out, "validators", (double)driver->validator_count,
 	      "The size of the validator list.");
-	gauge(out, "validators_needed", (double)checkup->health.quorum, "The size of a quorum.");
+	gauge(out, "validators_needed", (double)status->health.quorum, "The size of a quorum.");
 	describe(out, "validator_present", "gauge", "1 if the validator has been heard lately.");
 	for (size_t i = 0; i < driver->validator_count; i++)
 		labelled(out, "validator_present", "validator", LG_HEX(snapshot->validators[i]),
-			 checkup->health.present[i]);
+			 status->health.present[i]);
 	gauge(out, "offences", (double)driver->evidence_count,
 	      "Stored proofs that a validator signed twice.");
 	counter(out, "engine_restarts_total", driver->replacements,
@@ -121,25 +121,25 @@ static void put_network(struct lg_buf *out, struct lg_gateway_counts counts)
 	counter(out, "sent_bytes_total", counts.sent_bytes, "Bytes written to peers.");
 }
 
-static void get_metrics(const struct lg_request *request, struct lg_reply *reply)
+static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 {
-	const struct lg_api_context *api = request->context;
-	struct lg_api_checkup checkup;
+	const struct lg_api_node *node = lg_node_of(request);
+	struct lg_api_status status;
 
-	lg_api_checkup(request, &checkup);
+	lg_api_read_status(request, &status);
 	reply->status = MHD_HTTP_OK;
 	reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
-	put_standing(&reply->body, &checkup);
-	if (checkup.snapshot.has_ledger) {
-		put_chain(&reply->body, &checkup, api->index);
-		put_consensus(&reply->body, &checkup);
+	put_standing(&reply->body, &status);
+	if (status.snapshot.has_ledger) {
+		put_chain(&reply->body, &status, node->index);
+		put_consensus(&reply->body, &status);
 	}
-	put_network(&reply->body, lg_gateway_counts(lg_node_gateway(api->node)));
-	counter(&reply->body, "capture_dropped_total", lg_node_capture_drops(api->node),
+	put_network(&reply->body, lg_gateway_counts(node->gateway));
+	counter(&reply->body, "capture_dropped_total", node->capture_drops(node->self),
 		"Frames that the capture lacks, as the disk was slow or full.");
 }
 
 const struct lg_http_route lg_api_metrics_routes[] = {
-	{ "GET", "/metrics", get_metrics, .at_once = true },
+	{ "GET", "/metrics", .handle = get_metrics },
 	{ 0 },
 };

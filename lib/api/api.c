@@ -1,16 +1,16 @@
-#include "node/api.h"
+#include "api/api.h"
 
 #include <unistd.h>
 
+#include "api/credentials.h"
+#include "api/routes.h"
 #include "base/memory.h"
 #include "client/http_terms.h"
-#include "node/api_credentials.h"
-#include "node/api_routes.h"
-#include "node/descriptors.h"
-#include "node/http_server.h"
+#include "os/descriptors.h"
 #include "quic/host.h"
 
 #define DEFAULT_REQUESTS_PER_SECOND 2000
+#define POOL_THREADS 4
 
 struct port {
 	int listener;
@@ -28,11 +28,9 @@ struct lg_api {
 };
 
 static const struct lg_http_route *const all_routes[] = {
-	lg_api_daemon_routes,	   lg_api_peer_routes,
-	lg_api_block_routes,	   lg_api_account_routes,
-	lg_api_transaction_routes, lg_api_submit_routes,
-	lg_api_consensus_routes,   lg_api_health_routes,
-	lg_api_metrics_routes,	   NULL,
+	lg_api_status_routes,  lg_api_peer_routes,	  lg_api_block_routes,
+	lg_api_account_routes, lg_api_transaction_routes, lg_api_submit_routes,
+	lg_api_health_routes,  lg_api_metrics_routes,	  NULL,
 };
 
 static const struct lg_http_route *const open_routes[] = {
@@ -133,8 +131,8 @@ static bool serve(struct lg_api *api, struct port *port, struct lg_http_setup se
 	return port->server != NULL;
 }
 
-bool lg_api_start(struct lg_api *api, struct lg_node *node, struct lg_index *index,
-		  const char *data, struct lg_error *error)
+bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
+		  struct lg_error *error)
 {
 	struct lg_api_credentials *credentials = &api->credentials;
 
@@ -146,16 +144,17 @@ bool lg_api_start(struct lg_api *api, struct lg_node *node, struct lg_index *ind
 					 .key = lg_buf_text(&credentials->certificate.key),
 					 .token = credentials->token,
 					 .tables = all_routes,
+					 .pool_threads = POOL_THREADS,
 					 .max_connections =
 						 lg_descriptor_share(LG_DESCRIPTORS_FOR_API) };
 	struct lg_http_setup open = { .tables = open_routes,
 				      .max_connections =
 					      lg_descriptor_share(LG_DESCRIPTORS_FOR_OPEN_PORT) };
 
-	api->context.node = node;
-	api->context.index = index;
+	api->context.node = *node;
 	api->context.heartbeat_ms = api->options.heartbeat_ms;
-	lg_api_drops_start(&api->context.drops, node);
+	if (node->pool != NULL)
+		api->context.drops = lg_api_drops_new(node->pool);
 	return serve(api, &api->main, guarded, error) && serve(api, &api->open, open, error);
 }
 
@@ -177,7 +176,7 @@ void lg_api_close(struct lg_api *api)
 		return;
 	close_port(&api->main);
 	close_port(&api->open);
-	lg_api_drops_free(&api->context.drops);
+	lg_api_drops_free(api->context.drops);
 	lg_api_credentials_free(&api->credentials);
 	free(api->url);
 	free(api);

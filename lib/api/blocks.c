@@ -2,28 +2,33 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "api/routes.h"
 #include "client/http_terms.h"
 #include "dump/object_json.h"
-#include "node/api_routes.h"
 #include "store/ledger.h"
 #include "wire/packet.h"
 
 #define FRAMES_PER_ANSWER_BYTES LG_MIB
 
 struct stored_chain {
+	int64_t from, to; /* the heights that are asked for */
+	lg_http_step *answer;
+
 	const struct lg_block_log *blocks;
 	struct lg_status tip;
 };
 
-static void read_chain(struct lg_driver *driver, struct lg_now now, void *context)
+static void read_chain(struct lg_request *request, struct lg_reply *reply)
 {
+	struct lg_driver *driver = lg_node_of(request)->driver;
 	const struct lg_chain *chain = lg_driver_chain(driver);
 	const struct lg_tip *tip = lg_chain_tip(chain);
-	struct stored_chain *stored = context;
+	struct stored_chain *stored = request->state;
 
-	(void)now;
+	(void)reply;
 	stored->blocks = lg_ledger_blocks(lg_driver_ledger(driver));
 	stored->tip = (struct lg_status){ *lg_chain_id(chain), tip->height, tip->hash };
+	lg_request_continue_in_pool(request, stored->answer);
 }
 
 static bool parse_height(const char *text, int64_t *height, struct lg_reply *reply)
@@ -36,26 +41,32 @@ static bool parse_height(const char *text, int64_t *height, struct lg_reply *rep
 	       lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "a height is a 64-bit integer");
 }
 
-static void get_block(const struct lg_request *request, struct lg_reply *reply)
+static void answer_block(struct lg_request *request, struct lg_reply *reply)
 {
-	struct stored_chain stored;
+	struct stored_chain *stored = request->state;
+	int64_t height = stored->from;
 	struct lg_buf storage = { 0 };
 	struct lg_block block;
 	struct lg_error error;
-	int64_t height;
 
-	if (!parse_height(request->argument, &height, reply) ||
-	    !lg_api_query(request, reply, read_chain, &stored))
-		return;
-	if (height < 1 || height > stored.tip.height)
+	if (height < 1 || height > stored->tip.height)
 		lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
 			       "there is no block %" PRId64 "; the tip is at height %" PRId64,
-			       height, stored.tip.height);
-	else if (lg_block_log_load(stored.blocks, height, &storage, &block, &error))
+			       height, stored->tip.height);
+	else if (lg_block_log_load(stored->blocks, height, &storage, &block, &error))
 		lg_json_block(lg_reply_json(reply, MHD_HTTP_OK), NULL, &block);
 	else
 		lg_api_unavailable(reply, error.text);
 	lg_buf_free(&storage);
+}
+
+static void get_block(struct lg_request *request, struct lg_reply *reply)
+{
+	struct stored_chain *stored = LG_REQUEST_STATE(request, struct stored_chain);
+
+	stored->answer = answer_block;
+	if (parse_height(request->argument, &stored->from, reply))
+		lg_api_ask_ledger(request, reply, read_chain);
 }
 
 /* In a catch-up the tip is not yet on disk, and so could not be fetched. */
@@ -85,12 +96,18 @@ static struct lg_buf *reply_with_frames(struct lg_reply *reply)
 	return &reply->body;
 }
 
-static void get_status_frame(const struct lg_request *request, struct lg_reply *reply)
+static void answer_status_frame(struct lg_request *request, struct lg_reply *reply)
 {
-	struct stored_chain stored;
+	struct stored_chain *stored = request->state;
 
-	if (lg_api_query(request, reply, read_chain, &stored) && lower_to_durable(&stored, reply))
-		lg_put_status_frame(reply_with_frames(reply), &stored.tip);
+	if (lower_to_durable(stored, reply))
+		lg_put_status_frame(reply_with_frames(reply), &stored->tip);
+}
+
+static void get_status_frame(struct lg_request *request, struct lg_reply *reply)
+{
+	LG_REQUEST_STATE(request, struct stored_chain)->answer = answer_status_frame;
+	lg_api_ask_ledger(request, reply, read_chain);
 }
 
 static bool put_batches(struct lg_buf *frames, const struct lg_block_log *blocks, int64_t from,
@@ -114,22 +131,24 @@ static bool put_batches(struct lg_buf *frames, const struct lg_block_log *blocks
 	return readable;
 }
 
-static void get_block_frames(const struct lg_request *request, struct lg_reply *reply)
+static void answer_block_frames(struct lg_request *request, struct lg_reply *reply)
 {
-	int64_t from = 1, to = INT64_MAX;
-	struct stored_chain stored;
+	const struct stored_chain *stored = request->state;
+	int64_t to = LG_MIN(stored->to, lg_block_log_durable_height(stored->blocks));
 	struct lg_error error;
 
-	if (!lg_api_number(request, reply, "from", 1, INT64_MAX, &from) ||
-	    !lg_api_number(request, reply, "to", 0, INT64_MAX, &to) ||
-	    !lg_api_query(request, reply, read_chain, &stored))
-		return;
-
-	int64_t durable = lg_block_log_durable_height(stored.blocks);
-
-	if (!put_batches(reply_with_frames(reply), stored.blocks, from, LG_MIN(to, durable),
-			 &error))
+	if (!put_batches(reply_with_frames(reply), stored->blocks, stored->from, to, &error))
 		lg_api_unavailable(reply, error.text);
+}
+
+static void get_block_frames(struct lg_request *request, struct lg_reply *reply)
+{
+	struct stored_chain *stored = LG_REQUEST_STATE(request, struct stored_chain);
+
+	*stored = (struct stored_chain){ 1, INT64_MAX, .answer = answer_block_frames };
+	if (lg_api_number(request, reply, "from", 1, INT64_MAX, &stored->from) &&
+	    lg_api_number(request, reply, "to", 0, INT64_MAX, &stored->to))
+		lg_api_ask_ledger(request, reply, read_chain);
 }
 
 const struct lg_http_route lg_api_block_routes[] = {

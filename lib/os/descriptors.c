@@ -1,11 +1,11 @@
-#include "node/descriptors.h"
+#include "os/descriptors.h"
 
 #include <sys/resource.h>
 #include <sys/select.h>
 
 #include "base/memory.h"
 
-#define LEAST_SHARE 8
+#define MIN_SHARE 8
 
 size_t lg_descriptor_share(enum lg_descriptor_use use)
 {
@@ -16,5 +16,5 @@ size_t lg_descriptor_share(enum lg_descriptor_use use)
 	/* The HTTP server can select no higher one. */
 	size_t usable = LG_MIN(limit.rlim_cur, (size_t)FD_SETSIZE);
 
-	return LG_MAX(usable / (size_t)use, LEAST_SHARE);
+	return LG_MAX(usable / (size_t)use, MIN_SHARE);
 }

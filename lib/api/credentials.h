@@ -1,7 +1,19 @@
 /* The API's token and certificate, and the files through which local clients learn of them. */
 #pragma once
 
-#include "node/http_certificate.h"
+#include "base/bytes.h"
+#include "base/error.h"
+
+/* Both are PEM text. Start one zeroed. */
+struct lg_http_certificate {
+	struct lg_buf chain, key;
+};
+
+/* A self-signed one that never expires, for `host`, this machine's name and loopback. */
+LG_MUST_USE bool lg_http_certificate_make(struct lg_http_certificate *certificate, const char *host,
+					  struct lg_error *error);
+/* Wipes the key. */
+void lg_http_certificate_free(struct lg_http_certificate *certificate);
 
 /* Start one zeroed. */
 struct lg_api_credentials {

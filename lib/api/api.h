@@ -1,0 +1,91 @@
+/*
+ * A node's HTTP API, as ledgerkit-api(5) describes it. Open it early, to take its ports, and start
+ * it once there is a node to answer for. It knows that node only as a struct lg_api_node.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "gateway/link.h"
+#include "os/thread.h"
+#include "quic/host.h"
+
+struct lg_api;
+struct lg_node_snapshot;
+
+/* An entry of the peer table, as a plain value. */
+struct lg_known_peer {
+	struct lg_host host;
+	struct lg_endpoint address; /* for a name, the one last reached; all zeros before that */
+	bool configured;	    /* by the operator, and so never forgotten */
+	bool connected;		    /* in either direction */
+	uint64_t round_trip_us;	    /* 0 if it is not known */
+	uint32_t failed_dials;	    /* in a row */
+	char last_failure[128];	    /* why the last dial or link ended; foreign text */
+};
+
+enum lg_peer_added {
+	LG_PEER_ADDED,
+	LG_PEER_WAS_HEARD_OF, /* from another peer; it is now configured */
+	LG_PEER_WAS_CONFIGURED,
+	LG_PEER_IS_SELF,
+	LG_PEER_TABLE_FULL, /* of configured peers */
+};
+
+/* What a node lends to its API. Each function is passed `self`. */
+struct lg_api_node {
+	void *self;
+
+	/* For any thread. */
+	struct lg_log *log;
+	struct lg_gateway *gateway;
+	struct lg_index *index;		 /* NULL without a ledger */
+	enum lg_protocol first_protocol; /* it offers lg_protocol_names from this one on */
+	void (*copy_report)(void *self, struct lg_node_snapshot *report);
+	uint64_t (*capture_drops)(void *self);
+	void (*stop)(void *self);
+
+	/* For tasks of the ledger thread. Driver and pool are NULL without a ledger. */
+	struct lg_task_queue *ledger_thread;
+	struct lg_driver *driver;
+	struct lg_pool *pool;
+
+	/* For tasks of the network thread. See node/network.h. */
+	struct lg_task_queue *network_thread;
+	struct lg_known_peer *(*list_peers)(void *self, size_t *count);
+	enum lg_peer_added (*add_peer)(void *self, const struct lg_host *host);
+	bool (*remove_peer)(void *self, const struct lg_host *host);
+};
+
+/* The texts are borrowed for the API's life, and all but `host` may be NULL. */
+struct lg_api_options {
+	const char *host;
+	uint16_t port;		       /* 0 takes any, which the data directory then names */
+	const char *token;	       /* ahead of the environment's */
+	const char *certificate, *key; /* PEM files */
+	/* Where /health and /metrics are served without token or TLS. Port 0 is nowhere. */
+	const char *open_host;
+	uint16_t open_port;
+	uint64_t requests_per_second; /* on each port */
+	uint64_t heartbeat_ms;	      /* the driver's, by which silence is judged */
+};
+
+struct lg_api_options lg_api_defaults(void);
+
+/* Whether the token, the certificate and the hosts would do. Takes no port. */
+LG_MUST_USE bool lg_api_check(const struct lg_api_options *options, struct lg_error *error);
+
+/* Checks the same and takes the ports, but writes and answers nothing. NULL on failure. */
+struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error *error);
+
+/*
+ * Starts to answer, and leaves token, certificate and URL in `data`, which must exist. Call it
+ * before the node's threads run.
+ */
+LG_MUST_USE bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
+			      struct lg_error *error);
+
+/* "https://HOST:PORT". */
+const char *lg_api_url(const struct lg_api *api);
+
+/* After the node's threads have ended, and before what it lent is freed. Takes NULL too. */
+void lg_api_close(struct lg_api *api);

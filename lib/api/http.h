@@ -1,0 +1,113 @@
+/*
+ * An HTTP server that its clients cannot hold up or grow, on libmicrohttpd. One thread moves the
+ * bytes of every connection and runs the handler of each route. A handler must not wait: for what
+ * takes time, or belongs to another thread, it names a next step and returns. When a step names no
+ * other, its reply is sent. So a request that waits holds no thread.
+ */
+#pragma once
+
+#include <microhttpd.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "os/thread.h"
+#include "wire/endpoint.h"
+
+/* Replies */
+
+/* A step sets `status`, and writes to `body` itself or through lg_reply_json. */
+struct lg_reply {
+	unsigned status;
+	const char *content_type; /* NULL without a body */
+	struct lg_buf body;
+	struct lg_json json;
+	const char *header; /* the name of one more header, or NULL */
+	char *header_value; /* owned */
+};
+
+/* Starts the reply afresh, and returns its writer. */
+struct lg_json *lg_reply_json(struct lg_reply *reply, unsigned status);
+/* Starts it afresh as {"error":"..."}. Always false, for "return lg_reply_error(...)". */
+bool lg_reply_error(struct lg_reply *reply, unsigned status, const char *format, ...) LG_PRINTF(3);
+void lg_reply_header(struct lg_reply *reply, const char *name, const char *value);
+
+/* Requests */
+
+struct lg_request {
+	void *context;	      /* the server's */
+	const char *argument; /* what stood for the route's '*' */
+	struct lg_span body;  /* for the handler alone, not for later steps */
+	void *state;	      /* for one step to leave to the next */
+};
+
+typedef void lg_http_step(struct lg_request *request, struct lg_reply *reply);
+
+/* The value of ?name=, or NULL. For the handler alone. */
+const char *lg_request_parameter(struct lg_request *request, const char *name);
+
+/* Returns `memory`, and frees it after the last step, also if a step never gets to run. */
+void *lg_request_keep(struct lg_request *request, void *memory);
+/* A zeroed array that is kept in that way. */
+#define LG_REQUEST_ARRAY(request, type, count)                                                     \
+	((type *)lg_request_keep((request), lg_alloc((count), sizeof(type))))
+/* Gives the request a zeroed state of this type, and returns it. */
+#define LG_REQUEST_STATE(request, type)                                                            \
+	((type *)((request)->state = LG_REQUEST_ARRAY(request, type, 1)))
+
+/*
+ * Has the owner of `queue` run `step` once the present one has returned. In its place the reply is
+ * 429 if the queue is full, 503 if it is closed, and 504 if the step has not started within 10 s.
+ * Those name the `owner`.
+ */
+void lg_request_continue(struct lg_request *request, struct lg_task_queue *queue, const char *owner,
+			 lg_http_step *step);
+/* The same on the server's own pool of threads, where a step may read the disk. */
+void lg_request_continue_in_pool(struct lg_request *request, lg_http_step *step);
+
+/* Routes */
+
+#define LG_HTTP_BODY_MAX 4096
+
+/* Routes that point to one quota have at most `max` requests between handler and reply. */
+struct lg_http_quota {
+	size_t max;
+	const char *refusal; /* follows that number in the 429 */
+};
+
+struct lg_http_route {
+	const char *method;
+	const char *path; /* one '*' may stand for a whole segment */
+	lg_http_step *handle;
+	size_t max_body;		   /* 0 stands for LG_HTTP_BODY_MAX */
+	const struct lg_http_quota *quota; /* may be NULL */
+};
+
+/* The server */
+
+/* A socket for a server, or -1: with LG_ELOCKED if the port is in use, and else LG_ECONFIG. */
+int lg_http_listen(struct lg_endpoint *address, struct lg_error *error);
+
+/* All that it points to is borrowed for the server's life. */
+struct lg_http_setup {
+	int listener;		       /* from lg_http_listen, and still the caller's to close */
+	const char *certificate, *key; /* PEM, or NULL for plain HTTP */
+	const char *token;	       /* NULL serves everyone */
+	/* The list ends with NULL, and each table with a NULL path. */
+	const struct lg_http_route *const *tables;
+	void *context; /* for the steps */
+	size_t pool_threads;
+	size_t max_connections;
+	uint64_t requests_per_second;
+};
+
+struct lg_http_server;
+
+/* NULL on failure. */
+struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
+					    struct lg_error *error);
+/*
+ * Refuses the requests that wait, finishes those in the pool, and gives the replies a moment to
+ * leave. No thread outside the pool may still be running a step. Takes NULL too.
+ */
+void lg_http_server_stop(struct lg_http_server *server);

@@ -1,0 +1,278 @@
+/* The routes of the peer table, and of the links that are open. */
+#include "api/routes.h"
+#include "driver/report.h"
+#include "os/clock.h"
+
+#define NS_PER_US 1000
+
+/* Where it was last reached, or else its name. */
+static struct lg_host host_reached(const struct lg_known_peer *peer)
+{
+	return peer->address.port != 0 ? lg_host_of(&peer->address) : peer->host;
+}
+
+static void put_known_peer(struct lg_json *json, const struct lg_known_peer *peer)
+{
+	struct lg_host reached = host_reached(peer);
+
+	lg_json_object(json, NULL);
+	lg_json_string(json, "address", lg_host_text(&reached).text);
+	lg_json_uint(json, "nsPing", peer->round_trip_us * NS_PER_US);
+	lg_json_string(json, "name", lg_host_text(&peer->host).text);
+	lg_json_bool(json, "configured", peer->configured);
+	lg_json_bool(json, "connected", peer->connected);
+	lg_json_uint(json, "failedDials", peer->failed_dials);
+	if (peer->last_failure[0] != '\0')
+		lg_json_string(json, "lastFailure", peer->last_failure);
+	lg_json_object_end(json);
+}
+
+struct peers {
+	struct lg_host host; /* the one that the request names */
+	lg_http_step *answer;
+
+	struct lg_known_peer *known;
+	size_t known_count;
+	/* Each has an entry for every link. */
+	struct lg_stream_report *streams;
+	struct lg_sync_standing *standings;
+	struct lg_orphan_usage *orphans;
+	size_t link_count;
+};
+
+static void ask_network(struct lg_request *request, lg_http_step *step)
+{
+	lg_request_continue(request, lg_node_of(request)->network_thread, "the network", step);
+}
+
+static void read_table(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	struct peers *peers = request->state;
+
+	(void)reply;
+	peers->known = lg_request_keep(request, node->list_peers(node->self, &peers->known_count));
+	lg_request_continue_in_pool(request, peers->answer);
+}
+
+static void put_table(struct lg_json *json, const char *name, const struct peers *peers)
+{
+	lg_json_array(json, name);
+	for (size_t i = 0; i < peers->known_count; i++)
+		put_known_peer(json, &peers->known[i]);
+	lg_json_array_end(json);
+}
+
+static void answer_nodes(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct peers *peers = request->state;
+
+	if (peers->known_count == 0)
+		reply->status = MHD_HTTP_NO_CONTENT;
+	else
+		put_table(lg_reply_json(reply, MHD_HTTP_OK), NULL, peers);
+}
+
+static void get_nodes(struct lg_request *request, struct lg_reply *reply)
+{
+	(void)reply;
+	LG_REQUEST_STATE(request, struct peers)->answer = answer_nodes;
+	ask_network(request, read_table);
+}
+
+/* One entry of the table */
+
+static bool parse_host(struct lg_span text, struct lg_host *host, struct lg_reply *reply)
+{
+	char *copy = lg_format("%.*s", (int)text.len, text.len > 0 ? (const char *)text.p : "");
+	struct lg_error error = { .text = "it holds a zero byte" };
+	bool parsed =
+		strlen(copy) == text.len && lg_host_parse(copy, LG_DEFAULT_PORT, host, &error);
+
+	free(copy);
+	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "address: %s", error.text);
+}
+
+static bool is_named(const struct lg_known_peer *peer, const struct lg_host *host)
+{
+	struct lg_host reached = host_reached(peer);
+
+	return memcmp(&peer->host, host, sizeof *host) == 0 ||
+	       memcmp(&reached, host, sizeof *host) == 0;
+}
+
+static void reply_unknown(struct lg_reply *reply, const struct lg_host *host)
+{
+	lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "%s is not among the known peers",
+		       lg_host_text(host).text);
+}
+
+static void answer_node(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct peers *peers = request->state;
+
+	reply_unknown(reply, &peers->host);
+	for (size_t i = 0; i < peers->known_count; i++)
+		if (is_named(&peers->known[i], &peers->host))
+			put_known_peer(lg_reply_json(reply, MHD_HTTP_OK), &peers->known[i]);
+}
+
+static void get_node(struct lg_request *request, struct lg_reply *reply)
+{
+	struct peers *peers = LG_REQUEST_STATE(request, struct peers);
+
+	peers->answer = answer_node;
+	if (parse_host(lg_span_text(request->argument), &peers->host, reply))
+		ask_network(request, read_table);
+}
+
+static void remove_node(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	const struct lg_host *host = request->state;
+
+	if (node->remove_peer(node->self, host))
+		reply->status = MHD_HTTP_OK;
+	else
+		reply_unknown(reply, host);
+}
+
+static void delete_node(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_host *host = LG_REQUEST_STATE(request, struct lg_host);
+
+	if (parse_host(lg_span_text(request->argument), host, reply))
+		ask_network(request, remove_node);
+}
+
+static void point_to_node(struct lg_reply *reply, unsigned status, const struct lg_host *host)
+{
+	char *location = lg_format("/node/%s", lg_host_text(host).text);
+
+	reply->status = status;
+	lg_reply_header(reply, MHD_HTTP_HEADER_LOCATION, location);
+	free(location);
+}
+
+static void add_node(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	const struct lg_host *host = request->state;
+
+	switch (node->add_peer(node->self, host)) {
+	case LG_PEER_ADDED:
+		point_to_node(reply, MHD_HTTP_CREATED, host);
+		break;
+	case LG_PEER_WAS_HEARD_OF:
+		point_to_node(reply, MHD_HTTP_OK, host);
+		break;
+	case LG_PEER_WAS_CONFIGURED:
+		lg_reply_error(reply, MHD_HTTP_CONFLICT, "%s has been added already",
+			       lg_host_text(host).text);
+		break;
+	case LG_PEER_IS_SELF:
+		reply->status = MHD_HTTP_NOT_MODIFIED;
+		break;
+	case LG_PEER_TABLE_FULL:
+		lg_reply_error(reply, MHD_HTTP_INSUFFICIENT_STORAGE,
+			       "the table is full of configured peers; remove one first");
+		break;
+	}
+}
+
+static void post_node(struct lg_request *request, struct lg_reply *reply)
+{
+	if (parse_host(request->body, LG_REQUEST_STATE(request, struct lg_host), reply))
+		ask_network(request, add_node);
+}
+
+/* The links */
+
+static void put_link(struct lg_json *json, const struct lg_stream_report *stream,
+		     const struct lg_sync_standing *standing, const struct lg_orphan_usage *orphans)
+{
+	lg_json_object(json, NULL);
+	lg_json_string(json, "address", lg_endpoint_text(&stream->remote).text);
+	lg_json_string(json, "id", lg_peer_id_text(&stream->id).text);
+	if (stream->protocol < LG_PROTOCOLS)
+		lg_json_string(json, "protocol", lg_protocol_names[stream->protocol]);
+	lg_json_string(json, "direction", stream->dialled ? "out" : "in");
+	lg_json_bool(json, "configured", stream->configured);
+	lg_json_uint(json, "ageMillis", lg_clock_ms() - stream->opened_ms);
+	if (stream->round_trip_ms != LG_NEVER)
+		lg_json_uint(json, "rttMillis", stream->round_trip_ms);
+	if (standing->height >= 0)
+		lg_json_int(json, "height", standing->height);
+	lg_json_uint(json, "score", stream->score / 100);
+	lg_json_uint(json, "doubtedMillis", standing->doubted_for_ms);
+	lg_json_uint(json, "syncFailures", standing->failures);
+	lg_json_uint(json, "droppedInbound", stream->dropped_inbound);
+	lg_json_uint(json, "refusedInbound", stream->refused_inbound);
+	lg_json_uint(json, "droppedOutbound", stream->dropped_outbound);
+	lg_json_uint(json, "orphans", orphans->count);
+	lg_json_uint(json, "spentTokens", orphans->protected_bytes);
+	lg_json_object_end(json);
+}
+
+static void answer_peers(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct peers *peers = request->state;
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+
+	lg_json_object(json, NULL);
+	lg_json_array(json, "links");
+	for (size_t i = 0; i < peers->link_count; i++)
+		put_link(json, &peers->streams[i], &peers->standings[i], &peers->orphans[i]);
+	lg_json_array_end(json);
+	put_table(json, "known", peers);
+	lg_json_object_end(json);
+}
+
+static void read_standings(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_driver *driver = lg_node_of(request)->driver;
+	struct peers *peers = request->state;
+
+	(void)reply;
+	for (size_t i = 0; i < peers->link_count; i++) {
+		const struct lg_peer_id *id = &peers->streams[i].id;
+
+		peers->standings[i] = lg_driver_standing(driver, id, lg_clock_ms());
+		peers->orphans[i] = lg_driver_orphans_of(driver, id);
+	}
+	ask_network(request, read_table);
+}
+
+/* On the network thread. What sync and the orphanage know of each link is the ledger thread's. */
+static void read_links(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	struct peers *peers = request->state;
+
+	peers->streams = lg_request_keep(
+		request, lg_gateway_streams(node->gateway, lg_clock_ms(), &peers->link_count));
+	peers->standings = LG_REQUEST_ARRAY(request, struct lg_sync_standing, peers->link_count);
+	peers->orphans = LG_REQUEST_ARRAY(request, struct lg_orphan_usage, peers->link_count);
+	for (size_t i = 0; i < peers->link_count; i++)
+		peers->standings[i].height = -1;
+	if (node->driver != NULL)
+		lg_api_ask_ledger(request, reply, read_standings);
+	else
+		read_table(request, reply);
+}
+
+static void get_peers(struct lg_request *request, struct lg_reply *reply)
+{
+	(void)reply;
+	LG_REQUEST_STATE(request, struct peers)->answer = answer_peers;
+	ask_network(request, read_links);
+}
+
+const struct lg_http_route lg_api_peer_routes[] = {
+	{ "GET", "/node", .handle = get_nodes },
+	{ "POST", "/node", .handle = post_node },
+	{ "GET", "/node/*", .handle = get_node },
+	{ "DELETE", "/node/*", .handle = delete_node },
+	{ "GET", "/ledger/peers", .handle = get_peers },
+	{ 0 },
+};

@@ -1,0 +1,55 @@
+#include "api/routes.h"
+
+#include "client/http_terms.h"
+#include "conf/typed.h"
+#include "os/clock.h"
+
+#define DEFAULT_LIMIT 100
+
+void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+
+	if (node->driver != NULL)
+		lg_request_continue(request, node->ledger_thread, "the ledger", step);
+	else
+		lg_api_unavailable(reply, "this node runs no ledger");
+}
+
+bool lg_api_number(struct lg_request *request, struct lg_reply *reply, const char *name,
+		   int64_t min, int64_t max, int64_t *value)
+{
+	const char *text = lg_request_parameter(request, name);
+	struct lg_error error;
+	uint64_t number;
+
+	if (text == NULL)
+		return true;
+	if (!lg_typed_number(text, (uint64_t)min, (uint64_t)max, &number, &error))
+		return lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s: %s", name, error.text);
+	*value = (int64_t)number;
+	return true;
+}
+
+bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *limit)
+{
+	int64_t asked = DEFAULT_LIMIT;
+	bool good = lg_api_number(request, reply, "limit", 1, LG_REST_PAGE_MAX, &asked);
+
+	*limit = (size_t)asked;
+	return good;
+}
+
+bool lg_api_unavailable(struct lg_reply *reply, const char *why)
+{
+	return lg_reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
+}
+
+void lg_api_read_status(const struct lg_request *request, struct lg_api_status *status)
+{
+	const struct lg_api_context *api = request->context;
+
+	api->node.copy_report(api->node.self, &status->snapshot);
+	status->now_ms = lg_clock_ms();
+	lg_health_judge(&status->health, &status->snapshot, api->heartbeat_ms, status->now_ms);
+}

@@ -1,0 +1,68 @@
+/*
+ * For lib/api alone: what the routes share, and the table of routes that each file serves.
+ *
+ * A route's handler checks the request on the server's thread. A step named read_ then copies what
+ * is needed on the ledger thread, and one named answer_ reads the disk or writes a long reply in
+ * the server's pool. Short replies are written by whichever step has the facts.
+ */
+#pragma once
+
+#include "api/api.h"
+#include "api/http.h"
+#include "driver/driver.h"
+#include "node/health.h"
+
+/* Every request's context. */
+struct lg_api_context {
+	struct lg_api_node node;
+	uint64_t heartbeat_ms;
+	struct lg_api_drops *drops; /* NULL without a ledger */
+};
+
+static inline const struct lg_api_node *lg_node_of(const struct lg_request *request)
+{
+	return &((const struct lg_api_context *)request->context)->node;
+}
+
+extern const struct lg_http_route lg_api_status_routes[];
+extern const struct lg_http_route lg_api_peer_routes[];
+extern const struct lg_http_route lg_api_block_routes[];
+extern const struct lg_http_route lg_api_account_routes[];
+extern const struct lg_http_route lg_api_transaction_routes[];
+extern const struct lg_http_route lg_api_submit_routes[];
+/* These two may be served without the token. */
+extern const struct lg_http_route lg_api_health_routes[];
+extern const struct lg_http_route lg_api_metrics_routes[];
+
+/* Continues on the ledger thread, between two steps of the driver, or answers 503 without one. */
+void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);
+
+/* Each of these is false once it has put a refusal into `reply`. */
+
+/* Leaves *value alone if the parameter is absent. */
+LG_MUST_USE bool lg_api_number(struct lg_request *request, struct lg_reply *reply, const char *name,
+			       int64_t min, int64_t max, int64_t *value);
+/* The parameter "limit": how many entries a page may have. */
+LG_MUST_USE bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *limit);
+bool lg_api_unavailable(struct lg_reply *reply, const char *why);
+
+/* The node's last report and the health that follows from it. It never waits for the ledger. */
+struct lg_api_status {
+	struct lg_node_snapshot snapshot;
+	struct lg_health health;
+	uint64_t now_ms;
+};
+
+void lg_api_read_status(const struct lg_request *request, struct lg_api_status *status);
+
+/* From transactions.c */
+
+/* Each writes an object: a transaction, and how it stands. */
+struct lg_committed;
+void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed);
+void lg_api_put_waiting(struct lg_json *json, const struct lg_pool_entry *entry);
+
+/* Remembers what last left the pool uncommitted. Only while the ledger thread does not run. */
+struct lg_api_drops *lg_api_drops_new(struct lg_pool *pool);
+/* Likewise. Takes NULL too. */
+void lg_api_drops_free(struct lg_api_drops *drops);

@@ -1,0 +1,244 @@
+/* The routes about the node as a whole: what it is, its health, its consensus, and /stop. */
+#include "api/routes.h"
+#include "dump/object_json.h"
+#include "store/evidence.h"
+
+static void get_version(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_ACCEPTED);
+
+	lg_json_object(json, NULL);
+	lg_json_string(json, "version", LG_VERSION);
+	lg_json_array(json, "protocols");
+	for (size_t i = node->first_protocol; i < LG_PROTOCOLS; i++)
+		lg_json_string(json, NULL, lg_protocol_names[i]);
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+/* Upstream reports its download of the legacy snapshot here. We start only once we have it. */
+static void get_status(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+
+	(void)request;
+	lg_json_object(json, NULL);
+	lg_json_string(json, "status", "complete");
+	lg_json_int(json, "progress", 100);
+	lg_json_string(json, "message", "there is nothing to download");
+	lg_json_object_end(json);
+}
+
+static void post_stop(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+
+	lg_log(node->log, LG_INFO, "asked to stop over the HTTP API");
+	node->stop(node->self);
+	reply->status = MHD_HTTP_ACCEPTED;
+}
+
+static void put_chain(struct lg_json *json, const struct lg_node_snapshot *snapshot)
+{
+	const struct lg_driver_report *driver = &snapshot->driver;
+
+	lg_json_hex(json, "chainId", LG_SPAN_OF(driver->chain_id));
+	lg_json_int(json, "height", driver->height);
+	lg_json_hex(json, "tipHash", LG_SPAN_OF(driver->tip_hash));
+	lg_json_coins(json, "supply", snapshot->supply);
+	lg_json_int(json, "round", snapshot->voting_round);
+	lg_json_array(json, "validators");
+	for (size_t i = 0; i < driver->validator_count; i++)
+		lg_json_hex(json, NULL, LG_SPAN_OF(snapshot->validators[i]));
+	lg_json_array_end(json);
+	lg_json_coins(json, "minimumFee", snapshot->minimum_fee);
+}
+
+static void get_info(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_node_snapshot snapshot;
+
+	node->copy_report(node->self, &snapshot);
+	lg_json_object(json, NULL);
+	lg_json_bool(json, "running", snapshot.has_ledger && !snapshot.driver.halted);
+	lg_json_bool(json, "halted", snapshot.driver.halted);
+	lg_json_string(json, "haltReason", snapshot.driver.halt_reason);
+	lg_json_bool(json, "signing", snapshot.driver.role == LG_ROLE_VOTING);
+	if (snapshot.has_ledger) {
+		put_chain(json, &snapshot);
+	} else {
+		lg_json_int(json, "height", 0);
+		lg_json_string(json, "tipHash", "");
+	}
+	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway).dropped_inbound);
+	/* The policy file stands in for sporks, so none is ever unset or lagging. */
+	lg_json_raw(json, "unsetSporks", "[]");
+	lg_json_raw(json, "laggingSporks", "[]");
+	lg_json_object_end(json);
+}
+
+/* Consensus: the height in progress, and validators that signed twice */
+
+static void put_validator(struct lg_json *json, const struct lg_api_status *status, size_t index)
+{
+	static const char *const casts[] = {
+		[LG_CAST_NONE] = "none",
+		[LG_CAST_NIL] = "nil",
+		[LG_CAST_BLOCK] = "block",
+	};
+	const struct lg_node_snapshot *snapshot = &status->snapshot;
+
+	lg_json_object(json, NULL);
+	lg_json_hex(json, "key", LG_SPAN_OF(snapshot->validators[index]));
+	lg_json_string(json, "prevote", casts[snapshot->round.prevotes[index]]);
+	lg_json_string(json, "precommit", casts[snapshot->round.precommits[index]]);
+	lg_json_bool(json, "present", status->health.present[index]);
+	if (snapshot->heard_ms[index] != LG_NEVER)
+		lg_json_uint(json, "silentMillis", status->now_ms - snapshot->heard_ms[index]);
+	lg_json_object_end(json);
+}
+
+static void put_round(struct lg_json *json, const struct lg_api_status *status)
+{
+	const struct lg_driver_report *driver = &status->snapshot.driver;
+	const struct lg_round *round = &status->snapshot.round;
+
+	lg_json_object(json, NULL);
+	lg_json_int(json, "height", round->height);
+	lg_json_int(json, "view", round->view);
+	lg_json_string(json, "step", lg_step_name(round->step));
+	lg_json_bool(json, "running", round->running);
+	lg_json_uint(json, "ageMillis", status->now_ms - round->since_ms);
+	lg_json_uint(json, "uptimeMillis", status->now_ms - driver->started_ms);
+	lg_json_hex(json, "proposer", LG_SPAN_OF(round->proposer));
+	lg_json_bool(json, "hasProposal", round->has_proposal);
+	if (round->refusal != LG_VALID)
+		lg_json_string(json, "refusal", lg_rule_name(round->refusal));
+	if (round->locked_view >= 0)
+		lg_json_int(json, "lockedView", round->locked_view);
+	lg_json_uint(json, "quorum", status->health.quorum);
+	lg_json_array(json, "validators");
+	for (size_t i = 0; i < driver->validator_count; i++)
+		put_validator(json, status, i);
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+static void get_round(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_api_status status;
+
+	lg_api_read_status(request, &status);
+	if (status.snapshot.has_round)
+		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
+	else
+		lg_api_unavailable(reply, "no ledger is running; see /health");
+}
+
+static const struct lg_hash *block_named_by(const struct lg_message *message)
+{
+	return message->kind == LG_BALLOT ? &message->ballot.block_hash
+					  : &message->proposal.block.hash;
+}
+
+static void put_offence(struct lg_json *json, const struct lg_offence *offence)
+{
+	const struct lg_message *first = &offence->first, *second = &offence->second;
+	bool is_ballot = first->kind == LG_BALLOT;
+	const struct lg_key *signer =
+		is_ballot ? &first->ballot.validator : &first->proposal.sender;
+
+	lg_json_object(json, NULL);
+	lg_json_hex(json, "validator", LG_SPAN_OF(*signer));
+	lg_json_string(json, "type", lg_message_name(first));
+	lg_json_int(json, "height", lg_message_height(first));
+	lg_json_int(json, "view", is_ballot ? first->ballot.view : first->proposal.view);
+	lg_json_array(json, "blockHashes");
+	lg_json_hex(json, NULL, LG_SPAN_OF(*block_named_by(first)));
+	lg_json_hex(json, NULL, LG_SPAN_OF(*block_named_by(second)));
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+/* The reply is written on the ledger thread, since the offences point into the driver's memory. */
+static void read_evidence(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_evidence_file *evidence = lg_driver_evidence(lg_node_of(request)->driver);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+
+	lg_json_object(json, NULL);
+	lg_json_array(json, "offences");
+	for (size_t i = 0; i < lg_evidence_count(evidence); i++) {
+		struct lg_offence offence = lg_evidence_get(evidence, i);
+
+		put_offence(json, &offence);
+	}
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+static void get_evidence(struct lg_request *request, struct lg_reply *reply)
+{
+	lg_api_ask_ledger(request, reply, read_evidence);
+}
+
+const struct lg_http_route lg_api_status_routes[] = {
+	{ "GET", "/version", .handle = get_version },
+	{ "GET", "/status", .handle = get_status },
+	{ "POST", "/stop", .handle = post_stop },
+	{ "GET", "/ledger", .handle = get_info },
+	{ "GET", "/ledger/round", .handle = get_round },
+	{ "GET", "/ledger/evidence", .handle = get_evidence },
+	{ 0 },
+};
+
+/* Health */
+
+static void put_if_any(struct lg_json *json, const char *name, const char *text)
+{
+	if (text != NULL && text[0] != '\0')
+		lg_json_string(json, name, text);
+}
+
+static void put_figures(struct lg_json *json, const struct lg_api_status *status)
+{
+	const struct lg_driver_report *driver = &status->snapshot.driver;
+
+	lg_json_string(json, "role", lg_role_name(driver->role));
+	put_if_any(json, "roleReason", status->health.notice);
+	put_if_any(json, "roleRemedy", status->health.notice_remedy);
+	lg_json_int(json, "height", driver->height);
+	lg_json_int(json, "bestHeight", LG_MAX(driver->best_claim, driver->height));
+	lg_json_uint(json, "tipAgeMillis", status->now_ms - driver->tip_since_ms);
+	lg_json_uint(json, "peers", driver->peers);
+	lg_json_uint(json, "validators", driver->validator_count);
+	lg_json_uint(json, "present", status->health.present_count);
+	lg_json_uint(json, "quorum", status->health.quorum);
+}
+
+static void get_health(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_api_status status;
+
+	lg_api_read_status(request, &status);
+
+	bool is_current = status.health.state == LG_HEALTH_CURRENT;
+	struct lg_json *json =
+		lg_reply_json(reply, is_current ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE);
+
+	lg_json_object(json, NULL);
+	lg_json_string(json, "status", lg_health_state_name(status.health.state));
+	lg_json_string(json, "reason", status.health.reason);
+	put_if_any(json, "remedy", status.health.remedy);
+	if (status.snapshot.has_ledger)
+		put_figures(json, &status);
+	lg_json_object_end(json);
+}
+
+const struct lg_http_route lg_api_health_routes[] = {
+	{ "GET", "/health", .handle = get_health },
+	{ 0 },
+};

@@ -1,0 +1,315 @@
+/* The routes that say what became of a transaction, and list those that wait. */
+#include <stdio.h>
+
+#include "api/routes.h"
+#include "conf/typed.h"
+#include "driver/report.h"
+#include "dump/object_json.h"
+#include "index/index.h"
+#include "os/clock.h"
+
+#define MAX_REMEMBERED_DROPS 10000
+
+/* The transaction may have come back to the pool, or been committed, since. */
+struct dropped {
+	struct lg_tx tx;
+	char reason[200];
+	struct lg_hash successor; /* what took its slot, or zeros */
+};
+
+/* For the ledger thread. */
+struct lg_api_drops {
+	struct lg_pool_listener listener;
+	struct lg_pool *pool;
+	struct lg_lru by_id;
+};
+
+static void remember_drop(struct lg_pool_listener *listener, const struct lg_drop *drop)
+{
+	struct lg_api_drops *drops = LG_CONTAINER_OF(listener, struct lg_api_drops, listener);
+	struct dropped *dropped = lg_lru_put(&drops->by_id, &drop->entry->id);
+
+	*dropped = (struct dropped){ .tx = drop->entry->tx };
+	if (drop->cause == LG_DROP_REFUSED)
+		snprintf(dropped->reason, sizeof dropped->reason, "%s: %s",
+			 lg_rule_name(drop->rule), lg_rule_meaning(drop->rule));
+	else
+		snprintf(dropped->reason, sizeof dropped->reason, "%s", lg_drop_meaning(drop));
+	if (drop->cause == LG_DROP_REPLACED || drop->cause == LG_DROP_CONFLICTED)
+		dropped->successor = drop->successor;
+}
+
+struct lg_api_drops *lg_api_drops_new(struct lg_pool *pool)
+{
+	struct lg_api_drops *drops = LG_NEW(struct lg_api_drops);
+
+	drops->listener.dropped = remember_drop;
+	drops->pool = pool;
+	drops->by_id = LG_LRU(struct lg_hash, struct dropped, MAX_REMEMBERED_DROPS);
+	lg_pool_listen(pool, &drops->listener);
+	return drops;
+}
+
+void lg_api_drops_free(struct lg_api_drops *drops)
+{
+	if (drops == NULL)
+		return;
+	lg_pool_unlisten(drops->pool, &drops->listener);
+	lg_lru_free(&drops->by_id);
+	free(drops);
+}
+
+/* A transaction in each of its states */
+
+static void begin_transaction(struct lg_json *json, const struct lg_tx *tx, const char *status)
+{
+	lg_json_object(json, NULL);
+	lg_json_tx_members(json, tx);
+	lg_json_string(json, "status", status);
+}
+
+void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed)
+{
+	begin_transaction(json, &committed->tx, "committed");
+	lg_json_int(json, "height", committed->place.height);
+	lg_json_int(json, "position", committed->place.position);
+	lg_json_int(json, "time", committed->time);
+	lg_json_object_end(json);
+}
+
+void lg_api_put_waiting(struct lg_json *json, const struct lg_pool_entry *entry)
+{
+	begin_transaction(json, &entry->tx, "waiting");
+	lg_json_bool(json, "ready", entry->ready);
+	lg_json_object_end(json);
+}
+
+static void put_dropped(struct lg_json *json, const struct dropped *dropped)
+{
+	begin_transaction(json, &dropped->tx, "dropped");
+	lg_json_string(json, "reason", dropped->reason);
+	if (!lg_hash_is_zero(&dropped->successor))
+		lg_json_hex(json, "replacedBy", LG_SPAN_OF(dropped->successor));
+	lg_json_object_end(json);
+}
+
+struct orphan_report {
+	struct lg_orphan orphan;
+	struct lg_orphan_need need;
+	uint64_t left_ms;
+};
+
+static struct orphan_report report_orphan(const struct lg_driver *driver,
+					  const struct lg_orphan *orphan)
+{
+	return (struct orphan_report){ *orphan, lg_driver_orphan_need(driver, orphan),
+				       orphan->expires_ms -
+					       LG_MIN(orphan->expires_ms, lg_clock_ms()) };
+}
+
+static void put_orphan(struct lg_json *json, const struct orphan_report *report)
+{
+	begin_transaction(json, &report->orphan.tx, "orphan");
+	lg_json_object(json, "waitsFor");
+	if (report->need.nonces > 0) {
+		lg_json_int(json, "firstNonce", report->need.first_nonce);
+		lg_json_int(json, "nonces", report->need.nonces);
+	}
+	if (report->need.funds > 0)
+		lg_json_coins(json, "funds", report->need.funds);
+	lg_json_object_end(json);
+	lg_json_uint(json, "announcers", report->orphan.announcers);
+	lg_json_bool(json, "protected", report->orphan.protectors > 0);
+	lg_json_uint(json, "expiresInMillis", report->left_ms);
+	lg_json_object_end(json);
+}
+
+/* One transaction */
+
+struct search {
+	struct lg_hash id;
+	int64_t tip;
+	bool is_orphan, was_dropped;
+	struct orphan_report orphan;
+	struct dropped dropped;
+};
+
+/* The chain has the last word, since another node may have kept what ours dropped. */
+static void answer_search(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct search *search = request->state;
+	struct lg_committed committed;
+	struct lg_error error;
+	enum lg_lookup_result lookup = lg_index_find(lg_node_of(request)->index, &search->id,
+						     search->tip, &committed, &error);
+
+	if (lookup == LG_LOOKUP_FOUND)
+		lg_api_put_committed(lg_reply_json(reply, MHD_HTTP_OK), &committed);
+	else if (lookup == LG_LOOKUP_UNAVAILABLE)
+		lg_api_unavailable(reply, error.text);
+	else if (search->is_orphan)
+		put_orphan(lg_reply_json(reply, MHD_HTTP_OK), &search->orphan);
+	else if (search->was_dropped)
+		put_dropped(lg_reply_json(reply, MHD_HTTP_OK), &search->dropped);
+	else
+		lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
+			       "no such transaction in this node's pool, or up to height %" PRId64,
+			       search->tip);
+}
+
+static void read_search(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_context *api = request->context;
+	const struct lg_driver *driver = api->node.driver;
+	struct search *search = request->state;
+	const struct lg_pool_entry *waiting = lg_pool_find(api->node.pool, &search->id);
+	const struct dropped *dropped = lg_lru_get(&api->drops->by_id, &search->id);
+	const struct lg_orphan *orphan =
+		lg_orphanage_find(lg_driver_orphanage(driver), &search->id);
+
+	if (waiting != NULL) {
+		lg_api_put_waiting(lg_reply_json(reply, MHD_HTTP_OK), waiting);
+		return;
+	}
+	search->tip = lg_chain_tip(lg_driver_chain(driver))->height;
+	search->is_orphan = orphan != NULL;
+	if (orphan != NULL)
+		search->orphan = report_orphan(driver, orphan);
+	search->was_dropped = dropped != NULL;
+	if (dropped != NULL)
+		search->dropped = *dropped;
+	lg_request_continue_in_pool(request, answer_search);
+}
+
+static void get_transaction(struct lg_request *request, struct lg_reply *reply)
+{
+	struct search *search = LG_REQUEST_STATE(request, struct search);
+	struct lg_error error;
+
+	if (lg_typed_hex(request->argument, &search->id, sizeof search->id, &error))
+		lg_api_ask_ledger(request, reply, read_search);
+	else
+		lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "transaction id: %s", error.text);
+}
+
+/* The pool */
+
+struct pool_page {
+	int64_t cursor;
+	size_t limit;
+	struct lg_pool_entry *entries;
+	size_t count;
+	bool has_more;
+	size_t total, ready, capacity;
+	int64_t relay_floor;
+};
+
+static void answer_pool(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct pool_page *page = request->state;
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+
+	lg_json_object(json, NULL);
+	lg_json_uint(json, "count", page->total);
+	lg_json_uint(json, "ready", page->ready);
+	lg_json_uint(json, "capacity", page->capacity);
+	lg_json_coins(json, "relayFloor", page->relay_floor);
+	lg_json_array(json, "transactions");
+	for (size_t i = 0; i < page->count; i++)
+		lg_api_put_waiting(json, &page->entries[i]);
+	lg_json_array_end(json);
+	if (page->has_more)
+		lg_json_uint(json, "next", page->entries[page->count - 1].number);
+	lg_json_object_end(json);
+}
+
+static void read_pool(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_pool *pool = lg_node_of(request)->pool;
+	struct pool_page *page = request->state;
+	const struct lg_pool_entry *entry = lg_pool_after(pool, (uint64_t)page->cursor);
+
+	(void)reply;
+	page->entries = LG_REQUEST_ARRAY(request, struct lg_pool_entry, page->limit);
+	for (; entry != NULL && page->count < page->limit;
+	     entry = lg_pool_after(pool, entry->number))
+		page->entries[page->count++] = *entry;
+	page->has_more = entry != NULL;
+	page->total = lg_pool_count(pool);
+	page->ready = lg_pool_ready_count(pool);
+	page->capacity = lg_pool_options(pool)->capacity;
+	page->relay_floor = lg_pool_relay_floor(pool);
+	lg_request_continue_in_pool(request, answer_pool);
+}
+
+static void get_pool(struct lg_request *request, struct lg_reply *reply)
+{
+	struct pool_page *page = LG_REQUEST_STATE(request, struct pool_page);
+
+	if (lg_api_limit(request, reply, &page->limit) &&
+	    lg_api_number(request, reply, "cursor", 0, INT64_MAX, &page->cursor))
+		lg_api_ask_ledger(request, reply, read_pool);
+}
+
+/* The orphans */
+
+struct orphan_page {
+	int64_t skipped;
+	size_t limit;
+	struct orphan_report *orphans;
+	size_t count;
+	struct lg_orphan_usage usage;
+};
+
+static void answer_orphans(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct orphan_page *page = request->state;
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	uint64_t next = (uint64_t)page->skipped + page->count;
+
+	lg_json_object(json, NULL);
+	lg_json_uint(json, "count", page->usage.count);
+	lg_json_uint(json, "bytes", page->usage.bytes);
+	lg_json_uint(json, "protected", page->usage.protected_count);
+	lg_json_uint(json, "protectedBytes", page->usage.protected_bytes);
+	lg_json_array(json, "transactions");
+	for (size_t i = 0; i < page->count; i++)
+		put_orphan(json, &page->orphans[i]);
+	lg_json_array_end(json);
+	if (next < page->usage.count)
+		lg_json_uint(json, "next", next);
+	lg_json_object_end(json);
+}
+
+static void read_orphans(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_driver *driver = lg_node_of(request)->driver;
+	const struct lg_orphanage *orphanage = lg_driver_orphanage(driver);
+	const struct lg_orphan *orphan = NULL;
+	struct orphan_page *page = request->state;
+	int64_t passed = 0;
+
+	(void)reply;
+	page->orphans = LG_REQUEST_ARRAY(request, struct orphan_report, page->limit);
+	page->usage = lg_orphanage_usage(orphanage);
+	while (page->count < page->limit && (orphan = lg_orphanage_next(orphanage, orphan)) != NULL)
+		if (passed++ >= page->skipped)
+			page->orphans[page->count++] = report_orphan(driver, orphan);
+	lg_request_continue_in_pool(request, answer_orphans);
+}
+
+static void get_orphans(struct lg_request *request, struct lg_reply *reply)
+{
+	struct orphan_page *page = LG_REQUEST_STATE(request, struct orphan_page);
+
+	if (lg_api_limit(request, reply, &page->limit) &&
+	    lg_api_number(request, reply, "cursor", 0, INT64_MAX, &page->skipped))
+		lg_api_ask_ledger(request, reply, read_orphans);
+}
+
+const struct lg_http_route lg_api_transaction_routes[] = {
+	{ "GET", "/ledger/transaction/*", .handle = get_transaction },
+	{ "GET", "/ledger/pool", .handle = get_pool },
+	{ "GET", "/ledger/orphans", .handle = get_orphans },
+	{ 0 },
+};

@@ -1,0 +1,158 @@
+#include "node/ledger_thread.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "conf/policy_file.h"
+#include "os/clock.h"
+
+/* Health takes an old report for a stuck disk, so one is published however long a tick is. */
+#define MAX_SLEEP_MS 5000
+#define MIN_CLOCK_STEP_MS 5000
+#define COMPLAINT_INTERVAL_MS 60000
+
+struct clock_watch {
+	struct lg_now last;
+	bool tip_was_ahead;
+	uint64_t complains_after_ms;
+};
+
+struct lg_ledger_thread {
+	struct lg_ledger_thread_setup setup;
+	uv_thread_t thread;
+	struct lg_list watchers;
+	struct clock_watch clock;
+	atomic_bool wants_policy;
+
+	struct lg_mutex mutex; /* held to change the report, and by other threads to read it */
+	struct lg_node_snapshot snapshot;
+};
+
+static void note_step(struct clock_watch *watch, struct lg_now now, struct lg_log *log)
+{
+	int64_t step_ms = now.wall_ms - watch->last.wall_ms - (int64_t)(now.ms - watch->last.ms);
+
+	if (watch->last.ms != 0 && llabs(step_ms) >= MIN_CLOCK_STEP_MS)
+		lg_log(log, LG_WARN, "the wall clock stepped %s by %lld s",
+		       step_ms > 0 ? "forward" : "back", (llabs(step_ms) + 500) / 1000);
+	watch->last = now;
+}
+
+/* Tells the log when the wall clock steps, and when it is why a height has to wait. */
+static void watch_clock(struct clock_watch *watch, const struct lg_node_snapshot *snapshot,
+			struct lg_now now, struct lg_log *log)
+{
+	bool tip_is_ahead = snapshot->driver.tip_time > now.wall_ms + LG_BLOCK_MAX_AHEAD_MS;
+
+	note_step(watch, now, log);
+	if (tip_is_ahead && !watch->tip_was_ahead)
+		lg_log(log, LG_WARN,
+		       "the tip is dated %" PRId64 " s ahead of the wall clock, so this node can "
+		       "vote for no block until its clock is set or has caught up",
+		       (snapshot->driver.tip_time - now.wall_ms) / 1000);
+	watch->tip_was_ahead = tip_is_ahead;
+	if (!tip_is_ahead && snapshot->has_round &&
+	    snapshot->round.refusal == LG_RULE_BLOCK_FUTURE &&
+	    now.ms >= watch->complains_after_ms) {
+		lg_log(log, LG_WARN,
+		       "validator %s dates its proposal in the future: its clock or ours is wrong",
+		       LG_HEX_SHORT(snapshot->round.proposer));
+		watch->complains_after_ms = now.ms + COMPLAINT_INTERVAL_MS;
+	}
+}
+
+static void reload_policy(const struct lg_ledger_thread_setup *setup)
+{
+	struct lg_policy policy;
+	struct lg_error error;
+
+	if (setup->driver == NULL || setup->policy_path == NULL) {
+		lg_log(setup->log, LG_WARN, "there is no policy file to read again");
+	} else if (!lg_policy_file_read(setup->policy_path, &policy, &error)) {
+		lg_log(setup->log, LG_ERROR, "keeping the old policy: %s", error.text);
+	} else {
+		lg_driver_set_policy(setup->driver, &policy);
+		lg_policy_free(&policy);
+		lg_log(setup->log, LG_INFO, "read the policy again from %s", setup->policy_path);
+	}
+}
+
+static void publish(struct lg_ledger_thread *thread)
+{
+	struct lg_now now = lg_clock_now();
+
+	lg_mutex_lock(&thread->mutex);
+	lg_node_snapshot_take(&thread->snapshot, thread->setup.driver, now);
+	lg_mutex_unlock(&thread->mutex);
+	watch_clock(&thread->clock, &thread->snapshot, now, thread->setup.log);
+	LG_LIST_FOR_EACH (struct lg_node_watcher, watcher, &thread->watchers, in_node)
+		watcher->stepped(watcher, thread->setup.driver, now);
+}
+
+static void run(void *argument)
+{
+	struct lg_ledger_thread *thread = argument;
+	struct lg_driver *driver = thread->setup.driver;
+	uint64_t due_ms = 0;
+
+	while (lg_task_queue_wait(thread->setup.tasks, due_ms)) {
+		if (atomic_exchange(&thread->wants_policy, false))
+			reload_policy(&thread->setup);
+		lg_task_queue_run(thread->setup.tasks);
+
+		struct lg_now now = lg_clock_now();
+
+		due_ms = driver != NULL ? lg_driver_step(driver, now) : LG_NEVER;
+		due_ms = LG_MIN(due_ms, now.ms + MAX_SLEEP_MS);
+		publish(thread);
+	}
+	LG_LIST_FOR_EACH (struct lg_node_watcher, watcher, &thread->watchers, in_node)
+		if (watcher->stopping != NULL)
+			watcher->stopping(watcher, driver);
+}
+
+struct lg_ledger_thread *lg_ledger_thread_new(const struct lg_ledger_thread_setup *setup)
+{
+	struct lg_ledger_thread *thread = LG_NEW(struct lg_ledger_thread);
+
+	thread->setup = *setup;
+	lg_mutex_init(&thread->mutex);
+	lg_node_snapshot_take(&thread->snapshot, setup->driver, lg_clock_now());
+	return thread;
+}
+
+void lg_ledger_thread_free(struct lg_ledger_thread *thread)
+{
+	if (thread != NULL)
+		lg_mutex_free(&thread->mutex);
+	free(thread);
+}
+
+void lg_ledger_thread_watch(struct lg_ledger_thread *thread, struct lg_node_watcher *watcher)
+{
+	lg_list_append(&thread->watchers, &watcher->in_node);
+}
+
+void lg_ledger_thread_start(struct lg_ledger_thread *thread)
+{
+	publish(thread);
+	lg_thread_start(&thread->thread, "ledger", run, thread);
+}
+
+void lg_ledger_thread_stop(struct lg_ledger_thread *thread)
+{
+	lg_task_queue_close(thread->setup.tasks);
+	uv_thread_join(&thread->thread);
+}
+
+void lg_ledger_thread_reload_policy(struct lg_ledger_thread *thread)
+{
+	thread->wants_policy = true;
+	lg_task_queue_wake(thread->setup.tasks);
+}
+
+void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_snapshot *report)
+{
+	lg_mutex_lock(&thread->mutex);
+	*report = thread->snapshot;
+	lg_mutex_unlock(&thread->mutex);
+}
