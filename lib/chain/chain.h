@@ -99,7 +99,7 @@ bool lg_chain_has_signed(const struct lg_chain *chain, const struct lg_key *key)
 /*
  * Blocks, as lg_block_decode gives them; the certificate may have been replaced since.
  *
- * A block is executed once. The outcome of the last few that passed is kept, and serves a later
+ * A block is executed once. What the last few that passed lead to is kept, and serves a later
  * call only for the same transactions, byte for byte. A check changes nothing that can be seen.
  */
 

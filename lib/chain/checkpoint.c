@@ -2,9 +2,7 @@
  * A checkpoint is a tag, the chain id, the tip's hash, the small parts of the state and a hash of
  * all that. The tables under the root follow, with no checksum, since the root is computed again.
  */
-#include "chain/election.h"
-#include "chain/internal.h"
-#include "chain/leaves.h"
+#include "chain/checkpoint.h"
 
 #define TAG "ledgerkit state 1"
 
@@ -14,14 +12,14 @@ static void put_rows(struct lg_buf *out, const struct lg_rows *rows)
 	lg_put(out, rows->bytes, rows->count * rows->size);
 }
 
-void lg_chain_checkpoint(const struct lg_chain *chain, struct lg_buf *out)
+void lg_checkpoint_put(struct lg_buf *out, const struct lg_state *state,
+		       const struct lg_hash *chain_id, const struct lg_hash *tip_hash)
 {
-	const struct lg_state *state = &chain->state;
 	size_t start = out->len;
 
 	lg_put_text(out, TAG);
-	lg_put_span(out, LG_SPAN_OF(*lg_chain_id(chain)));
-	lg_put_span(out, LG_SPAN_OF(chain->tip.hash));
+	lg_put_span(out, LG_SPAN_OF(*chain_id));
+	lg_put_span(out, LG_SPAN_OF(*tip_hash));
 	lg_put_i64(out, state->totals.supply);
 	lg_put_i64(out, state->totals.unclaimed);
 	lg_put_i64(out, state->totals.fees);
@@ -33,7 +31,6 @@ void lg_chain_checkpoint(const struct lg_chain *chain, struct lg_buf *out)
 		lg_put_u16(out, (uint16_t)validators->count);
 		lg_put(out, validators->keys, validators->count * sizeof *validators->keys);
 	}
-	put_rows(out, &chain->signers.rows);
 	for (size_t i = LG_ROOTED_TABLES; i < LG_TABLES; i++)
 		put_rows(out, &state->tables[i].rows);
 
@@ -76,14 +73,12 @@ static bool read_terms(struct lg_reader *in, struct lg_state *state)
 	return true;
 }
 
-static bool read_unrooted(struct lg_reader *in, struct lg_chain *chain, struct lg_span whole)
+static bool read_unrooted(struct lg_reader *in, struct lg_state *state, struct lg_span whole)
 {
-	struct lg_state *state = &chain->state;
-
 	state->totals.supply = lg_read_i64(in);
 	state->totals.unclaimed = lg_read_i64(in);
 	state->totals.fees = lg_read_i64(in);
-	if (!read_terms(in, state) || !read_rows(in, &chain->signers.rows))
+	if (!read_terms(in, state))
 		return false;
 	for (size_t i = LG_ROOTED_TABLES; i < LG_TABLES; i++)
 		if (!read_rows(in, &state->tables[i].rows))
@@ -116,47 +111,22 @@ static bool read_rooted(struct lg_reader *in, struct lg_state *state)
 	       padding_is_clean(&state->tables[LG_REDIRECTS].rows);
 }
 
-static bool reaches_root(struct lg_chain *chain, const struct lg_header *header)
-{
-	struct lg_state *state = &chain->state;
-
-	state->totals.height = header->height;
-	state->totals.round = lg_genesis_round(&chain->genesis, header->time);
-	state->totals.previous = lg_state_validators_at(state, header->height);
-	state->totals.validators = lg_state_validators_at(state, header->height + 1);
-	lg_leaves_plant(&chain->outcomes.tree, state, chain->verifier.workers);
-
-	struct lg_hash root = lg_tree_root(&chain->outcomes.tree, chain->verifier.workers);
-
-	return lg_hash_equal(&root, &header->state_root);
-}
-
-static bool restore(struct lg_chain *chain, struct lg_span checkpoint, const struct lg_block *tip,
-		    struct lg_error *error)
+bool lg_checkpoint_read(struct lg_span checkpoint, struct lg_state *state,
+			const struct lg_hash *chain_id, const struct lg_block *tip,
+			struct lg_error *error)
 {
 	struct lg_reader in = { .rest = checkpoint };
 
 	if (!read_expected(&in, lg_span_text(TAG)))
 		return lg_fail(error, LG_ECORRUPT, "the checkpoint is of another release");
-	if (!read_expected(&in, LG_SPAN_OF(*lg_chain_id(chain))) ||
+	if (!read_expected(&in, LG_SPAN_OF(*chain_id)) ||
 	    !read_expected(&in, LG_SPAN_OF(tip->hash)))
 		return lg_fail(error, LG_ECORRUPT, "the checkpoint is of another chain or block");
-	if (!read_unrooted(&in, chain, checkpoint) || !read_rooted(&in, &chain->state) ||
-	    !reaches_root(chain, &tip->header))
+	if (!read_unrooted(&in, state, checkpoint) || !read_rooted(&in, state))
 		return lg_fail(error, LG_ECORRUPT, "the checkpoint is damaged");
-	chain->state.elected = lg_elect(&chain->state);
-	lg_local_rules_prune(&chain->rules, &chain->state);
-	lg_chain_set_tip(chain, tip);
+	state->totals.height = tip->header.height;
+	state->totals.round = lg_genesis_round(state->genesis, tip->header.time);
+	state->totals.previous = lg_state_validators_at(state, tip->header.height);
+	state->totals.validators = lg_state_validators_at(state, tip->header.height + 1);
 	return true;
-}
-
-struct lg_chain *lg_chain_restore(const struct lg_chain_options *options, struct lg_span checkpoint,
-				  const struct lg_block *tip, struct lg_error *error)
-{
-	struct lg_chain *chain = lg_chain_new(options, error);
-
-	if (chain == NULL || restore(chain, checkpoint, tip, error))
-		return chain;
-	lg_chain_free(chain);
-	return NULL;
 }

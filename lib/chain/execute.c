@@ -1,3 +1,4 @@
+/* For each kind of transaction, a check in the order of the refusals, and then its effect. */
 #include "chain/execute.h"
 
 static bool holds(const struct lg_draft *draft, enum lg_table_name table, const void *key)

@@ -1,3 +1,4 @@
+/* A follower takes blocks through a chain if it has one, and otherwise checks their links. */
 #include "chain/follower.h"
 
 #include "chain/txroot.h"

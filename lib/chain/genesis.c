@@ -1,3 +1,4 @@
+/* The check of a genesis, and its encoding, whose hash is the chain id. */
 #include "chain/genesis.h"
 
 #include "base/text.h"

@@ -1,7 +1,10 @@
+/* Checks a policy as it is given, and then judges transactions by it. */
 #include "chain/policy.h"
 
-#include "base/map.h"
 #include "base/memory.h"
+#include "chain/state.h"
+
+#define LEGACY_BLOCK_MS 60000
 
 static bool check_grants(const struct lg_policy *policy, struct lg_map *seen,
 			 struct lg_error *error)
@@ -22,11 +25,11 @@ static bool check_grants(const struct lg_policy *policy, struct lg_map *seen,
 	return true;
 }
 
-static bool check_range(const char *name, int64_t amount, int64_t most, struct lg_error *error)
+static bool check_range(const char *name, int64_t amount, int64_t max, struct lg_error *error)
 {
-	return (amount >= 0 && amount <= most) ||
+	return (amount >= 0 && amount <= max) ||
 	       lg_fail(error, LG_ECONFIG, "%s: must be from 0 to %s coins", name,
-		       lg_amount_text(most).text);
+		       lg_amount_text(max).text);
 }
 
 bool lg_policy_check(const struct lg_policy *policy, struct lg_error *error)
@@ -54,4 +57,138 @@ void lg_policy_free(struct lg_policy *policy)
 	free(policy->barred);
 	free(policy->grants);
 	*policy = (struct lg_policy){ 0 };
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return lg_address_compare(a, b);
+}
+
+static int compare_mints(const void *a, const void *b)
+{
+	const struct lg_granted_mint *first = a, *second = b;
+
+	return memcmp(&first->mint.reference, &second->mint.reference, sizeof(struct lg_reference));
+}
+
+/* False for a mint grant at a height that the legacy chain reached, since it is ignored. */
+static bool find_due_time(const struct lg_mint_grant *grant, const struct lg_snapshot *snapshot,
+			  int64_t *due)
+{
+	int64_t number = grant->number;
+
+	if (grant->recipient.type == LG_ADDRESS_ACCOUNT) {
+		*due = number * 1000;
+		return true;
+	}
+	if (snapshot == NULL || number <= snapshot->tip_height)
+		return false;
+	*due = snapshot->tip_time + (number - snapshot->tip_height) * LEGACY_BLOCK_MS;
+	return true;
+}
+
+static void list_mints(struct lg_local_rules *rules, const struct lg_snapshot *snapshot)
+{
+	struct lg_map sums = LG_MAP(struct lg_address, int64_t);
+
+	rules->mints = lg_alloc(rules->policy.grant_count, sizeof *rules->mints);
+	for (size_t i = 0; i < rules->policy.grant_count; i++) {
+		const struct lg_mint_grant *grant = &rules->policy.grants[i];
+		struct lg_granted_mint *next = &rules->mints[rules->mint_count];
+
+		if (!find_due_time(grant, snapshot, &next->due))
+			continue;
+		next->mint =
+			(struct lg_mint){ grant->recipient, grant->amount,
+					  lg_grant_reference(&grant->recipient, grant->number) };
+		rules->mint_count++;
+
+		int64_t *sum = lg_map_put(&sums, &grant->recipient);
+
+		*sum += LG_MIN(grant->amount, INT64_MAX - *sum);
+	}
+	for (size_t i = 0; i < rules->mint_count; i++)
+		rules->mints[i].ceiling =
+			*(int64_t *)lg_map_put(&sums, &rules->mints[i].mint.recipient);
+	qsort(rules->mints, rules->mint_count, sizeof *rules->mints, compare_mints);
+	lg_map_free(&sums);
+}
+
+struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
+					const struct lg_state *state)
+{
+	struct lg_local_rules rules = { .policy = policy != NULL ? *policy
+								 : (struct lg_policy){ 0 } };
+	struct lg_policy *copy = &rules.policy;
+
+	copy->barred = lg_memdup(copy->barred, copy->barred_count * sizeof *copy->barred);
+	copy->grants = lg_memdup(copy->grants, copy->grant_count * sizeof *copy->grants);
+	qsort(copy->barred, copy->barred_count, sizeof *copy->barred, compare_addresses);
+	list_mints(&rules, state->snapshot);
+	lg_local_rules_prune(&rules, state);
+	return rules;
+}
+
+void lg_local_rules_free(struct lg_local_rules *rules)
+{
+	lg_policy_free(&rules->policy);
+	free(rules->mints);
+}
+
+void lg_local_rules_prune(struct lg_local_rules *rules, const struct lg_state *state)
+{
+	const struct lg_table *used = &state->tables[LG_REFERENCES];
+	size_t kept = 0;
+
+	for (size_t i = 0; i < rules->mint_count; i++)
+		if (lg_table_get(used, &rules->mints[i].mint.reference) == NULL)
+			rules->mints[kept++] = rules->mints[i];
+	rules->mint_count = kept;
+}
+
+/* Neither sum overflows: the supply has room for the amount, and includes all that was minted. */
+static bool allows_mint(const struct lg_local_rules *rules, const struct lg_draft *draft,
+			const struct lg_mint *mint, int64_t time)
+{
+	const struct lg_granted_mint *grant =
+		bsearch(&(struct lg_granted_mint){ .mint = *mint }, rules->mints, rules->mint_count,
+			sizeof *grant, compare_mints);
+
+	return grant != NULL && grant->due <= time && grant->mint.amount == mint->amount &&
+	       lg_address_compare(&grant->mint.recipient, &mint->recipient) == 0 &&
+	       draft->totals.supply + mint->amount <= rules->policy.maximum_supply &&
+	       lg_draft_minted(draft, &mint->recipient) + mint->amount <= grant->ceiling;
+}
+
+static bool allows_claim(const struct lg_policy *policy, const struct lg_claim *claim)
+{
+	struct lg_address legacy = lg_claim_address(claim);
+
+	return bsearch(&legacy, policy->barred, policy->barred_count, sizeof legacy,
+		       compare_addresses) == NULL;
+}
+
+static enum lg_rule check_transfer(const struct lg_policy *policy, const struct lg_draft *draft,
+				   const struct lg_transfer *transfer)
+{
+	struct lg_address recipient = lg_draft_resolve(draft, &transfer->recipient);
+
+	if (transfer->fee < policy->minimum_fee)
+		return LG_RULE_POLICY_FEE;
+	if (transfer->amount < policy->minimum_new_account &&
+	    lg_overlay_get(&draft->tables[LG_ACCOUNTS], &recipient) == NULL)
+		return LG_RULE_POLICY_NEW_ACCOUNT;
+	return LG_VALID;
+}
+
+enum lg_rule lg_local_rules_check(const struct lg_local_rules *rules, const struct lg_draft *draft,
+				  const struct lg_tx *tx, int64_t time)
+{
+	if (tx->kind == LG_TX_MINT && !allows_mint(rules, draft, &tx->mint, time))
+		return LG_RULE_POLICY_MINT;
+	if (tx->kind == LG_TX_CLAIM && !allows_claim(&rules->policy, &tx->claim))
+		return LG_RULE_POLICY_CLAIM;
+	if (tx->kind == LG_TX_TRANSFER)
+		return check_transfer(&rules->policy, draft, &tx->transfer);
+	return LG_VALID;
 }

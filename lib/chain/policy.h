@@ -1,7 +1,10 @@
-/* What this node queues, proposes and votes for. It never bears on a certified block. */
+/*
+ * The policy says which valid transactions this node queues, proposes and votes for. It never bears
+ * on a certified block. A program fills in a struct lg_policy and gives it to the chain.
+ */
 #pragma once
 
-#include "wire/amount.h"
+#include "wire/address.h"
 #include "wire/tx.h"
 
 #define LG_POLICY_MAX_FEE LG_COIN
@@ -31,3 +34,34 @@ LG_MUST_USE bool lg_policy_check(const struct lg_policy *policy, struct lg_error
 
 /* Frees the two arrays, for a policy that has them on the heap, and zeroes it. */
 void lg_policy_free(struct lg_policy *policy);
+
+/* For lib/chain alone: a policy in the form in which the chain applies it. */
+
+struct lg_state;
+struct lg_draft;
+
+/* The mint that a mint grant allows. */
+struct lg_granted_mint {
+	struct lg_mint mint;
+	int64_t due;	 /* Unix milliseconds */
+	int64_t ceiling; /* the sum of all its recipient's grants */
+};
+
+struct lg_local_rules {
+	struct lg_policy policy;       /* a copy, with the barred addresses in order */
+	struct lg_granted_mint *mints; /* by reference; only those not yet made */
+	size_t mint_count;
+};
+
+/* `policy` may be NULL. */
+struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
+					const struct lg_state *state);
+void lg_local_rules_free(struct lg_local_rules *rules);
+
+/* Forgets the mints whose references the state has used. */
+void lg_local_rules_prune(struct lg_local_rules *rules, const struct lg_state *state);
+
+/* For a transaction that breaks no consensus rule, judged at `time`. */
+LG_MUST_USE enum lg_rule lg_local_rules_check(const struct lg_local_rules *rules,
+					      const struct lg_draft *draft, const struct lg_tx *tx,
+					      int64_t time);

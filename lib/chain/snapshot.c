@@ -1,3 +1,4 @@
+/* Reads the snapshot file of the legacy chain, and looks up its balances. */
 #include "chain/snapshot.h"
 
 #include <nettle/sha2.h>

@@ -1,4 +1,7 @@
-/* For lib/chain alone: the committed state, and drafts of the state that a block would lead to. */
+/*
+ * The committed state, for lib/chain alone. A block runs on a draft, which leaves the state as it
+ * is. The finished draft becomes a delta, and the state adopts that if the block is committed.
+ */
 #pragma once
 
 #include "chain/chain.h"
@@ -6,13 +9,14 @@
 
 /* Numbers in a row are big-endian, so that a row is also what is hashed and stored. */
 enum lg_table_name {
-	LG_ACCOUNTS,   /* address: balance, nonce */
-	LG_REDIRECTS,  /* claimed legacy address: the account that took it over */
-	LG_REFERENCES, /* the used ones */
-	LG_VOTES,      /* struct lg_cast_vote, of the present round */
-	LG_ROOTED_TABLES,
-	LG_MINTED = LG_ROOTED_TABLES, /* address: the sum of the mints that named it */
-	LG_VOTE_COUNTS,		      /* voter: how many of the votes are its own, in one byte */
+	LG_ACCOUNTS,	  /* address: balance, nonce */
+	LG_REDIRECTS,	  /* claimed legacy address: the account that took it over */
+	LG_REFERENCES,	  /* the used ones */
+	LG_VOTES,	  /* struct lg_cast_vote, of the present round */
+	LG_ROOTED_TABLES, /* the state root covers the tables above, and not those below */
+	LG_SIGNERS = LG_ROOTED_TABLES, /* the keys that lg_chain_has_signed knows */
+	LG_MINTED,		       /* address: the sum of the mints that named it */
+	LG_VOTE_COUNTS,		       /* voter: how many of the votes are its own, in one byte */
 	LG_TABLES,
 };
 
@@ -57,10 +61,15 @@ void lg_state_add_term(struct lg_state *state, int64_t from_height,
 /* `height` is 1 or more. */
 const struct lg_validators *lg_state_validators_at(const struct lg_state *state, int64_t height);
 
+/* Remembers who proposed and signed a committed block. */
+void lg_state_note_signers(struct lg_state *state, const struct lg_block *block);
+/* Sets `elected` from the table of votes. */
+void lg_state_count_votes(struct lg_state *state);
+
 /* Whether a block is owed at `time` even without transactions. */
 bool lg_state_owes_block(const struct lg_state *state, int64_t time);
 
-/* It lasts until its state changes. One that is only read needs no freeing. */
+/* A draft is valid until its state changes. One that is only read need not be freed. */
 struct lg_draft {
 	const struct lg_state *state;
 	struct lg_totals totals;
@@ -95,5 +104,5 @@ struct lg_delta {
 struct lg_delta lg_draft_delta(const struct lg_draft *draft);
 void lg_delta_free(struct lg_delta *delta);
 
-/* Every draft and every other delta of the state is void afterwards. */
+/* No draft of the state, and no other delta, may be used afterwards. */
 void lg_state_adopt(struct lg_state *state, const struct lg_delta *delta);

@@ -1,8 +1,58 @@
-/* Rows of a key and a value, in key order, and changes that lie over them until adopted. */
+/*
+ * The tables of the state. A table is an array of rows in key order. Changes are gathered in an
+ * overlay, which leaves the table as it is, and are then made in one pass as a list of edits.
+ */
 #pragma once
 
-#include "base/map.h"
-#include "chain/rows.h"
+#include "base/bytes.h"
+#include "base/containers.h"
+
+/* Rows of one size */
+
+/* Start one as { .size }. */
+struct lg_rows {
+	size_t size;
+	size_t count, capacity;
+	uint8_t *bytes;
+};
+
+static inline void *lg_row(const struct lg_rows *rows, size_t position)
+{
+	return rows->bytes + position * rows->size;
+}
+
+/* Rows that it adds are not yet written. */
+void lg_rows_resize(struct lg_rows *rows, size_t count);
+void lg_rows_free(struct lg_rows *rows);
+
+/* Edits */
+
+enum lg_edit_kind { LG_EDIT_SET, LG_EDIT_INSERT, LG_EDIT_REMOVE };
+
+struct lg_edit {
+	enum lg_edit_kind kind;
+	size_t position; /* before any edit of its list; an insertion goes ahead of that row */
+};
+
+/* By ascending position, and at one position the insertions first. Start one as LG_EDITS(size). */
+struct lg_edits {
+	struct lg_edit *list;
+	size_t capacity;
+	struct lg_rows rows; /* one for each edit; a removal's row is unused */
+};
+
+#define LG_EDITS(row_size) ((struct lg_edits){ .rows.size = (row_size) })
+
+/* Returns the edit's row for the caller to fill, which stays in place until the next addition. */
+void *lg_edits_add(struct lg_edits *edits, enum lg_edit_kind kind, size_t position);
+/* Empties the list, which can be used again. */
+void lg_edits_free(struct lg_edits *edits);
+
+void lg_rows_edit(struct lg_rows *rows, const struct lg_edits *edits);
+/* The edits that will take back `edits`, which have not been made yet. */
+struct lg_edits lg_rows_inverse(const struct lg_rows *rows, const struct lg_edits *edits);
+
+/* Tables, whose rows are a key and a value */
 
 struct lg_table {
 	size_t key_size;

@@ -1,28 +1,27 @@
 /*
- * A Merkle tree that keeps every node, so that a new root costs one path for each changed leaf.
- * Leaves are placed by position: one that comes or goes changes every node to its right.
+ * The Merkle tree whose root is the state root. It keeps every node, so that a new root costs one
+ * path for each changed leaf. Leaves are placed by position: one that comes or goes changes every
+ * node to its right. `workers` may be NULL.
  */
 #pragma once
 
-#include "base/workers.h"
-#include "chain/rows.h"
-#include "crypto/merkle.h"
+#include "chain/state.h"
 
-/* Start one with lg_tree_reset on zeros. */
-struct lg_tree {
-	struct lg_rows levels[LG_MERKLE_PATH_MAX]; /* of hashes, from the leaves up */
-	/* What the nodes do not reflect yet: these leaves, and all from `moved_from` on. */
-	size_t *changed;
-	size_t changed_count, changed_capacity;
-	size_t moved_from;
-};
+struct lg_tree;
 
-/* Makes it a tree of `count` leaves, and returns their hashes for the caller to write. */
-struct lg_hash *lg_tree_reset(struct lg_tree *tree, size_t count);
+/* Hashes every leaf of the state. */
+struct lg_tree *lg_tree_new(const struct lg_state *state, struct lg_workers *workers);
 void lg_tree_free(struct lg_tree *tree);
 
-/* The edits' rows are leaf hashes. Nothing is hashed until the root is asked for. */
-void lg_tree_edit(struct lg_tree *tree, const struct lg_edits *edits);
+/* What turns the state's leaves into those of the delta. The caller frees it. */
+struct lg_edits lg_tree_edits(const struct lg_state *state, const struct lg_delta *delta);
 
-/* There must be a leaf. `workers` may be NULL. */
+/*
+ * Makes the edits, after taking back those that were tried before. A copy of the tree for each
+ * block would cost as much as the state is large.
+ */
+void lg_tree_try(struct lg_tree *tree, const struct lg_edits *edits);
+/* The state has adopted the delta that was tried last, so its edits stay. */
+void lg_tree_keep(struct lg_tree *tree);
+
 struct lg_hash lg_tree_root(struct lg_tree *tree, struct lg_workers *workers);

@@ -1,3 +1,4 @@
+/* A block's transaction ids and their Merkle tree, hashed several at a time. */
 #include "chain/txroot.h"
 
 #include "base/memory.h"

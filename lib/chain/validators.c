@@ -1,3 +1,4 @@
+/* A list of validators keeps a second order, by key, so that finding one is a binary search. */
 #include "chain/validators.h"
 
 #include "base/memory.h"

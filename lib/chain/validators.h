@@ -1,4 +1,7 @@
-/* An ordered list of validators. It never changes, so any thread may read it. */
+/*
+ * An ordered list of validators, with its quorum and its proposers. A list never changes, so any
+ * thread may read it.
+ */
 #pragma once
 
 #include "wire/block.h"

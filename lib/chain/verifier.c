@@ -1,10 +1,37 @@
+/*
+ * Every check of more than one signature lists them, and hands the list to check_list, the one
+ * place that spreads signatures over the cores.
+ */
 #include "chain/verifier.h"
 
 #include <stdatomic.h>
 
 #include "base/memory.h"
-#include "chain/certificate.h"
 #include "wire/signing.h"
+
+/* A short list is cut finer, so that every core gets a part of it. */
+#define MAX_CHECKS_PER_JOB 16
+#define MIN_JOBS 32
+
+/* One signature: that of an encoded transaction or, if there is a certificate, of an entry. */
+struct check {
+	struct lg_span tx;
+	const struct lg_certificate *certificate;
+	size_t entry;
+	int64_t height;
+	const struct lg_hash *block_hash;
+};
+
+struct list {
+	const struct lg_verifier *verifier;
+	struct check *checks;
+	size_t count, capacity;
+	void (*task)(void *context); /* runs on one of the cores meanwhile; may be NULL */
+	void *task_context;
+
+	size_t checks_per_job;
+	atomic_size_t first_bad; /* `count` while none has failed */
+};
 
 bool lg_verify_tx(const struct lg_verifier *verifier, const struct lg_tx *tx)
 {
@@ -24,24 +51,120 @@ bool lg_verify_tx(const struct lg_verifier *verifier, const struct lg_tx *tx)
 	return lg_sigcache_verify(verifier->cache, &item);
 }
 
-struct tx_jobs {
-	const struct lg_verifier *verifier;
-	const struct lg_tx *txs;
-	bool *verdicts;
-};
-
-static void verify_tx_job(void *context, size_t index)
+static void add_txs(struct list *list, const struct lg_block *block)
 {
-	const struct tx_jobs *jobs = context;
+	struct lg_span txs = block->txs;
 
-	jobs->verdicts[index] = lg_verify_tx(jobs->verifier, &jobs->txs[index]);
+	LG_GROW(list->checks, list->capacity, list->count + block->tx_count);
+	for (size_t i = 0; i < block->tx_count; i++)
+		list->checks[list->count++] = (struct check){ .tx = lg_tx_next(&txs, NULL) };
 }
 
-void lg_verify_txs(const struct lg_verifier *verifier, const struct lg_tx *txs, size_t count,
-		   bool *verdicts)
+static void add_certificate(struct list *list, const struct lg_certificate *certificate,
+			    int64_t height, const struct lg_hash *block_hash)
 {
-	lg_for_each(verifier->workers, count, verify_tx_job,
-		    &(struct tx_jobs){ verifier, txs, verdicts });
+	LG_GROW(list->checks, list->capacity, list->count + certificate->count);
+	for (size_t i = 0; i < certificate->count; i++)
+		list->checks[list->count++] =
+			(struct check){ { 0 }, certificate, i, height, block_hash };
+}
+
+static bool is_well_signed(const struct lg_verifier *verifier, struct check check)
+{
+	if (check.certificate == NULL) {
+		struct lg_tx tx;
+
+		lg_tx_next(&check.tx, &tx);
+		return lg_verify_tx(verifier, &tx);
+	}
+
+	struct lg_ballot precommit = lg_certificate_ballot(check.certificate, check.entry,
+							   check.height, check.block_hash);
+	struct lg_signed item = lg_ballot_signed(&precommit, &verifier->chain_id);
+
+	return lg_sigcache_verify(verifier->cache, &item);
+}
+
+/* Nothing behind a bad signature is checked, so that a forged block costs little. */
+static void check_from(struct list *list, size_t start)
+{
+	for (size_t i = start; i < start + list->checks_per_job && i < list->first_bad; i++) {
+		if (is_well_signed(list->verifier, list->checks[i]))
+			continue;
+
+		size_t known = list->first_bad;
+
+		while (i < known && !atomic_compare_exchange_weak(&list->first_bad, &known, i))
+			;
+	}
+}
+
+/* The task is the first job, since it is the longest. */
+static void run_job(void *context, size_t job)
+{
+	struct list *list = context;
+
+	if (list->task != NULL && job-- == 0)
+		list->task(list->task_context);
+	else
+		check_from(list, job * list->checks_per_job);
+}
+
+/* Returns how many signatures are good before the first bad one, and frees the list. */
+static size_t check_list(struct list *list)
+{
+	list->checks_per_job = LG_MIN(list->count / MIN_JOBS + 1, MAX_CHECKS_PER_JOB);
+	list->first_bad = list->count;
+
+	size_t jobs = (list->count + list->checks_per_job - 1) / list->checks_per_job;
+
+	lg_for_each(list->verifier->workers, jobs + (list->task != NULL), run_job, list);
+	free(list->checks);
+	return list->first_bad;
+}
+
+size_t lg_verify_txs(const struct lg_verifier *verifier, const struct lg_block *block)
+{
+	struct list list = { .verifier = verifier };
+
+	add_txs(&list, block);
+	return check_list(&list);
+}
+
+bool lg_verify_certificate(const struct lg_verifier *verifier,
+			   const struct lg_certificate *certificate, int64_t height,
+			   const struct lg_hash *block_hash)
+{
+	struct list list = { .verifier = verifier };
+
+	add_certificate(&list, certificate, height, block_hash);
+	return check_list(&list) == certificate->count;
+}
+
+void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_block *blocks,
+			  size_t count, void (*task)(void *context), void *context)
+{
+	struct list list = { .verifier = verifier, .task = task, .task_context = context };
+
+	for (size_t i = 0; i < count && verifier->cache != NULL; i++) {
+		const struct lg_block *block = &blocks[i];
+		int64_t height = block->header.height;
+		/* Most last commits are the certificate of the block before, which is listed. */
+		bool listed = i > 0 &&
+			      lg_certificate_equal(&block->last_commit, &blocks[i - 1].certificate);
+
+		add_certificate(&list, &block->certificate, height, &block->hash);
+		if (!listed && height > 1)
+			add_certificate(&list, &block->last_commit, height - 1,
+					&block->header.parent);
+		add_txs(&list, block);
+	}
+	check_list(&list);
+}
+
+void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count)
+{
+	lg_look_ahead_during(verifier, blocks, count, NULL, NULL);
 }
 
 enum lg_rule lg_certificate_check_signers(const struct lg_certificate *certificate,
@@ -60,127 +183,9 @@ enum lg_rule lg_certificate_check_signers(const struct lg_certificate *certifica
 	return LG_VALID;
 }
 
-struct certificate_jobs {
-	const struct lg_verifier *verifier;
-	struct lg_signed precommit; /* every entry signs this message */
-	const struct lg_endorsement *entries;
-	atomic_bool failed;
-};
-
-static void verify_entry_job(void *context, size_t index)
+bool lg_certificate_equal(const struct lg_certificate *a, const struct lg_certificate *b)
 {
-	struct certificate_jobs *jobs = context;
-	struct lg_signed item = { jobs->entries[index].signer, jobs->precommit.message,
-				  jobs->entries[index].signature };
-
-	if (!jobs->failed && !lg_sigcache_verify(jobs->verifier->cache, &item))
-		jobs->failed = true;
-}
-
-bool lg_verify_certificate(const struct lg_verifier *verifier,
-			   const struct lg_certificate *certificate, int64_t height,
-			   const struct lg_hash *block_hash)
-{
-	if (certificate->count == 0)
-		return true;
-
-	struct lg_ballot ballot = lg_certificate_ballot(certificate, 0, height, block_hash);
-	struct certificate_jobs jobs = { .verifier = verifier,
-					 .precommit =
-						 lg_ballot_signed(&ballot, &verifier->chain_id),
-					 .entries = certificate->entries };
-
-	lg_for_each(verifier->workers, certificate->count, verify_entry_job, &jobs);
-	return !jobs.failed;
-}
-
-/* Few enough that the cores finish together, and enough that handing them out costs nothing. */
-#define SLICE_TXS 16
-
-/* A few transactions of a block, or with none its certificates. */
-struct slice {
-	const struct lg_block *block;
-	struct lg_span txs;
-};
-
-struct look_ahead {
-	struct lg_verifier verifier; /* without workers: the slices already keep them busy */
-	const struct lg_block *first;
-	struct slice *slices;
-	size_t count, capacity;
-	atomic_bool failed; /* the rest will never be asked for, so a forger costs us little */
-	void (*task)(void *context);
-	void *task_context;
-};
-
-static bool warm_certificates(const struct look_ahead *ahead, const struct lg_block *block)
-{
-	const struct lg_header *header = &block->header;
-	/* As a rule the last commit is what the block before carries, and that is being checked. */
-	bool repeated = block != ahead->first &&
-			lg_certificate_equal(&block->last_commit, &block[-1].certificate);
-
-	return lg_verify_certificate(&ahead->verifier, &block->certificate, header->height,
-				     &block->hash) &&
-	       (repeated || header->height <= 1 ||
-		lg_verify_certificate(&ahead->verifier, &block->last_commit, header->height - 1,
-				      &header->parent));
-}
-
-static void warm_slice(struct look_ahead *ahead, struct slice slice)
-{
-	struct lg_tx tx;
-
-	if (!ahead->failed && slice.txs.len == 0 && !warm_certificates(ahead, slice.block))
-		ahead->failed = true;
-	while (!ahead->failed && lg_tx_next(&slice.txs, &tx).len > 0)
-		if (!lg_verify_tx(&ahead->verifier, &tx))
-			ahead->failed = true;
-}
-
-/* The task comes first, so that the slices fill in around it. */
-static void run_job(void *context, size_t index)
-{
-	struct look_ahead *ahead = context;
-
-	if (index > 0)
-		warm_slice(ahead, ahead->slices[index - 1]);
-	else if (ahead->task != NULL)
-		ahead->task(ahead->task_context);
-}
-
-/* Takes `count` transactions off the run, or what is left of it. */
-static void add_slice(struct look_ahead *ahead, const struct lg_block *block, struct lg_span *run,
-		      size_t count)
-{
-	struct slice slice = { block, { run->p, 0 } };
-
-	for (size_t i = 0; i < count; i++)
-		slice.txs.len += lg_tx_next(run, NULL).len;
-	LG_GROW(ahead->slices, ahead->capacity, ahead->count + 1);
-	ahead->slices[ahead->count++] = slice;
-}
-
-void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_block *blocks,
-			  size_t count, void (*task)(void *context), void *context)
-{
-	struct look_ahead ahead = { .verifier = { verifier->chain_id, verifier->cache, NULL },
-				    .first = blocks,
-				    .task = task,
-				    .task_context = context };
-
-	for (size_t i = 0; i < count && verifier->cache != NULL; i++) {
-		struct lg_span run = blocks[i].txs;
-
-		add_slice(&ahead, &blocks[i], &run, 0);
-		while (run.len > 0)
-			add_slice(&ahead, &blocks[i], &run, SLICE_TXS);
-	}
-	lg_for_each(verifier->workers, ahead.count + 1, run_job, &ahead);
-	free(ahead.slices);
-}
-
-void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count)
-{
-	lg_look_ahead_during(verifier, blocks, count, NULL, NULL);
+	return a->view == b->view && a->count == b->count &&
+	       (a->count == 0 ||
+		memcmp(a->entries, b->entries, a->count * sizeof *a->entries) == 0);
 }

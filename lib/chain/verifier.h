@@ -13,10 +13,10 @@ struct lg_verifier {
 
 /* A mint has no signature, and passes. */
 LG_MUST_USE bool lg_verify_tx(const struct lg_verifier *verifier, const struct lg_tx *tx);
-/* Writes the verdict on each. */
-void lg_verify_txs(const struct lg_verifier *verifier, const struct lg_tx *txs, size_t count,
-		   bool *verdicts);
+/* How many of the block's transactions are well signed before the first that is not. */
+size_t lg_verify_txs(const struct lg_verifier *verifier, const struct lg_block *block);
 
+bool lg_certificate_equal(const struct lg_certificate *a, const struct lg_certificate *b);
 /* LG_RULE_CERT_QUORUM, LG_RULE_CERT_SIGNER or LG_RULE_CERT_ORDER. Looks at no signature. */
 LG_MUST_USE enum lg_rule lg_certificate_check_signers(const struct lg_certificate *certificate,
 						      const struct lg_validators *validators);
