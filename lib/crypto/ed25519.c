@@ -1,3 +1,4 @@
+/* libsodium's check comes first. Only what it refuses is tried again with the cofactor. */
 #include "crypto/ed25519.h"
 
 #include <sodium.h>

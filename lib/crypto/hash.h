@@ -1,4 +1,4 @@
-/* SHA-512, the ledger's one hash. */
+/* SHA-512, the ledger's one hash: of one input, or of many short ones through a hasher. */
 #pragma once
 
 #include "base/bytes.h"
@@ -20,3 +20,45 @@ static inline bool lg_hash_is_zero(const struct lg_hash *hash)
 {
 	return lg_span_is_zero(LG_SPAN_OF(*hash));
 }
+
+/* A hasher takes several inputs at once where the processor has wide vectors. */
+
+#define LG_HASHER_LANES 8
+#define LG_HASHER_BLOCKS 2
+/* What fits into two blocks beside the padding. */
+#define LG_HASHER_MAX_INPUT 239
+
+enum lg_hash_path { LG_HASH_PORTABLE, LG_HASH_AVX2, LG_HASH_AVX512 };
+
+struct lg_hash_input {
+	uint64_t words[16 * LG_HASHER_BLOCKS]; /* the bytes, padded */
+	size_t len;
+	struct lg_hash *out;
+};
+
+struct lg_hash_queue {
+	size_t count;
+	struct lg_hash_input inputs[LG_HASHER_LANES];
+};
+
+/* Zeroed, it is ready. It owns nothing, and belongs to one thread. */
+struct lg_hasher {
+	struct lg_hash_queue by_blocks[LG_HASHER_BLOCKS];
+};
+
+/* Copies `head` and `tail`, joined. Their hash is in *out once lg_hasher_flush has returned. */
+void lg_hasher_add(struct lg_hasher *hasher, struct lg_span head, struct lg_span tail,
+		   struct lg_hash *out);
+void lg_hasher_flush(struct lg_hasher *hasher);
+
+/* The path in use: the widest that the processor has, within the limit. */
+enum lg_hash_path lg_hash_path(void);
+/* "portable", "AVX2" or "AVX-512". */
+const char *lg_hash_path_name(enum lg_hash_path path);
+/* Keeps to paths no wider than `widest`, for tests and benchmarks. No thread may be hashing. */
+void lg_hash_path_limit(enum lg_hash_path widest);
+
+/* For hash.c alone: hashes the inputs from `first` on, one in each lane, each of `blocks` blocks.
+ */
+typedef void lg_sha512_lanes(const struct lg_hash_queue *queue, size_t first, size_t blocks);
+lg_sha512_lanes lg_sha512_avx2, lg_sha512_avx512;

@@ -1,3 +1,4 @@
+/* Legacy signatures through libsecp256k1, over the message form that wallets sign. */
 #include "crypto/legacy.h"
 
 #include <assert.h>

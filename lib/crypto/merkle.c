@@ -1,3 +1,4 @@
+/* Merkle roots and paths, built one level at a time. */
 #include "crypto/merkle.h"
 
 #include "base/memory.h"

@@ -1,7 +1,7 @@
 /* Merkle trees in the shape of RFC 6962, over SHA-512. For a block's, see chain/txroot.h. */
 #pragma once
 
-#include "crypto/hasher.h"
+#include "crypto/hash.h"
 
 #define LG_MERKLE_LEAF_PREFIX 0
 #define LG_MERKLE_NODE_PREFIX 1

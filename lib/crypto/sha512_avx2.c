@@ -1,4 +1,5 @@
-#include "crypto/sha512_lanes.h"
+/* SHA-512 of four inputs side by side. */
+#include "crypto/hash.h"
 
 #ifdef __x86_64__
 #define LANES 4

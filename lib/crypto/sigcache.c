@@ -1,3 +1,4 @@
+/* A set-associative cache: a digest picks its set, and replaces the oldest entry there. */
 #include "crypto/sigcache.h"
 
 #include <sodium.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/workers.h"
+#include "base/host.h"
 #include "crypto/ed25519.h"
 #include "crypto/legacy.h"
 

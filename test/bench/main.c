@@ -6,7 +6,7 @@
 
 #include "bench.h"
 #include "cli/cli.h"
-#include "crypto/hasher.h"
+#include "crypto/hash.h"
 #include "os/disk.h"
 
 struct settings settings = { .runs = 3, .shrink = 1, .port = 9301 };

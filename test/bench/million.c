@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "crypto/hasher.h"
+#include "crypto/hash.h"
 #include "forge.h"
 #include "index/checkpoint.h"
 #include "os/disk.h"

@@ -2,7 +2,7 @@
 
 #include "chain/txroot.h"
 #include "conf/receipt_file.h"
-#include "crypto/hasher.h"
+#include "crypto/hash.h"
 #include "mempool/pool.h"
 #include "os/workers.h"
 #include "support/certify.h"
