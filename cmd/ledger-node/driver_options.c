@@ -36,9 +36,9 @@ const struct cli_option driver_options[] = {
 };
 
 const struct cli_option orphan_options[] = {
-	DRIVER_OPTION("max-orphans", orphans.most, "orphans that are not protected (100)"),
-	DRIVER_OPTION("max-orphan-bytes", orphans.most_bytes, "the size of those (40000000)"),
-	DRIVER_OPTION("max-protected-bytes", orphans.most_protected_bytes,
+	DRIVER_OPTION("max-orphans", orphans.max, "orphans that are not protected (100)"),
+	DRIVER_OPTION("max-orphan-bytes", orphans.max_bytes, "the size of those (40000000)"),
+	DRIVER_OPTION("max-protected-bytes", orphans.max_protected_bytes,
 		      "the size of the protected ones (10000000)"),
 	DRIVER_OPTION("orphan-expiry-millis", orphans.expiry_ms,
 		      "how long an orphan is kept (1200000)"),

@@ -42,8 +42,8 @@ static uint64_t share_of(const struct lg_driver *driver, const struct lg_contact
 		lg_orphanage_usage_of(driver->reception.orphanage, peer->tag);
 	const struct lg_orphanage_limits *limits = &driver->options->orphans;
 
-	return LG_MAX(100 * (usage.count - usage.protected_count) / limits->most,
-		      100 * (usage.bytes - usage.protected_bytes) / limits->most_bytes);
+	return LG_MAX(100 * (usage.count - usage.protected_count) / limits->max,
+		      100 * (usage.bytes - usage.protected_bytes) / limits->max_bytes);
 }
 
 void lg_packages_announced(struct lg_driver *driver, const struct lg_contact *peer,

@@ -1,6 +1,323 @@
-/* The orphans themselves: how they are found, expired and evicted. */
+/*
+ * Each orphan is tied to each peer that announced it by an announcement, which holds that peer's
+ * request for the parents and its protection. Only unprotected orphans are evicted.
+ */
+#include "mempool/orphanage.h"
+
 #include "base/memory.h"
-#include "mempool/orphanage_state.h"
+#include "base/rng.h"
+
+/* What one peer has in the orphanage. */
+struct announcer {
+	uint64_t peer;
+	struct lg_orphan_usage usage;
+	struct lg_list announcements, requests, work;
+};
+
+/* An orphan, with its places in the tables. */
+struct entry {
+	struct lg_orphan orphan;
+	struct lg_list announcements;
+	struct announcer *worker; /* whose work set it is in, or NULL */
+	size_t unprotected_index;
+	struct lg_list_node by_age, in_work;
+};
+
+struct entry_array {
+	struct entry **entries;
+	size_t count, capacity;
+};
+
+struct lg_orphanage {
+	struct lg_orphanage_limits limits;
+	struct lg_rng rng;
+	struct lg_orphan_usage usage;
+	struct lg_list by_age;
+	struct lg_map by_id;
+	struct lg_map by_sender;	/* an entry_array each, by nonce */
+	struct entry_array unprotected; /* those that no one protects */
+	struct lg_map announcers;
+	struct announcer nobody;
+};
+
+enum request_state { NOT_ASKED, QUEUED, IN_PROGRESS, ENDED };
+
+/* What ties one orphan to one announcer. */
+struct announcement {
+	struct entry *entry;
+	struct announcer *announcer;
+	bool protects;
+	enum request_state request;
+	uint64_t request_ms;
+	struct lg_list_node in_entry, in_announcer, in_requests;
+};
+
+static struct entry *entry_of(const struct lg_orphan *orphan)
+{
+	return LG_CONTAINER_OF(orphan, struct entry, orphan);
+}
+
+static struct announcer *announcer_of(const struct lg_orphanage *orphanage, uint64_t peer)
+{
+	struct announcer **found = lg_map_get(&orphanage->announcers, &peer);
+
+	return found != NULL ? *found : NULL;
+}
+
+static struct announcement *announcement_of(const struct lg_orphan *orphan, uint64_t peer)
+{
+	LG_LIST_FOR_EACH (struct announcement, each, &entry_of(orphan)->announcements, in_entry)
+		if (each->announcer->peer == peer)
+			return each;
+	return NULL;
+}
+
+/* Work sets */
+
+static void assign_work(struct lg_orphanage *orphanage, struct entry *entry)
+{
+	const struct announcement *first =
+		LG_LIST_ITEM(entry->announcements.first, struct announcement, in_entry);
+
+	if (entry->worker != NULL)
+		return;
+	entry->worker = first != NULL ? first->announcer : &orphanage->nobody;
+	lg_list_append(&entry->worker->work, &entry->in_work);
+	orphanage->usage.work++;
+}
+
+static void leave_work_set(struct lg_orphanage *orphanage, struct entry *entry)
+{
+	if (entry->worker == NULL)
+		return;
+	lg_list_remove(&entry->worker->work, &entry->in_work);
+	entry->worker = NULL;
+	orphanage->usage.work--;
+}
+
+const struct lg_orphan *lg_orphanage_take_work(struct lg_orphanage *orphanage, uint64_t peer)
+{
+	const struct announcer *announcer =
+		peer == 0 ? &orphanage->nobody : announcer_of(orphanage, peer);
+
+	if (announcer == NULL || announcer->work.count == 0)
+		return NULL;
+
+	struct entry *entry = LG_CONTAINER_OF(announcer->work.first, struct entry, in_work);
+
+	leave_work_set(orphanage, entry);
+	return &entry->orphan;
+}
+
+/* Protection */
+
+static void list_unprotected(struct lg_orphanage *orphanage, struct entry *entry)
+{
+	struct entry_array *unprotected = &orphanage->unprotected;
+
+	LG_GROW(unprotected->entries, unprotected->capacity, unprotected->count + 1);
+	entry->unprotected_index = unprotected->count;
+	unprotected->entries[unprotected->count++] = entry;
+}
+
+static void unlist_unprotected(struct lg_orphanage *orphanage, struct entry *entry)
+{
+	struct entry *last = orphanage->unprotected.entries[--orphanage->unprotected.count];
+
+	last->unprotected_index = entry->unprotected_index;
+	orphanage->unprotected.entries[entry->unprotected_index] = last;
+}
+
+static void count_protection(struct lg_orphan_usage *usage, size_t size, bool begins)
+{
+	usage->protected_count += begins ? 1 : -(size_t)1;
+	usage->protected_bytes += begins ? size : -size;
+}
+
+bool lg_orphanage_can_protect(const struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			      uint64_t peer, uint64_t tokens)
+{
+	size_t added_to_total = orphan->protectors == 0 ? orphan->size : 0;
+
+	return lg_orphanage_usage_of(orphanage, peer).protected_bytes + orphan->size <= tokens &&
+	       orphanage->usage.protected_bytes + added_to_total <=
+		       orphanage->limits.max_protected_bytes;
+}
+
+bool lg_orphanage_protect(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			  uint64_t peer, uint64_t tokens)
+{
+	struct announcement *announcement = announcement_of(orphan, peer);
+	struct entry *entry = entry_of(orphan);
+
+	if (announcement == NULL || announcement->protects)
+		return announcement != NULL;
+	if ((announcement->request != QUEUED && announcement->request != IN_PROGRESS) ||
+	    !lg_orphanage_can_protect(orphanage, orphan, peer, tokens))
+		return false;
+	announcement->protects = true;
+	count_protection(&announcement->announcer->usage, orphan->size, true);
+	if (entry->orphan.protectors++ == 0) {
+		count_protection(&orphanage->usage, orphan->size, true);
+		unlist_unprotected(orphanage, entry);
+	}
+	return true;
+}
+
+static void end_request(struct lg_orphanage *orphanage, struct announcement *announcement)
+{
+	struct entry *entry = announcement->entry;
+
+	if (announcement->request == QUEUED)
+		lg_list_remove(&announcement->announcer->requests, &announcement->in_requests);
+	announcement->request = ENDED;
+	if (!announcement->protects)
+		return;
+	announcement->protects = false;
+	count_protection(&announcement->announcer->usage, entry->orphan.size, false);
+	if (--entry->orphan.protectors == 0) {
+		count_protection(&orphanage->usage, entry->orphan.size, false);
+		list_unprotected(orphanage, entry);
+	}
+}
+
+/* Requests */
+
+static struct announcement *request_at(struct lg_list_node *node)
+{
+	return LG_LIST_ITEM(node, struct announcement, in_requests);
+}
+
+void lg_orphanage_queue_request(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+				uint64_t peer, uint64_t when_ms)
+{
+	struct announcement *announcement = announcement_of(orphan, peer);
+	struct lg_list_node *before = NULL;
+
+	if (announcement == NULL || announcement->request != NOT_ASKED)
+		return;
+
+	struct lg_list *requests = &announcer_of(orphanage, peer)->requests;
+
+	for (struct lg_list_node *node = requests->last;
+	     node != NULL && request_at(node)->request_ms > when_ms; node = node->previous)
+		before = node;
+	announcement->request = QUEUED;
+	announcement->request_ms = when_ms;
+	lg_list_insert(requests, &announcement->in_requests, before);
+}
+
+uint64_t lg_orphanage_request_ms(const struct lg_orphanage *orphanage, uint64_t peer)
+{
+	const struct announcer *announcer = announcer_of(orphanage, peer);
+
+	return announcer != NULL && announcer->requests.first != NULL
+		       ? request_at(announcer->requests.first)->request_ms
+		       : LG_NEVER;
+}
+
+const struct lg_orphan *lg_orphanage_begin_request(struct lg_orphanage *orphanage, uint64_t peer)
+{
+	struct announcement *first =
+		request_at(lg_list_pop(&announcer_of(orphanage, peer)->requests));
+
+	first->request = IN_PROGRESS;
+	return &first->entry->orphan;
+}
+
+void lg_orphanage_end_request(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			      uint64_t peer)
+{
+	struct announcement *announcement = announcement_of(orphan, peer);
+
+	if (announcement != NULL)
+		end_request(orphanage, announcement);
+}
+
+/* Announcements */
+
+bool lg_orphanage_announce(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			   uint64_t peer)
+{
+	if (orphan->announcers == LG_ORPHAN_MAX_ANNOUNCERS || announcement_of(orphan, peer) != NULL)
+		return false;
+
+	struct announcer **announcer = lg_map_put(&orphanage->announcers, &peer);
+	struct announcement *announcement = LG_NEW(struct announcement);
+
+	if (*announcer == NULL) {
+		*announcer = LG_NEW(struct announcer);
+		(*announcer)->peer = peer;
+	}
+	announcement->entry = entry_of(orphan);
+	announcement->announcer = *announcer;
+	announcement->entry->orphan.announcers++;
+	lg_list_append(&announcement->entry->announcements, &announcement->in_entry);
+	lg_list_append(&(*announcer)->announcements, &announcement->in_announcer);
+	(*announcer)->usage.count++;
+	(*announcer)->usage.bytes += orphan->size;
+	return true;
+}
+
+/* An announcer is freed with its last announcement. */
+static void withdraw(struct lg_orphanage *orphanage, struct announcement *announcement)
+{
+	struct announcer *announcer = announcement->announcer;
+	struct entry *entry = announcement->entry;
+
+	end_request(orphanage, announcement);
+	lg_list_remove(&entry->announcements, &announcement->in_entry);
+	lg_list_remove(&announcer->announcements, &announcement->in_announcer);
+	free(announcement);
+	entry->orphan.announcers--;
+	announcer->usage.count--;
+	announcer->usage.bytes -= entry->orphan.size;
+	if (entry->worker == announcer) {
+		leave_work_set(orphanage, entry);
+		assign_work(orphanage, entry);
+	}
+	if (announcer->announcements.count == 0) {
+		lg_map_remove(&orphanage->announcers, &announcer->peer);
+		free(announcer);
+	}
+}
+
+void lg_orphanage_retract(struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
+			  uint64_t peer)
+{
+	struct announcement *announcement = announcement_of(orphan, peer);
+
+	if (announcement != NULL && orphan->announcers == 1)
+		lg_orphanage_erase(orphanage, orphan);
+	else if (announcement != NULL)
+		withdraw(orphanage, announcement);
+}
+
+void lg_orphanage_peer_left(struct lg_orphanage *orphanage, uint64_t peer)
+{
+	const struct announcer *announcer = announcer_of(orphanage, peer);
+
+	if (announcer == NULL)
+		return;
+	LG_LIST_FOR_EACH (struct announcement, announcement, &announcer->announcements,
+			  in_announcer)
+		withdraw(orphanage, announcement);
+}
+
+struct lg_orphan_usage lg_orphanage_usage_of(const struct lg_orphanage *orphanage, uint64_t peer)
+{
+	const struct announcer *announcer =
+		peer == 0 ? &orphanage->nobody : announcer_of(orphanage, peer);
+	struct lg_orphan_usage usage = { 0 };
+
+	if (announcer != NULL) {
+		usage = announcer->usage;
+		usage.work = announcer->work.count;
+	}
+	return usage;
+}
+
+/* The orphans themselves: how they are found, expired and evicted */
 
 struct lg_orphanage *lg_orphanage_new(const struct lg_orphanage_limits *limits, uint64_t seed)
 {
@@ -8,9 +325,9 @@ struct lg_orphanage *lg_orphanage_new(const struct lg_orphanage_limits *limits, 
 
 	orphanage->limits = *limits;
 	orphanage->rng.state = seed;
-	orphanage->by_id = LG_MAP(struct lg_hash, struct lg_ward *);
-	orphanage->by_sender = LG_MAP(struct lg_key, struct lg_ward_array);
-	orphanage->patrons = LG_MAP(uint64_t, struct lg_patron *);
+	orphanage->by_id = LG_MAP(struct lg_hash, struct entry *);
+	orphanage->by_sender = LG_MAP(struct lg_key, struct entry_array);
+	orphanage->announcers = LG_MAP(uint64_t, struct announcer *);
 	return orphanage;
 }
 
@@ -18,46 +335,29 @@ void lg_orphanage_free(struct lg_orphanage *orphanage)
 {
 	if (orphanage == NULL)
 		return;
-	LG_LIST_FOR_EACH (struct lg_ward, ward, &orphanage->by_age, by_age)
-		lg_orphanage_erase(orphanage, &ward->orphan);
+	LG_LIST_FOR_EACH (struct entry, entry, &orphanage->by_age, by_age)
+		lg_orphanage_erase(orphanage, &entry->orphan);
 	lg_map_free(&orphanage->by_id);
 	lg_map_free(&orphanage->by_sender);
-	lg_map_free(&orphanage->patrons);
-	free(orphanage->exposed.wards);
+	lg_map_free(&orphanage->announcers);
+	free(orphanage->unprotected.entries);
 	free(orphanage);
 }
 
-void lg_ward_expose(struct lg_orphanage *orphanage, struct lg_ward *ward)
+static int64_t nonce_of(const struct entry *entry)
 {
-	struct lg_ward_array *exposed = &orphanage->exposed;
-
-	LG_GROW(exposed->wards, exposed->capacity, exposed->count + 1);
-	ward->exposed_index = exposed->count;
-	exposed->wards[exposed->count++] = ward;
-}
-
-void lg_ward_shelter(struct lg_orphanage *orphanage, struct lg_ward *ward)
-{
-	struct lg_ward *last = orphanage->exposed.wards[--orphanage->exposed.count];
-
-	last->exposed_index = ward->exposed_index;
-	orphanage->exposed.wards[ward->exposed_index] = last;
-}
-
-static int64_t nonce_of(const struct lg_ward *ward)
-{
-	return ward->orphan.tx.transfer.nonce;
+	return entry->orphan.tx.transfer.nonce;
 }
 
 /* How many of the sender's orphans have a lower nonce. */
-static size_t count_below(const struct lg_ward_array *family, int64_t nonce)
+static size_t count_below(const struct entry_array *siblings, int64_t nonce)
 {
-	size_t low = 0, high = family->count;
+	size_t low = 0, high = siblings->count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (nonce_of(family->wards[middle]) < nonce)
+		if (nonce_of(siblings->entries[middle]) < nonce)
 			low = middle + 1;
 		else
 			high = middle;
@@ -65,31 +365,31 @@ static size_t count_below(const struct lg_ward_array *family, int64_t nonce)
 	return low;
 }
 
-static void join_family(struct lg_orphanage *orphanage, struct lg_ward *ward)
+static void add_by_sender(struct lg_orphanage *orphanage, struct entry *entry)
 {
-	struct lg_ward_array *family =
-		lg_map_put(&orphanage->by_sender, &ward->orphan.tx.transfer.sender);
-	size_t place = nonce_of(ward) == INT64_MAX ? family->count
-						   : count_below(family, nonce_of(ward) + 1);
+	struct entry_array *siblings =
+		lg_map_put(&orphanage->by_sender, &entry->orphan.tx.transfer.sender);
+	size_t place = nonce_of(entry) == INT64_MAX ? siblings->count
+						    : count_below(siblings, nonce_of(entry) + 1);
 
-	LG_GROW(family->wards, family->capacity, family->count + 1);
-	memmove(&family->wards[place + 1], &family->wards[place],
-		(family->count++ - place) * sizeof *family->wards);
-	family->wards[place] = ward;
+	LG_GROW(siblings->entries, siblings->capacity, siblings->count + 1);
+	memmove(&siblings->entries[place + 1], &siblings->entries[place],
+		(siblings->count++ - place) * sizeof *siblings->entries);
+	siblings->entries[place] = entry;
 }
 
-static void leave_family(struct lg_orphanage *orphanage, const struct lg_ward *ward)
+static void remove_by_sender(struct lg_orphanage *orphanage, const struct entry *entry)
 {
-	const struct lg_key *sender = &ward->orphan.tx.transfer.sender;
-	struct lg_ward_array *family = lg_map_get(&orphanage->by_sender, sender);
-	size_t place = count_below(family, nonce_of(ward));
+	const struct lg_key *sender = &entry->orphan.tx.transfer.sender;
+	struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
+	size_t place = count_below(siblings, nonce_of(entry));
 
-	while (family->wards[place] != ward)
+	while (siblings->entries[place] != entry)
 		place++;
-	memmove(&family->wards[place], &family->wards[place + 1],
-		(--family->count - place) * sizeof *family->wards);
-	if (family->count == 0) {
-		free(family->wards);
+	memmove(&siblings->entries[place], &siblings->entries[place + 1],
+		(--siblings->count - place) * sizeof *siblings->entries);
+	if (siblings->count == 0) {
+		free(siblings->entries);
 		lg_map_remove(&orphanage->by_sender, sender);
 	}
 }
@@ -102,14 +402,14 @@ const struct lg_orphan *lg_orphanage_add(struct lg_orphanage *orphanage, const s
 				    .id = lg_tx_id(tx),
 				    .size = lg_tx_encode(tx, bytes),
 				    .expires_ms = now_ms + orphanage->limits.expiry_ms };
-	struct lg_ward **slot = lg_map_put(&orphanage->by_id, &orphan.id);
+	struct entry **slot = lg_map_put(&orphanage->by_id, &orphan.id);
 
 	if (*slot == NULL) {
-		*slot = LG_NEW(struct lg_ward);
+		*slot = LG_NEW(struct entry);
 		(*slot)->orphan = orphan;
 		lg_list_append(&orphanage->by_age, &(*slot)->by_age);
-		join_family(orphanage, *slot);
-		lg_ward_expose(orphanage, *slot);
+		add_by_sender(orphanage, *slot);
+		list_unprotected(orphanage, *slot);
 		orphanage->usage.count++;
 		orphanage->usage.bytes += orphan.size;
 	}
@@ -118,39 +418,42 @@ const struct lg_orphan *lg_orphanage_add(struct lg_orphanage *orphanage, const s
 
 void lg_orphanage_erase(struct lg_orphanage *orphanage, const struct lg_orphan *orphan)
 {
-	struct lg_ward *ward = lg_ward_of(orphan);
+	struct entry *entry = entry_of(orphan);
 
-	lg_ward_disown(orphanage, ward);
-	lg_ward_shelter(orphanage, ward);
-	leave_family(orphanage, ward);
-	lg_list_remove(&orphanage->by_age, &ward->by_age);
+	leave_work_set(orphanage, entry);
+	LG_LIST_FOR_EACH (struct announcement, announcement, &entry->announcements, in_entry)
+		withdraw(orphanage, announcement);
+	unlist_unprotected(orphanage, entry);
+	remove_by_sender(orphanage, entry);
+	lg_list_remove(&orphanage->by_age, &entry->by_age);
 	lg_map_remove(&orphanage->by_id, &orphan->id);
 	orphanage->usage.count--;
 	orphanage->usage.bytes -= orphan->size;
-	free(ward);
+	free(entry);
 }
 
 void lg_orphanage_trim(struct lg_orphanage *orphanage, uint64_t now_ms)
 {
-	const struct lg_ward_array *exposed = &orphanage->exposed;
+	const struct entry_array *unprotected = &orphanage->unprotected;
 	const struct lg_orphan_usage *usage = &orphanage->usage;
 
-	LG_LIST_FOR_EACH (struct lg_ward, ward, &orphanage->by_age, by_age) {
-		if (ward->orphan.expires_ms > now_ms)
+	LG_LIST_FOR_EACH (struct entry, entry, &orphanage->by_age, by_age) {
+		if (entry->orphan.expires_ms > now_ms)
 			break;
-		lg_orphanage_erase(orphanage, &ward->orphan);
+		lg_orphanage_erase(orphanage, &entry->orphan);
 	}
-	while (exposed->count > orphanage->limits.most ||
-	       usage->bytes - usage->protected_bytes > orphanage->limits.most_bytes)
+	while (unprotected->count > orphanage->limits.max ||
+	       usage->bytes - usage->protected_bytes > orphanage->limits.max_bytes)
 		lg_orphanage_erase(
 			orphanage,
-			&exposed->wards[lg_rng_below(&orphanage->rng, exposed->count)]->orphan);
+			&unprotected->entries[lg_rng_below(&orphanage->rng, unprotected->count)]
+				 ->orphan);
 }
 
 const struct lg_orphan *lg_orphanage_find(const struct lg_orphanage *orphanage,
 					  const struct lg_hash *id)
 {
-	struct lg_ward **found = lg_map_get(&orphanage->by_id, id);
+	struct entry **found = lg_map_get(&orphanage->by_id, id);
 
 	return found != NULL ? &(*found)->orphan : NULL;
 }
@@ -158,31 +461,32 @@ const struct lg_orphan *lg_orphanage_find(const struct lg_orphanage *orphanage,
 const struct lg_orphan *lg_orphanage_transfer(const struct lg_orphanage *orphanage,
 					      const struct lg_key *sender, int64_t nonce)
 {
-	const struct lg_ward_array *family = lg_map_get(&orphanage->by_sender, sender);
-	size_t place = family != NULL ? count_below(family, nonce) : 0;
+	const struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
+	size_t place = siblings != NULL ? count_below(siblings, nonce) : 0;
 
-	if (family == NULL || place == family->count || nonce_of(family->wards[place]) != nonce)
+	if (siblings == NULL || place == siblings->count ||
+	    nonce_of(siblings->entries[place]) != nonce)
 		return NULL;
-	return &family->wards[place]->orphan;
+	return &siblings->entries[place]->orphan;
 }
 
 const struct lg_orphan *lg_orphanage_next(const struct lg_orphanage *orphanage,
 					  const struct lg_orphan *orphan)
 {
 	struct lg_list_node *node =
-		orphan == NULL ? orphanage->by_age.first : lg_ward_of(orphan)->by_age.next;
+		orphan == NULL ? orphanage->by_age.first : entry_of(orphan)->by_age.next;
 
-	return node != NULL ? &LG_CONTAINER_OF(node, struct lg_ward, by_age)->orphan : NULL;
+	return node != NULL ? &LG_CONTAINER_OF(node, struct entry, by_age)->orphan : NULL;
 }
 
 void lg_orphanage_wake(struct lg_orphanage *orphanage, const struct lg_key *sender, int64_t nonce)
 {
-	const struct lg_ward_array *family = lg_map_get(&orphanage->by_sender, sender);
+	const struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
 
-	for (size_t i = 0; family != NULL && i < family->count; i++) {
-		if (nonce_of(family->wards[i]) > nonce)
+	for (size_t i = 0; siblings != NULL && i < siblings->count; i++) {
+		if (nonce_of(siblings->entries[i]) > nonce)
 			break;
-		lg_ward_assign_work(orphanage, family->wards[i]);
+		assign_work(orphanage, siblings->entries[i]);
 	}
 }
 

@@ -5,14 +5,14 @@
  */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "wire/tx.h"
 
 #define LG_ORPHAN_MAX_ANNOUNCERS 8
 
 struct lg_orphanage_limits {
-	uint64_t most, most_bytes; /* of those that are not protected */
-	uint64_t most_protected_bytes;
+	uint64_t max, max_bytes; /* of those that are not protected */
+	uint64_t max_protected_bytes;
 	uint64_t expiry_ms;
 };
 
@@ -43,7 +43,7 @@ void lg_orphanage_trim(struct lg_orphanage *orphanage, uint64_t now_ms);
 
 const struct lg_orphan *lg_orphanage_find(const struct lg_orphanage *orphanage,
 					  const struct lg_hash *id);
-/* The first to come of those with that sender and nonce. */
+/* The oldest with that sender and nonce. */
 const struct lg_orphan *lg_orphanage_transfer(const struct lg_orphanage *orphanage,
 					      const struct lg_key *sender, int64_t nonce);
 /* Walks them from the oldest, starting and ending with NULL. */
@@ -61,7 +61,7 @@ void lg_orphanage_retract(struct lg_orphanage *orphanage, const struct lg_orphan
 /* Its protections end and its work passes on, but its orphans stay. */
 void lg_orphanage_peer_left(struct lg_orphanage *orphanage, uint64_t peer);
 
-/* Whether a peer with `tokens` in all, each worth a byte, has enough left, and the total room. */
+/* Whether the peer has enough left of its `tokens`, one a byte, and the orphanage has room. */
 bool lg_orphanage_can_protect(const struct lg_orphanage *orphanage, const struct lg_orphan *orphan,
 			      uint64_t peer, uint64_t tokens);
 /*

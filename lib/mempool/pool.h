@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "chain/chain.h"
-#include "wire/status.h"
+#include "wire/message.h"
 
 #define LG_POOL_DEFAULT_CAPACITY 10000
 #define LG_POOL_DEFAULT_DEPTH 1000
@@ -20,7 +20,7 @@ struct lg_pool;
 struct lg_pool_options {
 	size_t capacity;     /* transactions; above 0 */
 	size_t depth;	     /* a nonce must be less than this above its sender's; above 0 */
-	int64_t relay_floor; /* the least fee with which a transfer enters; never affects a vote */
+	int64_t relay_floor; /* the lowest fee with which a transfer enters; never affects a vote */
 };
 
 #define LG_POOL_DEFAULTS                                                                           \
@@ -36,6 +36,7 @@ struct lg_pool_entry {
 	struct lg_tx tx;
 	struct lg_hash id;
 	uint64_t number; /* rises with each admission, from 1; a replacement gets a new one */
+	uint64_t place;	 /* its order for proposing, which a replacement takes over */
 	uint64_t origin; /* whatever the caller gave at admission */
 	bool ready;	 /* false for a transfer behind a gap in its sender's nonces */
 };
@@ -78,7 +79,7 @@ int64_t lg_mean_fee(const struct lg_tx *txs, size_t count);
 struct lg_admission lg_pool_submit_package(struct lg_pool *pool, const struct lg_tx *txs,
 					   size_t count, uint64_t origin, int64_t clock);
 
-/* The least fee with which a ready transfer enters now. It rises when the pool is full. */
+/* The lowest fee with which a ready transfer enters now. It rises when the pool is full. */
 int64_t lg_pool_relay_floor(const struct lg_pool *pool);
 
 /* Call it after each lg_chain_commit. Its work follows the block's size, not the pool's. */
@@ -143,7 +144,7 @@ uint64_t lg_pool_last_number(const struct lg_pool *pool);
 
 /* Writes the oldest entries that a block could take now, in its order. Returns how many. */
 size_t lg_pool_oldest(struct lg_pool *pool, int64_t clock, const struct lg_pool_entry **entries,
-		      size_t most);
+		      size_t max);
 
 /* Whether lg_pool_propose would give a block. Cheap enough to ask after every admission. */
 bool lg_pool_has_work(struct lg_pool *pool, int64_t clock);

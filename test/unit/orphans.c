@@ -101,7 +101,7 @@ TEST(past_100_they_are_evicted_at_random_and_after_20_minutes_they_expire)
 
 TEST(bytes_are_limited_in_all_and_counted_for_each_announcer)
 {
-	scene->node.setup.options.orphans.most_bytes = 1000;
+	scene->node.setup.options.orphans.max_bytes = 1000;
 	start_at(1);
 
 	struct actor *first = peer(UPSTREAM), *second = peer(UPSTREAM);
@@ -125,7 +125,7 @@ TEST(tokens_limit_each_peer_and_a_total_limits_them_all)
 
 	options->inbound_tokens = 500;
 	options->outbound_tokens = 1000;
-	options->orphans.most_protected_bytes = 1600;
+	options->orphans.max_protected_bytes = 1600;
 	start_at(1);
 
 	struct actor *senders[] = { peer(OURS), dialled_peer(OURS), dialled_peer(OURS) };
@@ -212,7 +212,7 @@ TEST(an_orphan_has_eight_announcers_and_is_protected_until_the_last_lets_go)
 
 TEST(a_protected_orphan_escapes_eviction_but_not_expiry)
 {
-	scene->node.setup.options.orphans.most = 2;
+	scene->node.setup.options.orphans.max = 2;
 	scene->node.setup.options.orphans.expiry_ms = 1000;
 	start_at(1);
 	struct actor *protector = peer(OURS), *flooder = peer(UPSTREAM);

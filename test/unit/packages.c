@@ -260,7 +260,7 @@ TEST(a_forged_member_is_charged)
 
 TEST(a_peer_that_uses_much_of_the_orphanage_is_asked_late_and_then_not_at_all)
 {
-	scene->node.setup.options.orphans.most = 8;
+	scene->node.setup.options.orphans.max = 8;
 	sign_transfers(40);
 	start_at(1);
 
@@ -403,7 +403,7 @@ TEST(an_orphan_that_cannot_be_protected_is_asked_about_late_and_is_protected_the
 TEST(before_members_are_asked_for_it_is_protected_or_else_downloaded_again)
 {
 	sign_transfers(ORPHAN + 1);
-	scene->node.setup.options.orphans.most_protected_bytes = 200;
+	scene->node.setup.options.orphans.max_protected_bytes = 200;
 	for (size_t has_room = 0; has_room < 2; has_room++) {
 		start_at(1);
 		struct actor *occupant = peer(OURS), *actor = peer(OURS);

@@ -2,7 +2,7 @@
 #include <sodium.h>
 
 #include "base/text.h"
-#include "mempool/state.h"
+#include "mempool/pool.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
 
@@ -45,9 +45,9 @@ static void propose(struct lg_pool *pool, const json_t *step, struct lg_buf *byt
 }
 
 /* Whether a quorum of the heartbeats that the pool has kept is recent. */
-static bool is_alive(const struct lg_pool *pool, int64_t clock)
+static bool is_alive(const struct lg_chain *chain, const struct lg_pool *pool, int64_t clock)
 {
-	const struct lg_validators *validators = lg_chain_tip(pool->chain)->validators;
+	const struct lg_validators *validators = lg_chain_tip(chain)->validators;
 	size_t recent = 0;
 
 	for (size_t i = 0; i < validators->count; i++) {
@@ -58,15 +58,32 @@ static bool is_alive(const struct lg_pool *pool, int64_t clock)
 	return recent >= lg_validators_quorum(validators);
 }
 
-static void take_heartbeat(struct lg_pool *pool, const json_t *step, struct lg_span bytes,
-			   int64_t clock)
+static void take_heartbeat(const struct lg_chain *chain, struct lg_pool *pool, const json_t *step,
+			   struct lg_span bytes, int64_t clock)
 {
 	struct lg_heartbeat heartbeat;
 
 	assert_int_equal(lg_heartbeat_decode(bytes, &heartbeat), LG_VALID);
 	assert_int_equal(lg_pool_take_heartbeat(pool, &heartbeat),
 			 json_is_true(json_object_get(step, "accepted")));
-	assert_int_equal(is_alive(pool, clock), json_is_true(json_object_get(step, "alive")));
+	assert_int_equal(is_alive(chain, pool, clock),
+			 json_is_true(json_object_get(step, "alive")));
+}
+
+/* The names are in the order of the entries' places. */
+static void assert_waiting(const struct lg_pool *pool, const json_t *names)
+{
+	const struct lg_pool_entry *each, *other;
+
+	for (uint64_t number = 0; (each = lg_pool_after(pool, number)) != NULL;
+	     number = each->number) {
+		size_t ahead = 0;
+
+		for (uint64_t n = 0; (other = lg_pool_after(pool, n)) != NULL; n = other->number)
+			ahead += other->place < each->place;
+		assert_next(names, ahead, &each->id);
+	}
+	assert_int_equal(lg_pool_count(pool), json_array_size(names));
 }
 
 static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t *step)
@@ -75,7 +92,6 @@ static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t 
 	int64_t clock = vector_int(step, "clock");
 	struct lg_buf bytes = { 0 };
 	struct lg_block block;
-	size_t count = 0;
 
 	if (json_object_get(step, "submit") != NULL) {
 		bytes = vector_bytes(step, "submit");
@@ -84,7 +100,7 @@ static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t 
 		propose(pool, step, &bytes, clock);
 	} else if (json_object_get(step, "heartbeat") != NULL) {
 		bytes = vector_bytes(step, "heartbeat");
-		take_heartbeat(pool, step, lg_buf_span(&bytes), clock);
+		take_heartbeat(chain, pool, step, lg_buf_span(&bytes), clock);
 	} else if (json_object_get(step, "commit") != NULL) {
 		bytes = vector_bytes(step, "commit");
 		assert_int_equal(lg_block_decode(lg_buf_span(&bytes), &block), LG_VALID);
@@ -93,9 +109,7 @@ static void run_step(struct lg_chain *chain, struct lg_pool *pool, const json_t 
 	}
 	lg_buf_free(&bytes);
 	assert_int_equal(lg_pool_has_work(pool, clock), json_is_true(json_object_get(step, "due")));
-	LG_LIST_FOR_EACH (struct lg_waiting, each, &pool->list, in_list)
-		assert_next(waiting, count++, &each->entry.id);
-	assert_int_equal(count, json_array_size(waiting));
+	assert_waiting(pool, waiting);
 }
 
 TEST(every_scenario_plays_out_step_by_step)

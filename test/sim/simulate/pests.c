@@ -121,7 +121,7 @@ void pests_init(struct run *run)
 		pest->puppet.heard = heard;
 		/* Small limits, so that a short flood reaches them. */
 		if (pest->kind >= PEST_ORPHAN_FLOODER) {
-			pest->victim->node.setup.options.orphans.most = 8;
+			pest->victim->node.setup.options.orphans.max = 8;
 			pest->victim->node.setup.options.inbound_tokens = 2000;
 		}
 		if (pest->kind != PEST_NONE)

@@ -124,8 +124,8 @@ static void check_bounds(struct run *run, const struct seat *seat,
 	if (counts.queued_items > options->max_queued_inbound ||
 	    counts.queued_bytes > options->max_queued_bytes ||
 	    report->early_messages > LG_EARLY_MAX_ITEMS ||
-	    orphans->count - orphans->protected_count > options->orphans.most ||
-	    orphans->protected_bytes > options->orphans.most_protected_bytes)
+	    orphans->count - orphans->protected_count > options->orphans.max ||
+	    orphans->protected_bytes > options->orphans.max_protected_bytes)
 		fail(run, "S7: %s holds more than its limits allow", seat->node.party.name);
 }
 
