@@ -1,11 +1,41 @@
+/* Finds the blocks in one input, and goes on past damage where that needs no waiting. */
 #include "line.h"
 
-/* So that a pipe that floods with other frames leaves the rest their turn. */
+#include <stdarg.h>
+
+#include "cli/cli.h"
+#include "os/clock.h"
+
+/* After this many frames without a block, a pipe gives way to the other lines. */
 #define FRAMES_PER_TURN 256
+/* The first message of a kind is said at once, and its repeats at most this often. */
+#define QUIET_MS 60000
+
+void say_folded(struct lg_fold *fold, const char *format, ...)
+{
+	char text[400];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof text, format, arguments);
+	va_end(arguments);
+	if (lg_fold_add(fold, text, lg_clock_ms()))
+		say_held(fold);
+}
+
+void say_held(struct lg_fold *fold)
+{
+	uint64_t held = lg_fold_take(fold, lg_clock_ms() + QUIET_MS);
+
+	if (held == 1)
+		cli_say("%s", fold->last);
+	else if (held > 1)
+		cli_say("%s, after %" PRIu64 " more of that kind", fold->last, held - 1);
+}
 
 void line_refuse(struct line *line, const struct lg_error *error)
 {
-	folding_add(&line->refusals, "%s: refused: %s", line->name, error->text);
+	say_folded(&line->refusals, "%s: refused: %s", line->name, error->text);
 }
 
 static bool is_ledger_frame(const struct lg_frame *frame)
@@ -40,7 +70,7 @@ static void take_frame(struct line *line, const struct lg_input_item *item)
 /* Looking for the end of damage may wait, so only a file goes on after it. */
 static void take_failure(struct line *line, const struct lg_error *error)
 {
-	folding_add(&line->refusals, "%s", error->text);
+	say_folded(&line->refusals, "%s", error->text);
 	if (lg_input_is_file(line->input) && error->code != LG_EIO) {
 		lg_input_resync(line->input, is_ledger_frame);
 	} else {
@@ -83,7 +113,7 @@ static void set_aside(struct line *line)
 	line->block_count--;
 }
 
-static void disbelieve(struct line *line)
+static void refuse_far_block(struct line *line)
 {
 	struct lg_error error;
 
@@ -106,7 +136,7 @@ static const struct lg_block *find_head(struct line *line, int64_t horizon)
 				return &line->far;
 			if (block == NULL && line->input != NULL)
 				return NULL;
-			disbelieve(line);
+			refuse_far_block(line);
 		}
 		if (block == NULL || block->header.height <= horizon)
 			return block;
@@ -135,4 +165,7 @@ void line_free(struct line *line)
 {
 	lg_input_free(line->input);
 	lg_buf_free(&line->far_bytes);
+	lg_fold_free(&line->refusals);
+	for (size_t kind = 0; kind < LG_ARBITER_REPORT_KINDS; kind++)
+		lg_fold_free(&line->reports[kind]);
 }

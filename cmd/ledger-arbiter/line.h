@@ -1,8 +1,8 @@
-/* One input of blocks, which is read without ever waiting. */
+/* One input of blocks, which is read without ever waiting, and the count of its faults. */
 #pragma once
 
 #include "arbiter/arbiter.h"
-#include "folding.h"
+#include "base/host.h"
 #include "os/input.h"
 #include "wire/packet.h"
 
@@ -20,7 +20,7 @@ struct line {
 	struct lg_block far;
 
 	uint64_t delivered, first;
-	struct folding refusals, reports[LG_ARBITER_REPORT_KINDS];
+	struct lg_fold refusals, reports[LG_ARBITER_REPORT_KINDS];
 };
 
 /* Sets `head`, and is false if there is none for now. One above `horizon` waits for its child. */
@@ -28,3 +28,8 @@ bool line_look(struct line *line, int64_t horizon);
 void line_pop(struct line *line);
 void line_refuse(struct line *line, const struct lg_error *error);
 void line_free(struct line *line);
+
+/* Says a message on standard error, or holds it if one of its kind was said in the last minute. */
+void say_folded(struct lg_fold *fold, const char *format, ...) LG_PRINTF(2);
+/* Says the last message that is held, with the number of those before it. */
+void say_held(struct lg_fold *fold);

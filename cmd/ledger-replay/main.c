@@ -1,24 +1,21 @@
-#include "cli/cli.h"
+/* ledger-replay: chooses a mode by its option, and refuses the options of the others. */
 #include "cli/peer.h"
-#include "consensus.h"
-#include "offline.h"
-#include "peer.h"
-#include "receipt.h"
+#include "replay.h"
 
-bool replay_json;
+static bool json;
 
 static const struct cli_option common_options[] = {
 	CLI_GENESIS_OPTION("the chain whose rules apply", 0),
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
 	CLI_TRUSTED_OPTION("refuse a chain that has another block at this height", 0),
-	{ "json", &cli_flag, &replay_json, .help = "print JSON Lines" },
+	{ "json", &cli_flag, &json, .help = "print JSON Lines" },
 	{ 0 },
 };
 
 struct mode {
 	const char *option; /* that chooses it */
 	const struct cli_option *options;
-	int (*run)(struct cli_words paths);
+	int (*run)(struct cli_words paths, bool json);
 };
 
 /* The last is the default. */
@@ -48,7 +45,7 @@ static int run(struct cli_words paths)
 	for (size_t i = 0; i < LG_COUNT(modes); i++)
 		if (&modes[i] != chosen)
 			refuse_options(&modes[i], chosen);
-	return chosen->run(paths);
+	return chosen->run(paths, json);
 }
 
 static const struct cli_command program = {

@@ -1,20 +1,30 @@
-#include "offline.h"
-
+/*
+ * ledger-replay by default: takes a chain's blocks in order, each perhaps more than once, verifies
+ * them on all cores, and perhaps stores them in a data directory. A refusal names the file, byte,
+ * height and rule, and the blocks before it stand.
+ */
 #include <poll.h>
 #include <signal.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
+#include "base/text.h"
+#include "chain/txroot.h"
+#include "gateway/options.h"
 #include "index/checkpoint.h"
 #include "os/clock.h"
 #include "os/disk.h"
+#include "os/input.h"
 #include "os/signals.h"
 #include "os/workers.h"
-#include "summary.h"
+#include "replay.h"
+#include "store/backlog.h"
+#include "store/ledger.h"
 #include "wire/packet.h"
 
 /* How long blocks from a live input may stay unsynced while it is silent. */
 #define SYNC_DELAY_MS 250
+/* Without a log to look into, a repeat is compared with one of this many blocks. */
+#define RECENT_HASHES 4096
 
 static const char *into;
 static int64_t validators_height;
@@ -27,7 +37,18 @@ const struct cli_option replay_offline_options[] = {
 	{ 0 },
 };
 
-static struct importer importer;
+static struct {
+	struct lg_chain *chain;
+	struct lg_ledger *ledger; /* of that chain; NULL to store nothing */
+	uint64_t blocks, transactions, repeats;
+
+	struct lg_backlog backlog;
+	const char *input_name; /* of the blocks in the backlog */
+	struct lg_buf storage;
+	struct lg_hash recent[RECENT_HASHES];
+} importer;
+
+static bool as_json;
 static int64_t last_wanted;
 static int signal_fd = -1;
 
@@ -35,6 +56,214 @@ static int64_t tip_height(void)
 {
 	return lg_chain_tip(importer.chain)->height;
 }
+
+/* Taking blocks */
+
+static bool fits_trusted(const struct lg_block *block, struct lg_error *error)
+{
+	return cli_shared.trusted.height == 0 ||
+	       !lg_contradicts(&cli_shared.trusted, block->header.height, &block->hash) ||
+	       lg_fail(error, LG_EINVALID, "block %s is not the trusted one", LG_HEX(block->hash));
+}
+
+/* Gives zeros for a block that is too far back to be remembered. */
+static bool find_hash(int64_t height, struct lg_hash *hash, struct lg_error *error)
+{
+	struct lg_block block = { 0 };
+
+	if (importer.ledger != NULL) {
+		if (!lg_ledger_load(importer.ledger, height, &importer.storage, &block, error))
+			return false;
+	} else if (tip_height() - height < RECENT_HASHES) {
+		block.hash = importer.recent[height % RECENT_HASHES];
+	}
+	*hash = block.hash;
+	return true;
+}
+
+static bool take_repeat(const struct lg_block *block, struct lg_error *error)
+{
+	bool certified = lg_chain_is_certified(importer.chain, block);
+	struct lg_hash taken;
+
+	if (!find_hash(block->header.height, &taken, error))
+		return false;
+	if (lg_hash_is_zero(&taken) ? !certified : !lg_hash_equal(&taken, &block->hash))
+		return lg_fail(error, LG_EINVALID,
+			       "%s: the chain has another block at this height%s",
+			       lg_rule_name(LG_RULE_BLOCK_HEIGHT),
+			       certified ? ", and a quorum signed both: this is a fork" : "");
+	if (!lg_block_tx_root_holds(block))
+		return lg_rule_holds(LG_RULE_BLOCK_TX_ROOT, error);
+	if (!certified)
+		return lg_rule_holds(LG_RULE_CERT_SIGNATURE, error);
+	importer.repeats++;
+	return true;
+}
+
+static bool take_next(const struct lg_block *block, struct lg_error *error)
+{
+	enum lg_rule rule = LG_VALID;
+
+	if (!fits_trusted(block, error))
+		return false;
+	if (importer.ledger == NULL)
+		rule = lg_chain_commit(importer.chain, block);
+	else if (!lg_ledger_commit(importer.ledger, block, &rule, error))
+		return false;
+	if (!lg_rule_holds(rule, error)) {
+		if (rule == LG_RULE_BLOCK_HEIGHT)
+			lg_error_set(error, LG_EINVALID, "%s; block %" PRId64 " must come first",
+				     error->text, tip_height() + 1);
+		if (rule == LG_RULE_BLOCK_PARENT && block->header.height == 1)
+			lg_error_set(error, LG_EINVALID, "%s; is the genesis that of this chain?",
+				     error->text);
+		return false;
+	}
+	importer.recent[block->header.height % RECENT_HASHES] = block->hash;
+	importer.blocks++;
+	importer.transactions += block->tx_count;
+	return true;
+}
+
+static bool is_repeat(const struct lg_block *block)
+{
+	return block->header.height >= 1 && block->header.height <= tip_height();
+}
+
+static bool take(void *context, const struct lg_block *block, uint64_t offset,
+		 struct lg_error *error)
+{
+	(void)context;
+
+	if ((is_repeat(block) ? take_repeat : take_next)(block, error))
+		return true;
+	if (error->code == LG_EINVALID)
+		lg_error_locate(error, "%s: byte %" PRIu64 ": height %" PRId64, importer.input_name,
+				offset, block->header.height);
+	return false;
+}
+
+/* Fails if the blocks that the ledger already holds contradict the trusted one. */
+static bool begin_import(struct lg_error *error)
+{
+	int64_t height = cli_shared.trusted.height;
+	struct lg_block block;
+
+	importer.backlog =
+		(struct lg_backlog){ lg_chain_verifier(importer.chain), take, .context = NULL };
+	if (height == 0 || height > tip_height())
+		return true;
+	return (lg_ledger_load(importer.ledger, height, &importer.storage, &block, error) &&
+		fits_trusted(&block, error)) ||
+	       lg_fail_in(error, "%s: height %" PRId64, lg_ledger_directory(importer.ledger)->path,
+			  height);
+}
+
+/* Commits what is queued. Call it before moving on to another input. */
+static bool drain(struct lg_error *error)
+{
+	return lg_backlog_drain(&importer.backlog, error);
+}
+
+/* Queues a block of the input's last item. An error may be about a block that was queued before. */
+static bool add_block(const struct lg_input *input, const struct lg_block *block,
+		      struct lg_error *error)
+{
+	importer.input_name = lg_input_name(input);
+	/* A repeat stays out of the backlog, which would check its transactions' signatures. */
+	if (is_repeat(block))
+		return drain(error) && take(NULL, block, lg_input_offset(input), error);
+	return lg_backlog_add(&importer.backlog, block, lg_input_offset(input), error);
+}
+
+/* The summary */
+
+static void put_validators(struct lg_json *json, const struct lg_validators *validators)
+{
+	lg_json_array(json, "validators");
+	for (size_t i = 0; i < validators->count; i++)
+		lg_json_hex(json, NULL, LG_SPAN_OF(validators->keys[i]));
+	lg_json_array_end(json);
+}
+
+static struct lg_json begin_object(const struct lg_chain *chain, int64_t height)
+{
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_hex(&json, "chainId", LG_SPAN_OF(*lg_chain_id(chain)));
+	lg_json_int(&json, "height", height);
+	return json;
+}
+
+static void end_object(struct lg_json *json)
+{
+	lg_json_object_end(json);
+	lg_json_newline(json);
+	cli_commit();
+}
+
+/* `complete` is false if the replay was stopped by bad input or a signal. */
+static void print_json(bool complete)
+{
+	const struct lg_tip *tip = lg_chain_tip(importer.chain);
+	struct lg_json json = begin_object(importer.chain, tip->height);
+
+	lg_json_hex(&json, "tipHash", LG_SPAN_OF(tip->hash));
+	lg_json_hex(&json, "stateRoot", LG_SPAN_OF(tip->state_root));
+	lg_json_int(&json, "time", tip->time);
+	lg_json_int(&json, "round", tip->round);
+	lg_json_string(&json, "supply", lg_amount_text(tip->supply).text);
+	lg_json_string(&json, "unclaimed", lg_amount_text(tip->unclaimed).text);
+	lg_json_string(&json, "unpaidFees", lg_amount_text(tip->fees).text);
+	lg_json_uint(&json, "accounts", tip->account_count);
+	put_validators(&json, tip->validators);
+	lg_json_uint(&json, "blocks", importer.blocks);
+	lg_json_uint(&json, "transactions", importer.transactions);
+	lg_json_uint(&json, "repeats", importer.repeats);
+	lg_json_bool(&json, "complete", complete);
+	end_object(&json);
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void print_text(void)
+{
+	const struct lg_tip *tip = lg_chain_tip(importer.chain);
+
+	cli_print("verified    %" PRIu64 " block%s with %" PRIu64 " transaction%s", importer.blocks,
+		  plural(importer.blocks), importer.transactions, plural(importer.transactions));
+	if (importer.repeats > 0)
+		cli_print(", and passed over %" PRIu64 " repeat%s", importer.repeats,
+			  plural(importer.repeats));
+	cli_print("\nheight      %" PRId64 "\n", tip->height);
+	cli_print("tip         %s\n", LG_HEX(tip->hash));
+	cli_print("state root  %s\n", LG_HEX(tip->state_root));
+	cli_print("supply      %s\n", lg_amount_text(tip->supply).text);
+	cli_print("accounts    %zu\n", tip->account_count);
+	cli_print("validators  %zu\n", tip->validators->count);
+}
+
+static void print_validators(const struct lg_chain *chain, int64_t height)
+{
+	const struct lg_validators *validators = lg_chain_validators_at(chain, height);
+
+	if (as_json) {
+		struct lg_json json = begin_object(chain, height);
+
+		put_validators(&json, validators);
+		end_object(&json);
+		return;
+	}
+	for (size_t i = 0; i < validators->count; i++)
+		cli_print("%s\n", LG_HEX(validators->keys[i]));
+}
+
+/* Reading the input */
 
 static bool take_frame(const struct lg_input *input, const struct lg_frame *frame,
 		       struct lg_error *error)
@@ -57,9 +286,9 @@ static bool take_frame(const struct lg_input *input, const struct lg_frame *fram
 		count = 1;
 	}
 	for (size_t i = 0; i < count && tip_height() < last_wanted; i++) {
-		if (!importer_add(&importer, input, &blocks[i], error))
+		if (!add_block(input, &blocks[i], error))
 			return false;
-		if (blocks[i].header.height >= last_wanted && !importer_drain(&importer, error))
+		if (blocks[i].header.height >= last_wanted && !drain(error))
 			return false;
 	}
 	return true;
@@ -71,7 +300,7 @@ static bool await_input(const struct lg_input *input, struct lg_error *error)
 	struct pollfd fds[] = { { lg_input_fd(input), POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
 	int timeout_ms = -1;
 
-	if (!importer_drain(&importer, error))
+	if (!drain(error))
 		return false;
 	if (importer.ledger != NULL && lg_ledger_durable_height(importer.ledger) < tip_height()) {
 		if (lg_clock_ms() < sync_at_ms)
@@ -109,13 +338,13 @@ static bool replay_input(struct lg_input *input, struct lg_error *error)
 		else
 			cli_progress("blocks", importer.blocks, 0);
 	}
-	/* What came before a bad frame stands, and a fault in that comes first. */
-	return importer_drain(&importer, error) && going;
+	/* Blocks before a bad frame are still committed, and an error in them is reported first. */
+	return drain(error) && going;
 }
 
 static bool replay_inputs(struct lg_input *first, struct cli_words paths, struct lg_error *error)
 {
-	bool going = importer_begin(&importer, error) && replay_input(first, error);
+	bool going = begin_import(error) && replay_input(first, error);
 
 	for (size_t i = 1; i < paths.count && going && wants_more(); i++) {
 		struct lg_input *input = lg_input_open(paths.items[i], error);
@@ -173,15 +402,15 @@ static void print_result(bool complete)
 {
 	if (validators_height > 0) {
 		if (complete)
-			summary_print_validators(importer.chain, validators_height, replay_json);
-	} else if (replay_json) {
-		summary_print_json(&importer, complete);
+			print_validators(importer.chain, validators_height);
+	} else if (as_json) {
+		print_json(complete);
 	} else {
-		summary_print_text(&importer);
+		print_text();
 	}
-	if (complete && tip_height() < importer.trusted.height)
+	if (complete && tip_height() < cli_shared.trusted.height)
 		cli_warn("the replay did not reach the trusted block, of height %" PRId64,
-			 importer.trusted.height);
+			 cli_shared.trusted.height);
 	cli_flush();
 }
 
@@ -224,8 +453,9 @@ static void check_options(void)
 	last_wanted = validators_height > 0 ? validators_height - 1 : cli_shared.heights.last;
 }
 
-int replay_offline(struct cli_words paths)
+int replay_offline(struct cli_words paths, bool json)
 {
+	as_json = json;
 	check_options();
 	paths = cli_input_paths(paths);
 
@@ -235,7 +465,6 @@ int replay_offline(struct cli_words paths)
 
 	options.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
 	options.workers = lg_workers_new(0);
-	importer.trusted = cli_shared.trusted;
 
 	int status = open_chain(&options, &error) ? replay(first, paths) : cli_fail(&error);
 
@@ -243,7 +472,8 @@ int replay_offline(struct cli_words paths)
 		lg_ledger_close(importer.ledger);
 	else
 		lg_chain_free(importer.chain);
-	importer_free(&importer);
+	lg_backlog_free(&importer.backlog);
+	lg_buf_free(&importer.storage);
 	lg_workers_free(options.workers);
 	lg_sigcache_free(options.cache);
 	lg_input_free(first);

@@ -1,29 +1,268 @@
-#include "peer.h"
-
+/*
+ * ledger-replay --peer: sends frames to a live node in their order, at the pace of a capture's
+ * marks, and ends once the node has confirmed them all.
+ */
 #include <fcntl.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
+#include "chain/verifier.h"
 #include "cli/peer.h"
-#include "peer_script.h"
+#include "os/input.h"
+#include "replay.h"
+#include "wire/packet.h"
+#include "wire/signing.h"
 
 /* A node that is busy holds frames back for a while, so it is given longer than a silent one. */
 #define STALL_FACTOR 8
 
 static const char *peer_name;
 static bool fast;
-static struct peer_script script = { .speed = 1, .longest_gap_ms = 10000 };
+static double speed = 1; /* 0 to ignore the marks */
+static uint64_t max_gap_ms = 10000;
 
 const struct cli_option replay_peer_options[] = {
 	{ "peer", &cli_text, &peer_name, .placeholder = "HOST:PORT",
 	  .help = "send the frames to this node, and end once it has them all" },
-	{ "speed", &cli_real, &script.speed, .placeholder = "X",
+	{ "speed", &cli_real, &speed, .placeholder = "X",
 	  .help = "send a capture X times as fast as it was recorded" },
 	{ "fast", &cli_flag, &fast, .help = "send a capture as fast as the peer allows" },
-	{ "max-gap-millis", &cli_u64, &script.longest_gap_ms,
+	{ "max-gap-millis", &cli_u64, &max_gap_ms,
 	  .help = "shorten any longer pause in a capture to this" },
 	{ 0 },
 };
+
+/* The filter: leaves out every frame for which the peer might charge us */
+
+enum omission {
+	OMIT_NOTHING,
+	OMIT_LINK,
+	OMIT_NOT_LEDGER,
+	OMIT_REQUEST,
+	OMIT_OTHER_CHAIN,
+	OMIT_UNKNOWN_CHAIN,
+	OMIT_UNSERVABLE,
+	OMISSIONS,
+};
+
+static struct {
+	bool has_status;
+	struct lg_status status;
+	bool has_good_tx; /* in the present input; those after it are not checked */
+	uint64_t omitted[OMISSIONS];
+} filter;
+
+static const char *const reasons[OMISSIONS] = {
+	[OMIT_LINK] = "hellos, pings, grants and peer lists belong to the link that was recorded",
+	[OMIT_NOT_LEDGER] = "only the ledger's own frames are sent",
+	[OMIT_REQUEST] = "nobody would read the answer to a block request",
+	[OMIT_OTHER_CHAIN] = "of another chain than the peer's, or badly signed",
+	[OMIT_UNKNOWN_CHAIN] = "the peer sent no status, so they may be of another chain",
+	[OMIT_UNSERVABLE] = "a status above the peer's height would have it ask us for blocks",
+};
+
+/* True if the frame is to be sent. */
+static bool count(enum omission omission)
+{
+	filter.omitted[omission]++;
+	return omission == OMIT_NOTHING;
+}
+
+/* A frame that passes is a ledger frame. */
+static bool passes_type(uint16_t type)
+{
+	switch (lg_frame_spec(type).family) {
+	case LG_FAMILY_LEDGER:
+		return type != LG_FRAME_BLOCK_REQUEST || count(OMIT_REQUEST);
+	case LG_FAMILY_COMMON:
+	case LG_FAMILY_CONTROL:
+		return count(OMIT_LINK);
+	default:
+		return count(OMIT_NOT_LEDGER);
+	}
+}
+
+/* A signature covers the chain id, so one good signature tells the chain. */
+static struct lg_signed signed_part(const struct lg_message *message,
+				    const struct lg_hash *chain_id)
+{
+	const struct lg_block *block = &message->decision;
+
+	if (message->kind == LG_BALLOT)
+		return lg_ballot_signed(&message->ballot, chain_id);
+	if (message->kind == LG_PROPOSAL)
+		return lg_proposal_signed(&message->proposal, chain_id);
+	struct lg_ballot precommit =
+		lg_certificate_ballot(&block->certificate, 0, block->header.height, &block->hash);
+	return lg_ballot_signed(&precommit, chain_id);
+}
+
+static bool is_of_chain(const struct lg_packet *packet)
+{
+	const struct lg_verifier verifier = { .chain_id = filter.status.chain_id };
+	struct lg_signed item;
+
+	switch (packet->type) {
+	case LG_FRAME_STATUS:
+		return lg_hash_equal(&packet->status.chain_id, &verifier.chain_id);
+	case LG_FRAME_TRANSACTION:
+		/* Checking them all would cost as much as the node's own work. */
+		if (packet->tx.kind == LG_TX_MINT)
+			return true;
+		filter.has_good_tx = filter.has_good_tx || lg_verify_tx(&verifier, &packet->tx);
+		return filter.has_good_tx;
+	case LG_FRAME_HEARTBEAT:
+		item = lg_heartbeat_signed(&packet->heartbeat, &verifier.chain_id);
+		return lg_verify(&item);
+	default:
+		if (packet->message.kind == LG_DECISION &&
+		    packet->message.decision.certificate.count == 0)
+			return false;
+		item = signed_part(&packet->message, &verifier.chain_id);
+		return lg_verify(&item);
+	}
+}
+
+static enum omission judge(const struct lg_packet *packet)
+{
+	if (!filter.has_status)
+		return packet->type == LG_FRAME_TRANSACTION ? OMIT_NOTHING : OMIT_UNKNOWN_CHAIN;
+	if (!is_of_chain(packet))
+		return OMIT_OTHER_CHAIN;
+	if (packet->type == LG_FRAME_STATUS && packet->status.height > filter.status.height)
+		return OMIT_UNSERVABLE;
+	return OMIT_NOTHING;
+}
+
+static bool passes_packet(const struct lg_packet *packet)
+{
+	return count(judge(packet));
+}
+
+/* Says on standard error what was left out, and why. */
+static void report_omissions(void)
+{
+	for (enum omission omission = OMIT_NOTHING + 1; omission < OMISSIONS; omission++)
+		if (filter.omitted[omission] > 0)
+			cli_say("left out %" PRIu64 " frame%s: %s", filter.omitted[omission],
+				filter.omitted[omission] == 1 ? "" : "s", reasons[omission]);
+}
+
+/* The schedule: the frames to send, one at a time, each with the time at which it is due */
+
+static struct {
+	struct cli_words paths;
+	size_t opened; /* of the paths */
+	struct lg_input *input;
+	struct lg_packet
+		batch; /* its blocks go as decisions, since a node takes no batch unasked */
+	size_t blocks_done;
+
+	bool has_mark;
+	int64_t mark_us;
+	double elapsed_us; /* from the first mark to the last, with gaps capped */
+	uint64_t origin_ms, capped_gaps;
+} schedule;
+
+/* Every time is reckoned from the first mark, so a frame that leaves late delays no other. */
+static void take_mark(const struct lg_frame *frame, uint64_t now_ms)
+{
+	int64_t time_us = lg_mark_decode(frame->body).time_us;
+	double gap_us = (double)time_us - (double)schedule.mark_us;
+	double max_gap_us = (double)max_gap_ms * 1000;
+
+	if (schedule.has_mark) {
+		schedule.capped_gaps += speed > 0 && gap_us > max_gap_us;
+		schedule.elapsed_us += LG_MAX(0, LG_MIN(gap_us, max_gap_us));
+	} else {
+		schedule.origin_ms = now_ms;
+	}
+	schedule.has_mark = true;
+	schedule.mark_us = time_us;
+}
+
+static uint64_t due_time(void)
+{
+	if (speed == 0)
+		return 0;
+	return schedule.origin_ms +
+	       (uint64_t)LG_MIN(schedule.elapsed_us / 1000 / speed, (double)UINT32_MAX);
+}
+
+static void put_next_block(struct lg_buf *frame)
+{
+	struct lg_packet decision = { .type = LG_FRAME_CONSENSUS };
+
+	decision.message.kind = LG_DECISION;
+	decision.message.decision = schedule.batch.batch.blocks[schedule.blocks_done++];
+	if (passes_packet(&decision))
+		lg_put_message_frame(frame, &decision.message);
+}
+
+static bool take_item(const struct lg_input_item *item, uint64_t now_ms, struct lg_buf *frame,
+		      struct lg_error *error)
+{
+	struct lg_packet packet;
+
+	if (item->frame.type == LG_FRAME_MARK) {
+		take_mark(&item->frame, now_ms);
+		return true;
+	}
+	if (!item->first || !passes_type(item->frame.type))
+		return true;
+	if (!lg_rule_holds(lg_packet_decode(&item->frame, &packet), error)) {
+		lg_input_locate(schedule.input, error);
+		return false;
+	}
+	if (packet.type == LG_FRAME_BLOCK_BATCH) {
+		schedule.batch = packet;
+		schedule.blocks_done = 0;
+	} else if (passes_packet(&packet)) {
+		lg_put_span(frame, item->bytes);
+	}
+	return true;
+}
+
+static enum lg_input_result read_item(struct lg_input_item *item, struct lg_error *error)
+{
+	enum lg_input_result result =
+		schedule.input != NULL ? lg_input_try(schedule.input, item, error) : LG_INPUT_END;
+
+	while (result == LG_INPUT_END && schedule.opened < schedule.paths.count) {
+		lg_input_free(schedule.input);
+		schedule.input = lg_input_open(schedule.paths.items[schedule.opened++], error);
+		if (schedule.input == NULL)
+			return LG_INPUT_FAILED;
+		filter.has_good_tx = false;
+		result = lg_input_try(schedule.input, item, error);
+	}
+	return result;
+}
+
+/*
+ * Never waits: after LG_INPUT_AGAIN poll `input`. With LG_INPUT_ITEM it has appended one frame, to
+ * be sent at *due_ms on the clock of `now_ms`.
+ */
+static enum lg_input_result next_frame(uint64_t now_ms, struct lg_buf *frame, uint64_t *due_ms,
+				       struct lg_error *error)
+{
+	while (frame->len == 0) {
+		struct lg_input_item item;
+
+		if (schedule.blocks_done < schedule.batch.batch.count) {
+			put_next_block(frame);
+			continue;
+		}
+		enum lg_input_result result = read_item(&item, error);
+		if (result != LG_INPUT_ITEM)
+			return result;
+		if (!take_item(&item, now_ms, frame, error))
+			return LG_INPUT_FAILED;
+	}
+	*due_ms = due_time();
+	return LG_INPUT_ITEM;
+}
+
+/* Sending */
 
 static struct {
 	struct lg_client *client;
@@ -37,7 +276,7 @@ static struct {
 	struct lg_error input_failure, peer_failure;
 } run;
 
-static uint64_t now_ms(void)
+static uint64_t loop_ms(void)
 {
 	return uv_now(uv_default_loop());
 }
@@ -64,14 +303,14 @@ static void on_input(uv_poll_t *poll, int status, int events)
 /* libuv makes the descriptor non-blocking, which others who share it do not expect. */
 static void await_input(void)
 {
-	int fd = lg_input_fd(script.input);
+	int fd = lg_input_fd(schedule.input);
 	int flags = fcntl(fd, F_GETFL);
 
 	run.input_poll = LG_NEW(uv_poll_t);
 	if (uv_poll_init(uv_default_loop(), run.input_poll, fd) != 0) {
 		free(run.input_poll);
 		run.input_poll = NULL;
-		lg_client_alarm(run.client, now_ms());
+		lg_client_alarm(run.client, loop_ms());
 		return;
 	}
 	fcntl(fd, F_SETFL, flags);
@@ -86,7 +325,7 @@ static void finish(void)
 
 static void expect_progress(void)
 {
-	run.deadline_ms = now_ms() + (uint64_t)STALL_FACTOR * run.timeout_ms;
+	run.deadline_ms = loop_ms() + (uint64_t)STALL_FACTOR * run.timeout_ms;
 	lg_client_alarm(run.client, run.deadline_ms);
 }
 
@@ -94,7 +333,7 @@ static void expect_progress(void)
 static void send_next(void)
 {
 	enum lg_input_result result =
-		script_next(&script, now_ms(), &run.frame, &run.due_ms, &run.input_failure);
+		next_frame(loop_ms(), &run.frame, &run.due_ms, &run.input_failure);
 
 	if (result == LG_INPUT_AGAIN) {
 		await_input();
@@ -103,7 +342,7 @@ static void send_next(void)
 		lg_link_confirm(lg_client_link(run.client));
 		lg_client_wake(run.client);
 		expect_progress();
-	} else if (run.due_ms > now_ms()) {
+	} else if (run.due_ms > loop_ms()) {
 		lg_client_alarm(run.client, run.due_ms);
 	} else {
 		lg_client_send(run.client, &run.frame);
@@ -119,9 +358,9 @@ static void on_turn(void *context)
 	(void)context;
 
 	if (run.phase == AWAITING_STATUS) {
-		if (!script.filter.has_status && now_ms() < run.deadline_ms)
+		if (!filter.has_status && loop_ms() < run.deadline_ms)
 			return;
-		if (!script.filter.has_status)
+		if (!filter.has_status)
 			cli_warn("%s: it sent no status; its ledger may not be running", peer_name);
 		run.phase = SENDING;
 		expect_progress();
@@ -132,7 +371,7 @@ static void on_turn(void *context)
 			send_next();
 	} else if (lg_link_is_confirmed(link)) {
 		finish();
-	} else if (now_ms() >= run.deadline_ms) {
+	} else if (loop_ms() >= run.deadline_ms) {
 		lg_error_set(&run.peer_failure, LG_EUNREACHABLE, "it has taken nothing for %g s",
 			     STALL_FACTOR * run.timeout_ms / 1000.0);
 		finish();
@@ -142,7 +381,7 @@ static void on_turn(void *context)
 static void on_ready(void *context)
 {
 	(void)context;
-	run.deadline_ms = now_ms() + run.timeout_ms / 2;
+	run.deadline_ms = loop_ms() + run.timeout_ms / 2;
 	lg_client_alarm(run.client, run.deadline_ms);
 }
 
@@ -153,8 +392,8 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 
 	if (in->frame.type == LG_FRAME_STATUS &&
 	    lg_status_decode(in->frame.body, &status) == LG_VALID) {
-		script.filter.status = status;
-		script.filter.has_status = true;
+		filter.status = status;
+		filter.has_status = true;
 	}
 }
 
@@ -167,10 +406,10 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 
 static int report(void)
 {
-	filter_report(&script.filter);
-	if (script.capped_gaps > 0)
-		cli_say("shortened %" PRIu64 " pause%s to %" PRIu64 " ms", script.capped_gaps,
-			script.capped_gaps == 1 ? "" : "s", script.longest_gap_ms);
+	report_omissions();
+	if (schedule.capped_gaps > 0)
+		cli_say("shortened %" PRIu64 " pause%s to %" PRIu64 " ms", schedule.capped_gaps,
+			schedule.capped_gaps == 1 ? "" : "s", max_gap_ms);
 	if (run.peer_failure.code != LG_OK) {
 		cli_say("%s: %s%s", peer_name, run.peer_failure.text,
 			run.sent > 0 ? "; not all that was sent may have arrived" : "");
@@ -180,27 +419,27 @@ static int report(void)
 		run.sent == 1 ? "" : "s");
 	if (run.input_failure.code != LG_OK)
 		return cli_fail(&run.input_failure);
-	return run.sent == 0 && script.filter.omitted[OMIT_OTHER_CHAIN] > 0 ? CLI_REFUSED
-									    : CLI_DONE;
+	return run.sent == 0 && filter.omitted[OMIT_OTHER_CHAIN] > 0 ? CLI_REFUSED : CLI_DONE;
 }
 
-int replay_to_peer(struct cli_words paths)
+int replay_to_peer(struct cli_words paths, bool json)
 {
 	static const struct lg_client_events events = {
 		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
 	};
 	struct lg_client_options options = cli_client_options(peer_name);
 
+	(void)json;
 	cli_refuse_together("speed", "fast");
 	if (fast)
-		script.speed = 0;
-	script.paths = cli_input_paths(paths);
-	script.input = cli_open_input(script.paths.items[script.opened++]);
+		speed = 0;
+	schedule.paths = cli_input_paths(paths);
+	schedule.input = cli_open_input(schedule.paths.items[schedule.opened++]);
 	options.events = &events;
 	run.timeout_ms = options.timeout_ms;
 	run.client = lg_client_dial(uv_default_loop(), &options);
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-	lg_input_free(script.input);
+	lg_input_free(schedule.input);
 	lg_buf_free(&run.frame);
 	return report();
 }

@@ -1,14 +1,12 @@
-#include "receipt.h"
-
+/* ledger-replay --receipt: checks a proof of payment against validators that the user trusts. */
 #include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "cli/signing.h"
 #include "conf/receipt_file.h"
 #include "conf/validator_list.h"
 #include "dump/object_json.h"
-#include "offline.h"
+#include "replay.h"
 
 static const char *receipt_path, *validator_list;
 
@@ -71,7 +69,7 @@ static bool check(struct lg_receipt *receipt, const struct lg_validators *valida
 	       lg_fail_in(error, "%s", receipt_path);
 }
 
-int replay_receipt(struct cli_words paths)
+int replay_receipt(struct cli_words paths, bool as_json)
 {
 	struct lg_error error;
 
@@ -87,7 +85,7 @@ int replay_receipt(struct cli_words paths)
 	struct lg_receipt *receipt = LG_NEW(struct lg_receipt);
 	bool holds = check(receipt, validators, &error);
 
-	if (holds && replay_json)
+	if (holds && as_json)
 		print_json(receipt);
 	else if (holds)
 		print_text(receipt, validators);
