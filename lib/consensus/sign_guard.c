@@ -143,7 +143,10 @@ static bool is_accounted_for(const struct lg_sign_guard *guard, const struct sig
 static void begin_doubt(struct lg_sign_guard *guard, int64_t sit_out_until, int64_t doubted)
 {
 	if (!guard->in_doubt || doubted > guard->tip->height) {
-		doubted = LG_MAX(LG_MAX(doubted, guard->height), guard->history.doubted);
+		/* The file may be another key's, and must not pass for ours after a restart. */
+		int64_t state_height = LG_MAX(guard->height, guard->found.height);
+
+		doubted = LG_MAX(LG_MAX(doubted, state_height), guard->history.doubted);
 		set_history(guard, (struct history){ 1, doubted });
 	}
 	guard->in_doubt = true;

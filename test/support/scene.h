@@ -75,6 +75,8 @@ bool logged(const char *text);
 const struct lg_block *block_at(int64_t height);
 /* Makes the model's next block. */
 const struct lg_block *add_block(const struct lg_tx *txs, size_t count);
+/* The block with a certificate made now, pointing into `storage`. */
+struct lg_block endorsed_anew(struct lg_block block, struct lg_buf *storage);
 /* Another certified block for a height that the model has, pointing into `storage`. */
 struct lg_block fork_at(int64_t height, bool has_other_parent, struct lg_buf *storage);
 struct lg_tx transfer(const struct lg_signer *from, int64_t nonce, int64_t fee);

@@ -63,15 +63,20 @@ const struct lg_block *block_at(int64_t height)
 	return &scene->blocks[height];
 }
 
+struct lg_block endorsed_anew(struct lg_block block, struct lg_buf *storage)
+{
+	reencode(&block, storage);
+	endorse(&block, storage);
+	return block;
+}
+
 struct lg_block fork_at(int64_t height, bool has_other_parent, struct lg_buf *storage)
 {
 	struct lg_block block = *block_at(height);
 
 	block.header.time++;
 	block.header.parent.bytes[0] ^= has_other_parent;
-	reencode(&block, storage);
-	endorse(&block, storage);
-	return block;
+	return endorsed_anew(block, storage);
 }
 
 struct lg_tx transfer(const struct lg_signer *from, int64_t nonce, int64_t fee)
