@@ -188,10 +188,12 @@ static void see(struct lg_sign_guard *guard, const struct signature *seen, bool 
 	int64_t until = seen->height + may_have_gone_on;
 	/* No earlier run can have reached a height that follows one of this run's. */
 	bool is_new = guard->first_new_height > 0 && seen->height > guard->first_new_height;
+	bool contradicts_us = guard->signed_in_this_run && seen->height > guard->tip->height &&
+			      own_in_slot(guard, seen) != NULL;
 
 	guard->foreign_height = LG_MAX(guard->foreign_height, seen->height);
 	begin_doubt(guard, until, is_in_log ? 0 : until);
-	if (is_new || (guard->signed_in_this_run && own_in_slot(guard, seen) != NULL))
+	if (is_new || contradicts_us)
 		stop_for_good(guard, "a message", seen->height);
 }
 

@@ -154,8 +154,8 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 		[LG_ROLE_PROMOTION_FAILED] = { "it cannot start to vote: ",
 					       "see SIGN STATE in ledgerkit-operations(7)" },
 		[LG_ROLE_NO_VALIDATOR] = { "it does not vote, as its key is not a validator's" },
-		[LG_ROLE_SITTING_OUT] = { "it sits out this height, as its key has signed before "
-					  "and left no sign state here",
+		[LG_ROLE_SITTING_OUT] = { "it sits out this height: its key is in doubt, as it has "
+					  "signed what the sign state does not hold",
 					  "if the network waits for it, make sure that the key runs "
 					  "nowhere else, and restart this node once with --sign-now" },
 		[LG_ROLE_KEY_USED_ELSEWHERE] = { "it has stopped signing: its key is in use elsewhere",

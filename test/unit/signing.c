@@ -454,6 +454,17 @@ TEST(its_old_traffic_replayed_into_an_empty_directory_is_only_a_doubt)
 	assert_sits_out_one_height();
 }
 
+TEST(an_old_block_against_what_it_signed_alone_is_only_a_doubt)
+{
+	restart();
+	for (size_t validator = 1; validator <= 3; validator++)
+		hear(ballot(validator, LG_PREVOTE, 1, 0, NULL));
+	pass(3000);
+	assert_int_equal(last_packet(others, LG_FRAME_CONSENSUS).message.ballot.type, LG_PRECOMMIT);
+	hear(decision(next_block(true, false)));
+	assert_sits_out_one_height();
+}
+
 TEST(an_old_heartbeat_shows_that_a_key_without_a_sign_state_has_signed)
 {
 	int64_t earlier_run = wall_clock();
@@ -529,6 +540,7 @@ int main(void)
 		SCENE_TEST(a_voter_stops_at_a_new_message_of_its_key_that_is_not_its_own),
 		SCENE_TEST(its_own_messages_replayed_change_nothing),
 		SCENE_TEST(its_old_traffic_replayed_into_an_empty_directory_is_only_a_doubt),
+		SCENE_TEST(an_old_block_against_what_it_signed_alone_is_only_a_doubt),
 		SCENE_TEST(an_old_heartbeat_shows_that_a_key_without_a_sign_state_has_signed),
 		SCENE_TEST(a_clock_that_was_set_does_not_make_old_heartbeats_new),
 		SCENE_TEST(a_first_start_that_is_cut_short_raises_no_doubt),
