@@ -11,7 +11,7 @@ static void send_to_all(struct lg_driver *driver, struct lg_buf *buf)
 {
 	struct lg_blob *frame = lg_blob_take(buf);
 
-	lg_roster_send_all(&driver->roster, driver->gateway, frame);
+	lg_roster_send_all(&driver->roster, frame);
 	lg_blob_release(frame);
 }
 
@@ -23,13 +23,21 @@ static bool tip_is_durable(const struct lg_driver *driver)
 void lg_announce_update_door(struct lg_driver *driver)
 {
 	struct lg_door *door = &driver->door;
+	bool is_ready = driver->replica != NULL;
+	bool has_new_status = tip_is_durable(driver) && door->status.height != driver->tip->height;
 
-	door->ready = driver->replica != NULL;
+	if (door->validators != NULL && door->ready == is_ready &&
+	    door->tip == driver->tip->height && !has_new_status)
+		return;
+	door->blocks = lg_ledger_blocks(driver->setup.ledger);
+	door->ready = is_ready;
 	door->tip = driver->tip->height;
 	door->validators = driver->tip->validators;
 	if (tip_is_durable(driver))
 		door->status = (struct lg_status){ *lg_chain_id(driver->chain), driver->tip->height,
 						   driver->tip->hash };
+	driver->outbound.door = *door;
+	driver->outbound.has_door = true;
 }
 
 void lg_announce_status_if_due(struct lg_driver *driver)
@@ -87,7 +95,7 @@ void lg_announce_current(struct lg_driver *driver, uint64_t stream)
 	size_t count = lg_engine_current(lg_replica_engine(driver->replica), current);
 
 	for (size_t i = 0; i < count; i++)
-		lg_gateway_send(driver->gateway, stream, &current[i].frame, 1);
+		lg_outbound_send(&driver->outbound, stream, current[i].frame);
 }
 
 /* NULL if the log cannot be read, which has then been reported. */
@@ -117,7 +125,7 @@ static void send_tip_decision(struct lg_driver *driver, struct lg_contact *peer)
 	if (announcer->tip_decision == NULL)
 		announcer->tip_decision = load_tip_decision(driver);
 	if (announcer->tip_decision != NULL)
-		lg_gateway_send(driver->gateway, peer->view.stream, &announcer->tip_decision, 1);
+		lg_outbound_send(&driver->outbound, peer->view.stream, announcer->tip_decision);
 }
 
 void lg_announce_help(struct lg_driver *driver, struct lg_contact *peer, int64_t height)

@@ -29,12 +29,11 @@ void lg_catch_up_list_peers(struct lg_driver *driver)
 			.stream = view->stream,
 			.tie_break = driver->roster.peers[i].tag,
 			.dialled = view->dialled,
-			.pipelined = view->grants,
+			.pipelined = view->has_grants,
 			.room = SIZE_MAX,
 			.max_blocks = LG_BATCH_MAX_BLOCKS,
 			.poll_ms = LG_NEVER,
-			.unread_ms =
-				lg_gateway_unread_ms(driver->gateway, view->stream, driver->now.ms),
+			.unread_ms = lg_peer_unread_ms(view, driver->now.ms),
 		};
 	}
 	lg_sync_set_peers(driver->sync, peers, driver->roster.count);
@@ -44,7 +43,7 @@ void lg_catch_up_list_peers(struct lg_driver *driver)
 static void blame(struct lg_driver *driver, struct lg_peer_id peer, uint32_t charge,
 		  const char *cause)
 {
-	lg_gateway_charge(driver->gateway, &peer, charge, cause, driver->now.ms);
+	lg_outbound_charge(&driver->outbound, &peer, charge, cause);
 	lg_sync_blame(driver->sync, peer, driver->now.ms);
 }
 
@@ -58,7 +57,10 @@ void lg_catch_up_take_batch(struct lg_driver *driver, const struct lg_item *item
 	if (request == NULL)
 		return;
 	if (lg_packet_decode(&frame, &packet) != LG_VALID) {
-		lg_gateway_hang_up(driver->gateway, item->stream, "it sent a malformed batch");
+		lg_outbound_add(
+			&driver->outbound,
+			(struct lg_order){ LG_ORDER_HANG_UP, item->stream,
+					   .reason = lg_strdup("it sent a malformed batch") });
 		lg_sync_fail(driver->sync, request->id);
 	} else if (packet.batch.count == 0) {
 		blame(driver, request->peer.id, LG_CHARGE_EMPTY_BATCH, "an empty batch");
@@ -133,12 +135,7 @@ static void send_request(struct lg_driver *driver, const struct lg_sync_request 
 	lg_put_block_request_frame(
 		&buf, request->id,
 		&(struct lg_block_request){ request->from, (int32_t)request->count });
-
-	struct lg_blob *frame = lg_blob_take(&buf);
-
-	if (!lg_gateway_send(driver->gateway, request->peer.stream, &frame, 1))
-		lg_sync_fail(driver->sync, request->id);
-	lg_blob_release(frame);
+	lg_outbound_send_buf(&driver->outbound, request->peer.stream, &buf);
 }
 
 static void follow_scheduler(struct lg_driver *driver)
@@ -153,7 +150,9 @@ static void follow_scheduler(struct lg_driver *driver)
 		if (todo.action == LG_SYNC_ASK)
 			send_request(driver, request);
 		else if (todo.action == LG_SYNC_CANCEL)
-			lg_gateway_cancel(driver->gateway, request->peer.stream, request->id);
+			lg_outbound_add(&driver->outbound,
+					(struct lg_order){ LG_ORDER_CANCEL, request->peer.stream,
+							   .request_id = request->id });
 		else if (todo.action == LG_SYNC_SILENT)
 			lg_log(driver->log, LG_WARN,
 			       "peer %s did not answer a request for blocks, and is doubted for "
@@ -193,6 +192,8 @@ void lg_catch_up_step(struct lg_driver *driver)
 		lg_sync_state(driver->sync, driver->tip->height, driver->now.ms);
 	int64_t gained = driver->tip->height - state.began_at;
 
+	/* Peers work on the next requests while we wait for the disk. */
+	lg_handover_give(driver->handover, &driver->outbound);
 	if (!state.has_next && driver->replica != NULL &&
 	    !lg_replica_resume(driver->replica, &error))
 		lg_supervisor_failed(driver, &error, NULL);

@@ -4,9 +4,10 @@
 #include "consensus/replica.h"
 #include "driver/driver.h"
 #include "driver/early.h"
+#include "driver/offers.h"
+#include "driver/package_relay.h"
 #include "driver/roster.h"
 #include "driver/sync.h"
-#include "driver/wait.h"
 
 /* A delay that starts at a second and doubles to a minute. */
 static inline uint64_t lg_next_delay_ms(uint64_t delay_ms)
@@ -48,22 +49,12 @@ struct lg_announcer {
 	struct lg_blob *tip_decision; /* made when first needed */
 };
 
-struct lg_reoffer {
-	uint64_t allowed_ms;
-	uint64_t oldest_number, oldest_since_ms;
-};
-
-struct lg_reception {
-	struct lg_orphanage *orphanage;
-	struct lg_lru rejected;	 /* the ids of transfers that are forged or against policy */
-	struct lg_lru too_cheap; /* transfers that a child may yet pay for, by sender and nonce */
-	struct lg_pool_listener listener;
-};
-
 struct lg_driver {
 	struct lg_driver_setup setup;
 	const struct lg_driver_options *options;
-	struct lg_gateway *gateway;
+	struct lg_handover *handover;
+	struct lg_outbound outbound;
+	uint64_t backlog_until_ms;
 	struct lg_log *log;
 	struct lg_chain *chain;
 	const struct lg_tip *tip;
@@ -74,20 +65,20 @@ struct lg_driver {
 	struct lg_now now; /* of the step in hand */
 	uint64_t started_ms, tick_ms, tip_since_ms;
 	int64_t settled_height; /* the tip when the last event had been dealt with */
-	bool has_new_work;
 	struct lg_door door;
 	struct lg_bucket heights;
 	struct lg_lru heard; /* a time for each validator's key */
 
 	struct lg_roster roster;
 	struct lg_early early;
-	struct lg_reception reception;
+	struct lg_intake *intake;
+	struct lg_package_relay relay;
 	struct lg_sync *sync;
 	struct lg_supervisor supervisor;
 	struct lg_promotion promotion;
 	struct lg_guard guard;
 	struct lg_announcer announcer;
-	struct lg_reoffer reoffer;
+	struct lg_offers offers;
 };
 
 /* events.c */
@@ -114,46 +105,9 @@ void lg_catch_up_abandon(struct lg_driver *driver);
 
 /* gossip.c. There must be a replica. */
 
-void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item);
+void lg_gossip_take(struct lg_driver *driver, struct lg_item *item);
 /* Runs the messages that were held for the height which has now come. */
 void lg_gossip_take_early(struct lg_driver *driver);
-
-/* reception.c. An `origin`, a `sender` or a `peer` is a peer's tag, or 0 for this node. */
-
-void lg_reception_init(struct lg_driver *driver);
-void lg_reception_free(struct lg_driver *driver);
-/* These two never make an orphan. */
-struct lg_admission lg_reception_submit(struct lg_driver *driver, const struct lg_tx *tx,
-					uint64_t origin, int64_t clock);
-struct lg_admission lg_reception_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
-						size_t count, uint64_t origin, int64_t clock);
-void lg_reception_take(struct lg_driver *driver, const struct lg_item *item, uint64_t sender);
-/* Judges the next orphan of the peer's work set, if there is one. */
-void lg_reception_judge_orphan(struct lg_driver *driver, uint64_t peer);
-void lg_reception_committed(struct lg_driver *driver, const struct lg_block *block);
-
-/* packages.c and package_server.c */
-
-void lg_packages_announced(struct lg_driver *driver, const struct lg_contact *peer,
-			   const struct lg_orphan *orphan);
-void lg_packages_take_answer(struct lg_driver *driver, struct lg_contact *peer,
-			     const struct lg_package_frame *answer);
-void lg_packages_member_rejected(struct lg_driver *driver, const struct lg_key *sender,
-				 const struct lg_hash *id);
-void lg_packages_step(struct lg_driver *driver);
-uint64_t lg_packages_deadline(const struct lg_driver *driver);
-void lg_packages_send(struct lg_driver *driver, uint64_t stream,
-		      const struct lg_package_frame *package);
-void lg_packages_serve(struct lg_driver *driver, uint64_t stream,
-		       const struct lg_package_frame *request);
-
-/* offers.c */
-
-void lg_offers_send(struct lg_driver *driver);
-void lg_offers_welcome(struct lg_driver *driver, struct lg_contact *peer);
-void lg_offers_committed(struct lg_driver *driver, const struct lg_block *block);
-void lg_offers_tick(struct lg_driver *driver);
-uint64_t lg_offers_deadline(const struct lg_driver *driver);
 
 /* announce.c */
 

@@ -4,12 +4,6 @@
 #include "store/halt.h"
 #include "store/ledger.h"
 
-static void publish_door(struct lg_driver *driver)
-{
-	lg_announce_update_door(driver);
-	lg_gateway_publish(driver->gateway, &driver->door);
-}
-
 static bool load_records(struct lg_driver *driver, struct lg_error *error)
 {
 	const struct lg_directory *directory = lg_ledger_directory(driver->setup.ledger);
@@ -29,15 +23,15 @@ static bool load_records(struct lg_driver *driver, struct lg_error *error)
 struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_now now,
 				struct lg_error *error)
 {
-	const struct lg_driver_options *options = lg_gateway_options(setup->gateway);
+	const struct lg_driver_options *options = &lg_gateway_setup(setup->gateway)->options;
 	struct lg_chain *chain = lg_ledger_chain(setup->ledger);
 	struct lg_driver *driver = LG_NEW(struct lg_driver);
 
 	*driver = (struct lg_driver){
 		.setup = *setup,
 		.options = options,
-		.gateway = setup->gateway,
-		.log = lg_gateway_log(setup->gateway),
+		.handover = lg_gateway_handover(setup->gateway),
+		.log = lg_gateway_setup(setup->gateway)->host->log,
 		.chain = chain,
 		.tip = lg_chain_tip(chain),
 		.now = now,
@@ -46,11 +40,16 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.tip_since_ms = now.ms,
 		.settled_height = lg_chain_tip(chain)->height,
 		.heard = LG_LRU(struct lg_key, uint64_t, (size_t)2 * LG_MAX_VALIDATORS),
-		.roster = { .salt = setup->salt, .fanout = options->relay_fanout },
+		.roster = { &driver->outbound, setup->salt, .fanout = options->relay_fanout },
+		.offers = { .pool = setup->pool, .roster = &driver->roster },
+		.intake = lg_intake_new(chain, setup->pool, options, setup->salt),
 		.promotion.not_before_ms = now.ms + options->grace_ms,
 		.announcer.periodic_status_ms = now.ms + options->status_ms,
 	};
-	lg_reception_init(driver);
+	driver->relay =
+		(struct lg_package_relay){ options,	    setup->pool,
+					   driver->intake,  lg_intake_orphanage(driver->intake),
+					   &driver->roster, &driver->now };
 	driver->sync = lg_catch_up_scheduler(options);
 	if (!load_records(driver, error)) {
 		lg_driver_free(driver);
@@ -63,8 +62,8 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 			now);
 	lg_guard_start(driver);
 	lg_supervisor_step(driver);
-	lg_gateway_attach(driver->gateway, lg_ledger_blocks(setup->ledger));
-	publish_door(driver);
+	lg_announce_update_door(driver);
+	lg_handover_give(driver->handover, &driver->outbound);
 	return driver;
 }
 
@@ -75,7 +74,10 @@ void lg_driver_free(struct lg_driver *driver)
 	if (driver == NULL)
 		return;
 	lg_catch_up_abandon(driver);
-	lg_gateway_attach(driver->gateway, NULL);
+	driver->outbound.door = (struct lg_door){ 0 };
+	driver->outbound.has_door = true;
+	lg_handover_give(driver->handover, &driver->outbound);
+	lg_outbound_free(&driver->outbound);
 	lg_replica_free(driver->replica);
 	lg_sign_guard_free(driver->sign_guard);
 	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
@@ -83,7 +85,7 @@ void lg_driver_free(struct lg_driver *driver)
 		       error.text);
 	lg_blob_release(driver->announcer.tip_decision);
 	lg_evidence_close(driver->evidence);
-	lg_reception_free(driver);
+	lg_intake_free(driver->intake);
 	lg_early_free(&driver->early);
 	lg_sync_free(driver->sync);
 	lg_roster_free(&driver->roster);
@@ -91,27 +93,19 @@ void lg_driver_free(struct lg_driver *driver)
 	free(driver);
 }
 
-static void take_items(struct lg_driver *driver, const struct lg_list *run)
+static void take_items(struct lg_driver *driver, struct lg_inbound *inbound)
 {
-	LG_LIST_FOR_EACH (struct lg_item, item, run, node)
-		if (item->type == LG_FRAME_BLOCK_BATCH)
-			lg_catch_up_take_batch(driver, item);
+	LG_LIST_FOR_EACH (struct lg_item, item, &inbound->batches, node)
+		lg_catch_up_take_batch(driver, item);
 	lg_catch_up_step(driver);
 	lg_gossip_take_early(driver);
-	LG_LIST_FOR_EACH (struct lg_item, item, run, node) {
+	LG_LIST_FOR_EACH (struct lg_item, item, &inbound->items, node) {
 		lg_supervisor_step(driver);
-		if (item->type != LG_FRAME_BLOCK_BATCH && driver->replica != NULL)
+		if (driver->replica != NULL)
 			lg_gossip_take(driver, item);
+		lg_list_append(&driver->outbound.handled, lg_list_pop(&inbound->items));
 		lg_gossip_take_early(driver);
 	}
-}
-
-static void tend_orphans(struct lg_driver *driver)
-{
-	for (size_t i = 0; i < driver->roster.count; i++)
-		lg_reception_judge_orphan(driver, driver->roster.peers[i].tag);
-	lg_reception_judge_orphan(driver, 0);
-	lg_packages_step(driver);
 }
 
 static void tick(struct lg_driver *driver)
@@ -126,18 +120,19 @@ static void tick(struct lg_driver *driver)
 	lg_driver_run(driver, lg_replica_tick);
 	if (driver->replica != NULL) {
 		lg_announce_tick(driver);
-		lg_offers_tick(driver);
+		lg_offers_tick(&driver->offers, driver->tip_since_ms, driver->now);
 	}
 }
 
 static void do_what_is_due(struct lg_driver *driver, bool grace_has_just_ended)
 {
 	if (driver->replica != NULL)
-		tend_orphans(driver);
-	lg_orphanage_trim(driver->reception.orphanage, driver->now.ms);
-	if (driver->has_new_work) {
-		driver->has_new_work = false;
-		lg_offers_send(driver);
+		lg_package_relay_step(&driver->relay);
+	lg_orphanage_trim(driver->relay.orphanage, driver->now.ms);
+	if (lg_intake_take_news(driver->intake) && driver->replica != NULL) {
+		/* Proposing takes the disk's time, which the transactions need not wait for. */
+		lg_offers_send(&driver->offers);
+		lg_handover_give(driver->handover, &driver->outbound);
 		lg_driver_run(driver, lg_replica_work);
 	}
 	if (driver->replica != NULL && driver->now.ms >= lg_replica_deadline(driver->replica))
@@ -162,8 +157,7 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 		lg_sync_deadline(driver->sync, driver->tip->height, driver->now.ms),
 		lg_promotion_deadline(driver),
 		lg_announce_deadline(driver),
-		lg_offers_deadline(driver),
-		lg_packages_deadline(driver),
+		lg_package_relay_deadline(&driver->relay),
 	};
 	uint64_t soonest = driver->tick_ms;
 
@@ -175,25 +169,27 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 {
 	bool grace_has_just_ended = now.ms >= lg_promotion_deadline(driver);
-	struct lg_list run = { 0 };
+	struct lg_inbound inbound = { 0 };
+	bool has_more = lg_handover_take(driver->handover, &inbound);
 
 	driver->now = now;
-	lg_gateway_begin_run(driver->gateway, &run);
-
-	bool peers_changed = lg_roster_refresh(&driver->roster, driver->gateway,
-					       lg_pool_last_number(driver->setup.pool),
-					       driver->reception.orphanage);
-
-	if (peers_changed || lg_sync_is_active(driver->sync))
+	driver->backlog_until_ms = inbound.backlog_until_ms;
+	if (inbound.peers != NULL)
+		lg_roster_update(&driver->roster, inbound.peers, inbound.peer_count,
+				 lg_pool_last_number(driver->setup.pool), driver->relay.orphanage);
+	if (inbound.peers != NULL || lg_sync_is_active(driver->sync))
 		lg_catch_up_list_peers(driver);
 	lg_supervisor_step(driver);
-	take_items(driver, &run);
+	take_items(driver, &inbound);
 	do_what_is_due(driver, grace_has_just_ended);
-	publish_door(driver);
+	lg_announce_update_door(driver);
 	lg_announce_status_if_due(driver);
-	lg_offers_send(driver);
+	if (driver->replica != NULL)
+		lg_offers_send(&driver->offers);
 	lg_promotion_report(driver);
-	return lg_gateway_end_run(driver->gateway, &run, now.ms) ? now.ms : next_step_ms(driver);
+	lg_handover_give(driver->handover, &driver->outbound);
+	lg_inbound_free(&inbound);
+	return has_more ? now.ms : next_step_ms(driver);
 }
 
 bool lg_driver_is_ready(const struct lg_driver *driver)
@@ -204,7 +200,7 @@ bool lg_driver_is_ready(const struct lg_driver *driver)
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,
 				     struct lg_now now)
 {
-	return lg_reception_submit(driver, tx, 0, now.wall_ms);
+	return lg_intake_submit(driver->intake, tx, 0, now.wall_ms);
 }
 
 struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
@@ -212,14 +208,13 @@ struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const str
 {
 	if (count > driver->options->max_package)
 		return (struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_NO_PACKAGE };
-	return lg_reception_submit_package(driver, txs, count, 0, now.wall_ms);
+	return lg_intake_submit_package(driver->intake, txs, count, 0, now.wall_ms);
 }
 
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy)
 {
 	lg_chain_set_policy(driver->chain, policy);
-	lg_lru_free(&driver->reception.rejected);
-	driver->has_new_work = true;
+	lg_intake_policy_changed(driver->intake);
 }
 
 struct lg_ledger *lg_driver_ledger(const struct lg_driver *driver)
@@ -244,5 +239,5 @@ const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver
 
 const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver)
 {
-	return driver->reception.orphanage;
+	return driver->relay.orphanage;
 }

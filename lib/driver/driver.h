@@ -19,8 +19,6 @@ struct lg_driver_setup {
 	struct lg_pool *pool;
 	const struct lg_signer *signer; /* NULL for an observer */
 	uint64_t salt;			/* random, so that each node ranks its peers differently */
-	/* For a stand-in for upstream, which holds no message of a later height. */
-	bool drops_early_messages;
 };
 
 /*

@@ -2,10 +2,6 @@
 
 #include "base/memory.h"
 
-struct share {
-	size_t items, bytes;
-};
-
 static struct lg_item *oldest(const struct lg_early *early)
 {
 	return LG_LIST_ITEM(early->items.first, struct lg_item, node);
@@ -15,34 +11,31 @@ void lg_early_free(struct lg_early *early)
 {
 	LG_LIST_FOR_EACH (struct lg_item, item, &early->items, node)
 		lg_item_free(item);
-	lg_map_free(&early->by_peer);
 	*early = (struct lg_early){ 0 };
 }
 
-void lg_early_hold(struct lg_early *early, const struct lg_item *item)
+void lg_early_hold(struct lg_early *early, struct lg_contact *sender, const struct lg_item *item)
 {
+	int64_t height = lg_message_height(&item->message);
 	size_t size = lg_item_size(item);
 
-	if (oldest(early) == NULL ||
-	    lg_message_height(&oldest(early)->message) != lg_message_height(&item->message)) {
+	if (oldest(early) != NULL && lg_message_height(&oldest(early)->message) != height)
 		lg_early_free(early);
-		early->by_peer = LG_MAP(struct lg_peer_id, struct share);
+	if (sender->early_height != height || oldest(early) == NULL) {
+		sender->early_height = height;
+		sender->early_items = sender->early_bytes = 0;
 	}
-	if (early->items.count >= LG_EARLY_MAX_ITEMS || early->bytes + size > LG_EARLY_MAX_BYTES)
-		return;
-
-	struct share *share = lg_map_put(&early->by_peer, &item->ticket.peer);
-
-	if (share->items >= LG_EARLY_MAX_ITEMS_PER_PEER ||
-	    share->bytes + size > LG_EARLY_MAX_BYTES_PER_PEER)
+	if (early->items.count >= LG_EARLY_MAX_ITEMS || early->bytes + size > LG_EARLY_MAX_BYTES ||
+	    sender->early_items >= LG_EARLY_MAX_ITEMS_PER_PEER ||
+	    sender->early_bytes + size > LG_EARLY_MAX_BYTES_PER_PEER)
 		return;
 
 	struct lg_item *copy = lg_memdup(item, sizeof *item);
 
 	lg_blob_share(copy->frame);
 	lg_list_append(&early->items, &copy->node);
-	share->items++;
-	share->bytes += size;
+	sender->early_items++;
+	sender->early_bytes += size;
 	early->bytes += size;
 }
 

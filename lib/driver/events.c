@@ -14,8 +14,8 @@ void lg_driver_heard(struct lg_driver *driver, const struct lg_key *validator)
 void lg_driver_committed(struct lg_driver *driver, const struct lg_block *block)
 {
 	lg_guard_committed(driver, block);
-	lg_offers_committed(driver, block);
-	lg_reception_committed(driver, block);
+	lg_offers_committed(&driver->offers, block);
+	lg_intake_committed(driver->intake, block);
 	lg_blob_release(driver->announcer.tip_decision);
 	driver->announcer.tip_decision = NULL;
 	driver->announcer.status_is_due = true;
@@ -41,8 +41,7 @@ static void keep_offence(struct lg_driver *driver, const struct lg_offence *offe
 static void pace_next_height(struct lg_driver *driver)
 {
 	uint64_t now_ms = driver->now.ms;
-	uint64_t backlog_ms = lg_gateway_backlog_ms(driver->gateway, now_ms);
-	uint64_t until_ms = now_ms + LG_MIN(backlog_ms, LONGEST_HOLD_MS);
+	uint64_t until_ms = LG_MIN(driver->backlog_until_ms, now_ms + LONGEST_HOLD_MS);
 
 	if (driver->options->extensions) {
 		uint64_t per_second = driver->options->height_rate;
@@ -59,6 +58,8 @@ static void pace_next_height(struct lg_driver *driver)
 
 void lg_driver_settle(struct lg_driver *driver, const struct lg_effects *effects, uint64_t sender)
 {
+	bool is_awaited = false;
+
 	if (effects->offence != NULL)
 		keep_offence(driver, effects->offence);
 	if (effects->committed != NULL)
@@ -71,9 +72,10 @@ void lg_driver_settle(struct lg_driver *driver, const struct lg_effects *effects
 		struct lg_outgoing out = effects->sends[i];
 
 		if (out.kind == LG_OUT_RELAYED || out.kind == LG_OUT_RECEIVED)
-			lg_roster_relay(&driver->roster, driver->gateway, out.frame, sender);
+			lg_roster_relay(&driver->roster, out.frame, sender);
 		else
-			lg_roster_send_all(&driver->roster, driver->gateway, out.frame);
+			lg_roster_send_all(&driver->roster, out.frame);
+		is_awaited |= out.kind != LG_OUT_RELAYED;
 		if (out.kind == LG_OUT_SIGNED)
 			lg_driver_heard(driver, &driver->setup.signer->key);
 	}
@@ -82,6 +84,9 @@ void lg_driver_settle(struct lg_driver *driver, const struct lg_effects *effects
 		lg_announce_update_door(driver);
 		pace_next_height(driver);
 	}
+	/* Peers wait for our votes, so these do not wait for the rest of the step. */
+	if (is_awaited)
+		lg_handover_give(driver->handover, &driver->outbound);
 }
 
 void lg_driver_run(struct lg_driver *driver, lg_replica_event *event)

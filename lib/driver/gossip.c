@@ -1,5 +1,6 @@
 /* Takes in a peer's item: passes on what is new, and charges what is provably forged. */
 #include "driver/core.h"
+#include "gateway/door.h"
 
 #define DISTRUST_MS 10000
 
@@ -11,14 +12,15 @@ static uint64_t sender_of(const struct lg_driver *driver, const struct lg_item *
 static void charge(struct lg_driver *driver, const struct lg_item *item, uint32_t amount,
 		   const char *cause)
 {
-	lg_gateway_charge(driver->gateway, &item->ticket.peer, amount, cause, driver->now.ms);
+	lg_outbound_charge(&driver->outbound, &item->ticket.peer, amount, cause);
 }
 
 static void reward(struct lg_driver *driver, const struct lg_item *item,
 		   const struct lg_key *validator)
 {
 	lg_driver_heard(driver, validator);
-	lg_gateway_reward(driver->gateway, &item->ticket.peer, driver->now.ms);
+	lg_outbound_add(&driver->outbound,
+			(struct lg_order){ LG_ORDER_REWARD, .peer = item->ticket.peer });
 }
 
 static void take_announcement(struct lg_driver *driver, const struct lg_item *item)
@@ -27,17 +29,7 @@ static void take_announcement(struct lg_driver *driver, const struct lg_item *it
 
 	lg_announce_current(driver, item->stream);
 	if (peer != NULL)
-		lg_offers_welcome(driver, peer);
-}
-
-static void take_package_frame(struct lg_driver *driver, const struct lg_item *item)
-{
-	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
-
-	if (item->type == LG_FRAME_GETANCPKGINFO || item->type == LG_FRAME_GETPKGTXNS)
-		lg_packages_serve(driver, item->stream, &item->package);
-	else if (peer != NULL)
-		lg_packages_take_answer(driver, peer, &item->package);
+		lg_offers_new_peer(&driver->offers, peer, driver->now);
 }
 
 static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
@@ -46,7 +38,7 @@ static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
 	if (!lg_pool_take_heartbeat(driver->setup.pool, &item->heartbeat))
 		return;
 	reward(driver, item, &item->heartbeat.validator);
-	lg_roster_relay(&driver->roster, driver->gateway, item->frame, sender_of(driver, item));
+	lg_roster_relay(&driver->roster, item->frame, sender_of(driver, item));
 }
 
 static void take_status(struct lg_driver *driver, const struct lg_item *item)
@@ -80,10 +72,10 @@ static void learn_height(struct lg_driver *driver, const struct lg_item *item)
 		int64_t advertised =
 			lg_sync_standing(driver->sync, &peer->view.id, driver->now.ms).height;
 
-		if (peer->view.grants && advertised >= 0 && advertised < shown &&
+		if (peer->view.has_grants && advertised >= 0 && advertised < shown &&
 		    lg_sync_advertise(driver->sync, &peer->view.id, shown, driver->now.ms))
 			lg_catch_up_consider(driver, 2);
-	} else if (shown < tip ? item->message.kind == LG_BALLOT : peer->view.upstream_name) {
+	} else if (shown < tip ? item->message.kind == LG_BALLOT : peer->view.speaks_upstream) {
 		/* Upstream has thrown away whatever we sent before it reached our height. */
 		lg_announce_help(driver, peer, shown);
 	}
@@ -144,8 +136,10 @@ static void take_message(struct lg_driver *driver, const struct lg_item *item)
 	if (driver->replica == NULL)
 		return;
 	if (lg_message_height(&item->message) == driver->tip->height + 2) {
-		if (!driver->setup.drops_early_messages && is_worth_holding(driver, item))
-			lg_early_hold(&driver->early, item);
+		struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+
+		if (peer != NULL && is_worth_holding(driver, item))
+			lg_early_hold(&driver->early, peer, item);
 		return;
 	}
 	if (item->message.kind != LG_DECISION &&
@@ -171,17 +165,18 @@ static bool is_copy(const struct lg_driver *driver, const struct lg_item *item)
 						 &item->message);
 }
 
-void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
+void lg_gossip_take(struct lg_driver *driver, struct lg_item *item)
 {
-	lg_reception_judge_orphan(driver, sender_of(driver, item));
-	if (!lg_gateway_admit(driver->gateway, item, is_copy(driver, item), driver->now.ms))
+	lg_package_relay_judge_orphan(&driver->relay, sender_of(driver, item));
+	item->was_copy = is_copy(driver, item);
+	if (item->was_copy)
 		return;
 	switch (item->type) {
-	case LG_ITEM_ANNOUNCEMENT:
+	case LG_ITEM_NEW_PEER:
 		take_announcement(driver, item);
 		break;
 	case LG_FRAME_TRANSACTION:
-		lg_reception_take(driver, item, sender_of(driver, item));
+		lg_package_relay_take_tx(&driver->relay, item);
 		break;
 	case LG_FRAME_HEARTBEAT:
 		take_heartbeat(driver, item);
@@ -193,7 +188,7 @@ void lg_gossip_take(struct lg_driver *driver, const struct lg_item *item)
 		take_message(driver, item);
 		break;
 	default:
-		take_package_frame(driver, item);
+		lg_package_relay_take_frame(&driver->relay, item);
 	}
 }
 

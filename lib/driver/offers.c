@@ -1,19 +1,19 @@
-/* Feeds waiting transactions to each peer, straight from the pool and as fast as it has room. */
-#include "base/memory.h"
-#include "driver/core.h"
+#include "driver/offers.h"
 
+#include "base/memory.h"
+
+#define MAX_PENDING 1024
 #define REOFFER_MS 5000
 
 static void add_pending(struct lg_contact *peer, uint64_t number)
 {
 	if (peer->pending == NULL)
-		peer->pending = lg_alloc(LG_MAX_PENDING_OFFERS, sizeof *peer->pending);
-	if (peer->pending_count < LG_MAX_PENDING_OFFERS)
-		peer->pending[(peer->pending_first + peer->pending_count++) %
-			      LG_MAX_PENDING_OFFERS] = number;
+		peer->pending = lg_alloc(MAX_PENDING, sizeof *peer->pending);
+	if (peer->pending_count < MAX_PENDING)
+		peer->pending[(peer->pending_first + peer->pending_count++) % MAX_PENDING] = number;
 }
 
-static bool is_meant_for(const struct lg_driver *driver, const struct lg_contact *peer,
+static bool is_meant_for(const struct lg_offers *offers, const struct lg_contact *peer,
 			 const struct lg_pool_entry *entry)
 {
 	if (entry->origin == 0)
@@ -24,92 +24,65 @@ static bool is_meant_for(const struct lg_driver *driver, const struct lg_contact
 				       ? LG_SPAN_OF(entry->tx.transfer.sender)
 				       : LG_SPAN_OF(entry->id);
 
-	return lg_roster_relays_to(&driver->roster, peer, lg_roster_hash(&driver->roster, route),
+	return lg_roster_relays_to(offers->roster, peer, lg_roster_hash(offers->roster, route),
 				   entry->origin);
 }
 
-static bool fits_window(const struct lg_driver *driver, const struct lg_contact *peer,
+/* Upstream drops a transfer whose nonce is too far ahead, so such a one is sent later. */
+static bool fits_window(const struct lg_offers *offers, const struct lg_contact *peer,
 			const struct lg_pool_entry *entry)
 {
-	return !peer->view.upstream_name ||
-	       lg_pool_nonce_lead(driver->setup.pool, entry) < LG_POOL_WINDOW;
+	return !peer->view.speaks_upstream ||
+	       lg_pool_nonce_lead(offers->pool, entry) < LG_POOL_WINDOW;
 }
 
-static const struct lg_pool_entry *take_next(struct lg_driver *driver, struct lg_contact *peer)
+static const struct lg_pool_entry *take_next(struct lg_offers *offers, struct lg_contact *peer)
 {
-	const struct lg_pool *pool = driver->setup.pool;
+	const struct lg_pool *pool = offers->pool;
 	const struct lg_pool_entry *entry;
 
 	while (peer->pending_count > 0) {
 		uint64_t number = peer->pending[peer->pending_first];
 
-		peer->pending_first = (peer->pending_first + 1) % LG_MAX_PENDING_OFFERS;
+		peer->pending_first = (peer->pending_first + 1) % MAX_PENDING;
 		peer->pending_count--;
 		entry = lg_pool_after(pool, number - 1);
-		if (entry != NULL && entry->number == number && fits_window(driver, peer, entry))
+		if (entry != NULL && entry->number == number && fits_window(offers, peer, entry))
 			return entry;
 	}
 	while ((entry = lg_pool_after(pool, peer->cursor)) != NULL) {
 		peer->cursor = entry->number;
 		if ((entry->number > peer->joined_at || entry->origin == 0) &&
-		    is_meant_for(driver, peer, entry) && fits_window(driver, peer, entry))
+		    is_meant_for(offers, peer, entry) && fits_window(offers, peer, entry))
 			return entry;
 	}
 	peer->cursor = lg_pool_last_number(pool);
 	return NULL;
 }
 
-static bool has_offers(const struct lg_driver *driver, const struct lg_contact *peer)
+void lg_offers_send(struct lg_offers *offers)
 {
-	return peer->pending_count > 0 || peer->cursor < lg_pool_last_number(driver->setup.pool);
-}
-
-static void send_up_to(struct lg_driver *driver, struct lg_contact *peer, size_t room)
-{
-	struct lg_blob *frames[LG_TX_ROOM_MAX] = { NULL };
+	struct lg_roster *roster = offers->roster;
 	const struct lg_pool_entry *entry;
-	struct lg_buf buf = { 0 };
-	size_t count = 0;
 
-	while (count < room && (entry = take_next(driver, peer)) != NULL) {
-		buf.len = 0;
-		lg_put_tx_frame(&buf, &entry->tx);
-		frames[count++] = lg_blob_new(lg_buf_span(&buf));
-	}
-	lg_gateway_send(driver->gateway, peer->view.stream, frames, count);
-	while (count > 0)
-		lg_blob_release(frames[--count]);
-	lg_buf_free(&buf);
-}
+	for (size_t i = 0; i < roster->count; i++) {
+		struct lg_contact *peer = &roster->peers[i];
 
-void lg_offers_send(struct lg_driver *driver)
-{
-	for (size_t i = 0; i < driver->roster.count && driver->replica != NULL; i++) {
-		struct lg_contact *peer = &driver->roster.peers[i];
-		size_t room;
+		for (; peer->tx_allowance > 0 && (entry = take_next(offers, peer)) != NULL;
+		     peer->tx_allowance--) {
+			struct lg_buf buf = { 0 };
 
-		while (has_offers(driver, peer) &&
-		       (room = lg_gateway_tx_room(driver->gateway, peer->view.stream,
-						  driver->now.ms, &peer->offer_again_ms)) > 0)
-			send_up_to(driver, peer, room);
+			lg_put_tx_frame(&buf, &entry->tx);
+			lg_outbound_send_buf(roster->outbound, peer->view.stream, &buf);
+		}
 	}
 }
 
-uint64_t lg_offers_deadline(const struct lg_driver *driver)
-{
-	uint64_t deadline = LG_NEVER;
-
-	for (size_t i = 0; i < driver->roster.count; i++)
-		if (has_offers(driver, &driver->roster.peers[i]))
-			deadline = LG_MIN(deadline, driver->roster.peers[i].offer_again_ms);
-	return deadline;
-}
-
-static void offer_oldest(struct lg_driver *driver, struct lg_contact *peers, size_t peer_count)
+static void offer_oldest(struct lg_offers *offers, struct lg_contact *peers, size_t peer_count,
+			 struct lg_now now)
 {
 	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
-	size_t count =
-		lg_pool_oldest(driver->setup.pool, driver->now.wall_ms, oldest, LG_COUNT(oldest));
+	size_t count = lg_pool_oldest(offers->pool, now.wall_ms, oldest, LG_COUNT(oldest));
 
 	for (struct lg_contact *peer = peers; peer < peers + peer_count; peer++)
 		for (size_t i = 0; i < count; i++)
@@ -118,56 +91,54 @@ static void offer_oldest(struct lg_driver *driver, struct lg_contact *peers, siz
 				add_pending(peer, oldest[i]->number);
 }
 
-/* What our own user submitted may be known to no one else, so a new peer gets all of that too. */
-void lg_offers_welcome(struct lg_driver *driver, struct lg_contact *peer)
+/* What our own user submitted may be known to no one else, so the cursor starts again. */
+void lg_offers_new_peer(struct lg_offers *offers, struct lg_contact *peer, struct lg_now now)
 {
 	peer->joined_at = LG_MAX(peer->joined_at, peer->cursor);
 	peer->cursor = 0;
 	peer->pending_count = 0;
-	offer_oldest(driver, peer, 1);
+	offer_oldest(offers, peer, 1, now);
 }
 
 /* Each committed transfer brings one more of its sender's within upstream's window. */
-static void widen_window(struct lg_driver *driver, const struct lg_transfer *committed)
+static void widen_window(struct lg_offers *offers, const struct lg_transfer *committed)
 {
-	const struct lg_pool_entry *entry = lg_pool_transfer(driver->setup.pool, &committed->sender,
+	const struct lg_pool_entry *entry = lg_pool_transfer(offers->pool, &committed->sender,
 							     committed->nonce + LG_POOL_WINDOW);
 
-	for (size_t i = 0; entry != NULL && i < driver->roster.count; i++) {
-		struct lg_contact *peer = &driver->roster.peers[i];
+	for (size_t i = 0; entry != NULL && i < offers->roster->count; i++) {
+		struct lg_contact *peer = &offers->roster->peers[i];
 
-		if (peer->view.upstream_name && entry->number <= peer->cursor &&
-		    is_meant_for(driver, peer, entry))
+		if (peer->view.speaks_upstream && entry->number <= peer->cursor &&
+		    is_meant_for(offers, peer, entry))
 			add_pending(peer, entry->number);
 	}
 }
 
-void lg_offers_committed(struct lg_driver *driver, const struct lg_block *block)
+void lg_offers_committed(struct lg_offers *offers, const struct lg_block *block)
 {
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
-	while (lg_pool_count(driver->setup.pool) > 0 && lg_tx_next(&txs, &tx).len > 0)
+	while (lg_pool_count(offers->pool) > 0 && lg_tx_next(&txs, &tx).len > 0)
 		if (tx.kind == LG_TX_TRANSFER)
-			widen_window(driver, &tx.transfer);
+			widen_window(offers, &tx.transfer);
 }
 
 /* An entry can be stuck while heights go on, if it never reached a validator. */
-void lg_offers_tick(struct lg_driver *driver)
+void lg_offers_tick(struct lg_offers *offers, uint64_t tip_since_ms, struct lg_now now)
 {
-	struct lg_reoffer *reoffer = &driver->reoffer;
 	const struct lg_pool_entry *oldest;
-	uint64_t now_ms = driver->now.ms;
 
-	if (lg_pool_oldest(driver->setup.pool, driver->now.wall_ms, &oldest, 1) == 0)
+	if (lg_pool_oldest(offers->pool, now.wall_ms, &oldest, 1) == 0)
 		return;
-	if (oldest->number != reoffer->oldest_number) {
-		reoffer->oldest_number = oldest->number;
-		reoffer->oldest_since_ms = now_ms;
+	if (oldest->number != offers->oldest_number) {
+		offers->oldest_number = oldest->number;
+		offers->oldest_since_ms = now.ms;
 	}
-	if (now_ms < reoffer->allowed_ms ||
-	    now_ms < LG_MIN(driver->tip_since_ms, reoffer->oldest_since_ms) + REOFFER_MS)
+	if (now.ms < offers->reoffer_allowed_ms ||
+	    now.ms < LG_MIN(tip_since_ms, offers->oldest_since_ms) + REOFFER_MS)
 		return;
-	reoffer->allowed_ms = now_ms + REOFFER_MS;
-	offer_oldest(driver, driver->roster.peers, driver->roster.count);
+	offers->reoffer_allowed_ms = now.ms + REOFFER_MS;
+	offer_oldest(offers, offers->roster->peers, offers->roster->count, now);
 }

@@ -71,7 +71,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.syncing = sync.active,
 		.pool_count = lg_pool_count(driver->setup.pool),
 		.relay_floor = lg_pool_relay_floor(driver->setup.pool),
-		.orphans = lg_orphanage_usage(driver->reception.orphanage),
+		.orphans = lg_orphanage_usage(driver->relay.orphanage),
 		.evidence_count = lg_evidence_count(driver->evidence),
 		.early_messages = driver->early.items.count,
 		.replacements = driver->supervisor.replacements,
@@ -105,8 +105,7 @@ struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
 struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
 					    const struct lg_peer_id *peer)
 {
-	return lg_orphanage_usage_of(driver->reception.orphanage,
-				     lg_roster_tag(&driver->roster, peer));
+	return lg_orphanage_usage_of(driver->relay.orphanage, lg_roster_tag(&driver->roster, peer));
 }
 
 struct lg_orphan_need lg_driver_orphan_need(const struct lg_driver *driver,

@@ -48,15 +48,9 @@ struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
 		       : bsearch(&wanted, roster->peers, roster->count, sizeof wanted, by_tag);
 }
 
-bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor,
-		       struct lg_orphanage *orphanage)
+void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views, size_t count,
+		      uint64_t cursor, struct lg_orphanage *orphanage)
 {
-	size_t count;
-	struct lg_peer_view *views = lg_gateway_peers(gateway, &roster->generation, &count);
-
-	if (views == NULL)
-		return false;
-
 	struct lg_contact *peers = lg_alloc(count, sizeof *peers);
 
 	for (size_t i = 0; i < count; i++) {
@@ -65,12 +59,14 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 
 		peers[i] = known != NULL ? *known
 					 : (struct lg_contact){ .tag = tag, .cursor = cursor };
+		if (views[i].allowance_number != peers[i].view.allowance_number)
+			peers[i].tx_allowance = views[i].tx_allowance;
 		peers[i].view = views[i];
+		/* What the old record owned now belongs to the new one. */
 		if (known != NULL)
 			*known = (struct lg_contact){ .tag = tag };
 	}
 	qsort(peers, count, sizeof *peers, by_tag);
-	free(views);
 
 	struct lg_roster old = *roster;
 
@@ -80,7 +76,6 @@ bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uin
 		if (lg_roster_find(roster, old.peers[i].tag) == NULL)
 			lg_orphanage_peer_left(orphanage, old.peers[i].tag);
 	lg_roster_free(&old);
-	return true;
 }
 
 static size_t steps_from(const struct lg_roster *roster, size_t start,
@@ -104,20 +99,18 @@ bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact
 	return skipped != NULL && steps_from(roster, start, skipped) < steps;
 }
 
-void lg_roster_send_all(const struct lg_roster *roster, struct lg_gateway *gateway,
-			struct lg_blob *frame)
+void lg_roster_send_all(const struct lg_roster *roster, struct lg_blob *frame)
 {
 	for (size_t i = 0; i < roster->count; i++)
-		lg_gateway_send(gateway, roster->peers[i].view.stream, &frame, 1);
+		lg_outbound_send(roster->outbound, roster->peers[i].view.stream, frame);
 }
 
-void lg_roster_relay(const struct lg_roster *roster, struct lg_gateway *gateway,
-		     struct lg_blob *frame, uint64_t sender)
+void lg_roster_relay(const struct lg_roster *roster, struct lg_blob *frame, uint64_t sender)
 {
 	struct lg_span prefix = { frame->bytes, LG_MIN(frame->len, HASHED_PREFIX) };
 	uint64_t hash = lg_roster_hash(roster, prefix);
 
 	for (size_t i = 0; i < roster->count; i++)
 		if (lg_roster_relays_to(roster, &roster->peers[i], hash, sender))
-			lg_gateway_send(gateway, roster->peers[i].view.stream, &frame, 1);
+			lg_outbound_send(roster->outbound, roster->peers[i].view.stream, frame);
 }

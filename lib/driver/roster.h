@@ -1,34 +1,40 @@
-/* The peers that get gossip, as the serial thread knows them, and which of them get what. */
+/*
+ * The ledger thread's one record of each peer, and the choice of which peers get what. The list of
+ * peers comes from the gateway, and whatever is sent joins the step's outbound batch.
+ */
 #pragma once
 
-#include "gateway/exchange.h"
-
-#define LG_MAX_PENDING_OFFERS 1024
-
-struct lg_attempt;
+#include "gateway/handover.h"
+#include "mempool/orphanage.h"
 
 struct lg_contact {
 	struct lg_peer_view view;
 	uint64_t tag; /* a salted hash of its id; never 0, which stands for this node */
 
-	/* Pool entries go by their numbers. */
-	uint64_t cursor;    /* every entry up to this one has been sent or passed over */
-	uint64_t joined_at; /* of the entries up to this one it gets only our own user's */
-	uint64_t *pending;  /* entries to send apart from the cursor, first in and first out */
+	/* For offers.c. Pool entries go by their numbers. */
+	uint64_t tx_allowance; /* what is left of the view's */
+	uint64_t cursor;       /* every entry up to this one has been sent or passed over */
+	uint64_t joined_at;    /* of the entries up to this one it gets only our own user's */
+	uint64_t *pending;     /* owned: a ring of entries to send apart from the cursor */
 	size_t pending_first, pending_count;
-	uint64_t offer_again_ms;
 
-	struct lg_attempt *attempt; /* at fetching an orphan's parents; one allocation, or NULL */
+	/* For package_relay.c. It is one allocation, owned, or NULL. */
+	struct lg_attempt *attempt;
 
+	/* For announcer.c */
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
-	uint64_t distrusted_until_ms; /* for a forgery that could not be charged */
+
+	/* For its consensus messages */
+	uint64_t distrusted_until_ms; /* after a forgery that could not be charged */
+	int64_t early_height;	      /* it has this much in early.c, for that height */
+	size_t early_items, early_bytes;
 };
 
-/* Start one with its salt and fan-out. */
+/* Start one with its first three members. */
 struct lg_roster {
+	struct lg_outbound *outbound;
 	uint64_t salt, fanout;
-	uint64_t generation;
 	struct lg_contact *peers; /* a ring, by ascending tag */
 	size_t count;
 };
@@ -36,11 +42,11 @@ struct lg_roster {
 void lg_roster_free(struct lg_roster *roster);
 
 /*
- * True if anything changed; pointers to peers are then stale. A newcomer starts at `cursor`, and
- * the orphanage is told of those who left.
+ * Follows a new list of peers, after which pointers to contacts are stale. A newcomer starts at
+ * `cursor`, and the orphanage is told of those who have left.
  */
-bool lg_roster_refresh(struct lg_roster *roster, struct lg_gateway *gateway, uint64_t cursor,
-		       struct lg_orphanage *orphanage);
+void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views, size_t count,
+		      uint64_t cursor, struct lg_orphanage *orphanage);
 
 uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes);
 uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id);
@@ -51,8 +57,6 @@ struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,
 			 uint64_t hash, uint64_t sender);
 
-/* Both share the frame. */
-void lg_roster_send_all(const struct lg_roster *roster, struct lg_gateway *gateway,
-			struct lg_blob *frame);
-void lg_roster_relay(const struct lg_roster *roster, struct lg_gateway *gateway,
-		     struct lg_blob *frame, uint64_t sender);
+/* Both share the frame. The second sends it to a few peers, and never to `sender`. */
+void lg_roster_send_all(const struct lg_roster *roster, struct lg_blob *frame);
+void lg_roster_relay(const struct lg_roster *roster, struct lg_blob *frame, uint64_t sender);

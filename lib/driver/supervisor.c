@@ -51,8 +51,8 @@ void lg_supervisor_failed(struct lg_driver *driver, const struct lg_error *error
 
 	supervisor->rebuild_ms = now_ms;
 	if (suspect != NULL && may_be_peers_doing(error)) {
-		lg_gateway_charge(driver->gateway, suspect, LG_CHARGE_PENALTY,
-				  "an item that made the node fail", now_ms);
+		lg_outbound_charge(&driver->outbound, suspect, LG_CHARGE_PENALTY,
+				   "an item that made the node fail");
 		supervisor->delay_ms = now_ms < supervisor->peer_failure_counts_until_ms
 					       ? lg_next_delay_ms(supervisor->delay_ms)
 					       : 0;

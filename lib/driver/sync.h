@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "driver/peer_id.h"
+#include "gateway/peer_id.h"
 #include "wire/packet.h"
 
 #define LG_SYNC_MAX_WINDOW 64

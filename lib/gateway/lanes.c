@@ -70,11 +70,13 @@ static bool make_room(struct lg_lanes *lanes, const struct waiting *entry)
 
 	if (entry->lane == LG_LANE_CONTROL)
 		return frames->count < CONTROL_LANE_FRAMES;
-	/* A block needs those before it, so bulk keeps what it has. If empty it takes any. */
+	if (entry->kind == LG_KIND_TRANSACTION && lanes->waiting[entry->kind] < LG_BULK_LANE_TXS)
+		return true;
+	/* A block needs those before it, so a full bulk lane refuses the newest frame. */
 	if (entry->lane == LG_LANE_BULK)
 		return frames->count == 0 ||
 		       lanes->bytes[LG_LANE_BULK] + entry->frame->len <= LG_BULK_LANE_BYTES;
-	/* A newer vote stands for an older one. */
+	/* A newer vote is worth more than an older one. */
 	if (frames->count == LG_VOTE_LANE_FRAMES) {
 		lg_blob_release(take_out(lanes, LG_LIST_ITEM(frames->first, struct waiting, node)));
 		lanes->dropped++;

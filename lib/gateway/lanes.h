@@ -9,6 +9,9 @@
 /* Two of the largest consensus frames. */
 #define LG_BULK_LANE_BYTES ((size_t)2 * (LG_FRAME_HEADER_SIZE + 528445))
 
+/* The bulk lane takes this many transactions even when full: the driver was promised room. */
+#define LG_BULK_LANE_TXS 256
+
 /* In the order in which they are served. */
 enum lg_lane { LG_LANE_CONTROL, LG_LANE_VOTES, LG_LANE_BULK, LG_LANES };
 

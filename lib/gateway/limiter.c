@@ -1,9 +1,9 @@
 #include "gateway/limiter.h"
 
-#define MOST_PEERS 10000
-#define MOST_SITES 10000
-#define MOST_PENALTIES 5000
-#define MOST_CREDITS 5000
+#define MAX_PEERS 10000
+#define MAX_SITES 10000
+#define MAX_PENALTIES 5000
+#define MAX_CREDITS 5000
 
 #define SITE_FACTOR 4
 #define RESERVE_DIVISOR 4
@@ -13,8 +13,15 @@
 #define MS_PER_HUNDREDTH 60
 
 #define CREDIT_PER_ITEM 2
-#define MOST_CREDIT 100
+#define MAX_CREDIT 100
 #define CREDIT_LASTS_MS 60000
+
+/* A vote can wait in the stream behind a whole window of transactions, so it stays small. */
+#define MAX_WINDOW 512
+#define MIN_WINDOW 2
+#define WINDOWS_PER_BUCKET 4
+/* A grant of less than this part of a window is not worth a frame. */
+#define GRANTS_PER_WINDOW 8
 
 struct site {
 	struct lg_bucket buckets[LG_TIERS][LG_KINDS];
@@ -22,7 +29,8 @@ struct site {
 
 struct peer {
 	struct lg_bucket buckets[LG_TIERS][LG_KINDS];
-	uint64_t forgiven_ms; /* the score is how far off this lies */
+	uint64_t forgiven_ms; /* when its score will have fallen to zero */
+	struct lg_pacing pacing;
 };
 
 struct credit {
@@ -35,10 +43,10 @@ void lg_limiter_init(struct lg_limiter *limiter, const struct lg_rates *plain,
 {
 	*limiter = (struct lg_limiter){
 		.rates = { [LG_TIER_PLAIN] = *plain, [LG_TIER_GRANTS] = *with_grants },
-		.peers = LG_LRU(struct lg_peer_id, struct peer, MOST_PEERS),
-		.sites = LG_LRU(struct lg_peer_id, struct site, MOST_SITES),
-		.penalties = LG_LRU(struct lg_peer_id, uint64_t, MOST_PENALTIES),
-		.credits = LG_LRU(struct lg_peer_id, struct credit, MOST_CREDITS),
+		.peers = LG_LRU(struct lg_peer_id, struct peer, MAX_PEERS),
+		.sites = LG_LRU(struct lg_peer_id, struct site, MAX_SITES),
+		.penalties = LG_LRU(struct lg_peer_id, uint64_t, MAX_PENALTIES),
+		.credits = LG_LRU(struct lg_peer_id, struct credit, MAX_CREDITS),
 	};
 }
 
@@ -56,8 +64,7 @@ static struct lg_rate scaled(struct lg_rate rate, uint64_t factor, uint64_t divi
 				 rate.per_second * factor / divisor };
 }
 
-static bool take_from_reserve(struct lg_limiter *limiter, const struct lg_ticket *ticket,
-			      uint64_t now_ms)
+static bool take_from_reserve(struct lg_limiter *limiter, struct lg_ticket *ticket, uint64_t now_ms)
 {
 	struct credit *credit = lg_lru_get(&limiter->credits, &ticket->peer);
 	struct lg_rate shared = limiter->rates[ticket->tier].shared[ticket->kind];
@@ -67,18 +74,17 @@ static bool take_from_reserve(struct lg_limiter *limiter, const struct lg_ticket
 			    scaled(shared, 1, RESERVE_DIVISOR), 1, now_ms))
 		return false;
 	credit->amount--;
+	ticket->from_reserve = true;
 	return true;
 }
 
-/* What the buckets that all peers share make of an item. */
-static enum lg_passage take_shared(struct lg_limiter *limiter, const struct lg_ticket *ticket,
+/* Takes the item's token from the buckets that all peers share. */
+static enum lg_passage take_shared(struct lg_limiter *limiter, struct lg_ticket *ticket,
 				   uint64_t now_ms)
 {
 	const struct lg_rate *rates = limiter->rates[ticket->tier].shared;
 	bool taken;
 
-	if (ticket->copy)
-		return LG_PASS_DISCARD;
 	if (ticket->junk)
 		taken = lg_bucket_take(&limiter->junk[ticket->tier],
 				       scaled(rates[LG_KIND_CONSENSUS], 1, JUNK_DIVISOR), 1,
@@ -90,7 +96,7 @@ static enum lg_passage take_shared(struct lg_limiter *limiter, const struct lg_t
 	return taken ? LG_PASS_HANDLE : LG_PASS_REFUSE;
 }
 
-enum lg_passage lg_limiter_admit(struct lg_limiter *limiter, const struct lg_ticket *ticket,
+enum lg_passage lg_limiter_admit(struct lg_limiter *limiter, struct lg_ticket *ticket,
 				 uint64_t now_ms)
 {
 	if (lg_limiter_penalty_ms(limiter, &ticket->peer, now_ms) != 0)
@@ -113,12 +119,27 @@ enum lg_passage lg_limiter_admit(struct lg_limiter *limiter, const struct lg_tic
 
 	enum lg_passage passage = take_shared(limiter, ticket, now_ms);
 
-	/* That the node is busy is not the sender's doing, but junk is paid for either way. */
+	/* A sender pays nothing for an item that we are too busy to take, unless it is junk. */
 	if (passage != LG_PASS_REFUSE || ticket->junk) {
 		lg_bucket_take(peer_bucket, peer_rate, ticket->paid ? 0 : 1, now_ms);
 		lg_bucket_take(site_bucket, site_rate, 1, now_ms);
 	}
 	return passage;
+}
+
+void lg_limiter_refund_copy(struct lg_limiter *limiter, const struct lg_ticket *ticket)
+{
+	struct credit *credit = lg_lru_get(&limiter->credits, &ticket->peer);
+
+	if (ticket->junk) {
+		lg_bucket_return(&limiter->junk[ticket->tier], 1);
+	} else if (!ticket->from_reserve) {
+		lg_bucket_return(&limiter->shared[ticket->tier][ticket->kind], 1);
+	} else {
+		lg_bucket_return(&limiter->reserve[ticket->tier][ticket->kind], 1);
+		if (credit != NULL && credit->amount < MAX_CREDIT)
+			credit->amount++;
+	}
 }
 
 bool lg_limiter_charge(struct lg_limiter *limiter, const struct lg_peer_id *peer, uint32_t charge,
@@ -171,14 +192,62 @@ void lg_limiter_reward(struct lg_limiter *limiter, const struct lg_peer_id *peer
 	struct credit *credit = lg_lru_put(credits, peer);
 	uint32_t standing = now_ms < credit->lapses_ms ? credit->amount : 0;
 
-	credit->amount = LG_MIN(standing + CREDIT_PER_ITEM, MOST_CREDIT);
+	credit->amount = LG_MIN(standing + CREDIT_PER_ITEM, MAX_CREDIT);
 	credit->lapses_ms = now_ms + CREDIT_LASTS_MS;
 }
 
-struct lg_bucket *lg_limiter_grant_bucket(struct lg_limiter *limiter, const struct lg_peer_id *peer,
-					  enum lg_kind kind)
+static struct lg_bucket *grant_bucket(struct lg_limiter *limiter, const struct lg_peer_id *peer,
+				      enum lg_kind kind)
 {
 	struct peer *record = lg_lru_put(&limiter->peers, peer);
 
 	return &record->buckets[LG_TIER_GRANTS][kind];
+}
+
+uint64_t lg_limiter_window(const struct lg_limiter *limiter, enum lg_kind kind)
+{
+	uint64_t window = limiter->rates[LG_TIER_GRANTS].peer[kind].capacity / WINDOWS_PER_BUCKET;
+
+	return window < MIN_WINDOW ? MIN_WINDOW : LG_MIN(window, MAX_WINDOW);
+}
+
+uint32_t lg_limiter_grant(struct lg_limiter *limiter, const struct lg_peer_id *peer,
+			  enum lg_kind kind, uint64_t unused, uint64_t max, uint64_t now_ms,
+			  uint64_t *again_ms)
+{
+	if (max == 0 || unused > max / 2)
+		return 0;
+
+	struct lg_rate rate = limiter->rates[LG_TIER_GRANTS].peer[kind];
+	struct lg_bucket *bucket = grant_bucket(limiter, peer, kind);
+	uint64_t min = LG_MAX(max / GRANTS_PER_WINDOW, 1);
+	uint64_t at_hand = lg_bucket_level(bucket, rate, now_ms);
+	uint64_t tokens = at_hand >= min ? LG_MIN(max - unused, at_hand) : 0;
+
+	lg_bucket_take(bucket, rate, tokens, now_ms);
+	if (unused + tokens <= max / 2) {
+		uint64_t ready_ms = lg_bucket_ready_ms(bucket, rate, min, now_ms);
+
+		*again_ms = LG_MIN(*again_ms, ready_ms);
+	}
+	return (uint32_t)tokens;
+}
+
+void lg_limiter_refund_grant(struct lg_limiter *limiter, const struct lg_peer_id *peer,
+			     enum lg_kind kind, uint64_t unused)
+{
+	lg_bucket_return(grant_bucket(limiter, peer, kind), unused);
+}
+
+struct lg_pacing lg_limiter_pacing(const struct lg_limiter *limiter, const struct lg_peer_id *peer)
+{
+	const struct peer *record = lg_lru_get(&limiter->peers, peer);
+
+	return record != NULL ? record->pacing : (struct lg_pacing){ 0 };
+}
+
+void lg_limiter_keep_pacing(struct lg_limiter *limiter, const struct lg_peer_id *peer,
+			    const struct lg_pacing *pacing)
+{
+	((struct peer *)lg_lru_put(&limiter->peers, peer))->pacing = *pacing;
 }

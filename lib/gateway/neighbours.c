@@ -1,148 +1,165 @@
-/* One id is one peer: which streams are ledger peers, and which of an id's gets the gossip. */
-#include "base/memory.h"
-#include "gateway/streams.h"
+#include "gateway/neighbours.h"
 
-#define MOST_INCOMING_PEERS 64
-#define MOST_INCOMING_PER_ID 2
+#include "base/memory.h"
+
+#define MAX_INCOMING 64
+#define MAX_INCOMING_PER_ID 2
 
 /*
  * A peer that restarts dials us while we still hold its dead connection. So a new stream makes us
- * ping the older ones of its id. One that stays silent is passed over, and later closed.
+ * ping the peer's older ones. One that stays silent first loses the gossip, and is later closed.
  */
-#define PASS_OVER_MS 400
-#define GIVE_UP_MS 10000
+#define SUSPECT_MS 400
+#define DEAD_MS 10000
 
-static bool is_passed_over(const struct lg_stream *stream, uint64_t now_ms)
+void lg_neighbours_init(struct lg_neighbours *all, struct lg_limiter *limiter)
 {
-	return stream->challenged_ms != LG_NEVER && now_ms >= stream->challenged_ms + PASS_OVER_MS;
+	*all = (struct lg_neighbours){ limiter,
+				       .by_id = LG_MAP(struct lg_peer_id, struct lg_neighbour *) };
 }
 
-static int preference(const struct lg_stream *stream, uint64_t now_ms)
+void lg_neighbours_free(struct lg_neighbours *all)
 {
-	return is_passed_over(stream, now_ms) ? 0 : stream->setup.dialled ? 2 : 1;
+	struct lg_neighbour **slot;
+
+	for (size_t cursor = 0; (slot = lg_map_next(&all->by_id, &cursor)) != NULL;)
+		free(*slot);
+	lg_map_free(&all->by_id);
 }
 
-static void choose_gossip(struct lg_gateway *gateway, struct lg_neighbour *neighbour,
-			  uint64_t now_ms)
+struct lg_neighbour *lg_neighbours_find(const struct lg_neighbours *all,
+					const struct lg_peer_id *id)
 {
-	struct lg_stream *best = NULL;
+	struct lg_neighbour **slot = lg_map_get(&all->by_id, id);
 
-	LG_LIST_FOR_EACH (struct lg_stream, stream, &neighbour->streams, in_neighbour)
-		if (stream->is_ledger_peer &&
-		    (best == NULL || preference(stream, now_ms) >= preference(best, now_ms)))
-			best = stream;
-	if (best == neighbour->gossip)
+	return slot != NULL ? *slot : NULL;
+}
+
+void lg_neighbours_release(struct lg_neighbours *all, struct lg_neighbour *neighbour)
+{
+	if (neighbour->members.count > 0 || neighbour->queued.items > 0)
 		return;
-	neighbour->gossip = best;
-	gateway->generation++;
-	gateway->host->wake_serial(gateway->host);
-}
-
-void lg_neighbour_add(struct lg_gateway *gateway, struct lg_stream *stream)
-{
-	struct lg_peer_id id = lg_peer_id_of(&stream->setup.remote);
-	struct lg_neighbour **slot = lg_map_put(&gateway->by_id, &id);
-
-	if (*slot == NULL) {
-		const struct lg_pacing *past = lg_lru_get(&gateway->past_mirrors, &id);
-
-		*slot = LG_NEW(struct lg_neighbour);
-		(*slot)->id = id;
-		if (past != NULL)
-			(*slot)->pacing = *past;
-		lg_list_append(&gateway->neighbours, &(*slot)->in_gateway);
-	}
-	stream->neighbour = *slot;
-	lg_list_append(&stream->neighbour->streams, &stream->in_neighbour);
-	lg_link_use_pacing(stream->link, &stream->neighbour->pacing);
-}
-
-static void dismiss(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms)
-{
-	if (stream->is_ledger_peer && !stream->setup.dialled)
-		lg_list_remove(&gateway->incoming_peers, &stream->in_incoming_peers);
-	stream->is_ledger_peer = false;
-	choose_gossip(gateway, stream->neighbour, now_ms);
-}
-
-void lg_neighbour_remove(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms)
-{
-	struct lg_neighbour *neighbour = stream->neighbour;
-
-	dismiss(gateway, stream, now_ms);
-	lg_list_remove(&neighbour->streams, &stream->in_neighbour);
-	if (neighbour->streams.count > 0)
-		return;
-	if (stream->was_announced)
-		*(struct lg_pacing *)lg_lru_put(&gateway->past_mirrors, &neighbour->id) =
-			neighbour->pacing;
-	lg_map_remove(&gateway->by_id, &neighbour->id);
-	lg_list_remove(&gateway->neighbours, &neighbour->in_gateway);
+	if (neighbour->was_ledger_peer)
+		lg_limiter_keep_pacing(all->limiter, &neighbour->id, &neighbour->pacing);
+	lg_map_remove(&all->by_id, &neighbour->id);
 	free(neighbour);
 }
 
-/* The incoming peer that must make way for one more of this id, if any must. */
-static struct lg_stream *in_the_way(const struct lg_gateway *gateway,
+static bool is_suspect(const struct lg_member *member, uint64_t now_ms)
+{
+	return member->challenged_ms != LG_NEVER && now_ms >= member->challenged_ms + SUSPECT_MS;
+}
+
+static int preference(const struct lg_member *member, uint64_t now_ms)
+{
+	if (is_suspect(member, now_ms))
+		return 0;
+	return member->dialled ? 2 : 1;
+}
+
+static void choose_gossip(struct lg_neighbours *all, struct lg_neighbour *neighbour,
+			  uint64_t now_ms)
+{
+	struct lg_member *best = NULL;
+
+	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
+		if (member->is_ledger_peer &&
+		    (best == NULL || preference(member, now_ms) >= preference(best, now_ms)))
+			best = member;
+	all->gossip_changed |= best != neighbour->gossip;
+	all->gossip_count += best != NULL;
+	all->gossip_count -= neighbour->gossip != NULL;
+	neighbour->gossip = best;
+}
+
+void lg_neighbours_add(struct lg_neighbours *all, struct lg_member *member,
+		       const struct lg_endpoint *remote)
+{
+	struct lg_peer_id id = lg_peer_id_of(remote);
+	struct lg_neighbour **slot = lg_map_put(&all->by_id, &id);
+
+	if (*slot == NULL) {
+		*slot = LG_NEW(struct lg_neighbour);
+		(*slot)->id = id;
+		(*slot)->pacing = lg_limiter_pacing(all->limiter, &id);
+	}
+	member->neighbour = *slot;
+	member->challenged_ms = LG_NEVER;
+	lg_list_append(&member->neighbour->members, &member->in_neighbour);
+	lg_link_use_pacing(member->link, &member->neighbour->pacing);
+}
+
+static void dismiss(struct lg_neighbours *all, struct lg_member *member, uint64_t now_ms)
+{
+	if (member->is_ledger_peer && !member->dialled)
+		lg_list_remove(&all->incoming, &member->in_incoming);
+	member->is_ledger_peer = false;
+	choose_gossip(all, member->neighbour, now_ms);
+}
+
+void lg_neighbours_remove(struct lg_neighbours *all, struct lg_member *member, uint64_t now_ms)
+{
+	dismiss(all, member, now_ms);
+	lg_list_remove(&member->neighbour->members, &member->in_neighbour);
+	lg_neighbours_release(all, member->neighbour);
+}
+
+/* The incoming stream that must make way for one more of this peer, or NULL if there is room. */
+static struct lg_member *in_the_way(const struct lg_neighbours *all,
 				    const struct lg_neighbour *neighbour)
 {
-	struct lg_stream *oldest = NULL;
+	struct lg_member *oldest = NULL;
 	size_t count = 0;
 
-	LG_LIST_FOR_EACH (struct lg_stream, stream, &neighbour->streams, in_neighbour)
-		if (stream->is_ledger_peer && !stream->setup.dialled && count++ == 0)
-			oldest = stream;
-	if (count >= MOST_INCOMING_PER_ID)
+	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
+		if (member->is_ledger_peer && !member->dialled && count++ == 0)
+			oldest = member;
+	if (count >= MAX_INCOMING_PER_ID)
 		return oldest;
-	if (gateway->incoming_peers.count < MOST_INCOMING_PEERS)
+	if (all->incoming.count < MAX_INCOMING)
 		return NULL;
-	return LG_LIST_ITEM(gateway->incoming_peers.first, struct lg_stream, in_incoming_peers);
+	return LG_LIST_ITEM(all->incoming.first, struct lg_member, in_incoming);
 }
 
-static void challenge_others(struct lg_gateway *gateway, struct lg_stream *newcomer,
-			     uint64_t now_ms)
+bool lg_neighbours_enrol(struct lg_neighbours *all, struct lg_member *member, bool may_displace,
+			 uint64_t now_ms)
 {
-	LG_LIST_FOR_EACH (struct lg_stream, stream, &newcomer->neighbour->streams, in_neighbour) {
-		if (stream == newcomer || !stream->is_ledger_peer ||
-		    stream->challenged_ms != LG_NEVER)
-			continue;
-		stream->challenged_ms = now_ms;
-		lg_link_ping(stream->link, now_ms);
-		lg_stream_add_chore(gateway, stream);
-		lg_stream_wake_at(gateway, stream, now_ms + PASS_OVER_MS);
-	}
-}
+	struct lg_neighbour *neighbour = member->neighbour;
 
-void lg_neighbour_enrol(struct lg_gateway *gateway, struct lg_stream *stream, bool may_displace,
-			uint64_t now_ms)
-{
-	if (!stream->setup.dialled) {
-		struct lg_stream *displaced = in_the_way(gateway, stream->neighbour);
+	if (!member->dialled) {
+		struct lg_member *displaced = in_the_way(all, neighbour);
 
 		if (displaced != NULL && !may_displace)
-			return;
+			return false;
 		if (displaced != NULL)
-			dismiss(gateway, displaced, now_ms);
-		lg_list_append(&gateway->incoming_peers, &stream->in_incoming_peers);
+			dismiss(all, displaced, now_ms);
+		lg_list_append(&all->incoming, &member->in_incoming);
 	}
-	stream->is_ledger_peer = true;
-	challenge_others(gateway, stream, now_ms);
-	choose_gossip(gateway, stream->neighbour, now_ms);
+	LG_LIST_FOR_EACH (struct lg_member, other, &neighbour->members, in_neighbour) {
+		if (other->is_ledger_peer && other->challenged_ms == LG_NEVER) {
+			other->challenged_ms = now_ms;
+			lg_link_ping(other->link, now_ms);
+		}
+	}
+	member->is_ledger_peer = neighbour->was_ledger_peer = true;
+	choose_gossip(all, neighbour, now_ms);
+	return true;
 }
 
-void lg_neighbour_review(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms)
+bool lg_neighbours_review(struct lg_neighbours *all, struct lg_member *member, uint64_t now_ms,
+			  uint64_t *again_ms)
 {
-	uint64_t since_ms = stream->challenged_ms;
+	uint64_t since_ms = member->challenged_ms;
 
+	*again_ms = LG_NEVER;
 	if (since_ms == LG_NEVER)
-		return;
-	if (lg_link_heard_ms(stream->link) >= since_ms)
-		stream->challenged_ms = LG_NEVER;
-	else if (now_ms >= since_ms + GIVE_UP_MS)
-		lg_stream_hang_up(gateway, stream,
-				  "it fell silent, and the peer has connected anew");
+		return true;
+	if (lg_link_heard_ms(member->link) >= since_ms)
+		member->challenged_ms = LG_NEVER;
+	else if (now_ms >= since_ms + DEAD_MS)
+		return false;
 	else
-		lg_stream_wake_at(
-			gateway, stream,
-			since_ms + (is_passed_over(stream, now_ms) ? GIVE_UP_MS : PASS_OVER_MS));
-	choose_gossip(gateway, stream->neighbour, now_ms);
+		*again_ms = since_ms + (is_suspect(member, now_ms) ? DEAD_MS : SUSPECT_MS);
+	choose_gossip(all, member->neighbour, now_ms);
+	return true;
 }

@@ -1,7 +1,7 @@
 #include "node/feed_peers.h"
 
 #include "base/memory.h"
-#include "gateway/exchange.h"
+#include "gateway/gateway.h"
 
 #define FRAMES_PER_STEP 256
 /* A peer that brings nothing new for this long may be behind or lying, so another gets a turn. */
@@ -20,7 +20,7 @@ static void post(struct lg_feed_peers *peers, uint64_t stream, struct lg_buf *fr
 	if (frames->len == 0)
 		return;
 	lg_feed_post_send(peers->post, stream, frames);
-	lg_gateway_nudge(peers->gateway, stream, 0);
+	lg_gateway_nudge(peers->gateway, stream);
 }
 
 /* Mirrors */
@@ -248,7 +248,7 @@ static bool answer(struct lg_feed_peers *peers, struct lg_feed_peer *peer)
 	     count++)
 		lg_feed_post_send(peers->post, peer->stream.number, &frame);
 	if (count > 0)
-		lg_gateway_nudge(peers->gateway, peer->stream.number, 0);
+		lg_gateway_nudge(peers->gateway, peer->stream.number);
 	return count > 0;
 }
 

@@ -122,15 +122,15 @@ static void hang_up_on_mutes(struct lg_network *network, uint64_t now_ms)
 	}
 }
 
-static void do_chore(const struct lg_chore *chore)
+static void do_task(const struct lg_stream_task *task)
 {
-	struct lg_connection *connection = chore->owner;
+	struct lg_connection *connection = task->owner;
 
-	if (chore->close_reason != NULL) {
-		lg_quic_close(connection->quic, chore->close_reason);
+	if (task->close_reason != NULL) {
+		lg_quic_close(connection->quic, task->close_reason);
 		return;
 	}
-	if (chore->resume)
+	if (task->resume)
 		lg_quic_resume(connection->quic);
 	lg_quic_wake(connection->quic);
 }
@@ -138,7 +138,7 @@ static void do_chore(const struct lg_chore *chore)
 static void do_what_is_due(struct lg_network *network)
 {
 	uint64_t now_ms = lg_clock_ms();
-	struct lg_chore chore;
+	struct lg_stream_task task;
 
 	if (now_ms >= network->dial_ms)
 		lg_dial_due_peers(network, now_ms);
@@ -148,8 +148,8 @@ static void do_what_is_due(struct lg_network *network)
 		lg_publish_peers(network);
 		network->publish_ms = now_ms + PUBLISH_INTERVAL_MS;
 	}
-	while (lg_gateway_next_chore(network->gateway, now_ms, &chore))
-		do_chore(&chore);
+	while (lg_gateway_next_task(network->gateway, now_ms, &task))
+		do_task(&task);
 }
 
 static void on_alarm(uv_timer_t *alarm)
@@ -157,7 +157,7 @@ static void on_alarm(uv_timer_t *alarm)
 	do_what_is_due(LG_CONTAINER_OF(alarm, struct lg_network, alarm));
 }
 
-static void on_chores(uv_async_t *chores_wait)
+static void on_tasks(uv_async_t *chores_wait)
 {
 	do_what_is_due(LG_CONTAINER_OF(chores_wait, struct lg_network, chores_wait));
 }
@@ -165,7 +165,11 @@ static void on_chores(uv_async_t *chores_wait)
 static void set_alarm(uv_prepare_t *before_sleep)
 {
 	struct lg_network *network = LG_CONTAINER_OF(before_sleep, struct lg_network, before_sleep);
-	uint64_t gateway_ms = lg_gateway_wake_ms(network->gateway), now_ms = lg_clock_ms();
+	uint64_t now_ms = lg_clock_ms();
+
+	lg_gateway_exchange(network->gateway, now_ms);
+
+	uint64_t gateway_ms = lg_gateway_wake_ms(network->gateway);
 	uint64_t due_ms = LG_MIN(LG_MIN(gateway_ms, network->dial_ms),
 				 LG_MIN(network->publish_ms, network->mute_ms));
 
@@ -201,7 +205,7 @@ bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_qu
 	network->spare_dials = lg_descriptor_share(LG_DESCRIPTORS_FOR_DIALS);
 	network->publish_ms = lg_clock_ms() + PUBLISH_INTERVAL_MS;
 	network->mute_ms = LG_NEVER;
-	uv_async_init(loop, &network->chores_wait, on_chores);
+	uv_async_init(loop, &network->chores_wait, on_tasks);
 	uv_timer_init(loop, &network->alarm);
 	uv_prepare_init(loop, &network->before_sleep);
 	uv_prepare_start(&network->before_sleep, set_alarm);

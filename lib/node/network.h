@@ -20,7 +20,7 @@ struct lg_connection {
 };
 
 struct lg_network {
-	struct lg_gateway_host host; /* the owner sets lock, log and wake_serial */
+	struct lg_gateway_host host; /* the owner sets lock, log and wake_ledger */
 	struct lg_gateway *gateway;  /* the owner's, and set before the loop runs */
 	struct lg_capture *capture;  /* likewise, or NULL */
 	bool discovers;		     /* it dials the peers that configured ones publish */

@@ -27,7 +27,7 @@ struct lg_node {
 	uv_signal_t reload_signal;
 };
 
-static void wake_serial(struct lg_gateway_host *host)
+static void wake_ledger(struct lg_gateway_host *host)
 {
 	lg_task_queue_wake(&LG_CONTAINER_OF(host, struct lg_node, network.host)->ledger_tasks);
 }
@@ -81,7 +81,7 @@ static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
 	}
 	node->network.host = (struct lg_gateway_host){ .lock = &node->gateway_lock.lock,
 						       .log = options->log,
-						       .wake_serial = wake_serial };
+						       .wake_ledger = wake_ledger };
 	node->network.local = options->address;
 	node->network.discovers = options->discovers;
 	return lg_network_listen(&node->network, &node->loop, quic, error);

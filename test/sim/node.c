@@ -33,7 +33,7 @@ void lg_sim_node_prod(struct lg_sim_node *node)
 	lg_party_wake(&node->party, 0);
 }
 
-static void wake_serial(struct lg_gateway_host *host)
+static void wake_ledger(struct lg_gateway_host *host)
 {
 	lg_sim_node_prod(LG_CONTAINER_OF(host, struct lg_sim_node, host));
 }
@@ -112,20 +112,20 @@ static void dial_peers(struct lg_sim_node *node)
 			peer->end = lg_party_dial(&node->party, peer->party);
 }
 
-static void do_chores(struct lg_sim_node *node)
+static void do_tasks(struct lg_sim_node *node)
 {
-	struct lg_chore chore;
+	struct lg_stream_task task;
 
-	while (lg_gateway_next_chore(node->gateway, node->party.world->now_ms, &chore)) {
-		struct lg_end *end = chore.owner;
+	while (lg_gateway_next_task(node->gateway, node->party.world->now_ms, &task)) {
+		struct lg_end *end = task.owner;
 
-		if (chore.close_reason != NULL) {
+		if (task.close_reason != NULL) {
 			lg_log(&node->log, LG_INFO, "hangs up on %s: %s", end->other->party->name,
-			       chore.close_reason);
+			       task.close_reason);
 			lg_end_close(end, true);
 			continue;
 		}
-		if (chore.resume)
+		if (task.resume)
 			lg_end_resume(end);
 		lg_end_flush(end);
 	}
@@ -173,7 +173,7 @@ static void run(struct lg_party *party)
 	if (now_ms >= node->step_ms && now_ms >= node->busy_until_ms)
 		step(node);
 	/* The network thread may get out what the last step queued, before the process dies. */
-	do_chores(node);
+	do_tasks(node);
 	if (lg_sim_disk_is_dead(node->disk)) {
 		lg_log(&node->log, LG_INFO, "dies in a call to its disk");
 		lg_sim_node_kill(node);
@@ -196,7 +196,7 @@ void lg_sim_node_init(struct lg_sim_node *node, struct lg_world *world, const ch
 		.disk = lg_sim_disk_new(lg_rng_next(&world->rng)),
 		.host = { .log = &node->log,
 			  .wake_network = wake_network,
-			  .wake_serial = wake_serial },
+			  .wake_ledger = wake_ledger },
 		.log = { write_log, LG_INFO },
 	};
 	lg_world_add(world, &node->party, &calls, name);

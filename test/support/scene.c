@@ -113,6 +113,18 @@ void pass(uint64_t ms)
 	assert_true(lg_world_run(scene->world, scene->world->now_ms + ms));
 }
 
+void give_gateway(struct lg_outbound *outbound)
+{
+	lg_handover_give(lg_gateway_handover(scene->node.gateway), outbound);
+	lg_gateway_exchange(scene->node.gateway, scene->world->now_ms);
+	lg_outbound_free(outbound);
+}
+
+void close_door(void)
+{
+	give_gateway(&(struct lg_outbound){ .has_door = true });
+}
+
 struct lg_driver_report report(void)
 {
 	struct lg_driver_report made;

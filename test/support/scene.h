@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gateway/handover.h"
 #include "sim/node.h"
 #include "sim/puppet.h"
 #include "support/unit.h"
@@ -66,6 +67,10 @@ void start(void);
 /* The same, and gives it the model's first blocks. */
 void start_at(int64_t height);
 void pass(uint64_t ms);
+/* Gives the gateway a batch, as the driver would, and lets it act on that at once. */
+void give_gateway(struct lg_outbound *outbound);
+/* Tells the gateway that there is no ledger, as a driver does when it is freed. */
+void close_door(void);
 struct lg_driver_report report(void);
 bool logged(const char *text);
 

@@ -26,7 +26,7 @@ static void wake(struct lg_gateway_host *host)
 /* The mirror has the feed's one entry, but not its attachment. */
 static int set_up(void **fixture)
 {
-	static struct lg_gateway_host host = { .wake_network = wake, .wake_serial = wake };
+	static struct lg_gateway_host host = { .wake_network = wake, .wake_ledger = wake };
 	static const struct lg_feed_shelf shelf = { &mirror.store, 1, LG_FEED_MAX_INLINE };
 	struct lg_feed_signer author = test_feed_signer(LG_ED25519, 1);
 

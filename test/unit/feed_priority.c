@@ -41,7 +41,7 @@ static uint16_t next_type(struct lg_gateway *gateway, struct lg_stream *stream)
 
 TEST(a_vote_leaves_ahead_of_an_endless_feed)
 {
-	struct lg_gateway_host host = { .wake_network = wake, .wake_serial = wake };
+	struct lg_gateway_host host = { .wake_network = wake, .wake_ledger = wake };
 	struct lg_feed_service feeds = { .opened = opened,
 					 .pull = pull_without_end,
 					 .closed = closed };

@@ -1,5 +1,5 @@
 /* A node's door, queue, grants, streams and serving, as a peer meets them. */
-#include "gateway/exchange.h"
+#include "gateway/door.h"
 #include "support/scene.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
@@ -10,7 +10,7 @@ static struct lg_gateway_counts counts(void)
 	return lg_gateway_counts(scene->node.gateway);
 }
 
-static void stall_serial_thread(uint64_t ms)
+static void stall_ledger_thread(uint64_t ms)
 {
 	scene->node.busy_until_ms = scene->world->now_ms + ms;
 }
@@ -33,7 +33,7 @@ TEST(past_16_places_an_item_of_upstream_is_dropped_and_counted)
 
 	struct actor *sender = peer(UPSTREAM);
 
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	say_transfers(sender, 20);
 	pass(200);
 	assert_int_equal(report().pool_count, 16);
@@ -47,7 +47,7 @@ TEST(with_grants_the_stream_is_left_unread_instead)
 
 	struct actor *sender = peer(OURS);
 
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	say_transfers(sender, 60);
 	pass(50);
 	assert_int_equal(counts().queued_items, 16);
@@ -66,7 +66,7 @@ TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk)
 
 	struct actor *junker = peer(UPSTREAM), *first = peer(UPSTREAM), *second = peer(UPSTREAM);
 
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	for (int32_t view = 0; view < 5; view++)
 		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
 	pass(5);
@@ -79,21 +79,21 @@ TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk)
 	assert_int_equal(counts().queued_items, 20);
 }
 
-TEST(a_run_takes_at_most_64_items)
+TEST(a_step_takes_at_most_64_items)
 {
-	struct lg_list run = { 0 };
+	struct lg_inbound inbound = { 0 };
 
 	scene->node.setup.options.max_queued_per_peer = 100;
 	start_at(1);
 
 	struct actor *sender = peer(UPSTREAM);
 
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	say_transfers(sender, 70);
 	pass(5);
-	lg_gateway_begin_run(scene->node.gateway, &run);
-	assert_int_equal(run.count, 64);
-	assert_true(lg_gateway_end_run(scene->node.gateway, &run, scene->world->now_ms));
+	assert_true(lg_handover_take(lg_gateway_handover(scene->node.gateway), &inbound));
+	assert_int_equal(inbound.items.count, 64);
+	lg_inbound_free(&inbound);
 }
 
 static void say_statuses(struct actor *actor, size_t count)
@@ -181,8 +181,8 @@ TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger)
 		assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).request_id, froms[i]);
 		assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).batch.count, expected[i]);
 	}
-	lg_gateway_attach(scene->node.gateway, NULL);
-	stall_serial_thread(100);
+	close_door();
+	stall_ledger_thread(100);
 	say_request(asker, 2, 16);
 	pass(2);
 	assert_int_equal(last_packet(asker, LG_FRAME_BLOCK_BATCH).request_id, 2);
@@ -351,7 +351,7 @@ TEST(the_queue_is_bounded_in_bytes_for_all_peers_together_and_for_junk)
 	start_at(1);
 	struct actor *junker = peer(UPSTREAM), *first = peer(UPSTREAM), *second = peer(UPSTREAM);
 
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	for (int32_t view = 0; view < 3; view++)
 		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
 	pass(5);
@@ -370,7 +370,7 @@ TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first)
 
 	say_status(source, 3);
 	pass(5);
-	stall_serial_thread(100);
+	stall_ledger_thread(100);
 	say_transfers(source, 17);
 	say_batch(source, block_at(1), 3);
 	pass(5);
@@ -389,8 +389,8 @@ TEST(having_no_ledger_is_logged_at_most_once_a_minute)
 	start();
 	struct actor *asker = stranger(UPSTREAM);
 
-	lg_gateway_attach(scene->node.gateway, NULL);
-	stall_serial_thread(100000);
+	close_door();
+	stall_ledger_thread(100000);
 	for (size_t i = 0; i < LG_COUNT(gaps_ms); i++) {
 		pass(gaps_ms[i]);
 		scene->log.len = 0;
@@ -409,7 +409,7 @@ int main(void)
 		SCENE_TEST(past_16_places_an_item_of_upstream_is_dropped_and_counted),
 		SCENE_TEST(with_grants_the_stream_is_left_unread_instead),
 		SCENE_TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk),
-		SCENE_TEST(a_run_takes_at_most_64_items),
+		SCENE_TEST(a_step_takes_at_most_64_items),
 		SCENE_TEST(an_overrun_costs_a_quarter_point_and_100_points_a_minute_outside),
 		SCENE_TEST(under_the_default_limits_it_costs_a_whole_point),
 		SCENE_TEST(a_backlog_from_our_own_stall_is_not_charged),

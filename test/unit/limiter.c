@@ -45,6 +45,16 @@ static size_t drain(struct lg_ticket ticket, enum lg_passage passage, uint64_t n
 	return count;
 }
 
+/* How many copies in a row are admitted. */
+static size_t drain_copies(struct lg_ticket ticket, uint64_t now_ms)
+{
+	size_t count = 0;
+
+	for (; lg_limiter_admit(&limiter, &ticket, now_ms) == LG_PASS_HANDLE; count++)
+		lg_limiter_refund_copy(&limiter, &ticket);
+	return count;
+}
+
 static void assert_rates(const struct lg_rate *actual, const struct lg_rate expected[5])
 {
 	assert_memory_equal(actual, expected, 5 * sizeof *expected);
@@ -112,9 +122,9 @@ TEST(a_site_has_four_peers_worth)
 	}
 }
 
-TEST(when_the_shared_bucket_is_empty_only_copies_and_credit_pass)
+TEST(when_the_shared_bucket_is_empty_only_credit_passes)
 {
-	struct lg_ticket late = ticket_of(99, LG_KIND_CONSENSUS), copy = late;
+	struct lg_ticket late = ticket_of(99, LG_KIND_CONSENSUS);
 
 	for (uint16_t peer = 1; peer <= 10; peer++)
 		assert_int_equal(drain(ticket_of(peer, LG_KIND_CONSENSUS), LG_PASS_HANDLE, 0),
@@ -126,8 +136,16 @@ TEST(when_the_shared_bucket_is_empty_only_copies_and_credit_pass)
 	for (size_t i = 0; i < 70; i++)
 		lg_limiter_reward(&limiter, &late.peer, 0);
 	assert_int_equal(drain(late, LG_PASS_HANDLE, 0), 100);
-	copy.copy = true;
-	assert_int_equal(drain(copy, LG_PASS_DISCARD, 0), 2000 - 106);
+	assert_int_equal(drain_copies(late, 0), 0);
+	lg_limiter_reward(&limiter, &late.peer, 0);
+	assert_int_equal(drain_copies(late, 0), 2000 - 106);
+}
+
+TEST(a_copy_costs_its_sender_a_token_and_the_shared_bucket_none)
+{
+	for (uint16_t peer = 1; peer <= 20; peer++)
+		assert_int_equal(drain_copies(ticket_of(peer, LG_KIND_CONSENSUS), 0), 2000);
+	assert_int_equal(drain(ticket_of(21, LG_KIND_CONSENSUS), LG_PASS_HANDLE, 0), 2000);
 }
 
 TEST(credit_lapses_after_a_minute)
@@ -189,7 +207,8 @@ int main(void)
 		LIMITER_TEST(a_peer_is_its_address_its_64_or_on_loopback_its_port),
 		LIMITER_TEST(a_bucket_refills_by_the_millisecond),
 		LIMITER_TEST(a_site_has_four_peers_worth),
-		LIMITER_TEST(when_the_shared_bucket_is_empty_only_copies_and_credit_pass),
+		LIMITER_TEST(when_the_shared_bucket_is_empty_only_credit_passes),
+		LIMITER_TEST(a_copy_costs_its_sender_a_token_and_the_shared_bucket_none),
 		LIMITER_TEST(credit_lapses_after_a_minute),
 		LIMITER_TEST(junk_has_a_twentieth_and_is_paid_for_even_when_refused),
 		LIMITER_TEST(a_score_falls_by_ten_points_a_minute),

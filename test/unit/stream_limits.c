@@ -48,11 +48,11 @@ static void deliver(struct lg_stream *stream, struct lg_buf *bytes)
 
 static size_t count_closed(void)
 {
-	struct lg_chore chore;
+	struct lg_stream_task task;
 	size_t count = 0;
 
-	while (lg_gateway_next_chore(gateway, now_ms, &chore))
-		count += chore.close_reason != NULL;
+	while (lg_gateway_next_task(gateway, now_ms, &task))
+		count += task.close_reason != NULL;
 	return count;
 }
 

@@ -1,7 +1,5 @@
 /* Which of a node's streams are its peers, and what becomes of the frames that wait for one. */
-#include <stdlib.h>
-
-#include "gateway/exchange.h"
+#include "gateway/gateway.h"
 #include "support/scene.h"
 
 #define UPSTREAM LG_PROTOCOL_LEDGER
@@ -95,7 +93,7 @@ TEST(without_a_driver_items_are_dropped_and_empty_batches_are_logged_once_a_minu
 
 	struct actor *asker = peer(UPSTREAM);
 
-	lg_gateway_attach(scene->node.gateway, NULL);
+	close_door();
 	scene->node.busy_until_ms = scene->world->now_ms + 70000;
 	say_tx(asker, transfer(&scene->payers[0], 0, 0));
 	for (size_t second = 0; second < 60; second++) {
@@ -112,30 +110,25 @@ TEST(without_a_driver_items_are_dropped_and_empty_batches_are_logged_once_a_minu
 
 TEST(frames_lost_to_a_full_lane_stay_counted_and_the_rest_go_with_their_stream)
 {
-	uint64_t generation = 0;
-	size_t count;
+	struct lg_outbound outbound = { 0 };
 
 	start();
 
 	struct actor *slow = peer(UPSTREAM);
-	struct lg_peer_view *view = lg_gateway_peers(scene->node.gateway, &generation, &count);
+	const uint64_t first_stream = 1;
 	struct lg_message vote = ballot(0, LG_PREVOTE, 1, 0, NULL);
 
 	for (; vote.ballot.view < 512 + 3; vote.ballot.view++) {
 		struct lg_buf buf = { 0 };
 
 		lg_put_message_frame(&buf, &vote);
-
-		struct lg_blob *frame = lg_blob_take(&buf);
-
-		assert_true(lg_gateway_send(scene->node.gateway, view->stream, &frame, 1));
-		lg_blob_release(frame);
+		lg_outbound_send_buf(&outbound, first_stream, &buf);
 	}
+	give_gateway(&outbound);
 	assert_int_equal(counts().dropped_outbound, 3);
 	assert_int_equal(peers_after_leaving(slow), 0);
 	assert_int_equal(heard_messages(peer_at(slow->puppet.party.address), LG_BALLOT), 0);
 	assert_int_equal(counts().dropped_outbound, 3);
-	free(view);
 }
 
 int main(void)

@@ -215,6 +215,7 @@ static void fail_on_an_item(void)
 
 	scene->node.driver->now = lg_sim_node_now(&scene->node);
 	lg_supervisor_failed(scene->node.driver, &(struct lg_error){ LG_EINVALID, "broken" }, &id);
+	give_gateway(&scene->node.driver->outbound);
 	lg_sim_node_prod(&scene->node);
 	assert_true(is_penalised(sender));
 }

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "driver/early.h"
-#include "driver/exchange.h"
+#include "gateway/gateway.h"
 #include "sim/simulate/run.h"
 #include "store/ledger.h"
 #include "wire/signing.h"

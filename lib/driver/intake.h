@@ -1,0 +1,55 @@
+/*
+ * Decides what becomes of a transaction: it enters the pool, waits in the orphanage, is remembered
+ * in case a later one pays for it, or is dropped. It knows nothing of peers but their tags: an
+ * `origin` is a peer's tag, or 0 for this node's own user.
+ */
+#pragma once
+
+#include "gateway/options.h"
+#include "mempool/pool.h"
+
+enum lg_fate {
+	LG_FATE_ENTERED,
+	LG_FATE_ORPHANED,  /* it lacks earlier transfers or funds */
+	LG_FATE_TOO_CHEAP, /* but a later transfer of its sender may pay for it */
+	LG_FATE_REJECTED,  /* by the policy, or for good */
+	LG_FATE_FORGED,
+	LG_FATE_FORGED_UNFUNDED, /* upstream does not check the signature of such a transfer */
+	LG_FATE_USELESS,
+};
+
+/* Borrows all three. `salt` is random. */
+struct lg_intake *lg_intake_new(struct lg_chain *chain, struct lg_pool *pool,
+				const struct lg_driver_options *options, uint64_t salt);
+void lg_intake_free(struct lg_intake *intake);
+
+struct lg_orphanage *lg_intake_orphanage(const struct lg_intake *intake);
+
+/* As the pool's calls of the same names. They wake orphans, but never make one. */
+struct lg_admission lg_intake_submit(struct lg_intake *intake, const struct lg_tx *tx,
+				     uint64_t origin, int64_t clock);
+struct lg_admission lg_intake_submit_package(struct lg_intake *intake, const struct lg_tx *txs,
+					     size_t count, uint64_t origin, int64_t clock);
+
+/* Submits a peer's transaction. The caller adds an orphan, and then calls lg_intake_follow_up. */
+enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
+			     int64_t clock);
+/* Remembers the fate, and tries a package that `tx` completes. `tx` must not be an orphan's own. */
+void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,
+			 uint64_t origin, int64_t clock);
+
+/* Whether the transfer was lately found to be forged or against the policy. */
+bool lg_intake_has_rejected(const struct lg_intake *intake, const struct lg_hash *id);
+/* Forgets those, and counts as new work. */
+void lg_intake_policy_changed(struct lg_intake *intake);
+/* Wakes the orphans that the block may have funded or freed. */
+void lg_intake_committed(struct lg_intake *intake, const struct lg_block *block);
+
+/* Whether there is new work for a proposer since this was last asked. */
+bool lg_intake_take_news(struct lg_intake *intake);
+
+static inline bool lg_fate_is_rejection(enum lg_fate fate)
+{
+	return fate == LG_FATE_REJECTED || fate == LG_FATE_FORGED ||
+	       fate == LG_FATE_FORGED_UNFUNDED;
+}

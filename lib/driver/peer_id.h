@@ -1,3 +1,0 @@
-#pragma once
-
-#include "gateway/peer_id.h"
