@@ -1,6 +1,10 @@
-/* From the command line to a running command. */
+/*
+ * From the command line to a running command: options are taken from the arguments, then from a
+ * config, and are listed by --help.
+ */
 #include "cli/cli.h"
 
+#include <ctype.h>
 #include <libgen.h>
 #include <ngtcp2/ngtcp2.h>
 #include <signal.h>
@@ -9,7 +13,330 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "cli/settings.h"
+#include "conf/file.h"
+#include "conf/tree.h"
+
+#define MAX_QUOTED 140
+
+enum source { UNSET, FROM_CONFIG, FROM_ARGUMENTS };
+
+/* An option of the running command, and where it got its value. */
+struct setting {
+	const struct cli_option *option;
+	enum source source;
+	const char *overridden_path; /* the config's, if the command line gave another */
+};
+
+static struct {
+	struct setting *items;
+	size_t count, capacity;
+} settings;
+
+static void add_settings(const struct cli_option *const *groups)
+{
+	for (; groups != NULL && *groups != NULL; groups++) {
+		for (const struct cli_option *option = *groups; option->name != NULL; option++) {
+			LG_GROW(settings.items, settings.capacity, settings.count + 1);
+			settings.items[settings.count++] = (struct setting){ .option = option };
+		}
+	}
+}
+
+static struct setting *setting_named(const char *name)
+{
+	for (size_t i = 0; i < settings.count; i++) {
+		const struct cli_option *option = settings.items[i].option;
+
+		if (strcmp(option->name, name) == 0 ||
+		    (option->alias != NULL && strcmp(option->alias, name) == 0))
+			return &settings.items[i];
+	}
+	return NULL;
+}
+
+static struct setting *setting_of_letter(char letter)
+{
+	for (size_t i = 0; i < settings.count; i++)
+		if (settings.items[i].option->letter == letter)
+			return &settings.items[i];
+	return NULL;
+}
+
+/* Whether they differ in one place, by a letter added, dropped or changed, or by two swapped. */
+static bool is_one_typo_from(const char *typed, const char *name)
+{
+	while (*typed != '\0' && tolower((uint8_t)*typed) == *name) {
+		typed++;
+		name++;
+	}
+	size_t typed_left = strlen(typed), name_left = strlen(name);
+
+	if (typed_left >= 2 && name_left >= 2 && typed[0] == name[1] && typed[1] == name[0] &&
+	    strcmp(typed + 2, name + 2) == 0)
+		return true;
+	while (typed_left > 0 && name_left > 0 && typed[typed_left - 1] == name[name_left - 1]) {
+		typed_left--;
+		name_left--;
+	}
+	return typed_left <= 1 && name_left <= 1;
+}
+
+/* "; did you mean NAME?" for a name that is one typing error from an option's, or "". */
+static const char *suggestion(const char *name, const char *prefix)
+{
+	for (size_t i = 0; i < settings.count; i++) {
+		const char *known = settings.items[i].option->name;
+
+		if (is_one_typo_from(name, known))
+			return cli_keep(lg_format("; did you mean %s%s?", prefix, known));
+	}
+	return "";
+}
+
+const char *cli_keep(char *text)
+{
+	static struct cli_words kept;
+
+	cli_words_add(&kept, text);
+	return text;
+}
+
+/* Parses a trimmed copy of `text`. The error repeats the text, unless it is secret. */
+static bool set_value(struct setting *setting, const char *text, enum source source,
+		      struct lg_error *error)
+{
+	const struct cli_option *option = setting->option;
+	const char *tidy = cli_keep(lg_trimmed(text));
+
+	setting->source = source;
+	if (option->type->parse(option, tidy, error))
+		return true;
+	error->code = LG_ECONFIG;
+	if ((option->flags & CLI_SECRET) == 0)
+		lg_error_locate(error, "\"%.*s\"", MAX_QUOTED, tidy);
+	return false;
+}
+
+static enum source source_of(const char *name)
+{
+	const struct setting *setting = setting_named(name);
+
+	return setting == NULL ? UNSET : setting->source;
+}
+
+bool cli_given(const char *name)
+{
+	return source_of(name) != UNSET;
+}
+
+bool cli_typed(const char *name)
+{
+	return source_of(name) == FROM_ARGUMENTS;
+}
+
+void cli_refuse_together(const char *name, const char *other_name)
+{
+	if (cli_typed(name) && cli_typed(other_name))
+		cli_usage_error("--%s and --%s cannot be used together", name, other_name);
+}
+
+#define CONFIG_MAX LG_MIB
+
+static bool set_one(struct setting *setting, const char *config_path, const json_t *value,
+		    struct lg_error *error)
+{
+	char *text = lg_scalar_text(value, error);
+
+	if (text == NULL)
+		return false;
+	cli_keep(text);
+	if (setting->option->type->is_path && text[0] != '\0')
+		return set_value(setting, cli_keep(lg_path_beside(config_path, text)), FROM_CONFIG,
+				 error);
+	return set_value(setting, text, FROM_CONFIG, error);
+}
+
+static bool set_all(struct setting *setting, const char *config_path, const json_t *value,
+		    struct lg_error *error)
+{
+	if (!json_is_array(value) || !setting->option->type->repeats)
+		return set_one(setting, config_path, value, error);
+	for (size_t i = 0; i < json_array_size(value); i++)
+		if (!set_one(setting, config_path, json_array_get(value, i), error))
+			return false;
+	return true;
+}
+
+static bool apply_member(const char *path, bool owns_config, const char *name, const json_t *value,
+			 struct lg_error *error)
+{
+	struct setting *setting = setting_named(name);
+
+	if (!owns_config && (setting == NULL || (setting->option->flags & CLI_CONFIG) == 0))
+		return true;
+	if (setting == NULL)
+		return lg_fail(error, LG_ECONFIG, "is not the long name of an option%s",
+			       suggestion(name, ""));
+	if (setting->option->flags & CLI_NEVER_CONFIG)
+		return lg_fail(error, LG_ECONFIG,
+			       "is refused in a config; give --%s on the command line",
+			       setting->option->name);
+	if (setting->source == FROM_ARGUMENTS && setting->option->type->is_path &&
+	    json_is_string(value))
+		setting->overridden_path = cli_keep(
+			lg_path_beside(path, cli_keep(lg_trimmed(json_string_value(value)))));
+	if (setting->source == FROM_ARGUMENTS || json_is_null(value))
+		return true;
+	if (setting->source == FROM_CONFIG)
+		return lg_fail(error, LG_ECONFIG, "\"%s\" and \"%s\" are one option; keep one",
+			       setting->option->name, setting->option->alias);
+	return set_all(setting, path, value, error);
+}
+
+/* A config is a JSON object of long option names. It sets what the command line left unset. */
+static bool apply_config(const char *path, bool owns_config, struct lg_error *error)
+{
+	json_t *config = lg_json_file_read(path, CONFIG_MAX, LG_TREE_SMALL, error);
+	const char *name;
+	json_t *value;
+	bool applied = config != NULL;
+
+	json_object_foreach (config, name, value) {
+		if (applied && !apply_member(path, owns_config, name, value, error)) {
+			error->code = LG_ECONFIG;
+			applied = lg_fail_in(error, "%s: member \"%s\"", path, name);
+		}
+	}
+	json_decref(config);
+	return applied;
+}
+
+/*
+ * Completions and tests read --help, so its layout is fixed: under "Commands:" each line starts
+ * with two spaces and a name; under "Options:" with "  -x, --name" or six spaces and "--name".
+ */
+#define HELP_COLUMN 30
+#define COMMAND_COLUMN 16
+#define PAGE_WIDTH 100
+
+/* Pads the line that began at `line_start` up to `column`, or starts a new one if it is too long.
+ */
+static void indent_to(struct lg_buf *out, size_t *line_start, size_t column)
+{
+	if (out->len - *line_start + 2 > column) {
+		lg_put_u8(out, '\n');
+		*line_start = out->len;
+	}
+	lg_put_format(out, "%*s", (int)(column - (out->len - *line_start)), "");
+}
+
+static void put_wrapped(struct lg_buf *out, size_t line_start, size_t column, const char *text)
+{
+	indent_to(out, &line_start, column);
+	while (*text != '\0') {
+		size_t len = 1 + strcspn(text + 1, " ");
+
+		/* No line but an option's own may start with a dash. */
+		if (out->len - line_start + len > PAGE_WIDTH && text[0] == ' ' && text[1] != '-') {
+			indent_to(out, &line_start, column);
+			text++;
+			len--;
+		}
+		lg_put(out, text, len);
+		text += len;
+	}
+	lg_put_u8(out, '\n');
+}
+
+static void put_option(struct lg_buf *out, const struct cli_option *option)
+{
+	size_t line_start = out->len;
+	struct lg_buf help = { 0 };
+
+	if (option->letter != '\0')
+		lg_put_format(out, "  -%c, --%s", option->letter, option->name);
+	else
+		lg_put_format(out, "      --%s", option->name);
+	if (option->alias != NULL)
+		lg_put_format(out, ", --%s", option->alias);
+	if (option->type->placeholder != NULL)
+		lg_put_format(out, " %s",
+			      option->placeholder ? option->placeholder
+						  : option->type->placeholder);
+	lg_put_format(&help, "%s%s%s", option->help, option->type->repeats ? " (repeatable)" : "",
+		      option->flags & CLI_REQUIRED ? " (required)" : "");
+	put_wrapped(out, line_start, HELP_COLUMN, lg_buf_text(&help));
+	lg_buf_free(&help);
+}
+
+static bool is_listed_in(const struct cli_option *const *groups, const struct cli_option *wanted)
+{
+	for (; groups != NULL && *groups != NULL; groups++)
+		for (const struct cli_option *option = *groups; option->name != NULL; option++)
+			if (option == wanted)
+				return true;
+	return false;
+}
+
+/* The command's own options are listed before those of its program. */
+static void put_options(struct lg_buf *out, const struct cli_command *command)
+{
+	lg_put_text(out, "\nOptions:\n");
+	for (size_t i = 0; i < settings.count; i++)
+		if (is_listed_in(command->groups, settings.items[i].option))
+			put_option(out, settings.items[i].option);
+	for (size_t i = 0; i < settings.count; i++)
+		if (!is_listed_in(command->groups, settings.items[i].option))
+			put_option(out, settings.items[i].option);
+}
+
+static void put_commands(struct lg_buf *out, const struct cli_command *const *commands)
+{
+	lg_put_text(out, "\nCommands:\n");
+	for (; *commands != NULL; commands++) {
+		size_t line_start = out->len;
+
+		lg_put_format(out, "  %s", (*commands)->name);
+		put_wrapped(out, line_start, COMMAND_COLUMN, (*commands)->summary);
+	}
+}
+
+static void put_example(struct lg_buf *out, const char *lines)
+{
+	lg_put_text(out, "\nExample:\n");
+	while (*lines != '\0') {
+		size_t len = strcspn(lines, "\n");
+
+		lg_put_format(out, "  %.*s\n", (int)len, lines);
+		lines += len + (lines[len] == '\n');
+	}
+}
+
+static void print_help(const struct cli_command *program, const struct cli_command *command)
+{
+	struct lg_buf *out = &cli_stdout()->buffer;
+	const char *example = command->example != NULL ? command->example : program->example;
+
+	lg_put_format(out, "Usage: %s", program->name);
+	if (program->commands != NULL)
+		lg_put_format(out, " %s", command == program ? "COMMAND" : command->name);
+	lg_put_text(out, " [OPTION...]");
+	if (command->operands != NULL)
+		lg_put_format(out, " %s", command->operands);
+	lg_put_format(out, "\n%s\n", command->summary);
+	if (command->details != NULL)
+		lg_put_format(out, "\n%s\n", command->details);
+	if (command->commands != NULL)
+		put_commands(out, command->commands);
+	put_options(out, command);
+	if (example != NULL)
+		put_example(out, example);
+	if (program->manual != NULL)
+		lg_put_format(out, "\nSee %s", program->manual);
+	else
+		lg_put_format(out, "\nSee %s(1)", program->name);
+	cli_print("%s.\n", command->commands != NULL ? ", and --help after a command" : "");
+}
 
 static const char *config_path;
 static bool wants_help, wants_version;
@@ -40,13 +367,13 @@ static void start_up(void)
 	}
 	randombytes_buf(secret, sizeof secret);
 	lg_map_set_secret(secret);
-	/* Both then come back as errors of the write that caused them. */
+	/* A closed pipe or a file size limit then makes the write fail, and does not kill us. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 }
 
 /* `attached` is the value that came in the option's own word, or NULL. */
-static void take_option(struct parser *parser, struct cli_setting *setting, const char *attached)
+static void take_option(struct parser *parser, struct setting *setting, const char *attached)
 {
 	const struct cli_option *option = setting->option;
 	const char *text = attached;
@@ -59,10 +386,9 @@ static void take_option(struct parser *parser, struct cli_setting *setting, cons
 	if (text == NULL)
 		cli_usage_error("--%s needs a value", option->name);
 	/* Which of two amounts or recipients was meant is not ours to guess. */
-	if (setting->source != CLI_UNSET && !option->type->repeats &&
-	    option->type->placeholder != NULL)
+	if (setting->source != UNSET && !option->type->repeats && option->type->placeholder != NULL)
 		cli_usage_error("--%s is given twice", option->name);
-	if (!cli_set(setting, text, CLI_FROM_ARGUMENTS, &error)) {
+	if (!set_value(setting, text, FROM_ARGUMENTS, &error)) {
 		lg_error_locate(&error, "--%s", option->name);
 		cli_exit(&error);
 	}
@@ -72,17 +398,17 @@ static void take_long_option(struct parser *parser, const char *word)
 {
 	const char *equals = strchr(word, '=');
 	const char *name = cli_keep(lg_format("%.*s", (int)strcspn(word, "="), word));
-	struct cli_setting *setting = cli_setting_named(name);
+	struct setting *setting = setting_named(name);
 
 	if (setting == NULL)
-		cli_usage_error("unknown option --%s%s", name, cli_suggestion(name, "--"));
+		cli_usage_error("unknown option --%s%s", name, suggestion(name, "--"));
 	take_option(parser, setting, equals == NULL ? NULL : equals + 1);
 }
 
 static void take_letters(struct parser *parser, const char *letters)
 {
 	for (; *letters != '\0'; letters++) {
-		struct cli_setting *setting = cli_setting_of_letter(*letters);
+		struct setting *setting = setting_of_letter(*letters);
 
 		if (setting == NULL)
 			cli_usage_error("unknown option -%c", *letters);
@@ -108,7 +434,7 @@ static void take_operand(struct parser *parser, const char *word)
 		cli_usage_error("unknown command \"%s\"", word);
 	parser->command = *command;
 	cli_name_program(parser->program->name, word);
-	cli_settings_add(parser->command->groups);
+	add_settings(parser->command->groups);
 }
 
 static void parse_arguments(struct parser *parser)
@@ -134,7 +460,7 @@ static void read_config(const struct cli_command *program)
 	const char *path = config_path != NULL ? config_path : getenv("LEDGER_CONFIG");
 	struct lg_error error;
 
-	if (path == NULL || path[0] == '\0' || cli_apply_config(path, program->owns_config, &error))
+	if (path == NULL || path[0] == '\0' || apply_config(path, program->owns_config, &error))
 		return;
 	if (config_path == NULL)
 		lg_error_locate(&error, "$LEDGER_CONFIG");
@@ -159,17 +485,18 @@ void cli_refuse_borrowed_key(const char *default_data)
 	if (config_path != NULL || !cli_given("key") || cli_typed("key") || !cli_typed("data"))
 		return;
 
-	const char *home = cli_setting_named("data")->overridden_path;
+	const struct setting *setting = setting_named("data");
+	const char *home = setting->overridden_path, *data = *(const char **)setting->option->value;
 
 	/* A config that names no directory may always have been run with this --data. */
 	if (home == NULL && default_data != NULL && access(default_data, F_OK) == 0)
 		home = default_data;
-	if (home != NULL && strcmp(resolved(home), resolved(cli_shared.data)) != 0)
+	if (home != NULL && strcmp(resolved(home), resolved(data)) != 0)
 		cli_usage_error(
 			"$LEDGER_CONFIG gives the key of the node in %s, and a key that runs "
 			"in two directories can sign twice; unset LEDGER_CONFIG, or if %s "
 			"is to sign, name its key with --key",
-			home, cli_shared.data);
+			home, data);
 }
 
 static void check_usage(const struct cli_command *command, struct cli_words operands)
@@ -181,10 +508,10 @@ static void check_usage(const struct cli_command *command, struct cli_words oper
 	if (operands.count > command->max_operands)
 		cli_usage_error("unexpected argument \"%s\"",
 				operands.items[command->max_operands]);
-	for (size_t i = 0; i < cli_settings.count; i++) {
-		const struct cli_setting *setting = &cli_settings.items[i];
+	for (size_t i = 0; i < settings.count; i++) {
+		const struct setting *setting = &settings.items[i];
 
-		if ((setting->option->flags & CLI_REQUIRED) && setting->source == CLI_UNSET)
+		if ((setting->option->flags & CLI_REQUIRED) && setting->source == UNSET)
 			cli_usage_error("--%s is needed: %s", setting->option->name,
 					setting->option->help);
 	}
@@ -198,12 +525,12 @@ int cli_main(const struct cli_command *program, int argc, char **argv)
 	parser = (struct parser){ program, program, .rest = argv + (argc > 0) };
 	cli_name_program(program->name, NULL);
 	start_up();
-	cli_settings_add(program->groups);
-	cli_settings_add(CLI_GROUPS(common_options));
+	add_settings(program->groups);
+	add_settings(CLI_GROUPS(common_options));
 	parse_arguments(&parser);
 
 	if (wants_help) {
-		cli_print_help(program, parser.command);
+		print_help(program, parser.command);
 	} else if (wants_version) {
 		cli_print("%s (ledgerkit) %s\n", program->name, LG_VERSION);
 		cli_print("ngtcp2 %s\n", ngtcp2_version(0)->version_str);

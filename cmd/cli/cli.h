@@ -19,9 +19,7 @@
 #pragma once
 
 #include "cli/option.h"
-#include "cli/report.h"
 #include "cli/shared.h"
-#include "cli/stream.h"
 
 #define CLI_MANY SIZE_MAX
 

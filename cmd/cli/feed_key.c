@@ -1,3 +1,4 @@
+/* A feed's public key as an option. */
 #include "cli/feed_key.h"
 
 bool cli_parse_feed_key(const char *text, struct lg_feed_key *key, struct lg_error *error)

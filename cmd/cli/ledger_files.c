@@ -1,6 +1,6 @@
-/* The shared options' files that only some programs need, apart so that the rest link less. */
+/* Loads the policy and the snapshot. They are apart from shared.c so that most programs link less.
+ */
 #include "base/memory.h"
-#include "cli/report.h"
 #include "cli/shared.h"
 #include "conf/policy_file.h"
 #include "os/disk.h"

@@ -1,3 +1,4 @@
+/* The parsers of the types that option.h lists. */
 #include "cli/option.h"
 
 #include <math.h>
@@ -5,12 +6,6 @@
 
 #include "base/memory.h"
 #include "gateway/options.h"
-
-void cli_words_add(struct cli_words *words, const char *text)
-{
-	LG_GROW(words->items, words->capacity, words->count + 1);
-	words->items[words->count++] = text;
-}
 
 static bool parse_flag(const struct cli_option *option, const char *text, struct lg_error *error)
 {
@@ -21,10 +16,10 @@ static bool parse_flag(const struct cli_option *option, const char *text, struct
 	       lg_fail(error, LG_EINVALID, "must be true or false");
 }
 
-static bool parse_bounded(const struct cli_option *option, const char *text, uint64_t type_most,
+static bool parse_bounded(const struct cli_option *option, const char *text, uint64_t type_max,
 			  uint64_t *number, struct lg_error *error)
 {
-	return lg_typed_number(text, option->min, option->max ? option->max : type_most, number,
+	return lg_typed_number(text, option->min, option->max ? option->max : type_max, number,
 			       error);
 }
 

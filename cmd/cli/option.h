@@ -1,13 +1,8 @@
-/* Options, and the types of their values. */
+/* One option of a program, and the types that its value can have. */
 #pragma once
 
+#include "cli/output.h"
 #include "conf/typed.h"
-
-/* The texts, like all that options point to, last as long as the program. */
-struct cli_words {
-	const char **items;
-	size_t count, capacity;
-};
 
 enum cli_option_flag {
 	CLI_REQUIRED = 1,
@@ -56,5 +51,3 @@ extern const struct cli_type cli_hash;	  /* struct lg_hash */
 extern const struct cli_type cli_time;	  /* int64_t Unix milliseconds, as lg_typed_time reads */
 extern const struct cli_type cli_heights; /* struct lg_heights */
 extern const struct cli_type cli_trusted; /* struct lg_trusted */
-
-void cli_words_add(struct cli_words *words, const char *text);

@@ -1,8 +1,7 @@
+/* The options of the programs that dial peers. */
 #include "cli/peer.h"
 
 #include <stdlib.h>
-
-#include "cli/report.h"
 
 #define LONGEST_TIMEOUT_MS 3600000
 

@@ -1,6 +1,5 @@
+/* The options of the programs that call a node's HTTP API. */
 #include "cli/rest.h"
-
-#include "cli/settings.h"
 
 static struct lg_http_options given;
 static const char *host = LG_REST_DEFAULT_HOST;
@@ -34,7 +33,8 @@ struct lg_http_options cli_rest_options(const char *url)
 	if (url != NULL)
 		return options;
 
-	/* A running node's own word goes ahead of a config, which its flags may have overridden. */
+	/* The address in the data directory beats a config's, which the node's flags may override.
+	 */
 	options.fallback_url = cli_keep(lg_rest_url(host, port));
 	if (cli_typed("resthost") || cli_typed("restport"))
 		options.url = options.fallback_url;

@@ -1,9 +1,9 @@
+/* Loads the genesis and the key that the shared options name. */
 #include "cli/shared.h"
 
 #include <sodium.h>
 
 #include "base/memory.h"
-#include "cli/report.h"
 #include "conf/genesis_file.h"
 #include "conf/key_file.h"
 

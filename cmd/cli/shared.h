@@ -33,7 +33,7 @@ extern struct cli_shared cli_shared;
 	CLI_SHARED_OPTION(trusted, cli_trusted, "ledger-trusted", help, CLI_CONFIG | (flags))
 #define CLI_DATA_OPTION(help, flags)                                                               \
 	CLI_SHARED_OPTION(data, cli_dir, NULL, help, CLI_CONFIG | (flags))
-/* Only the owner of a config takes these two from it. */
+/* Only ledger-node takes these two from a config. */
 #define CLI_KEY_OPTION(help, flags) CLI_SHARED_OPTION(key, cli_file, "ledger-key", help, flags)
 #define CLI_HEIGHTS_OPTION(help, flags) CLI_SHARED_OPTION(heights, cli_heights, NULL, help, flags)
 

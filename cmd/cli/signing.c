@@ -1,40 +1,20 @@
+/* Words about a signed transaction, and the exchange with a legacy wallet for a claim. */
 #include "cli/signing.h"
 
 #include <sodium.h>
 
 #include "base/text.h"
-#include "cli/report.h"
-#include "cli/stream.h"
+#include "cli/output.h"
+#include "dump/object_json.h"
 
 struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
 {
 	struct cli_tx_words words;
-	struct lg_address claimed;
+	struct lg_buf text = { 0 };
 
-	switch (tx->kind) {
-	case LG_TX_MINT:
-		snprintf(words.text, sizeof words.text, "a mint of %s to %s",
-			 lg_amount_text(tx->mint.amount).text,
-			 lg_address_text(&tx->mint.recipient).text);
-		break;
-	case LG_TX_VOTE:
-		snprintf(words.text, sizeof words.text, "a vote by %s to %s %s in round %" PRId64,
-			 LG_HEX(tx->vote.voter), tx->vote.action == LG_VOTE_ADD ? "add" : "remove",
-			 LG_HEX(tx->vote.candidate), tx->vote.round);
-		break;
-	case LG_TX_CLAIM:
-		claimed = lg_claim_address(&tx->claim);
-		snprintf(words.text, sizeof words.text, "a claim of %s for %s",
-			 lg_address_text(&claimed).text, LG_HEX(tx->claim.recipient));
-		break;
-	case LG_TX_TRANSFER:
-		snprintf(words.text, sizeof words.text,
-			 "a transfer of %s from %s to %s, fee %s, nonce %" PRId64,
-			 lg_amount_text(tx->transfer.amount).text, LG_HEX(tx->transfer.sender),
-			 lg_address_text(&tx->transfer.recipient).text,
-			 lg_amount_text(tx->transfer.fee).text, tx->transfer.nonce);
-		break;
-	}
+	lg_put_tx_words(&text, tx, LG_WORDING_FULL);
+	snprintf(words.text, sizeof words.text, "%s", lg_buf_text(&text));
+	lg_buf_free(&text);
 	return words;
 }
 

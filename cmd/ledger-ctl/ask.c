@@ -1,3 +1,4 @@
+/* One connection to the node, shared by all commands. */
 #include "ledger-ctl/ask.h"
 
 #include <poll.h>
@@ -92,12 +93,12 @@ int64_t coins_of(const json_t *object, const char *name)
 	return lg_fee_parse(text_of(object, name), &units, &missing) ? units : 0;
 }
 
-bool truth_of(const json_t *object, const char *name)
+bool bool_of(const json_t *object, const char *name)
 {
 	return json_is_true(json_object_get(object, name));
 }
 
-bool says(const json_t *object, const char *name, const char *text)
+bool has_text(const json_t *object, const char *name, const char *text)
 {
 	return strcmp(text_of(object, name), text) == 0;
 }

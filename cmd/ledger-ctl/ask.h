@@ -39,12 +39,12 @@ json_t *get(const char *path_format, ...) LG_PRINTF(1);
 const char *text_of(const json_t *object, const char *name);
 int64_t number_of(const json_t *object, const char *name);
 int64_t coins_of(const json_t *object, const char *name);
-bool truth_of(const json_t *object, const char *name);
-bool says(const json_t *object, const char *name, const char *text);
+bool bool_of(const json_t *object, const char *name);
+bool has_text(const json_t *object, const char *name, const char *text);
 
 /* Each ends the program with a usage error if the operand is not of its kind. */
 struct lg_hash id_operand(const char *text);
 struct lg_address_text address_operand(const char *text);
 
-/* Between two looks at a node. False if a signal has come. */
+/* Sleeps between two polls of the node. False if a signal has come. */
 bool pause_briefly(void);

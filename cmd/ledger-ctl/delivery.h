@@ -7,23 +7,24 @@
 #include "ledger-ctl/ask.h"
 #include "wire/tx.h"
 
-enum fate {
-	FATE_UNKNOWN, /* the node could not be asked */
-	FATE_TO_SEND,
-	FATE_REFUSED,
-	FATE_WAITING,
-	FATE_COMMITTED,
-	FATE_REPLACED, /* another transfer has its nonce, in a block or in the pool */
-	FATES,
+enum status {
+	STATUS_UNKNOWN, /* the node could not be asked */
+	STATUS_TO_SEND,
+	STATUS_REFUSED,
+	STATUS_WAITING,
+	STATUS_COMMITTED,
+	STATUS_REPLACED, /* another transfer has its nonce, in a block or in the pool */
+	STATUSES,
 };
 
 /* Such as "to-send". */
-const char *fate_name(enum fate fate);
+const char *status_name(enum status status);
 
-struct parcel {
+/* A transaction, and what the node last said of it. */
+struct submission {
 	struct lg_tx tx;
 	struct lg_hash id;
-	enum fate fate;
+	enum status status;
 	int64_t height; /* of it or its replacement; 0 while there is none */
 	int64_t time;	/* of the block at that height */
 	struct lg_hash replacement;
@@ -32,19 +33,19 @@ struct parcel {
 	unsigned refusals;
 };
 
-struct parcel parcel_of(const struct lg_tx *tx);
+struct submission submission_of(const struct lg_tx *tx);
 /* Whether the payment is made, or on its way. */
-bool parcel_is_well(const struct parcel *parcel);
+bool is_made_or_waiting(const struct submission *submission);
 /* Whether it is in a block that is older than `wall_ms` by more than clocks can differ. */
-bool was_made_before(const struct parcel *parcel, int64_t wall_ms);
+bool was_made_before(const struct submission *submission, int64_t wall_ms);
 
-struct delivery_terms {
-	bool sends;		   /* otherwise it only looks */
-	bool waits;		   /* until each is in a block, or never will be */
-	uint64_t patience_seconds; /* without any progress */
+struct delivery_options {
+	bool sends;		  /* otherwise it only looks */
+	bool waits;		  /* until each is in a block, or never will be */
+	uint64_t timeout_seconds; /* without any progress */
 };
 
-extern struct delivery_terms delivery;
+extern struct delivery_options delivery;
 /* --wait, and --timeout. */
 extern const struct cli_option block_options[], timeout_options[];
 
@@ -53,11 +54,11 @@ void warn_if_maybe_behind(const char *consequence);
 /* Waits until the node has every block that its peers had. Gives up as deliver does. */
 LG_MUST_USE bool wait_until_caught_up(struct lg_error *error);
 
-/* The parcels have their latest fates, whatever the result. A refusal is no failure. */
-LG_MUST_USE bool deliver(struct parcel *parcels, size_t count, struct lg_error *error);
+/* The submissions have their latest statuses, whatever the result. A refusal is no failure. */
+LG_MUST_USE bool deliver(struct submission *submissions, size_t count, struct lg_error *error);
 
 /* Posts one transaction, or else a package. The answer is 202 or 409, and has the right id. */
-LG_MUST_USE bool post_parcels(const struct parcel *parcels, size_t count, bool as_package,
-			      struct answer *answer, struct lg_error *error);
+LG_MUST_USE bool post_submissions(const struct submission *submissions, size_t count,
+				  bool as_package, struct answer *answer, struct lg_error *error);
 
-void print_parcel(const struct parcel *parcel);
+void print_submission(const struct submission *submission);

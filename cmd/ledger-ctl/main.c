@@ -1,3 +1,4 @@
+/* ledger-ctl: a client of the HTTP API. commands.h says which file has each command. */
 #include "cli/rest.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"

@@ -1,3 +1,4 @@
+/* Lays out a node's JSON for people. */
 #include "ledger-ctl/print.h"
 
 #include <ctype.h>
@@ -5,6 +6,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "dump/object_json.h"
 
 #define LABEL_WIDTH 18
 
@@ -38,24 +40,6 @@ void print_json(const json_t *value)
 	free(text);
 }
 
-static void put_deed(struct lg_buf *line, const json_t *tx)
-{
-	if (says(tx, "kind", "transfer"))
-		lg_put_format(line, "transfer %s from %.8s to %.8s, fee %s, nonce %" PRId64,
-			      text_of(tx, "amount"), text_of(tx, "sender"),
-			      text_of(tx, "recipient"), text_of(tx, "fee"), number_of(tx, "nonce"));
-	else if (says(tx, "kind", "vote"))
-		lg_put_format(line, "vote by %.8s to %s %.8s in round %" PRId64,
-			      text_of(tx, "voter"), text_of(tx, "action"), text_of(tx, "candidate"),
-			      number_of(tx, "round"));
-	else if (says(tx, "kind", "claim"))
-		lg_put_format(line, "claim of %s for %.8s", text_of(tx, "claimedAddress"),
-			      text_of(tx, "recipient"));
-	else
-		lg_put_format(line, "mint %s to %.8s", text_of(tx, "amount"),
-			      text_of(tx, "recipient"));
-}
-
 static void put_needs(struct lg_buf *line, const json_t *needs)
 {
 	int64_t first = number_of(needs, "firstNonce"), nonces = number_of(needs, "nonces");
@@ -70,7 +54,7 @@ static void put_needs(struct lg_buf *line, const json_t *needs)
 		lg_put_text(line, "its sender's other transfers, or more funds");
 }
 
-static void put_standing(struct lg_buf *line, const json_t *tx)
+static void put_status_details(struct lg_buf *line, const json_t *tx)
 {
 	if (json_object_get(tx, "replacedBy") != NULL)
 		lg_put_format(line, "; replaced by %s", text_of(tx, "replacedBy"));
@@ -90,8 +74,8 @@ static void put_transaction(struct lg_buf *line, const json_t *tx)
 {
 	if (json_object_get(tx, "status") != NULL)
 		lg_put_format(line, "%-9s ", text_of(tx, "status"));
-	put_deed(line, tx);
-	put_standing(line, tx);
+	lg_put_json_tx_words(line, tx, LG_WORDING_LIST);
+	put_status_details(line, tx);
 	lg_put_format(line, "; id %s", text_of(tx, "id"));
 }
 
@@ -165,7 +149,7 @@ void print_object(json_t *object)
 	json_object_foreach (object, name, value) {
 		for (size_t i = 0; i < json_array_size(value); i++)
 			print_member(i == 0 ? name : "", json_array_get(value, i));
-		if (!json_is_array(value) && !(json_is_string(value) && says(object, name, "")))
+		if (!json_is_array(value) && !(json_is_string(value) && has_text(object, name, "")))
 			print_member(name, value);
 	}
 }

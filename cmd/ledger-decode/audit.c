@@ -1,10 +1,11 @@
+/* With --genesis: checks every signature, and finds validators that signed twice. */
 #include "base/map.h"
 #include "base/text.h"
 #include "chain/verifier.h"
 #include "decode.h"
 #include "wire/signing.h"
 
-/* Two tables take turns, so between this many signed messages and twice that are remembered. */
+/* When the newer of two tables has this many signed messages, the older is dropped. */
 #define REMEMBERED 32768
 #define PROPOSAL_STEP 2
 
@@ -18,7 +19,7 @@ struct turn {
 struct choice {
 	struct lg_hash block_hash;
 	int32_t valid_view;
-	bool is_told;
+	bool was_reported;
 };
 
 static struct lg_verifier verifier;
@@ -71,8 +72,8 @@ static unsigned audit_turn(struct turn turn, struct choice choice)
 	if (lg_hash_equal(&first->block_hash, &choice.block_hash) &&
 	    first->valid_view == choice.valid_view)
 		return 0;
-	if (!first->is_told) {
-		first->is_told = true;
+	if (!first->was_reported) {
+		first->was_reported = true;
 		equivocations++;
 		cli_say("equivocation: %s signed two %s at height %" PRId64 ", view %" PRId32
 			": for %s and for %s",

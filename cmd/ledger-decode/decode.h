@@ -1,4 +1,5 @@
-/* The parts of ledger-decode. */
+/* The parts of ledger-decode. main.c reads, filter.c chooses, audit.c checks, and a printer shows.
+ */
 #pragma once
 
 #include "cli/cli.h"
@@ -6,7 +7,7 @@
 #include "wire/mark.h"
 
 /* A good frame, or the first piece of one. */
-struct sighting {
+struct decoded {
 	struct lg_input_item item;
 	struct lg_packet packet;
 	const char *name;
@@ -24,10 +25,10 @@ bool filter_is_set(void);
 /* Whether --type leaves marks in. */
 bool filter_takes_marks(void);
 /* It may cut a batch down to the blocks that match, in memory that lasts until the next call. */
-bool filter_takes_frame(struct sighting *seen);
-bool filter_takes_block(const struct sighting *seen, const struct lg_block *block);
+bool filter_takes_frame(struct decoded *seen);
+bool filter_takes_block(const struct decoded *seen, const struct lg_block *block);
 /* `block` is NULL for a transaction that came alone. */
-bool filter_takes_tx(const struct sighting *seen, const struct lg_block *block,
+bool filter_takes_tx(const struct decoded *seen, const struct lg_block *block,
 		     const struct lg_tx *tx);
 
 /* audit.c: without --genesis it finds no fault. */
@@ -39,13 +40,13 @@ unsigned audit_tx(const struct lg_tx *tx);
 bool audit_finish(void);
 
 /* What is done with the frames that match. All but `frame` may be NULL. */
-struct report {
-	void (*frame)(const struct sighting *seen);
+struct printer {
+	void (*frame)(const struct decoded *seen);
 	void (*piece)(const struct lg_input_item *item); /* after the first */
 	void (*finish)(void);
 	bool reads_all_heights; /* and applies --heights itself */
 };
 
 extern enum lg_display_form print_form;
-extern const struct report print_frames, print_blocks, print_transactions, copy_frames;
-extern const struct report count_frames, draw_timeline;
+extern const struct printer print_frames, print_blocks, print_transactions, copy_frames;
+extern const struct printer count_frames, draw_timeline;

@@ -1,3 +1,4 @@
+/* The options that choose frames, blocks and transactions: type, height, peer, account and time. */
 #include <ctype.h>
 
 #include "base/memory.h"
@@ -81,7 +82,7 @@ bool filter_takes_marks(void)
 	return takes_type("mark");
 }
 
-static bool takes_type_of(const struct sighting *seen)
+static bool takes_type_of(const struct decoded *seen)
 {
 	return takes_type(seen->name) || takes_type(lg_frame_spec(seen->item.frame.type).name);
 }
@@ -148,7 +149,7 @@ static bool takes_parties(const struct lg_tx *tx)
 	}
 }
 
-static bool takes_place(const struct sighting *seen, const struct lg_block *block)
+static bool takes_place(const struct decoded *seen, const struct lg_block *block)
 {
 	if (block == NULL)
 		return !asks_heights && takes_time(seen->mark, NULL);
@@ -156,14 +157,14 @@ static bool takes_place(const struct sighting *seen, const struct lg_block *bloc
 	       takes_time(seen->mark, &block->header.time);
 }
 
-bool filter_takes_tx(const struct sighting *seen, const struct lg_block *block,
+bool filter_takes_tx(const struct decoded *seen, const struct lg_block *block,
 		     const struct lg_tx *tx)
 {
 	return (takes_type_of(seen) || takes_type(lg_tx_kind_name(tx->kind))) &&
 	       takes_place(seen, block) && takes_parties(tx);
 }
 
-bool filter_takes_block(const struct sighting *seen, const struct lg_block *block)
+bool filter_takes_block(const struct decoded *seen, const struct lg_block *block)
 {
 	const struct lg_message *message = &seen->packet.message;
 	struct lg_span txs = block->txs;
@@ -191,7 +192,7 @@ size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks)
 	return 1;
 }
 
-static void cut_batch(struct sighting *seen, size_t first, size_t end)
+static void cut_batch(struct decoded *seen, size_t first, size_t end)
 {
 	static struct lg_buf frame;
 	struct lg_batch *batch = &seen->packet.batch;
@@ -209,7 +210,7 @@ static void cut_batch(struct sighting *seen, size_t first, size_t end)
 }
 
 /* A batch may have no gap, so it keeps all from the first block that matches to the last. */
-static bool takes_blocks(struct sighting *seen, const struct lg_block *blocks, size_t count)
+static bool takes_blocks(struct decoded *seen, const struct lg_block *blocks, size_t count)
 {
 	size_t first = 0, end = count;
 
@@ -248,7 +249,7 @@ static bool takes_content(const struct lg_packet *packet)
 	}
 }
 
-bool filter_takes_frame(struct sighting *seen)
+bool filter_takes_frame(struct decoded *seen)
 {
 	const struct lg_packet *packet = &seen->packet;
 	const struct lg_block *blocks;

@@ -1,3 +1,4 @@
+/* ledger-decode: reads and checks frames, and hands those that the filter takes to one printer. */
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -21,19 +22,19 @@ static const struct cli_option options[] = {
 	{ 0 },
 };
 
-static const struct report *report;
-static struct lg_buf mark_frame; /* that awaits its frame, or empty */
-static bool is_taken;		 /* the frame whose pieces are coming */
+static const struct printer *printer;
+static struct lg_buf mark_frame; /* the mark of the next frame, or empty */
+static bool is_taken;		 /* whether the filter took the frame whose pieces are coming */
 
-static const struct report *choose_report(void)
+static const struct printer *choose_printer(void)
 {
-	static const char *const reports[] = { "frames", "blocks", "transactions", "stats",
-					       "timeline" };
+	static const char *const printers[] = { "frames", "blocks", "transactions", "stats",
+						"timeline" };
 	static const char *const forms[] = { "json", "verbose", "bytes" };
 
-	for (size_t i = 0; i < LG_COUNT(reports); i++)
+	for (size_t i = 0; i < LG_COUNT(printers); i++)
 		for (size_t j = 0; j < i; j++)
-			cli_refuse_together(reports[j], reports[i]);
+			cli_refuse_together(printers[j], printers[i]);
 	for (size_t i = 0; i < LG_COUNT(forms); i++) {
 		cli_refuse_together("frames", forms[i]);
 		cli_refuse_together("timeline", forms[i]);
@@ -57,12 +58,12 @@ static const struct report *choose_report(void)
 
 static bool take(const struct lg_input_item *item, struct lg_error *error)
 {
-	static struct sighting seen;
+	static struct decoded seen;
 	struct lg_mark mark;
 
 	if (!item->first) {
-		if (is_taken && report->piece != NULL)
-			report->piece(item);
+		if (is_taken && printer->piece != NULL)
+			printer->piece(item);
 		return true;
 	}
 	if (!lg_frame_check(&item->frame, &seen.packet, error))
@@ -79,7 +80,7 @@ static bool take(const struct lg_input_item *item, struct lg_error *error)
 	seen.mark = mark_frame.len > 0 ? &mark : NULL;
 	is_taken = filter_takes_frame(&seen);
 	if (is_taken)
-		report->frame(&seen);
+		printer->frame(&seen);
 	seen.mark = NULL;
 	if (item->frame.type != LG_FRAME_MARK)
 		mark_frame.len = 0;
@@ -97,13 +98,13 @@ static bool is_good(const struct lg_frame *frame)
 
 static int finish(int status)
 {
-	if (report->finish != NULL)
-		report->finish();
+	if (printer->finish != NULL)
+		printer->finish();
 	cli_flush();
 	return audit_finish() || status != CLI_DONE ? status : CLI_REFUSED;
 }
 
-/* A report that is printed at the end is printed on a signal too, since live input has no end. */
+/* A summary that is printed at the end is printed on a signal too, since live input has no end. */
 static void before_wait(void *context)
 {
 	(void)context;
@@ -112,7 +113,7 @@ static void before_wait(void *context)
 	cli_flush();
 }
 
-/* A frame that seems cut is damaged, if a good one is found inside it. */
+/* Skips to the next good frame, and returns the exit status for what was skipped. */
 static int skip_damage(struct lg_input *input, const struct lg_error *error)
 {
 	uint64_t from = lg_input_offset(input);
@@ -128,7 +129,7 @@ static int read_input(struct lg_input *input)
 	struct lg_error error;
 	enum lg_input_result result;
 	int status = CLI_DONE;
-	/* It would garble text that reaches the terminal, even by way of a pager. */
+	/* Progress would garble text that reaches the terminal, even by way of a pager. */
 	bool shows_progress = isatty(STDERR_FILENO) &&
 			      (stats || frames || lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
 
@@ -137,6 +138,7 @@ static int read_input(struct lg_input *input)
 	       (result = lg_input_next(input, &item, &error)) != LG_INPUT_END) {
 		if (shows_progress)
 			cli_progress("bytes", lg_input_offset(input), lg_input_size(input));
+		/* More input after a frame that seemed cut shows that it was damaged instead. */
 		if (status == CLI_CUT)
 			status = CLI_REFUSED;
 		if (result == LG_INPUT_ITEM && take(&item, &error))
@@ -161,10 +163,10 @@ static int run(struct cli_words operands)
 	struct cli_words paths = cli_input_paths(operands);
 	int status = CLI_DONE;
 
-	report = choose_report();
-	filter_start(!report->reads_all_heights);
+	printer = choose_printer();
+	filter_start(!printer->reads_all_heights);
 	cli_genesis();
-	if (report->finish != NULL)
+	if (printer->finish != NULL)
 		lg_signals_catch();
 	for (size_t i = 0; i < paths.count && (status == CLI_DONE || resync); i++) {
 		struct lg_input *input = cli_open_input(paths.items[i]);

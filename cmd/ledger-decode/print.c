@@ -1,3 +1,4 @@
+/* The printers that show each frame, block or transaction as it comes, or copy the frame. */
 #include <time.h>
 
 #include "base/text.h"
@@ -12,7 +13,8 @@ static struct lg_buf *output(void)
 	return &cli_stdout()->buffer;
 }
 
-/* What is written of a frame in pieces cannot wait for its end. */
+/* A frame that comes in pieces may be huge, so its output is written without waiting for the end.
+ */
 static void end_part(bool is_last)
 {
 	struct lg_error error;
@@ -56,7 +58,7 @@ static void show_faults(unsigned faults)
 		lg_display_list_end(&display);
 }
 
-static void show_mark(const struct sighting *seen)
+static void show_mark(const struct decoded *seen)
 {
 	struct lg_frame frame = lg_frame_of(seen->mark_frame);
 
@@ -64,7 +66,7 @@ static void show_mark(const struct sighting *seen)
 }
 
 /* In JSON each object repeats its mark, so that jq needs no memory of the line before. */
-static void begin(const struct sighting *seen, const char *name, struct lg_span header)
+static void begin(const struct decoded *seen, const char *name, struct lg_span header)
 {
 	bool is_marked = seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK;
 
@@ -88,12 +90,12 @@ static void end(unsigned faults)
 }
 
 /* A filter holds a mark back, until it knows that the frame matches. */
-static bool mark_was_held(const struct sighting *seen)
+static bool mark_was_held(const struct decoded *seen)
 {
 	return seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK && filter_is_set();
 }
 
-static void print_held_mark(const struct sighting *seen)
+static void print_held_mark(const struct decoded *seen)
 {
 	display = (struct lg_display){ print_form, .json.out = output(),
 				       .offset = seen->item.offset - seen->mark_frame.len };
@@ -103,7 +105,7 @@ static void print_held_mark(const struct sighting *seen)
 	end(0);
 }
 
-static void print_frame(const struct sighting *seen)
+static void print_frame(const struct decoded *seen)
 {
 	const struct lg_input_item *item = &seen->item;
 
@@ -133,15 +135,15 @@ static void print_piece(const struct lg_input_item *item)
 		end_part(false);
 }
 
-const struct report print_frames = { print_frame, .piece = print_piece };
+const struct printer print_frames = { print_frame, .piece = print_piece };
 
-static void show_origin(const struct sighting *seen)
+static void show_origin(const struct decoded *seen)
 {
 	if (print_form != LG_DISPLAY_LINE || seen->packet.type != LG_FRAME_BLOCK_BATCH)
 		lg_display_text(&display, "in", lg_span_text(seen->name), LG_DERIVED);
 }
 
-static void print_blocks_of(const struct sighting *seen)
+static void print_blocks_of(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
 	size_t count = blocks_in(&seen->packet, &blocks);
@@ -156,9 +158,9 @@ static void print_blocks_of(const struct sighting *seen)
 	}
 }
 
-const struct report print_blocks = { .frame = print_blocks_of };
+const struct printer print_blocks = { .frame = print_blocks_of };
 
-static void print_txs(const struct sighting *seen, const struct lg_block *block, struct lg_span txs)
+static void print_txs(const struct decoded *seen, const struct lg_block *block, struct lg_span txs)
 {
 	struct lg_span bytes;
 	struct lg_tx tx;
@@ -176,7 +178,7 @@ static void print_txs(const struct sighting *seen, const struct lg_block *block,
 	}
 }
 
-static void print_txs_of(const struct sighting *seen)
+static void print_txs_of(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
 	size_t count = blocks_in(&seen->packet, &blocks);
@@ -187,7 +189,7 @@ static void print_txs_of(const struct sighting *seen)
 		print_txs(seen, &blocks[i], blocks[i].txs);
 }
 
-const struct report print_transactions = { .frame = print_txs_of };
+const struct printer print_transactions = { .frame = print_txs_of };
 
 static void copy_piece(const struct lg_input_item *item)
 {
@@ -195,7 +197,7 @@ static void copy_piece(const struct lg_input_item *item)
 	end_part(item->last);
 }
 
-static void copy_frame(const struct sighting *seen)
+static void copy_frame(const struct decoded *seen)
 {
 	audit_frame(&seen->packet);
 	if (mark_was_held(seen))
@@ -203,4 +205,4 @@ static void copy_frame(const struct sighting *seen)
 	copy_piece(&seen->item);
 }
 
-const struct report copy_frames = { copy_frame, .piece = copy_piece };
+const struct printer copy_frames = { copy_frame, .piece = copy_piece };

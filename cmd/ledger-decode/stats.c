@@ -1,10 +1,11 @@
+/* --stats: counts frames and bytes by type and by peer, and prints the tables at the end. */
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "decode.h"
 
 /* Peers past this many share one row. */
-#define MOST_ROWS 4096
+#define MAX_ROWS 4096
 
 struct name {
 	uint8_t len, text[LG_MARK_PEER_MAX];
@@ -25,14 +26,14 @@ static void add(struct lg_map *table, struct lg_span text, uint64_t bytes)
 	struct name name = { .len = (uint8_t)text.len };
 
 	memcpy(name.text, text.p, text.len);
-	if (table->count >= MOST_ROWS && lg_map_get(table, &name) == NULL)
+	if (table->count >= MAX_ROWS && lg_map_get(table, &name) == NULL)
 		name = (struct name){ sizeof "others" - 1, "others" };
 	struct row *row = lg_map_put(table, &name);
 
 	*row = (struct row){ name, row->frames + 1, row->bytes + bytes };
 }
 
-static void count_frame(const struct sighting *seen)
+static void count_frame(const struct decoded *seen)
 {
 	uint64_t bytes = LG_FRAME_HEADER_SIZE + (uint64_t)seen->item.size;
 
@@ -126,4 +127,4 @@ static void print_counts(void)
 	cli_commit();
 }
 
-const struct report count_frames = { count_frame, .finish = print_counts };
+const struct printer count_frames = { count_frame, .finish = print_counts };

@@ -1,9 +1,160 @@
-#include "timeline.h"
-
+/*
+ * --timeline: notes who proposed and voted in each view of the last few heights, and draws each
+ * height as a table once newer ones have pushed it out.
+ */
 #include "base/memory.h"
+#include "base/text.h"
 #include "chain/chain.h"
 #include "decode.h"
+#include "wire/message.h"
 #include "wire/signing.h"
+
+#define TIMELINE_VIEWS 12
+#define TIMELINE_ROWS (2 * LG_MAX_VALIDATORS)
+
+enum step { PREVOTED = LG_PREVOTE, PRECOMMITTED = LG_PRECOMMIT, PROPOSED, STEPS };
+
+struct act {
+	bool happened, is_late, is_doubled;
+	uint64_t block;	 /* the start of its hash; 0 is nil */
+	int64_t time_us; /* 0 without a mark */
+};
+
+struct row {
+	struct lg_key validator;
+	struct act acts[TIMELINE_VIEWS][STEPS];
+};
+
+struct height {
+	int64_t number;
+	int64_t began_us;
+	int32_t views[TIMELINE_VIEWS]; /* the first that were seen, in that order */
+	size_t view_count;
+	int32_t last_view;	    /* the highest that was seen */
+	int32_t last_proposed_view; /* or -1 */
+	struct row *rows;
+	size_t row_count, row_capacity;
+
+	bool is_decided;
+	int32_t decided_view;
+	uint64_t decided_block;
+	bool has_all_validators; /* the rows began as the chain's own list */
+	size_t quorum;		 /* 0 if not known */
+};
+
+#define CELL_WIDTH 18
+
+static void pad_from(struct lg_buf *out, size_t start)
+{
+	do
+		lg_put_u8(out, ' ');
+	while (out->len - start < CELL_WIDTH);
+}
+
+static void end_line(struct lg_buf *out)
+{
+	while (out->p[out->len - 1] == ' ')
+		out->len--;
+	lg_put_u8(out, '\n');
+}
+
+static void put_cell(struct lg_buf *out, const struct act acts[STEPS], int64_t began_us)
+{
+	static const enum step order[] = { PROPOSED, PREVOTED, PRECOMMITTED };
+	size_t start = out->len;
+	int64_t last_us = 0;
+
+	for (size_t i = 0; i < LG_COUNT(order); i++) {
+		const struct act *act = &acts[order[i]];
+
+		lg_put(out, !act->happened ? "." : act->block == 0 ? "n" : &"PVC"[i], 1);
+		lg_put(out, act->is_doubled ? "!" : act->is_late ? "*" : " ", 1);
+		last_us = LG_MAX(last_us, act->time_us);
+	}
+	if (last_us > 0 && began_us > 0)
+		lg_put_format(out, " %+" PRId64 " ms", (last_us - began_us) / 1000);
+	pad_from(out, start);
+}
+
+static bool any(const struct row *row, bool (*holds)(const struct act *act))
+{
+	for (size_t view = 0; view < TIMELINE_VIEWS; view++)
+		for (size_t step = 0; step < STEPS; step++)
+			if (holds(&row->acts[view][step]))
+				return true;
+	return false;
+}
+
+static bool happened(const struct act *act)
+{
+	return act->happened;
+}
+
+static bool is_late(const struct act *act)
+{
+	return act->is_late;
+}
+
+static bool is_doubled(const struct act *act)
+{
+	return act->is_doubled;
+}
+
+static void put_remarks(struct lg_buf *out, const struct height *height)
+{
+	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
+		const char *remark = any(row, is_doubled)  ? "signed two"
+				     : any(row, is_late)   ? "came late"
+				     : !any(row, happened) ? "never came"
+							   : NULL;
+
+		if (remark != NULL)
+			lg_put_format(out, "  %s: %s\n", remark, LG_HEX(row->validator));
+	}
+}
+
+static void put_heading(struct lg_buf *out, const struct height *height)
+{
+	lg_put_format(out, "height %" PRId64 ": ", height->number);
+	if (height->is_decided)
+		lg_put_format(out, "block %08" PRIx64 " decided in view %" PRId32,
+			      height->decided_block >> 32, height->decided_view);
+	else
+		lg_put_format(out, "no decision seen, up to view %" PRId32, height->last_view);
+	if (height->has_all_validators)
+		lg_put_format(out, "; the quorum is %zu\n", height->quorum);
+	else
+		lg_put_text(out, "; validators as far as the input shows\n");
+}
+
+static void draw_height(struct lg_buf *out, const struct height *height)
+{
+	size_t columns[TIMELINE_VIEWS] = { 0 };
+
+	for (size_t i = 0; i < height->view_count; i++) {
+		size_t lower = 0;
+
+		for (size_t j = 0; j < height->view_count; j++)
+			lower += height->views[j] < height->views[i];
+		columns[lower] = i;
+	}
+	put_heading(out, height);
+	lg_put_text(out, "  validator  ");
+	for (size_t i = 0; i < height->view_count; i++) {
+		size_t start = out->len;
+
+		lg_put_format(out, "view %" PRId32, height->views[columns[i]]);
+		pad_from(out, start);
+	}
+	end_line(out);
+	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
+		lg_put_format(out, "  %s   ", LG_HEX_SHORT(row->validator));
+		for (size_t i = 0; i < height->view_count; i++)
+			put_cell(out, row->acts[columns[i]], height->began_us);
+		end_line(out);
+	}
+	put_remarks(out, height);
+}
 
 /* A height is drawn once this many newer ones have begun, which leaves time for stragglers. */
 #define OPEN_HEIGHTS 4
@@ -18,7 +169,7 @@ static struct lg_chain *chain;
 static struct lg_key known[LG_MAX_VALIDATORS];
 static size_t known_count;
 
-static void know(const struct lg_key *key)
+static void remember_validator(const struct lg_key *key)
 {
 	for (size_t i = 0; i < known_count; i++)
 		if (lg_key_equal(&known[i], key))
@@ -37,7 +188,7 @@ static void start(void)
 		return;
 	has_started = true;
 	for (size_t i = 0; i < options.genesis->validator_count; i++)
-		know(&options.genesis->validators[i]);
+		remember_validator(&options.genesis->validators[i]);
 	if (cli_shared.snapshot != NULL)
 		options.snapshot = cli_snapshot();
 	chain = lg_chain_new(&options, &error);
@@ -82,7 +233,7 @@ static void draw_oldest(void)
 	    oldest->number <= cli_shared.heights.last) {
 		if (last_drawn != 0)
 			lg_put_u8(&cli_stdout()->buffer, '\n');
-		timeline_draw(&cli_stdout()->buffer, oldest);
+		draw_height(&cli_stdout()->buffer, oldest);
 		cli_commit();
 		last_drawn = oldest->number;
 	}
@@ -155,7 +306,7 @@ static void note(struct height *height, const struct lg_key *validator, int32_t 
 	struct row *row = row_of(height, validator);
 	int column = column_of(height, view);
 
-	know(validator);
+	remember_validator(validator);
 	if (row == NULL || column < 0)
 		return;
 	struct act *noted = &row->acts[column][step];
@@ -169,7 +320,7 @@ static void note(struct height *height, const struct lg_key *validator, int32_t 
 		count_precommits(height, column, act.block);
 }
 
-/* A ballot inside another message did count, whenever it is seen. */
+/* A ballot in a certificate or proof was counted, so it is never marked as late. */
 static void note_enclosed(struct height *height, struct lg_ballot ballot)
 {
 	note(height, &ballot.validator, ballot.view, (enum step)ballot.type,
@@ -180,7 +331,7 @@ static void note_certificate(struct height *height, const struct lg_certificate 
 			     const struct lg_hash *hash)
 {
 	for (size_t i = 0; i < certificate->count; i++)
-		know(&certificate->entries[i].signer);
+		remember_validator(&certificate->entries[i].signer);
 	if (height == NULL || certificate->count == 0)
 		return;
 	decide(height, certificate->view, start_of(hash));
@@ -199,7 +350,7 @@ static void note_block(const struct lg_block *block)
 	if (chain != NULL && block->certificate.count > 0 &&
 	    lg_chain_commit(chain, block) == LG_VALID)
 		for (size_t i = 0; i < lg_chain_tip(chain)->validators->count; i++)
-			know(&lg_chain_tip(chain)->validators->keys[i]);
+			remember_validator(&lg_chain_tip(chain)->validators->keys[i]);
 }
 
 static struct act act_now(const struct height *height, int32_t view, const struct lg_hash *hash,
@@ -233,7 +384,7 @@ static void note_message(const struct lg_message *message, int64_t time_us)
 	}
 }
 
-static void note_frame(const struct sighting *seen)
+static void note_frame(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
 	size_t count = blocks_in(&seen->packet, &blocks);
@@ -242,7 +393,7 @@ static void note_frame(const struct sighting *seen)
 	if (audit_frame(&seen->packet) & BAD_SIGNATURE)
 		return;
 	if (seen->packet.type == LG_FRAME_HEARTBEAT)
-		know(&seen->packet.heartbeat.validator);
+		remember_validator(&seen->packet.heartbeat.validator);
 	if (seen->packet.type == LG_FRAME_CONSENSUS)
 		note_message(&seen->packet.message, seen->mark != NULL ? seen->mark->time_us : 0);
 	for (size_t i = 0; i < count; i++)
@@ -260,5 +411,5 @@ static void draw_the_rest(void)
 			  "* came late, ! signed two; times are those of the last in each view\n");
 }
 
-const struct report draw_timeline = { note_frame, .finish = draw_the_rest,
-				      .reads_all_heights = true };
+const struct printer draw_timeline = { note_frame, .finish = draw_the_rest,
+				       .reads_all_heights = true };

@@ -1,13 +1,70 @@
+/*
+ * ledger-encode: parses each line of JSON and builds the frame that it describes.
+ *
+ * A line's tree is made of many small parts, and malloc would add a sixth to them. So jansson takes
+ * its memory from large pieces here, which are all freed after each line.
+ */
+#include <jansson.h>
+
+#include "base/map.h"
+#include "base/memory.h"
 #include "cli/cli.h"
 #include "conf/tree.h"
 #include "dump/frame_text.h"
 #include "os/lines.h"
-#include "tree_memory.h"
+
+#define PIECE_SIZE (64 * LG_KIB)
+/* A larger part is a piece by itself, so the buffers that a long string outgrows are freed. */
+#define LARGEST_SHARED (2 * LG_KIB)
+#define ALIGNMENT sizeof(uint64_t)
+
+static struct lg_map pieces = { .key_size = sizeof(void *), sizeof(void *) };
+static uint8_t *shared;
+static size_t room;
+
+static void *new_piece(size_t size)
+{
+	void *piece = lg_realloc(NULL, size, 1);
+
+	*(void **)lg_map_put(&pieces, (const void *)&piece) = piece;
+	return piece;
+}
+
+/* The shared piece fills from its end. No part starts at its first byte, or give_back would free
+ * it. */
+static void *take(size_t size)
+{
+	if (size > LARGEST_SHARED)
+		return new_piece(size);
+	size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+	if (size >= room) {
+		shared = new_piece(PIECE_SIZE);
+		room = PIECE_SIZE;
+	}
+	room -= size;
+	return shared + room;
+}
+
+static void give_back(void *part)
+{
+	if (lg_map_remove(&pieces, (const void *)&part))
+		free(part);
+}
+
+static void free_pieces(void)
+{
+	size_t cursor = 0;
+
+	for (void **piece; (piece = (void **)lg_map_next(&pieces, &cursor)) != NULL;)
+		free(*piece);
+	lg_map_free(&pieces);
+	room = 0;
+}
 
 /* The hex of the largest body, and a little more. */
 #define LONGEST_LINE (513 * LG_MIB)
 /* Four times what the fullest batch has. It bounds the memory that a line takes once parsed. */
-#define MOST_VALUES 1000000
+#define MAX_VALUES 1000000
 
 struct line {
 	struct lg_lines *lines;
@@ -17,12 +74,12 @@ struct line {
 };
 
 /* The parser is fed as the line arrives, so that the line itself is never held. */
-static size_t feed_parser(void *buffer, size_t room, void *context)
+static size_t feed_parser(void *buffer, size_t size, void *context)
 {
 	struct line *line = context;
 	struct lg_span part;
 
-	if (!lg_lines_part(line->lines, room, &part, &line->failure) ||
+	if (!lg_lines_part(line->lines, size, &part, &line->failure) ||
 	    !lg_tree_count(&line->count, part, &line->failure))
 		return (size_t)-1;
 	line->is_blank = line->is_blank && lg_trim(part).len == 0;
@@ -46,7 +103,7 @@ static void warn_once_of(struct lg_buf *stray, const struct lg_lines *lines)
 
 static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 {
-	struct line line = { lines, { .max_values = MOST_VALUES }, .is_blank = true };
+	struct line line = { lines, { .max_values = MAX_VALUES }, .is_blank = true };
 	struct lg_buf stray = { 0 };
 	json_error_t fault;
 	json_t *object = json_load_callback(feed_parser, &line, JSON_REJECT_DUPLICATES, &fault);
@@ -65,7 +122,7 @@ static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 	if (encoded)
 		warn_once_of(&stray, lines);
 	lg_buf_free(&stray);
-	tree_memory_clear();
+	free_pieces();
 	cli_commit();
 	return encoded;
 }
@@ -76,7 +133,7 @@ static int run(struct cli_words operands)
 	struct lg_error error = { 0 };
 
 	cli_stdout_for_frames();
-	tree_memory_start();
+	json_set_alloc_funcs(take, give_back);
 	for (size_t i = 0; i < paths.count && error.code == LG_OK; i++) {
 		struct lg_lines *lines = cli_open_lines(paths.items[i], LONGEST_LINE);
 

@@ -1,11 +1,28 @@
+/*
+ * ledger-genesis: makes a genesis, or with --dir the genesis, policy and configs of a network on
+ * real machines, and prints its chain id. With --show it reads one instead.
+ */
+#include <stdio.h>
+
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "chain/genesis.h"
+#include "chain/policy.h"
 #include "cli/cli.h"
+#include "conf/file.h"
 #include "conf/genesis_file.h"
-#include "network.h"
+#include "conf/policy_file.h"
 #include "os/clock.h"
 #include "os/disk.h"
-#include "show.h"
+#include "quic/host.h"
+
+struct network {
+	struct lg_genesis genesis;
+	struct lg_host hosts[LG_MAX_VALIDATORS]; /* of each validator; zeros if not given */
+	struct lg_policy policy;
+	const char *snapshot; /* its path, or NULL */
+};
 
 #define DEFAULT_ROUND_MS 3600000
 #define DEFAULT_MINIMUM_FEE (LG_COIN / 1000)
@@ -13,7 +30,119 @@
 static struct network network = { .genesis.round_ms = DEFAULT_ROUND_MS,
 				  .policy.minimum_fee = DEFAULT_MINIMUM_FEE };
 static const char *output, *dir, *shown;
-static bool json;
+static bool as_json;
+
+/* The paths that were made, so that a failure can take them back. */
+struct made {
+	char *paths[2 * LG_MAX_VALIDATORS + 2];
+	size_t count;
+};
+
+static bool keep_if(bool created, char *path, struct made *made)
+{
+	if (created)
+		made->paths[made->count++] = path;
+	else
+		free(path);
+	return created;
+}
+
+static json_t *config_of(size_t node)
+{
+	json_t *peers = json_array();
+
+	for (size_t i = 0; i < network.genesis.validator_count; i++)
+		if (i != node)
+			json_array_append_new(peers,
+					      json_string(lg_host_text(&network.hosts[i]).text));
+	json_t *config = json_pack(
+		"{ss ss ss* ss ss si so}", "genesis", "../genesis.json", "policy", "../policy.json",
+		"snapshot", network.snapshot ? "../bootstrap.dat" : NULL, "data", ".", "key",
+		"validator.key", "netport", network.hosts[node].port, "peer", peers);
+
+	if (strchr(network.hosts[node].name, ':') != NULL)
+		json_object_set_new(config, "nethost", json_string("::"));
+	return config;
+}
+
+static bool write_config(size_t node, struct made *made, struct lg_error *error)
+{
+	struct lg_disk *disk = lg_os_disk();
+	char *path = lg_format("%s/node%zu", dir, node + 1);
+
+	if (!keep_if(disk->make_directory(disk, path, error), path, made))
+		return false;
+	path = lg_format("%s/node%zu/node.json", dir, node + 1);
+	return keep_if(lg_json_file_create(path, config_of(node), error), path, made);
+}
+
+static bool write_files(struct made *made, struct lg_error *error)
+{
+	char *path = lg_format("%s/genesis.json", dir);
+
+	if (!keep_if(lg_genesis_file_create(path, &network.genesis, error), path, made))
+		return false;
+	path = lg_format("%s/policy.json", dir);
+	if (!keep_if(lg_policy_file_create(path, &network.policy, error), path, made))
+		return false;
+	for (size_t node = 0; node < network.genesis.validator_count; node++)
+		if (!write_config(node, made, error))
+			return false;
+	return true;
+}
+
+/* Writes genesis.json, policy.json and nodeN/node.json. A failure leaves none of them behind. */
+static bool write_network(struct lg_error *error)
+{
+	struct lg_disk *disk = lg_os_disk();
+	struct made made = { 0 };
+	bool written = disk->make_directory(disk, dir, error) && write_files(&made, error);
+
+	while (made.count > 0) {
+		char *path = made.paths[--made.count];
+
+		if (!written)
+			remove(path); /* a directory with other files in it stays */
+		free(path);
+	}
+	return written;
+}
+
+/* The first four lines are those of upstream's command, which scripts read. */
+static void show_text(const struct lg_genesis *genesis, bool in_full)
+{
+	struct lg_hash chain_id = lg_genesis_chain_id(genesis);
+
+	cli_print("snapshotHash: %s\nsnapshotTotal: %" PRId64 "\nvalidators: %zu\nchainId: %s\n",
+		  LG_HEX(genesis->snapshot_hash), genesis->snapshot_total, genesis->validator_count,
+		  LG_HEX(chain_id));
+	if (!in_full)
+		return;
+	cli_print("time: %" PRId64 "\nroundMillis: %" PRId64 "\n", genesis->time,
+		  genesis->round_ms);
+	for (size_t i = 0; i < genesis->validator_count; i++)
+		cli_print("validator: %s\n", LG_HEX(genesis->validators[i]));
+}
+
+static void show_json(const struct lg_genesis *genesis)
+{
+	struct lg_hash chain_id = lg_genesis_chain_id(genesis);
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_hex(&json, "chainId", LG_SPAN_OF(chain_id));
+	lg_json_int(&json, "time", genesis->time);
+	lg_json_int(&json, "roundMillis", genesis->round_ms);
+	lg_json_array(&json, "validators");
+	for (size_t i = 0; i < genesis->validator_count; i++)
+		lg_json_hex(&json, NULL, LG_SPAN_OF(genesis->validators[i]));
+	lg_json_array_end(&json);
+	lg_json_hex(&json, "snapshotHash", LG_SPAN_OF(genesis->snapshot_hash));
+	lg_json_int(&json, "snapshotTotal", genesis->snapshot_total);
+	lg_json_object_end(&json);
+	lg_json_newline(&json);
+	cli_commit();
+}
 
 static bool parse_validator(const struct cli_option *option, const char *text,
 			    struct lg_error *error)
@@ -81,7 +210,7 @@ static const struct cli_option policy_options[] = {
 
 static const struct cli_option showing_options[] = {
 	{ "show", &cli_file, &shown, .help = "print an existing genesis and its chain id" },
-	{ "json", &cli_flag, &json, .help = "print JSON" },
+	{ "json", &cli_flag, &as_json, .help = "print JSON" },
 	{ 0 },
 };
 
@@ -155,7 +284,7 @@ static bool make(struct cli_words operands, struct lg_error *error)
 		return false;
 	if (output != NULL)
 		return lg_genesis_file_create(output, &network.genesis, error);
-	if (!finish_policy(&network.policy, error) || !network_write(&network, dir, error))
+	if (!finish_policy(&network.policy, error) || !write_network(error))
 		return false;
 	say_next_steps();
 	return true;
@@ -172,7 +301,7 @@ static int run(struct cli_words operands)
 	if (!(shown ? lg_genesis_file_read(shown, &network.genesis, &error)
 		    : make(operands, &error)))
 		return cli_fail(&error);
-	if (json)
+	if (as_json)
 		show_json(&network.genesis);
 	else
 		show_text(&network.genesis, shown != NULL);

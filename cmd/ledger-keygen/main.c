@@ -1,3 +1,4 @@
+/* ledger-keygen: makes a key file, or reads one, and prints its public key. */
 #include "base/text.h"
 #include "cli/cli.h"
 #include "conf/key_file.h"

@@ -1,30 +1,385 @@
+/*
+ * ledger-testnet: writes the files of a network on this machine, unless they exist, and runs a
+ * ledger-node for each validator until a signal. Each logs to node.log and is named in node.pid.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "cli/cli.h"
-#include "ledger-testnet/nodes.h"
+#include "client/http.h"
+#include "conf/file.h"
+#include "conf/genesis_file.h"
+#include "conf/key_file.h"
+#include "conf/policy_file.h"
+#include "conf/tree.h"
 #include "os/clock.h"
+#include "os/disk.h"
+#include "os/failure.h"
 #include "os/signals.h"
 
-static struct layout layout = { "net", .validators = 4, .base_port = 53001, .round_ms = 60000 };
+#define FUNDS (1000000 * LG_COIN)
+#define GRACE_MS 1000
+#define HOST "127.0.0.1"
+#define HTTP_PORT_OFFSET 100
+#define MAX_NODES HTTP_PORT_OFFSET
+
+struct network {
+	const char *dir;
+	uint64_t validators;
+	uint16_t base_port;
+	int64_t time, round_ms; /* of the genesis */
+	uint64_t tx_rate;	/* 0 leaves the nodes' default */
+	bool no_extensions;
+};
+
+static struct network network = { "net", .validators = 4, .base_port = 53001, .round_ms = 60000 };
 static bool init_only;
 
+static const char *network_path(const char *name)
+{
+	return cli_keep(lg_format("%s/%s", network.dir, name));
+}
+
+/* DIR/nodeNUMBER/NAME, counting from 1. It lasts until the program ends. */
+static const char *node_path(size_t number, const char *name)
+{
+	return cli_keep(lg_format("%s/node%zu/%s", network.dir, number, name));
+}
+
+static bool create_accounts(int64_t legacy_supply, struct lg_error *error)
+{
+	static const char *const key_files[] = { "alice.key", "bob.key" };
+	struct lg_mint_grant grants[LG_COUNT(key_files)];
+	int64_t minted = (int64_t)LG_COUNT(grants) * FUNDS;
+	struct lg_policy policy = { .maximum_supply =
+					    LG_MIN(legacy_supply, INT64_MAX - minted) + minted,
+				    .grants = grants,
+				    .grant_count = LG_COUNT(grants) };
+	struct lg_key key;
+
+	for (size_t i = 0; i < LG_COUNT(grants); i++) {
+		if (!lg_key_file_create(network_path(key_files[i]), &key, error))
+			return false;
+		grants[i] = (struct lg_mint_grant){ lg_account_address(&key), .amount = FUNDS };
+	}
+	return lg_policy_file_create(network_path("policy.json"), &policy, error);
+}
+
+static json_t *config_of(size_t number, const char *snapshot)
+{
+	int port = network.base_port + (int)number - 1;
+	json_t *peers = json_array();
+	json_t *config =
+		json_pack("{ss ss ss* ss ss ss si ss si si}", "genesis", "../genesis.json",
+			  "policy", "../policy.json", "snapshot", snapshot, "data", ".", "key",
+			  "validator.key", "nethost", HOST, "netport", port, "resthost", HOST,
+			  "restport", port + HTTP_PORT_OFFSET, "grace-millis", GRACE_MS);
+
+	if (network.tx_rate > 0)
+		json_object_set_new(config, "tx-rate", json_integer((json_int_t)network.tx_rate));
+	if (network.no_extensions)
+		json_object_set_new(config, "no-extensions", json_true());
+	for (int other = 0; other < (int)network.validators; other++)
+		if (network.base_port + other != port)
+			json_array_append_new(peers,
+					      json_sprintf(HOST ":%d", network.base_port + other));
+	json_object_set_new(config, "peer", peers);
+	return config;
+}
+
+static bool create_nodes(struct lg_genesis *genesis, struct lg_error *error)
+{
+	struct lg_disk *disk = lg_os_disk();
+	char *snapshot = NULL;
+
+	if (cli_shared.snapshot != NULL) {
+		snapshot = realpath(cli_shared.snapshot, NULL);
+		if (snapshot == NULL)
+			return lg_fail_to_open(error, cli_shared.snapshot);
+		cli_keep(snapshot);
+	}
+	for (size_t number = 1; number <= network.validators; number++)
+		if (!disk->make_directory(disk, node_path(number, ""), error) ||
+		    !lg_key_file_create(node_path(number, "validator.key"),
+					&genesis->validators[number - 1], error) ||
+		    !lg_json_file_create(node_path(number, "node.json"),
+					 config_of(number, snapshot), error))
+			return false;
+	return true;
+}
+
+/* The genesis is written last, so that it marks a whole network. No file is replaced. */
+static bool create_files(struct lg_error *error)
+{
+	const struct lg_snapshot *snapshot = cli_snapshot();
+	struct lg_genesis genesis = { .time = network.time,
+				      .round_ms = network.round_ms,
+				      .validator_count = network.validators };
+
+	if (snapshot != NULL) {
+		genesis.snapshot_hash = snapshot->hash;
+		genesis.snapshot_total = snapshot->total;
+	}
+	return lg_os_disk()->make_directory(lg_os_disk(), network.dir, error) &&
+	       create_accounts(genesis.snapshot_total, error) && create_nodes(&genesis, error) &&
+	       lg_genesis_file_create(network_path("genesis.json"), &genesis, error);
+}
+
+/* Sets `validators` and `base_port` from a network that was made earlier. */
+static bool read_files(struct lg_error *error)
+{
+	const char *path = node_path(1, "node.json");
+	struct lg_genesis genesis;
+	int64_t port = 0;
+
+	if (!lg_genesis_file_read(network_path("genesis.json"), &genesis, error))
+		return false;
+	if (genesis.validator_count > MAX_NODES)
+		return lg_fail(error, LG_ECONFIG,
+			       "%s has %zu validators, and at most %d are run on one machine",
+			       network_path("genesis.json"), genesis.validator_count, MAX_NODES);
+
+	json_t *config = lg_json_file_read(path, LG_MIB, LG_TREE_SMALL, error);
+	bool read =
+		config != NULL && (lg_member_int(config, "netport", 1, UINT16_MAX, &port, error) ||
+				   lg_fail_in(error, "%s", path));
+
+	json_decref(config);
+	network.validators = genesis.validator_count;
+	network.base_port = (uint16_t)port;
+	return read;
+}
+
+#define READY_POLL_MS 50
+#define WATCH_POLL_MS 500
+#define LOG_TAIL_SIZE 512
+
+static pid_t pids[MAX_NODES + 1]; /* by number; 0 for one that is not running */
+static bool pids_are_written;
+
+/* The ledger-node beside this program, so that two releases do not mix. */
+static const char *node_program(void)
+{
+	char *self = realpath("/proc/self/exe", NULL);
+
+	return self != NULL ? cli_keep(lg_path_beside(cli_keep(self), "ledger-node"))
+			    : "ledger-node";
+}
+
+/* Until its exec a child inherits our signal handler, which would swallow a SIGTERM. */
+static pid_t fork_without_handler(void)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		signal(SIGTERM, SIG_DFL);
+		signal(SIGINT, SIG_DFL);
+	}
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return child;
+}
+
+/* The node gets SIGTERM when this process ends, however that happens. */
+static _Noreturn void become_node(const char *config, int log, pid_t parent)
+{
+	const char *program = node_program();
+
+	dup2(log, STDOUT_FILENO);
+	dup2(log, STDERR_FILENO);
+	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
+		execlp(program, "ledger-node", "--config", config, NULL);
+	dprintf(log, "cannot run %s: %s\n", program, strerror(errno));
+	_exit(CLI_USAGE);
+}
+
+static bool start_node(size_t number, struct lg_error *error)
+{
+	const char *log_path = node_path(number, "node.log");
+	int log = open(log_path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+	pid_t parent = getpid();
+
+	if (log < 0)
+		return lg_fail_to_open(error, log_path);
+
+	pid_t child = fork_without_handler();
+
+	if (child == 0)
+		become_node(node_path(number, "node.json"), log, parent);
+	close(log);
+	pids[number] = LG_MAX(child, 0);
+	return child > 0 ||
+	       lg_fail(error, LG_EIO, "cannot start node %zu: %s", number, strerror(errno));
+}
+
+static bool start_nodes(struct lg_error *error)
+{
+	for (size_t number = 1; number <= network.validators; number++)
+		if (!start_node(number, error))
+			return false;
+	return true;
+}
+
+static bool has_ended(size_t number)
+{
+	if (pids[number] != 0 && waitpid(pids[number], NULL, WNOHANG) > 0)
+		pids[number] = 0;
+	return pids[number] == 0;
+}
+
+static bool fail_with_last_log_line(size_t number, struct lg_error *error)
+{
+	int log = open(node_path(number, "node.log"), O_RDONLY | O_CLOEXEC);
+	char tail[LOG_TAIL_SIZE + 1] = "";
+	off_t size = lseek(log, 0, SEEK_END);
+	ssize_t len = pread(log, tail, LOG_TAIL_SIZE, LG_MAX(size - LOG_TAIL_SIZE, 0));
+
+	close(log);
+	if (len > 0)
+		tail[len - 1] = '\0';
+
+	const char *newline = strrchr(tail, '\n');
+
+	return lg_fail(error, LG_ECONFIG, "node %zu has ended: %s", number,
+		       newline != NULL ? newline + 1 : tail);
+}
+
+/* False if a signal has come. */
+static bool pause_for(int ms)
+{
+	struct pollfd signalled = { .fd = lg_signals_catch(), .events = POLLIN };
+
+	poll(&signalled, 1, ms);
+	return lg_signals_caught() == 0;
+}
+
+static bool is_ready(struct lg_http *http)
+{
+	static const struct lg_http_request request = { .method = "GET", .path = "/health" };
+	struct lg_http_answer answer = { 0 };
+	struct lg_error not_yet;
+	const char *role = "";
+	json_int_t height = 0;
+	bool answered = lg_http_call(http, &request, &answer, &not_yet);
+	json_t *health =
+		answered ? lg_tree_parse(lg_buf_span(&answer.body), LG_TREE_SMALL, &not_yet) : NULL;
+	bool ready = json_unpack(health, "{ss sI}", "role", &role, "height", &height) == 0 &&
+		     height > 0 &&
+		     (strcmp(role, "voting") == 0 || strcmp(role, "no-validator") == 0);
+
+	json_decref(health);
+	lg_buf_free(&answer.body);
+	return ready;
+}
+
+static bool all_run(struct lg_error *error)
+{
+	for (size_t number = 1; number <= network.validators; number++)
+		if (has_ended(number))
+			return fail_with_last_log_line(number, error);
+	return true;
+}
+
+static bool write_pid(size_t number, struct lg_error *error)
+{
+	const char *path = node_path(number, "node.pid");
+
+	unlink(path);
+	return lg_file_create(path, 0644, lg_span_text(cli_keep(lg_format("%d\n", pids[number]))),
+			      error);
+}
+
+static bool wait_for_node(size_t number, struct lg_error *error)
+{
+	char *url = lg_rest_url("127.0.0.1",
+				(uint16_t)(network.base_port + HTTP_PORT_OFFSET + number - 1));
+	struct lg_http_options options = { .data = node_path(number, "."),
+					   .fallback_url = cli_keep(url) };
+	struct lg_http *http = lg_http_new(&options);
+	bool goes_on;
+
+	do
+		goes_on = (pause_for(READY_POLL_MS) || lg_fail(error, LG_ECUT, "interrupted")) &&
+			  all_run(error);
+	while (goes_on && !is_ready(http));
+	lg_http_free(http);
+	return goes_on;
+}
+
+/* Waits until all have blocks and vote. Fails if one ends first, or on a signal. */
+static bool wait_for_nodes(struct lg_error *error)
+{
+	for (size_t number = 1; number <= network.validators; number++)
+		if (!wait_for_node(number, error))
+			return false;
+	/* The answers may have come from another run's nodes, whose locks will end ours. */
+	if (!all_run(error))
+		return false;
+	for (size_t number = 1; number <= network.validators; number++)
+		if (!write_pid(number, error))
+			return false;
+	pids_are_written = true;
+	return true;
+}
+
+/* Reports the nodes that end, until a signal comes. False if none is left. */
+static bool watch_nodes(void)
+{
+	size_t running = network.validators;
+
+	while (running > 0 && pause_for(WATCH_POLL_MS)) {
+		for (size_t number = 1; number <= network.validators; number++) {
+			if (pids[number] == 0 || !has_ended(number))
+				continue;
+			running--;
+			unlink(node_path(number, "node.pid"));
+			cli_say("node %zu has ended; to start it again: ledger-node --config %s",
+				number, node_path(number, "node.json"));
+		}
+	}
+	return running > 0;
+}
+
+static void stop_nodes(void)
+{
+	for (size_t number = 1; number <= network.validators; number++)
+		if (pids[number] != 0)
+			kill(pids[number], SIGTERM);
+	for (size_t number = 1; number <= network.validators; number++) {
+		while (pids[number] != 0 && waitpid(pids[number], NULL, 0) < 0 && errno == EINTR)
+			continue;
+		if (pids_are_written)
+			unlink(node_path(number, "node.pid"));
+	}
+}
+
 static const struct cli_option options[] = {
-	{ "dir", &cli_dir, &layout.dir, .help = "where the network lies, or is to be made (net)" },
+	{ "dir", &cli_dir, &network.dir, .help = "where the network lies, or is to be made (net)" },
 	{ "init-only", &cli_flag, &init_only, .help = "write the files, and start nothing" },
 	{ 0 },
 };
 
 static const struct cli_option shaping_options[] = {
-	{ "validators", &cli_u64, &layout.validators, .min = 1, .max = MOST_NODES,
+	{ "validators", &cli_u64, &network.validators, .min = 1, .max = MAX_NODES,
 	  .help = "how many (4)" },
-	{ "base-port", &cli_port, &layout.base_port, .min = 1,
+	{ "base-port", &cli_port, &network.base_port, .min = 1,
 	  .help = "the first node's UDP port; its HTTP port is 100 more (53001)" },
-	{ "tx-rate", &cli_u64, &layout.tx_rate, .min = 1, .max = LG_DRIVER_OPTION_MAX,
+	{ "tx-rate", &cli_u64, &network.tx_rate, .min = 1, .max = LG_DRIVER_OPTION_MAX,
 	  .help = "transactions a second that the network may make (50)" },
-	{ "no-extensions", &cli_flag, &layout.no_extensions,
+	{ "no-extensions", &cli_flag, &network.no_extensions,
 	  .help = "have the nodes keep to upstream's protocol" },
-	{ "time", &cli_time, &layout.time, .help = "the start of the chain (now)" },
-	{ "round-millis", &cli_i64, &layout.round_ms, .min = LG_ROUND_MIN_MS,
+	{ "time", &cli_time, &network.time, .help = "the start of the chain (now)" },
+	{ "round-millis", &cli_i64, &network.round_ms, .min = LG_ROUND_MIN_MS,
 	  .help = "the length of a round of validator elections (60000)" },
 	CLI_SHARED_OPTION(snapshot, cli_file, NULL, "legacy balances that can be claimed", 0),
 	{ 0 },
@@ -33,30 +388,30 @@ static const struct cli_option shaping_options[] = {
 /* The command that made a network also starts it again, but cannot change it. */
 static bool take_existing(struct lg_error *error)
 {
-	struct layout asked = layout;
+	struct network asked = network;
 
-	if (!layout_read(&layout, error))
+	if (!read_files(error))
 		return false;
-	if (init_only || (cli_typed("validators") && asked.validators != layout.validators) ||
-	    (cli_typed("base-port") && asked.base_port != layout.base_port))
+	if (init_only || (cli_typed("validators") && asked.validators != network.validators) ||
+	    (cli_typed("base-port") && asked.base_port != network.base_port))
 		return lg_fail(error, LG_EEXISTS,
 			       "%s already holds a network, of %" PRIu64 " from port %u; "
 			       "remove it, or choose another --dir",
-			       layout.dir, layout.validators, layout.base_port);
-	cli_say("starting the network in %s again, as its files describe it", layout.dir);
+			       network.dir, network.validators, network.base_port);
+	cli_say("starting the network in %s again, as its files describe it", network.dir);
 	return true;
 }
 
 static bool prepare(struct lg_error *error)
 {
-	if (access(network_path(&layout, "genesis.json"), F_OK) == 0)
+	if (access(network_path("genesis.json"), F_OK) == 0)
 		return take_existing(error);
-	if (layout.base_port + HTTP_PORT_OFFSET + layout.validators - 1 > UINT16_MAX)
+	if (network.base_port + HTTP_PORT_OFFSET + network.validators - 1 > UINT16_MAX)
 		cli_usage_error("--base-port %u leaves no room for the HTTP ports",
-				layout.base_port);
+				network.base_port);
 	if (!cli_given("time"))
-		layout.time = lg_clock_now().wall_ms;
-	return layout_create(&layout, error);
+		network.time = lg_clock_now().wall_ms;
+	return create_files(error);
 }
 
 /* The directory as one word of a command that can be pasted. */
@@ -64,7 +419,7 @@ static const char *quoted_dir(void)
 {
 	struct lg_buf word = { 0 };
 
-	for (const char *at = layout.dir; *at != '\0'; at++) {
+	for (const char *at = network.dir; *at != '\0'; at++) {
 		if (strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *at) != NULL)
 			lg_put_text(&word, "\\");
 		lg_put_u8(&word, (uint8_t)*at);
@@ -76,10 +431,10 @@ static const char *quoted_dir(void)
 static void print_things_to_try(void)
 {
 	const char *dir = quoted_dir();
-	unsigned port = layout.base_port;
+	unsigned port = network.base_port;
 
 	cli_print("ready: %" PRIu64 " validators from 127.0.0.1:%u, and Alice and Bob are funded\n",
-		  layout.validators, port);
+		  network.validators, port);
 	cli_print("  ledger-probe 127.0.0.1:%u\n", port);
 	cli_print("  ledger-ctl --config %s/node1/node.json transfer --key %s/alice.key"
 		  " --to \"$(ledger-keygen --show %s/bob.key)\" --amount 1.5\n",
@@ -99,19 +454,19 @@ static int run(struct cli_words operands)
 	if (!prepare(&error))
 		return cli_fail(&error);
 	if (init_only) {
-		for (size_t number = 1; number <= layout.validators; number++)
+		for (size_t number = 1; number <= network.validators; number++)
 			cli_print("ledger-node --config %s/node%zu/node.json\n", quoted_dir(),
 				  number);
 		return CLI_DONE;
 	}
 	lg_signals_catch();
-	if (nodes_start(&layout, &error) && nodes_wait_until_ready(&layout, &error)) {
+	if (start_nodes(&error) && wait_for_nodes(&error)) {
 		print_things_to_try();
-		status = nodes_watch(&layout) ? CLI_DONE : CLI_REFUSED;
+		status = watch_nodes() ? CLI_DONE : CLI_REFUSED;
 	} else if (lg_signals_caught() == 0) {
 		status = cli_fail(&error);
 	}
-	nodes_stop(&layout);
+	stop_nodes();
 	return status;
 }
 

@@ -1,11 +1,297 @@
-#include "commands.h"
+/*
+ * ledger-tx: signs transfers, one or a sheet of them, votes and claims, and writes them as frames.
+ * It contacts nobody.
+ */
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/signing.h"
+#include "conf/pay_file.h"
+#include "os/clock.h"
 #include "wire/packet.h"
 
-void tx_write(const struct lg_tx *tx)
+static struct lg_address recipient;
+static int64_t amount, fee, first_nonce;
+static uint64_t copies = 1;
+
+static void write_frame(const struct lg_tx *tx)
 {
 	lg_put_tx_frame(&cli_stdout_for_frames()->buffer, tx);
 	cli_commit();
 }
+
+static const struct cli_option payer_options[] = {
+	CLI_KEY_OPTION("the sender's key file", CLI_REQUIRED),
+	{ "nonce", &cli_i64, &first_nonce, .flags = CLI_REQUIRED,
+	  .help = "how many transfers the sender has made (see ledger-ctl nonce)" },
+	{ "fee", &cli_fee, &fee, .help = "for each transfer (default: the policy's minimum)" },
+	CLI_POLICY_OPTION("take the fee from this policy", 0),
+	{ 0 },
+};
+
+static int64_t chosen_fee(void)
+{
+	const struct lg_policy *policy = cli_policy();
+
+	if (!cli_given("fee")) {
+		if (policy == NULL)
+			cli_usage_error("--fee is needed, since no config or policy tells one");
+		return policy->minimum_fee;
+	}
+	if (policy != NULL && fee < policy->minimum_fee)
+		cli_warn("the fee is below the %s that %s asks for",
+			 lg_amount_text(policy->minimum_fee).text, cli_shared.policy);
+	return fee;
+}
+
+/* The first of `count` transfers, with its fee and nonce. Exits if either cannot be had. */
+static struct lg_tx first_transfer(uint64_t count)
+{
+	if (count - 1 > (uint64_t)(INT64_MAX - first_nonce))
+		cli_usage_error("--nonce: %" PRIu64 " transfers would pass the last nonce", count);
+	return (struct lg_tx){ .kind = LG_TX_TRANSFER,
+			       .transfer = { .fee = chosen_fee(), .nonce = first_nonce } };
+}
+
+/* Signs and writes a transfer, and moves it on to the next nonce. */
+static void sign_next(struct lg_tx *tx, bool say_it)
+{
+	lg_transfer_sign(&tx->transfer, cli_chain_id(), cli_signer());
+	write_frame(tx);
+	if (say_it)
+		cli_say_signed(tx, cli_chain_id());
+	tx->transfer.nonce += tx->transfer.nonce < INT64_MAX;
+}
+
+static int transfer(struct cli_words operands)
+{
+	struct lg_tx tx = first_transfer(copies);
+
+	(void)operands;
+	if (amount > INT64_MAX - tx.transfer.fee)
+		cli_warn("%s: amount and fee come to more than any account can hold",
+			 lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
+	cli_warn_if_keyless(&recipient);
+	tx.transfer.recipient = recipient;
+	tx.transfer.amount = amount;
+	for (uint64_t done = 0; done < copies; done++) {
+		sign_next(&tx, copies == 1);
+		cli_progress("transfers", done, copies);
+	}
+	if (copies > 1) {
+		cli_say("signed %" PRIu64
+			" transfers of %s from %s to %s, fee %s each, nonces %" PRId64
+			" to %" PRId64,
+			copies, lg_amount_text(amount).text, LG_HEX(tx.transfer.sender),
+			lg_address_text(&recipient).text, lg_amount_text(tx.transfer.fee).text,
+			first_nonce, first_nonce + (int64_t)(copies - 1));
+		cli_say("for chain %s", LG_HEX(*cli_chain_id()));
+	}
+	return CLI_DONE;
+}
+
+static const struct cli_option transfer_options[] = {
+	{ "to", &cli_address, &recipient, .help = "the recipient", .flags = CLI_REQUIRED },
+	{ "amount", &cli_amount, &amount, .help = "what the recipient gets",
+	  .flags = CLI_REQUIRED },
+	{ "count", &cli_u64, &copies, .help = "sign this many, with rising nonces", .min = 1 },
+	{ 0 },
+};
+
+static const struct cli_command transfer_command = {
+	.name = "transfer",
+	.summary = "Signs a payment.",
+	.example = "ledger-tx transfer --genesis genesis.json --key alice.key --to $BOB \\\n"
+		   "    --amount 1.5 --fee 0.001 --nonce 0 >pay.frames",
+	.groups = CLI_GROUPS(transfer_options, payer_options),
+	.run = transfer,
+};
+
+#define MAX_WARNINGS 20
+
+static void say_row(struct lg_log *log, enum lg_level level, const char *text)
+{
+	(void)log;
+	(level == LG_ERROR ? cli_say : cli_warn)("%s", text);
+}
+
+/* False if amounts and fees together are more than any account can hold. */
+static bool add_up(const struct lg_payment *payments, size_t count, int64_t fee_each,
+		   int64_t *total)
+{
+	int64_t cost = 0;
+
+	*total = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (__builtin_add_overflow(cost, payments[i].amount, &cost) ||
+		    __builtin_add_overflow(cost, fee_each, &cost))
+			return false;
+		*total += payments[i].amount;
+	}
+	return true;
+}
+
+static void check_recipients(const struct lg_payment *payments, size_t count)
+{
+	size_t warnings = 0, checked = 0;
+
+	for (; checked < count && warnings < MAX_WARNINGS; checked++) {
+		warnings += cli_warn_if_keyless(&payments[checked].to);
+		cli_progress("recipients", checked, count);
+	}
+	if (checked < count)
+		cli_warn("the recipients of the last %zu rows were not checked", count - checked);
+}
+
+static int pay_all(const struct lg_payment *payments, size_t count)
+{
+	struct lg_tx tx = first_transfer(count);
+	int64_t total;
+
+	if (!add_up(payments, count, tx.transfer.fee, &total)) {
+		cli_say("amounts and fees come to more than any account can hold");
+		return CLI_REFUSED;
+	}
+	check_recipients(payments, count);
+	for (size_t i = 0; i < count; i++) {
+		tx.transfer.recipient = payments[i].to;
+		tx.transfer.amount = payments[i].amount;
+		sign_next(&tx, false);
+		cli_progress("transfers", i, count);
+	}
+	int64_t fees = tx.transfer.fee * (int64_t)count;
+
+	cli_say("signed %zu transfers from %s, nonces %" PRId64 " to %" PRId64, count,
+		LG_HEX(tx.transfer.sender), first_nonce, first_nonce + (int64_t)(count - 1));
+	cli_say("total %s, and %s in fees: %s in all", lg_amount_text(total).text,
+		lg_amount_text(fees).text, lg_amount_text(total + fees).text);
+	cli_say("for chain %s", LG_HEX(*cli_chain_id()));
+	return CLI_DONE;
+}
+
+static int batch(struct cli_words operands)
+{
+	struct lg_log log = { say_row, LG_WARN };
+	struct lg_error error;
+	size_t count;
+	struct lg_payment *payments =
+		lg_pay_file_read(cli_input_paths(operands).items[0], &log, &count, &error);
+	int status = payments != NULL ? pay_all(payments, count) : cli_fail(&error);
+
+	free(payments);
+	return status;
+}
+
+static const struct cli_command batch_command = {
+	.name = "batch",
+	.summary = "Signs a payment for each row of a CSV file with the columns to and amount.",
+	.example =
+		"ledger-tx batch --genesis genesis.json --key alice.key --nonce 0 --fee 0.001 \\\n"
+		"    pay.csv >pay.frames",
+	.operands = "[FILE]",
+	.max_operands = 1,
+	.groups = CLI_GROUPS(payer_options),
+	.run = batch,
+};
+
+static struct lg_tx vote_tx = { .kind = LG_TX_VOTE };
+static bool to_add, to_remove;
+
+static const struct cli_option vote_options[] = {
+	CLI_KEY_OPTION("the key file of the validator who votes", CLI_REQUIRED),
+	{ "candidate", &cli_account, &vote_tx.vote.candidate, .placeholder = "KEY",
+	  .help = "whom the vote is about", .flags = CLI_REQUIRED },
+	{ "add", &cli_flag, &to_add, .help = "vote to make the candidate a validator" },
+	{ "remove", &cli_flag, &to_remove, .help = "vote to take its seat away" },
+	{ "round", &cli_i64, &vote_tx.vote.round, .help = "the round (default: the present one)" },
+	{ 0 },
+};
+
+/* The rules that can be checked from the genesis alone, since founders never leave. */
+static enum lg_rule check_vote(const struct lg_genesis *genesis)
+{
+	for (size_t i = 0; i < genesis->validator_count; i++)
+		if (lg_key_equal(&genesis->validators[i], &vote_tx.vote.candidate))
+			return to_add ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_FOUNDER;
+	return to_add && !lg_key_is_eligible(&vote_tx.vote.candidate) ? LG_RULE_VOTE_KEY : LG_VALID;
+}
+
+static int vote(struct cli_words operands)
+{
+	const struct lg_genesis *genesis = cli_genesis();
+	int64_t now = lg_clock_now().wall_ms;
+	struct lg_error error;
+
+	(void)operands;
+	if (to_add == to_remove)
+		cli_usage_error("give one of --add and --remove");
+	if (!lg_rule_holds(check_vote(genesis), &error))
+		return cli_fail(&error);
+	if (!cli_given("round"))
+		vote_tx.vote.round = lg_genesis_round(genesis, LG_MAX(now, genesis->time));
+	vote_tx.vote.action = to_add ? LG_VOTE_ADD : LG_VOTE_REMOVE;
+	lg_vote_sign(&vote_tx.vote, cli_chain_id(), cli_signer());
+	write_frame(&vote_tx);
+	cli_say_signed(&vote_tx, cli_chain_id());
+	return CLI_DONE;
+}
+
+static const struct cli_command vote_command = {
+	.name = "vote",
+	.summary = "Signs a validator's vote to add or remove another.",
+	.example =
+		"ledger-tx vote --genesis genesis.json --key validator.key --candidate $KEY --add \\\n"
+		"    >vote.frames",
+	.groups = CLI_GROUPS(vote_options),
+	.run = vote,
+};
+
+static struct lg_address legacy;
+static struct lg_key claim_recipient;
+static const char *signature;
+
+static const struct cli_option claim_options[] = {
+	{ "address", &cli_address, &legacy, .placeholder = "LEGACY",
+	  .help = "the legacy address to claim", .flags = CLI_REQUIRED },
+	{ "to", &cli_account, &claim_recipient, .help = "the account that gets its coins",
+	  .flags = CLI_REQUIRED },
+	{ "signature", &cli_text, &signature, .placeholder = "BASE64",
+	  .help = "the legacy wallet's; without it, print the text to sign" },
+	{ 0 },
+};
+
+static int claim(struct cli_words operands)
+{
+	struct lg_error error;
+	struct lg_tx tx;
+
+	(void)operands;
+	if (legacy.type != LG_ADDRESS_LEGACY)
+		cli_usage_error("--address: must be a legacy address, not an account");
+	struct lg_address account = lg_account_address(&claim_recipient);
+
+	cli_warn_if_keyless(&account);
+	if (signature == NULL) {
+		cli_print_claim_request(&legacy, &claim_recipient, cli_chain_id());
+		return CLI_DONE;
+	}
+	if (!cli_claim_of(&legacy, &claim_recipient, cli_chain_id(), signature, &tx, &error))
+		return cli_fail(&error);
+	write_frame(&tx);
+	cli_say_signed(&tx, cli_chain_id());
+	return CLI_DONE;
+}
+
+static const struct cli_command claim_command = {
+	.name = "claim",
+	.summary = "Moves a legacy address's coins to an account, by its wallet's signature.",
+	.example = "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB\n"
+		   "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB \\\n"
+		   "    --signature $SIGNATURE >claim.frames",
+	.groups = CLI_GROUPS(claim_options),
+	.run = claim,
+};
 
 static const struct cli_option options[] = {
 	CLI_GENESIS_OPTION("the chain to sign for", CLI_REQUIRED),
@@ -18,7 +304,7 @@ static const struct cli_command program = {
 	.example = "ledger-tx transfer --genesis genesis.json --key alice.key --to $BOB \\\n"
 		   "    --amount 1.5 --fee 0.001 --nonce 0 | ledger-replay --peer 127.0.0.1:53001",
 	.groups = CLI_GROUPS(options),
-	.commands = CLI_COMMANDS(&tx_transfer, &tx_batch, &tx_vote, &tx_claim),
+	.commands = CLI_COMMANDS(&transfer_command, &batch_command, &vote_command, &claim_command),
 };
 
 int main(int argc, char **argv)

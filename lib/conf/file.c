@@ -1,3 +1,4 @@
+/* Reads a text file as editors save it, and creates a file durably. */
 #include "conf/file.h"
 
 #include <errno.h>
@@ -11,7 +12,7 @@
 #define READ_SIZE (64 * LG_KIB)
 #define UTF8_MARK "\xef\xbb\xbf"
 
-static bool read_all(int fd, size_t most, struct lg_buf *bytes, struct lg_error *error)
+static bool read_all(int fd, size_t max, struct lg_buf *bytes, struct lg_error *error)
 {
 	ssize_t got;
 
@@ -20,9 +21,9 @@ static bool read_all(int fd, size_t most, struct lg_buf *bytes, struct lg_error 
 		bytes->len -= READ_SIZE - (size_t)LG_MAX(got, 0);
 		if (got < 0 && errno != EINTR)
 			return lg_fail(error, LG_ECONFIG, "%s", strerror(errno));
-		if (bytes->len > most)
+		if (bytes->len > max)
 			return lg_fail(error, LG_ECONFIG, "is larger than the limit of %zu MiB",
-				       most / LG_MIB);
+				       max / LG_MIB);
 	} while (got != 0);
 	return true;
 }
@@ -60,14 +61,14 @@ static bool follow_byte_order_mark(struct lg_buf *text, struct lg_error *error)
 	return true;
 }
 
-bool lg_text_file_read(const char *path, size_t most, struct lg_buf *text, struct lg_error *error)
+bool lg_text_file_read(const char *path, size_t max, struct lg_buf *text, struct lg_error *error)
 {
 	bool is_stdin = strcmp(path, "-") == 0;
 	int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
 		return lg_fail_to_open(error, path);
-	bool done = read_all(fd, most, text, error) && follow_byte_order_mark(text, error);
+	bool done = read_all(fd, max, text, error) && follow_byte_order_mark(text, error);
 
 	if (!is_stdin)
 		close(fd);

@@ -7,10 +7,10 @@
 #include "conf/tree.h"
 
 /*
- * The text as UTF-8, without a byte order mark. "-" is standard input. A file of more than `most`
+ * The text as UTF-8, without a byte order mark. "-" is standard input. A file of more than `max`
  * bytes is refused. The caller frees `text`, whatever the result.
  */
-LG_MUST_USE bool lg_text_file_read(const char *path, size_t most, struct lg_buf *text,
+LG_MUST_USE bool lg_text_file_read(const char *path, size_t max, struct lg_buf *text,
 				   struct lg_error *error);
 
 /* One JSON object, as lg_tree_parse reads it, which the caller releases. NULL on failure. */

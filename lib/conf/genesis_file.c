@@ -1,13 +1,14 @@
+/* The genesis as JSON, which ledgerkit-genesis(5) describes. */
 #include "conf/genesis_file.h"
 
 #include "base/text.h"
 #include "conf/file.h"
 #include "conf/tree.h"
 
-#define GENESIS_MOST LG_MIB
+#define GENESIS_MAX LG_MIB
 
 /* Other implementations read this file too, so its numbers get no leniency. */
-static bool read_integer(const json_t *file, const char *name, int64_t least, int64_t *number,
+static bool read_integer(const json_t *file, const char *name, int64_t min, int64_t *number,
 			 struct lg_error *error)
 {
 	const json_t *value = json_object_get(file, name);
@@ -17,7 +18,7 @@ static bool read_integer(const json_t *file, const char *name, int64_t least, in
 			error, LG_ECONFIG,
 			"member \"%s\": must be an integer, without quotes, point or exponent",
 			name);
-	return lg_member_int(file, name, least, INT64_MAX, number, error);
+	return lg_member_int(file, name, min, INT64_MAX, number, error);
 }
 
 static bool read_validators(const json_t *file, struct lg_genesis *genesis, struct lg_error *error)
@@ -53,7 +54,7 @@ static bool read_members(json_t *file, struct lg_genesis *genesis, struct lg_err
 
 bool lg_genesis_file_read(const char *path, struct lg_genesis *genesis, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, GENESIS_MOST, LG_TREE_SMALL, error);
+	json_t *file = lg_json_file_read(path, GENESIS_MAX, LG_TREE_SMALL, error);
 
 	if (file == NULL)
 		return false;

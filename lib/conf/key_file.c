@@ -1,3 +1,4 @@
+/* A key file holds a seed as 64 hex digits. Every copy of the seed here is wiped. */
 #include "conf/key_file.h"
 
 #include <errno.h>
@@ -12,7 +13,7 @@
 #include "os/failure.h"
 
 #define SEED_SIZE 32
-#define KEY_FILE_MOST 128
+#define KEY_FILE_MAX 128
 
 static bool is_private_file(int fd, const char *path, struct lg_error *error)
 {
@@ -29,19 +30,19 @@ static bool is_private_file(int fd, const char *path, struct lg_error *error)
 
 static bool read_seed(int fd, const char *path, uint8_t seed[SEED_SIZE], struct lg_error *error)
 {
-	uint8_t text[KEY_FILE_MOST + 1];
+	uint8_t text[KEY_FILE_MAX + 1];
 	ssize_t len = read(fd, text, sizeof text);
 
 	if (len < 0)
 		return lg_fail(error, LG_ECONFIG, "%s: cannot read: %s", path, strerror(errno));
-	bool valid = len <= KEY_FILE_MOST &&
+	bool valid = len <= KEY_FILE_MAX &&
 		     lg_hex_parse(lg_trim((struct lg_span){ text, (size_t)len }), seed, SEED_SIZE);
 
 	sodium_memzero(text, sizeof text);
 	return valid ||
 	       lg_fail(error, LG_ECONFIG,
 		       "%s: a key file holds just 64 hex digits, as ASCII text of at most %d bytes; ledger-keygen makes one",
-		       path, KEY_FILE_MOST);
+		       path, KEY_FILE_MAX);
 }
 
 bool lg_key_file_read(const char *path, struct lg_signer *signer, struct lg_error *error)

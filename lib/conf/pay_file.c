@@ -1,21 +1,226 @@
+/*
+ * A payment sheet is read in two steps. libcsv cuts it into rows below a header, with whichever
+ * delimiter gives that header. Then each row must yield one recipient and exactly one amount.
+ */
 #include "conf/pay_file.h"
 
+#include <csv.h>
 #include <ctype.h>
 #include <strings.h>
 
 #include "base/map.h"
 #include "base/memory.h"
 #include "conf/file.h"
-#include "conf/sheet.h"
 #include "conf/typed.h"
 
-#define PAY_FILE_MOST (16 * LG_MIB)
+struct row {
+	size_t line;  /* where it starts, from 1 */
+	size_t count; /* without the empty cells at its end; never 0 */
+	size_t width; /* with them */
+	char *cells; /* trimmed, each after a byte that tells if it was quoted, and before a zero */
+};
+
+struct sheet {
+	char delimiter;
+	struct row header;
+	struct row *rows; /* those below the header that are not empty */
+	size_t count, capacity;
+};
+
+#define MAX_COLUMNS 256
+
+struct parse {
+	struct sheet *sheet;
+	size_t line;
+	struct row row;
+	struct lg_buf cells; /* of that row */
+	size_t columns;	     /* that it has so far, empty or not */
+	bool is_too_wide;
+	bool saw_quote; /* in the piece of text that libcsv is reading */
+};
+
+static void free_sheet(struct sheet *sheet)
+{
+	free(sheet->header.cells);
+	for (size_t i = 0; i < sheet->count; i++)
+		free(sheet->rows[i].cells);
+	free(sheet->rows);
+	*sheet = (struct sheet){ 0 };
+}
+
+/* "" beyond the row's end. */
+static const char *cell_at(const struct row *row, size_t column)
+{
+	const char *cell = row->cells + 1;
+
+	if (column >= row->count)
+		return "";
+	while (column-- > 0)
+		cell += strlen(cell) + 2;
+	return cell;
+}
+
+static size_t find_cell(const struct row *row, const char *name, size_t from)
+{
+	for (const char *cell = cell_at(row, from);
+	     from < row->count && strcasecmp(cell, name) != 0; cell += strlen(cell) + 2)
+		from++;
+	return from;
+}
+
+static size_t column_named(const struct sheet *sheet, const char *name)
+{
+	return find_cell(&sheet->header, name, 0);
+}
+
+static bool is_quoted(const struct row *row, size_t column)
+{
+	return column < row->count && cell_at(row, column)[-1];
+}
+
+static void end_cell(void *bytes, size_t len, void *context)
+{
+	struct parse *parse = context;
+	struct lg_span text = lg_trim((struct lg_span){ len > 0 ? bytes : "", len });
+
+	if (parse->columns == MAX_COLUMNS) {
+		parse->is_too_wide |= text.len > 0;
+		return;
+	}
+	lg_put_u8(&parse->cells, parse->saw_quote);
+	lg_put_span(&parse->cells, text);
+	lg_put_u8(&parse->cells, 0);
+	parse->columns++;
+	if (text.len > 0)
+		parse->row.count = parse->columns;
+}
+
+static bool is_header(const struct row *row)
+{
+	return find_cell(row, "to", 0) < row->count && find_cell(row, "amount", 0) < row->count;
+}
+
+static void end_row(int terminator, void *context)
+{
+	struct parse *parse = context;
+	struct sheet *sheet = parse->sheet;
+	struct row *row = &parse->row;
+
+	(void)terminator;
+	row->width = parse->columns;
+	row->cells = lg_memdup(parse->cells.p, parse->cells.len);
+	if (sheet->header.count == 0 && is_header(row)) {
+		sheet->header = *row;
+	} else if (sheet->header.count > 0 && row->count > 0) {
+		LG_GROW(sheet->rows, sheet->capacity, sheet->count + 1);
+		sheet->rows[sheet->count++] = *row;
+	} else {
+		free(row->cells);
+	}
+	*row = (struct row){ .line = parse->line + 1 };
+	parse->cells.len = parse->columns = 0;
+}
+
+/* The length of the first line, with its LF, CR or CRLF. */
+static size_t line_length(struct lg_span text)
+{
+	size_t len = 0;
+
+	while (len < text.len && text.p[len] != '\n' && text.p[len] != '\r')
+		len++;
+	if (len + 1 < text.len && text.p[len] == '\r' && text.p[len + 1] == '\n')
+		len++;
+	return LG_MIN(len + 1, text.len);
+}
+
+/* libcsv does not tell whether a cell was quoted, so it is fed one cell at a time. */
+static bool read_line(struct csv_parser *csv, struct parse *parse, struct lg_span line)
+{
+	for (size_t len; line.len > 0; line = lg_span_after(line, len)) {
+		const uint8_t *delimiter = memchr(line.p, parse->sheet->delimiter, line.len);
+
+		len = delimiter != NULL ? (size_t)(delimiter - line.p) + 1 : line.len;
+		parse->saw_quote = memchr(line.p, '"', len) != NULL;
+		if (csv_parse(csv, line.p, len, end_cell, end_row, parse) != len)
+			return false;
+	}
+	return true;
+}
+
+static bool read_lines(struct csv_parser *csv, struct parse *parse, struct lg_span text,
+		       struct lg_error *error)
+{
+	bool sound = true;
+
+	for (size_t len; sound && text.len > 0; text = lg_span_after(text, len)) {
+		len = line_length(text);
+		parse->line++;
+		sound = read_line(csv, parse, (struct lg_span){ text.p, len });
+		if (parse->sheet->count > LG_PAY_FILE_MAX_ROWS || parse->is_too_wide)
+			break;
+	}
+	if (!sound || csv_fini(csv, end_cell, end_row, parse) != 0)
+		return lg_fail(error, LG_EINVALID,
+			       "line %zu: a quote is misplaced or never closed; "
+			       "put the whole cell in quotes, and double any inside it",
+			       parse->row.line);
+	if (parse->is_too_wide)
+		return lg_fail(error, LG_EINVALID, "line %zu: more than %d columns", parse->line,
+			       MAX_COLUMNS);
+	return parse->sheet->count <= LG_PAY_FILE_MAX_ROWS ||
+	       lg_fail(error, LG_EINVALID, "more than %d rows; split the file",
+		       LG_PAY_FILE_MAX_ROWS);
+}
+
+static bool parse_with(char delimiter, struct lg_span text, struct sheet *sheet,
+		       struct lg_error *error)
+{
+	struct parse parse = { sheet, .row.line = 1 };
+	struct csv_parser csv;
+
+	/* Without strict parsing, an open quote could swallow the rows after it unnoticed. */
+	csv_init(&csv, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+	csv_set_delim(&csv, (unsigned char)delimiter);
+	sheet->delimiter = delimiter;
+	bool parsed = read_lines(&csv, &parse, text, error);
+
+	lg_buf_free(&parse.cells);
+	csv_free(&csv);
+	return parsed;
+}
+
+static bool is_named_once(const struct sheet *sheet, const char *name, struct lg_error *error)
+{
+	const struct row *header = &sheet->header;
+
+	return find_cell(header, name, column_named(sheet, name) + 1) == header->count ||
+	       lg_fail(error, LG_EINVALID, "line %zu: two columns are named \"%s\"", header->line,
+		       name);
+}
+
+/* The header is the first row that names both columns, in any case. Free the sheet either way. */
+static bool parse_sheet(struct lg_span text, struct sheet *sheet, struct lg_error *error)
+{
+	*sheet = (struct sheet){ 0 };
+	for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
+		bool parsed = parse_with(*delimiter, text, sheet, error);
+
+		if (sheet->header.count > 0)
+			return parsed && is_named_once(sheet, "to", error) &&
+			       is_named_once(sheet, "amount", error);
+	}
+	return lg_fail(error, LG_EINVALID,
+		       "no row names the columns \"to\" and \"amount\"; add one, with commas, "
+		       "semicolons or tabs");
+}
+
+#define PAY_FILE_MAX (16 * LG_MIB)
 #define DECIMALS 8
 #define DIGITS "0123456789"
 
-struct reading {
+struct reader {
 	const char *path;
-	struct lg_sheet sheet;
+	struct sheet sheet;
 	size_t to, amount;   /* columns */
 	bool is_continental; /* the sheet may come from where a point marks thousands */
 	bool is_ragged;	     /* its rows differ in width, so it was typed and not exported */
@@ -42,7 +247,7 @@ static bool is_grouped(const char *text, const char *end, const char *mark)
 }
 
 /* Writes the amount as it is meant if `point` marks decimals. False if it cannot be meant so. */
-static bool put_reading(struct lg_buf *out, const char *text, char point)
+static bool put_plain_number(struct lg_buf *out, const char *text, char point)
 {
 	const char *marks[] = { point == '.' ? "," : ".", " ", "\u00a0", "\u202f", "'", "\u2019" };
 	const char *end = strchrnul(text, point);
@@ -58,17 +263,16 @@ static bool put_reading(struct lg_buf *out, const char *text, char point)
 	return true;
 }
 
-static bool parse_amount(const struct reading *reading, const char *text, int64_t *units,
+static bool parse_amount(const struct reader *reader, const char *text, int64_t *units,
 			 struct lg_error *error)
 {
 	struct lg_buf by_point = { 0 }, by_comma = { 0 };
-	bool point_fits = put_reading(&by_point, text, '.');
-	bool comma_fits = put_reading(&by_comma, text, ',');
+	bool point_fits = put_plain_number(&by_point, text, '.');
+	bool comma_fits = put_plain_number(&by_comma, text, ',');
 	bool parsed;
 
 	if (point_fits && comma_fits &&
-	    strcmp(lg_buf_text(&by_point), lg_buf_text(&by_comma)) != 0 &&
-	    reading->is_continental) {
+	    strcmp(lg_buf_text(&by_point), lg_buf_text(&by_comma)) != 0 && reader->is_continental) {
 		bool comma = strchr(text, ',') != NULL;
 
 		parsed = lg_fail(error, LG_EINVALID,
@@ -91,28 +295,28 @@ static bool parse_amount(const struct reading *reading, const char *text, int64_
 static bool is_number(const char *text, char point)
 {
 	struct lg_buf plain = { 0 };
-	bool fits = put_reading(&plain, text, point);
+	bool fits = put_plain_number(&plain, text, point);
 
 	lg_buf_free(&plain);
 	return fits;
 }
 
 /* Whether this cell and the next may be one number that was typed with a comma and no quotes. */
-static bool may_be_split(const struct lg_sheet_row *row, size_t column)
+static bool may_be_split(const struct row *row, size_t column)
 {
-	const char *head = lg_sheet_cell(row, column), *tail = lg_sheet_cell(row, column + 1);
+	const char *head = cell_at(row, column), *tail = cell_at(row, column + 1);
 	size_t digits = strspn(tail, DIGITS), len = strspn(tail, DIGITS ".");
 	const char *unit = tail + len + strspn(tail + len, " ");
 	bool is_thousand = digits == 3 && strspn(tail, "0") == 3;
 
-	if (digits == 0 || lg_sheet_is_quoted(row, column) || lg_sheet_is_quoted(row, column + 1))
+	if (digits == 0 || is_quoted(row, column) || is_quoted(row, column + 1))
 		return false;
 	if (*unit != '\0' && strcasecmp(unit, "UGD") != 0 && strncasecmp(unit, "coin", 4) != 0 &&
 	    !is_thousand)
 		return false;
 	/* 12,0 and 12,00 are 12 either way, but 1.250,00 is not, and 1,00,000 is a lakh. */
 	if (digits <= 2 && len == strspn(tail, "0") && strchr(head, '.') == NULL &&
-	    (digits == 1 || !isdigit((uint8_t)*lg_sheet_cell(row, column + 2))))
+	    (digits == 1 || !isdigit((uint8_t)*cell_at(row, column + 2))))
 		return false;
 
 	char *joined = lg_format("%s,%.*s", head, (int)len, tail);
@@ -126,82 +330,82 @@ static bool may_be_split(const struct lg_sheet_row *row, size_t column)
  * A comma inside a number moves every later cell to the right, which goes unseen in a row that
  * leaves out its last cell. A move before the recipient is seen, as that is then no address.
  */
-static bool has_one_amount(const struct reading *reading, const struct lg_sheet_row *row,
+static bool has_one_amount(const struct reader *reader, const struct row *row,
 			   struct lg_error *error)
 {
-	const char *next = lg_sheet_cell(row, reading->amount + 1);
-	bool next_may_be_amount = reading->is_ragged && *next != '\0' && is_number(next, '.');
+	const char *next = cell_at(row, reader->amount + 1);
+	bool next_may_be_amount = reader->is_ragged && *next != '\0' && is_number(next, '.');
 
-	if (row->count > reading->sheet.header.count)
+	if (row->count > reader->sheet.header.count)
 		return lg_fail(error, LG_EINVALID,
 			       "it has more cells than the header; a comma can mark thousands, "
 			       "decimals or a new cell, so write 1000 or 1.5 without one");
-	if (reading->sheet.delimiter != ',')
+	if (reader->sheet.delimiter != ',')
 		return true;
-	for (size_t column = reading->to + 1; column <= reading->amount; column++)
-		if ((column == reading->amount || next_may_be_amount) && may_be_split(row, column))
+	for (size_t column = reader->to + 1; column <= reader->amount; column++)
+		if ((column == reader->amount || next_may_be_amount) && may_be_split(row, column))
 			return lg_fail(
 				error, LG_EINVALID,
 				"%.50s,%.50s can be one number or two cells, which changes the "
 				"amount; write one number without a comma, or put each cell "
 				"in quotes",
-				lg_sheet_cell(row, column), lg_sheet_cell(row, column + 1));
+				cell_at(row, column), cell_at(row, column + 1));
 	return true;
 }
 
-static bool parse_row(const struct reading *reading, const struct lg_sheet_row *row,
+static bool parse_row(const struct reader *reader, const struct row *row,
 		      struct lg_payment *payment, struct lg_error *error)
 {
-	const char *to = lg_sheet_cell(row, reading->to);
-	const char *amount = lg_sheet_cell(row, reading->amount);
+	const char *to = cell_at(row, reader->to);
+	const char *amount = cell_at(row, reader->amount);
 
-	if (!has_one_amount(reading, row, error))
+	if (!has_one_amount(reader, row, error))
 		return false;
 	if (!lg_typed_address(to, &payment->to, error))
 		return lg_fail_in(error, "to \"%.70s\"", to);
-	return parse_amount(reading, amount, &payment->amount, error) ||
+	return parse_amount(reader, amount, &payment->amount, error) ||
 	       lg_fail_in(error, "amount \"%.50s\"", amount);
 }
 
-static void note_repeat(struct reading *reading, size_t line, const struct lg_payment *payment,
+static void note_repeat(struct reader *reader, size_t line, const struct lg_payment *payment,
 			struct lg_log *log)
 {
 	struct payment_key key = { .to = payment->to };
 
 	memcpy(key.amount, &payment->amount, sizeof key.amount);
-	size_t *first_line = lg_map_put(&reading->seen, &key);
+	size_t *first_line = lg_map_put(&reader->seen, &key);
 
 	if (*first_line == 0)
 		*first_line = line;
 	else
 		lg_log(log, LG_WARN, "%s: line %zu repeats line %zu, and both will be paid",
-		       reading->path, line, *first_line);
+		       reader->path, line, *first_line);
 }
 
-static struct lg_payment *parse_rows(struct reading *reading, struct lg_log *log,
+static struct lg_payment *parse_rows(struct reader *reader, struct lg_log *log,
 				     struct lg_error *error)
 {
-	const struct lg_sheet *sheet = &reading->sheet;
+	const struct sheet *sheet = &reader->sheet;
 	struct lg_payment *payments = lg_alloc(sheet->count + 1, sizeof *payments);
 	size_t bad = 0;
 
-	reading->to = lg_sheet_column(sheet, "to");
-	reading->amount = lg_sheet_column(sheet, "amount");
-	reading->is_continental = sheet->delimiter == ';';
+	reader->to = column_named(sheet, "to");
+	reader->amount = column_named(sheet, "amount");
+	reader->is_continental = sheet->delimiter == ';';
 	for (size_t i = 0; i < sheet->count; i++) {
-		const char *amount = lg_sheet_cell(&sheet->rows[i], reading->amount);
+		const char *amount = cell_at(&sheet->rows[i], reader->amount);
 
-		reading->is_continental |= strchr(amount, ',') != NULL ||
-					   (is_number(amount, ',') && !is_number(amount, '.'));
-		reading->is_ragged |= sheet->rows[i].width != sheet->header.width;
+		reader->is_continental |= strchr(amount, ',') != NULL ||
+					  (is_number(amount, ',') && !is_number(amount, '.'));
+		reader->is_ragged |= sheet->rows[i].width != sheet->header.width;
 	}
 	for (size_t i = 0; i < sheet->count; i++) {
 		size_t line = sheet->rows[i].line;
 
-		if (parse_row(reading, &sheet->rows[i], &payments[i], error)) {
-			note_repeat(reading, line, &payments[i], log);
+		if (parse_row(reader, &sheet->rows[i], &payments[i], error)) {
+			note_repeat(reader, line, &payments[i], log);
 		} else {
-			lg_log(log, LG_ERROR, "%s: line %zu: %s", reading->path, line, error->text);
+			lg_log(log, LG_ERROR, "%s: line %zu: %s", reader->path, line, error->text);
 			bad++;
 		}
 	}
@@ -219,21 +423,19 @@ static struct lg_payment *parse_rows(struct reading *reading, struct lg_log *log
 struct lg_payment *lg_pay_file_read(const char *path, struct lg_log *log, size_t *count,
 				    struct lg_error *error)
 {
-	static const char *const names[] = { "to", "amount", NULL };
-	struct reading reading = { path, .seen = LG_MAP(struct payment_key, size_t) };
+	struct reader reader = { path, .seen = LG_MAP(struct payment_key, size_t) };
 	struct lg_payment *payments = NULL;
 	struct lg_buf text = { 0 };
 
-	if (lg_text_file_read(path, PAY_FILE_MOST, &text, error)) {
-		if (lg_sheet_parse(lg_buf_span(&text), names, LG_PAY_FILE_MAX_ROWS, &reading.sheet,
-				   error))
-			payments = parse_rows(&reading, log, error);
+	if (lg_text_file_read(path, PAY_FILE_MAX, &text, error)) {
+		if (parse_sheet(lg_buf_span(&text), &reader.sheet, error))
+			payments = parse_rows(&reader, log, error);
 		if (payments == NULL)
 			lg_error_locate(error, "%s", path);
 	}
-	*count = reading.sheet.count;
-	lg_sheet_free(&reading.sheet);
-	lg_map_free(&reading.seen);
+	*count = reader.sheet.count;
+	free_sheet(&reader.sheet);
+	lg_map_free(&reader.seen);
 	lg_buf_free(&text);
 	return payments;
 }

@@ -1,11 +1,12 @@
+/* The policy as JSON, which ledgerkit-policy(5) describes. */
 #include "conf/policy_file.h"
 
 #include "base/memory.h"
 #include "conf/file.h"
 #include "conf/tree.h"
 
-#define POLICY_MOST (16 * LG_MIB)
-#define ENTRIES_MOST 100000
+#define POLICY_MAX (16 * LG_MIB)
+#define ENTRIES_MAX 100000
 /* A grant is four values and a barred address is one, so the fullest policy fits. */
 #define POLICY_MAX_VALUES 510000
 
@@ -46,7 +47,7 @@ static void *read_list(const json_t *file, struct list_reader reader, size_t *co
 {
 	const json_t *entries = json_object_get(file, reader.name);
 
-	if (entries != NULL && lg_member_array(file, reader.name, ENTRIES_MOST, error) == NULL)
+	if (entries != NULL && lg_member_array(file, reader.name, ENTRIES_MAX, error) == NULL)
 		return NULL;
 	*count = json_array_size(entries);
 	uint8_t *items = lg_alloc(*count + 1, reader.item_size);
@@ -84,7 +85,7 @@ static bool read_members(json_t *file, struct lg_policy *policy, struct lg_error
 
 bool lg_policy_file_read(const char *path, struct lg_policy *policy, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, POLICY_MOST, POLICY_MAX_VALUES, error);
+	json_t *file = lg_json_file_read(path, POLICY_MAX, POLICY_MAX_VALUES, error);
 
 	*policy = (struct lg_policy){ 0 };
 	if (file == NULL)

@@ -1,3 +1,4 @@
+/* Writes a receipt as JSON, and reads one without trusting it. */
 #include "conf/receipt_file.h"
 
 #include "base/json.h"
@@ -6,7 +7,7 @@
 #include "conf/file.h"
 #include "conf/tree.h"
 
-#define RECEIPT_MOST LG_MIB
+#define RECEIPT_MAX LG_MIB
 #define RECEIPT_VERSION 1
 
 /* Empties `bytes` for the next member. */
@@ -103,7 +104,7 @@ static bool read_path(const json_t *file, struct lg_merkle_path *path, struct lg
 	return true;
 }
 
-/* Nothing in a receipt that passes may tell its reader something else than the proof does. */
+/* People read "id" and "height", so they must agree with what the proof shows. */
 static bool labels_agree(const json_t *file, const struct lg_receipt *receipt,
 			 struct lg_error *error)
 {
@@ -142,7 +143,7 @@ static bool read_members(json_t *file, struct lg_receipt *receipt, struct lg_err
 
 bool lg_receipt_file_read(const char *path, struct lg_receipt *receipt, struct lg_error *error)
 {
-	json_t *file = lg_json_file_read(path, RECEIPT_MOST, LG_TREE_SMALL, error);
+	json_t *file = lg_json_file_read(path, RECEIPT_MAX, LG_TREE_SMALL, error);
 
 	if (file == NULL) {
 		if (error->code == LG_ECONFIG)

@@ -1,3 +1,4 @@
+/* The bounded parse of JSON, and readers that take a member as a person would type it. */
 #include "conf/tree.h"
 
 #include <errno.h>
@@ -148,25 +149,25 @@ static bool done_with(char *text, bool parsed, const char *name, struct lg_error
 	return parsed || lg_fail_in_member(error, name);
 }
 
-static bool parse_int(const char *text, int64_t least, int64_t most, int64_t *number,
+static bool parse_int(const char *text, int64_t min, int64_t max, int64_t *number,
 		      struct lg_error *error)
 {
 	char *end;
 
 	errno = 0;
 	*number = strtoll(text, &end, 10);
-	if (errno == 0 && end != text && *end == '\0' && *number >= least && *number <= most)
+	if (errno == 0 && end != text && *end == '\0' && *number >= min && *number <= max)
 		return true;
 	return lg_fail(error, LG_EINVALID, "must be a whole number from %" PRId64 " to %" PRId64,
-		       least, most);
+		       min, max);
 }
 
-bool lg_member_int(const json_t *object, const char *name, int64_t least, int64_t most,
+bool lg_member_int(const json_t *object, const char *name, int64_t min, int64_t max,
 		   int64_t *number, struct lg_error *error)
 {
 	char *text = lg_member_text(object, name, error);
 
-	return text && done_with(text, parse_int(text, least, most, number, error), name, error);
+	return text && done_with(text, parse_int(text, min, max, number, error), name, error);
 }
 
 bool lg_member_coins(const json_t *object, const char *name, int64_t *units, struct lg_error *error)
@@ -192,13 +193,13 @@ bool lg_member_address(const json_t *object, const char *name, struct lg_address
 	return text && done_with(text, lg_typed_address(text, address, error), name, error);
 }
 
-json_t *lg_member_array(const json_t *object, const char *name, size_t most, struct lg_error *error)
+json_t *lg_member_array(const json_t *object, const char *name, size_t max, struct lg_error *error)
 {
 	json_t *array = lg_member(object, name, error);
 
-	if (array == NULL || (json_is_array(array) && json_array_size(array) <= most))
+	if (array == NULL || (json_is_array(array) && json_array_size(array) <= max))
 		return array;
-	lg_error_set(error, LG_EINVALID, "must be an array of at most %zu entries", most);
+	lg_error_set(error, LG_EINVALID, "must be an array of at most %zu entries", max);
 	lg_fail_in_member(error, name);
 	return NULL;
 }

@@ -43,7 +43,7 @@ LG_MUST_USE bool lg_members_known(json_t *object, const char *const *names, stru
 /* As lg_scalar_text. */
 char *lg_member_text(const json_t *object, const char *name, struct lg_error *error);
 /* A number, or digits in quotes. */
-LG_MUST_USE bool lg_member_int(const json_t *object, const char *name, int64_t least, int64_t most,
+LG_MUST_USE bool lg_member_int(const json_t *object, const char *name, int64_t min, int64_t max,
 			       int64_t *number, struct lg_error *error);
 /* Coins, as units. It may be 0. */
 LG_MUST_USE bool lg_member_coins(const json_t *object, const char *name, int64_t *units,
@@ -53,8 +53,7 @@ LG_MUST_USE bool lg_member_hex(const json_t *object, const char *name, void *out
 LG_MUST_USE bool lg_member_address(const json_t *object, const char *name,
 				   struct lg_address *address, struct lg_error *error);
 /* Borrowed, or NULL. */
-json_t *lg_member_array(const json_t *object, const char *name, size_t most,
-			struct lg_error *error);
+json_t *lg_member_array(const json_t *object, const char *name, size_t max, struct lg_error *error);
 /* Of any type. Borrowed, or NULL. */
 json_t *lg_member(const json_t *object, const char *name, struct lg_error *error);
 

@@ -1,3 +1,4 @@
+/* Parsers of single values: numbers, amounts, hex, addresses, times and heights. */
 #include "conf/typed.h"
 
 #include <ctype.h>
@@ -53,14 +54,13 @@ static bool parse_digits(struct lg_span text, uint64_t *number)
 	return text.len > 0;
 }
 
-bool lg_typed_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+bool lg_typed_number(const char *text, uint64_t min, uint64_t max, uint64_t *number,
 		     struct lg_error *error)
 {
-	if (parse_digits(lg_trim(lg_span_text(text)), number) && *number >= least &&
-	    *number <= most)
+	if (parse_digits(lg_trim(lg_span_text(text)), number) && *number >= min && *number <= max)
 		return true;
 	return lg_fail(error, LG_EINVALID, "must be a whole number from %" PRIu64 " to %" PRIu64,
-		       least, most);
+		       min, max);
 }
 
 typedef bool strict_amount_parser(const char *text, int64_t *units, struct lg_error *error);

@@ -12,7 +12,7 @@ struct lg_span lg_trim(struct lg_span text);
 /* The same as a string, which the caller frees. */
 char *lg_trimmed(const char *text);
 
-LG_MUST_USE bool lg_typed_number(const char *text, uint64_t least, uint64_t most, uint64_t *number,
+LG_MUST_USE bool lg_typed_number(const char *text, uint64_t min, uint64_t max, uint64_t *number,
 				 struct lg_error *error);
 /* Coins, as units. What could be read two ways, such as 1,000, is refused. */
 LG_MUST_USE bool lg_typed_amount(const char *text, int64_t *units, struct lg_error *error);

@@ -1,3 +1,4 @@
+/* Reads validator keys from a command line, a text file or JSON. */
 #include "conf/validator_list.h"
 
 #include "base/memory.h"
@@ -6,7 +7,7 @@
 #include "conf/tree.h"
 #include "conf/typed.h"
 
-#define LIST_MOST LG_MIB
+#define LIST_MAX LG_MIB
 #define SEPARATORS " \t\r\n,;\""
 
 struct keys {
@@ -92,7 +93,7 @@ struct lg_validators *lg_validator_list_read(const char *list, struct lg_error *
 
 	if (spelled_out)
 		lg_put_text(&text, list);
-	if (spelled_out || lg_text_file_read(list, LIST_MOST, &text, error)) {
+	if (spelled_out || lg_text_file_read(list, LIST_MAX, &text, error)) {
 		if (read_text(&text, keys, error))
 			validators = lg_validators_new(keys->items, keys->count);
 		else

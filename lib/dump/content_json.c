@@ -1,3 +1,4 @@
+/* Turns JSON into the canonical CBOR of a feed's content, and checked CBOR back into JSON. */
 #include "dump/content_json.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+/* Writes each field that a layout hands it, in the form that the display was given. */
 #include "dump/display.h"
 
 #include "base/text.h"
@@ -38,6 +39,10 @@ static void put_margin(struct lg_display *display, struct lg_span bytes)
 /* Writes what comes before a value as text. False if the form leaves the value out. */
 static bool begin_value(struct lg_display *display, const char *name, struct lg_span bytes)
 {
+	if (display->form == LG_DISPLAY_MEMBERS) {
+		lg_put(display->json.out, name, strlen(name) + 1);
+		return true;
+	}
 	if (display->form == LG_DISPLAY_LINE) {
 		if (display->depth == 1)
 			lg_put_format(display->json.out, " %s=", name);
@@ -52,7 +57,7 @@ static bool begin_value(struct lg_display *display, const char *name, struct lg_
 static void end_value(struct lg_display *display, struct lg_span bytes)
 {
 	if (display->form != LG_DISPLAY_LINE)
-		lg_put_u8(display->json.out, '\n');
+		lg_put_u8(display->json.out, display->form == LG_DISPLAY_MEMBERS ? '\0' : '\n');
 	if (display->form == LG_DISPLAY_BYTES)
 		put_rows(display, bytes, BYTES_PER_ROW);
 }
@@ -63,6 +68,8 @@ void lg_display_number(struct lg_display *display, const char *name, int64_t val
 	if (display->form == LG_DISPLAY_JSON) {
 		lg_json_int(&display->json, name, value);
 	} else if (begin_value(display, name, bytes)) {
+		if (display->form == LG_DISPLAY_MEMBERS)
+			lg_put_u8(display->json.out, LG_NUMBER_MARK);
 		lg_put_format(display->json.out, "%" PRId64, value);
 		end_value(display, bytes);
 	}
@@ -91,13 +98,13 @@ void lg_display_text(struct lg_display *display, const char *name, struct lg_spa
 void lg_display_hex(struct lg_display *display, const char *name, struct lg_span value,
 		    struct lg_span bytes)
 {
-	size_t most = display->form == LG_DISPLAY_LINE ? SHORT_HEX_BYTES : SIZE_MAX;
+	size_t max = display->form == LG_DISPLAY_LINE ? SHORT_HEX_BYTES : SIZE_MAX;
 
 	if (display->form == LG_DISPLAY_JSON) {
 		lg_json_hex(&display->json, name, value);
 	} else if (begin_value(display, name, bytes)) {
-		lg_put_hex(display->json.out, (struct lg_span){ value.p, LG_MIN(value.len, most) });
-		lg_put_text(display->json.out, value.len > most ? "..." : "");
+		lg_put_hex(display->json.out, (struct lg_span){ value.p, LG_MIN(value.len, max) });
+		lg_put_text(display->json.out, value.len > max ? "..." : "");
 		end_value(display, bytes);
 	}
 }

@@ -5,10 +5,14 @@
 
 enum lg_display_form {
 	LG_DISPLAY_JSON,
-	LG_DISPLAY_LINE,   /* on one line: hex is shortened, and what is nested is left out */
-	LG_DISPLAY_FIELDS, /* a line for each */
-	LG_DISPLAY_BYTES,  /* the same, beside the bytes and with those that only give structure */
+	LG_DISPLAY_LINE,    /* on one line: hex is shortened, and what is nested is left out */
+	LG_DISPLAY_FIELDS,  /* a line for each */
+	LG_DISPLAY_BYTES,   /* the same, beside the bytes and with those that only give structure */
+	LG_DISPLAY_MEMBERS, /* for code: each name and value with a zero after it; no nesting */
 };
+
+/* Stands before a number in LG_DISPLAY_MEMBERS. */
+#define LG_NUMBER_MARK '#'
 
 /* Start one as { form, .json.out = &buf }. */
 struct lg_display {

@@ -1,10 +1,142 @@
+/*
+ * Checks a frame, finds its layout, and shows or builds it by that. The layouts here are those of
+ * the frames that belong neither to the ledger nor to feeds.
+ */
 #include "dump/frame_text.h"
 
 #include "dump/field.h"
-#include "dump/summary.h"
+#include "dump/object_json.h"
 #include "feed/message.h"
+#include "wire/control.h"
+#include "wire/mark.h"
 #include "wire/package.h"
 #include "wire/peers.h"
+
+/* clang-format off */
+#define U8(name) { (name), &lg_field_number, .size = 1, 0, UINT8_MAX }
+#define U16(name) { (name), &lg_field_number, .size = 2, 0, UINT16_MAX }
+#define U32(name) { (name), &lg_field_number, .size = 4, 0, UINT32_MAX }
+#define I64(name) { (name), &lg_field_number, .size = 8, INT64_MIN, INT64_MAX }
+#define HASH(name) { (name), &lg_field_hex, .size = sizeof(struct lg_hash) }
+#define FLAG(name, bit) { (name), &lg_field_flag, .max = (bit) }
+#define RESERVED(bytes, flags) { "reserved", &lg_field_reserved, .size = (bytes), .max = (flags) }
+/* clang-format on */
+
+static const struct lg_field peer[] = {
+	U16("port"),
+	RESERVED(6, 0),
+	{ "address", .type = &lg_field_terminated_text },
+	{ 0 },
+};
+
+static const struct lg_field peers[] = {
+	{ "peers", &lg_field_count, .max = INT16_MAX },
+	RESERVED(6, 0),
+	{ "peers", &lg_field_list,
+	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = peer }) },
+	{ 0 },
+};
+
+static const struct lg_field spork[] = {
+	U16("sporkType"),
+	U16("flags"),
+	RESERVED(4, 0),
+	I64("time"),
+	I64("previousTime"),
+	{ "reservedAfter", &lg_field_reserved, .size = 8 },
+	{ "data", .type = &lg_field_rest },
+	{ 0 },
+};
+
+static const struct lg_field gridnode[] = {
+	U8("status"),
+	I64("time"),
+	{ "id", &lg_field_text, .size = 2 },
+	{ "host", &lg_field_text, .size = 2 },
+	{ "signature", .type = &lg_field_counted },
+	{ 0 },
+};
+
+static const struct lg_field storage[] = {
+	{ "requestId", &lg_field_hex, .size = 8 },
+	{ "data", .type = &lg_field_rest },
+	{ 0 },
+};
+
+static const struct lg_field grant[] = {
+	{ "kind", &lg_field_named, .max = LG_KINDS - 1,
+	  .names = LG_NAMES("transaction", "heartbeat", "consensus", "status", "block-request",
+			    "package") },
+	U32("tokens"),
+	{ 0 },
+};
+
+static const struct lg_field package_ids[] = {
+	HASH("orphan"),
+	{ "ids", &lg_field_count, .max = UINT16_MAX },
+	{ "ids", &lg_field_list, .fields = LG_FIELDS(HASH(NULL)) },
+	{ 0 },
+};
+
+static const struct lg_field package_txs[] = {
+	HASH("orphan"),
+	{ "transactions", &lg_field_count, .max = UINT16_MAX },
+	{ "transactions", &lg_field_list,
+	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = lg_tx_layout }) },
+	{ 0 },
+};
+
+static const struct lg_field mark[] = {
+	I64("timeMicros"),
+	{ "direction", &lg_field_named, .max = LG_SENT, .names = LG_NAMES("received", "sent") },
+	U32("dropped"),
+	{ "peer", .type = &lg_field_text },
+	{ 0 },
+};
+
+static const struct {
+	uint16_t type;
+	const struct lg_field *fields;
+} layouts[] = {
+	{ LG_FRAME_MARK, mark },
+	{ LG_FRAME_HELLO, LG_FIELDS(U16("port"), RESERVED(14, 0)) },
+	{ LG_FRAME_PING,
+	  LG_FIELDS({ "token", &lg_field_hex, .size = 8 }, FLAG("answer", 1), RESERVED(8, 1)) },
+	{ LG_FRAME_ASK_PEERS,
+	  LG_FIELDS({ "wanted", &lg_field_number, .size = 2, INT16_MIN, INT16_MAX },
+		    RESERVED(6, 0)) },
+	{ LG_FRAME_ASK_NODE_DETAILS,
+	  LG_FIELDS(FLAG("protocols", 1), FLAG("version", 2), RESERVED(8, 3)) },
+	{ LG_FRAME_PUBLISH_PEERS, peers },
+	{ LG_FRAME_PUBLISH_SPORK, spork },
+	{ LG_FRAME_GRIDNODE, gridnode },
+	{ LG_FRAME_FEATURES, LG_FIELDS({ "features", &lg_field_hex, .size = 8 }) },
+	{ LG_FRAME_GRANT, grant },
+	{ LG_FRAME_PEER_LIST, peers },
+	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce")) },
+	{ LG_FRAME_ANCPKGINFO, package_ids },
+	{ LG_FRAME_GETPKGTXNS, package_ids },
+	{ LG_FRAME_PKGTXNS, package_txs },
+	{ LG_FRAME_NOTFOUND, LG_FIELDS(HASH("orphan"), U16("asked")) },
+};
+
+/* NULL for a frame that is shown as hex. `name` is the one that lg_frame_name gives. */
+static const struct lg_field *layout_of(uint16_t type, const char *name)
+{
+	static const struct lg_field nothing[] = { { 0 } };
+	struct lg_frame_spec spec = lg_frame_spec(type);
+
+	if (spec.family == LG_FAMILY_LEDGER)
+		return lg_ledger_layout_of(name);
+	if (spec.family == LG_FAMILY_FEED)
+		return lg_feed_layout_of(type);
+	for (size_t i = 0; i < LG_COUNT(layouts); i++)
+		if (layouts[i].type == type)
+			return layouts[i].fields;
+	if (spec.most == 0)
+		return nothing;
+	return spec.family == LG_FAMILY_OPAQUE ? storage : NULL;
+}
 
 #define SPORK_HEADER_SIZE 32
 
@@ -16,7 +148,7 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 	enum lg_frame_family family = lg_frame_spec(frame->type).family;
 	struct lg_feed_message message;
 	struct lg_package_frame package;
-	struct lg_endpoint peers[LG_PEERS_MAX];
+	struct lg_endpoint listed[LG_PEERS_MAX];
 	size_t count;
 
 	packet->type = 0;
@@ -27,7 +159,7 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 	if (family == LG_FAMILY_FEED)
 		return lg_feed_message_decode(frame, &message, error);
 	if (frame->type == LG_FRAME_PUBLISH_PEERS || frame->type == LG_FRAME_PEER_LIST)
-		return lg_rule_holds(lg_peers_decode(frame->body, peers, &count), error);
+		return lg_rule_holds(lg_peers_decode(frame->body, listed, &count), error);
 	return true;
 }
 
@@ -71,7 +203,7 @@ static void show(struct lg_display *display, const struct lg_field *layout, stru
 void lg_frame_show(struct lg_display *display, const struct lg_frame *frame,
 		   const struct lg_packet *packet)
 {
-	const struct lg_field *layout = lg_layout_of(frame->type, lg_frame_name(frame, packet));
+	const struct lg_field *layout = layout_of(frame->type, lg_frame_name(frame, packet));
 
 	if (lg_frame_spec(frame->type).family == LG_FAMILY_UNKNOWN)
 		lg_display_number(display, "number", frame->type, LG_DERIVED);
@@ -97,7 +229,7 @@ void lg_tx_show(struct lg_display *display, struct lg_span bytes)
 	if (display->form != LG_DISPLAY_LINE)
 		show(display, lg_tx_layout, bytes);
 	else if (lg_tx_next(&bytes, &tx).len > 0)
-		lg_put_tx_summary(display->json.out, &tx);
+		lg_put_tx_words(display->json.out, &tx, LG_WORDING_DUMP);
 }
 
 static bool find_type(const char *name, json_t *object, uint16_t *type, struct lg_error *error)
@@ -143,7 +275,7 @@ static bool build_frame(struct lg_build *build, json_t *object)
 		return build_lone_block(build, object);
 	if (!find_type(name, object, &type, build->error))
 		return false;
-	const struct lg_field *layout = lg_layout_of(type, name);
+	const struct lg_field *layout = layout_of(type, name);
 	size_t begun = lg_frame_begin(build->out, type);
 
 	if (layout == NULL || json_object_get(object, "body") != NULL)

@@ -1,4 +1,7 @@
-/* The layouts of the six ledger frames. */
+/*
+ * The layouts of the six ledger frames. That of a transaction is also what the API and the tools'
+ * sentences are made from, in object_json.c.
+ */
 #include "dump/field.h"
 #include "wire/packet.h"
 
@@ -14,9 +17,9 @@
 #define GROUP(layout) { NULL, &lg_field_group, .fields = (layout) }
 #define SIZED(layout) { NULL, &lg_field_sized, .fields = (layout) }
 #define MESSAGE(kind, layout) \
-	LG_FIELDS(SIZED(LG_FIELDS({ NULL, &lg_field_tag, .least = (kind) }, GROUP(layout))))
+	LG_FIELDS(SIZED(LG_FIELDS({ NULL, &lg_field_tag, .min = (kind) }, GROUP(layout))))
 #define OBJECTS(name, limit, layout) \
-	{ (name), &lg_field_count, .most = (limit) }, \
+	{ (name), &lg_field_count, .max = (limit) }, \
 	{ (name), &lg_field_list, .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = (layout) }) }
 /* clang-format on */
 
@@ -48,7 +51,7 @@ static void derive_block_hash(struct lg_display *display, const char *name, stru
 	display_hash_of(display, name, (struct lg_span){ rest.p, LG_HEADER_SIZE });
 }
 
-/* These two stand before the certificate. */
+/* For this function and the next, `rest` starts with the certificate: view, count, entries. */
 static void derive_endorsements(struct lg_display *display, const char *name, struct lg_span rest)
 {
 	lg_display_number(display, name, (int64_t)lg_load_be(rest.p + 4, 2), LG_DERIVED);
@@ -67,7 +70,7 @@ static void derive_signers(struct lg_display *display, const char *name, struct 
 	lg_display_list_end(display);
 }
 
-/* It stands before the block's length. */
+/* `rest` starts with the block's length, which its height follows. */
 static void derive_height(struct lg_display *display, const char *name, struct lg_span rest)
 {
 	lg_display_number(display, name, (int64_t)lg_load_be(rest.p + 4, 8), LG_DERIVED);
@@ -75,7 +78,7 @@ static void derive_height(struct lg_display *display, const char *name, struct l
 
 static const struct lg_field mint[] = {
 	{ "recipient", .type = &lg_field_address },
-	{ "amount", &lg_field_coins, .least = 1 },
+	{ "amount", &lg_field_coins, .min = 1 },
 	{ "reference", &lg_field_hex, .size = sizeof(struct lg_reference) },
 	{ 0 },
 };
@@ -83,7 +86,7 @@ static const struct lg_field mint[] = {
 static const struct lg_field vote[] = {
 	KEY("voter"),
 	KEY("candidate"),
-	{ "action", &lg_field_named, .least = LG_VOTE_ADD, LG_VOTE_REMOVE,
+	{ "action", &lg_field_named, .min = LG_VOTE_ADD, LG_VOTE_REMOVE,
 	  .names = LG_NAMES("add", "remove") },
 	I64("round", 0),
 	SIGNATURE,
@@ -101,8 +104,8 @@ static const struct lg_field claim[] = {
 static const struct lg_field transfer[] = {
 	KEY("sender"),
 	{ "recipient", .type = &lg_field_address },
-	{ "amount", &lg_field_coins, .least = 1 },
-	{ "fee", &lg_field_coins, .least = 0 },
+	{ "amount", &lg_field_coins, .min = 1 },
+	{ "fee", &lg_field_coins, .min = 0 },
 	I64("nonce", 0),
 	SIGNATURE,
 	{ 0 },
@@ -110,7 +113,7 @@ static const struct lg_field transfer[] = {
 
 const struct lg_field lg_tx_layout[] = {
 	DERIVED("id", derive_tx_id),
-	{ "kind", &lg_field_choice, .least = LG_TX_MINT, LG_TX_TRANSFER,
+	{ "kind", &lg_field_choice, .min = LG_TX_MINT, LG_TX_TRANSFER,
 	  LG_FIELDS(GROUP(mint), GROUP(vote), GROUP(claim), GROUP(transfer)),
 	  LG_NAMES("mint", "vote", "claim", "transfer") },
 	{ 0 },
@@ -130,7 +133,7 @@ const struct lg_field lg_block_layout[] = {
 	I64("time", INT64_MIN),
 	HASH("stateRoot"),
 	HASH("transactionRoot"),
-	{ "lastCommitHash", .type = &lg_field_digest },
+	{ "lastCommitHash", &lg_field_digest, .size = sizeof(struct lg_hash) },
 	KEY("proposer"),
 	DERIVED("certifiedBy", derive_signers),
 	DERIVED("endorsements", derive_endorsements),
@@ -147,13 +150,13 @@ static const struct lg_field ballot[] = {
 };
 
 static const struct lg_field prevote[] = {
-	{ NULL, &lg_field_tag, .least = LG_PREVOTE },
+	{ NULL, &lg_field_tag, .min = LG_PREVOTE },
 	GROUP(ballot),
 	{ 0 },
 };
 
 static const struct lg_field precommit[] = {
-	{ NULL, &lg_field_tag, .least = LG_PRECOMMIT },
+	{ NULL, &lg_field_tag, .min = LG_PRECOMMIT },
 	GROUP(ballot),
 	{ 0 },
 };

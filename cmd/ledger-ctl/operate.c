@@ -1,9 +1,11 @@
-/* The commands on how a node is doing, and the one that stops it. */
+/* The commands for an operator: how the node is doing, its peers, and stopping it. */
+#include "base/memory.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
+#include "quic/host.h"
 
-#define MOST_NAMED 10
+#define MAX_NAMED 10
 
 static json_t *get_health(void)
 {
@@ -12,7 +14,7 @@ static json_t *get_health(void)
 
 static void print_advice(const json_t *health, const char *member, const char *opening)
 {
-	if (!says(health, member, ""))
+	if (!has_text(health, member, ""))
 		print_line("%s%s", opening, text_of(health, member));
 }
 
@@ -39,7 +41,7 @@ static int show_health(struct cli_words operands)
 		print_state(health);
 		print_remedies(health);
 	}
-	return says(health, "status", "current") ? CLI_DONE : CLI_REFUSED;
+	return has_text(health, "status", "current") ? CLI_DONE : CLI_REFUSED;
 }
 
 const struct cli_command ctl_health = {
@@ -51,7 +53,7 @@ const struct cli_command ctl_health = {
 
 static void print_height(const json_t *round)
 {
-	if (truth_of(round, "running"))
+	if (bool_of(round, "running"))
 		print_line("height %" PRId64 " has been open for %" PRId64
 			   " s, and is at the %s step of view %" PRId64,
 			   number_of(round, "height"), number_of(round, "ageMillis") / 1000,
@@ -72,31 +74,31 @@ static void print_missing(const json_t *round)
 		int64_t silent_ms = was_heard ? number_of(validator, "silentMillis")
 					      : number_of(round, "uptimeMillis");
 
-		if (!truth_of(validator, "present") && missing++ < MOST_NAMED)
+		if (!bool_of(validator, "present") && missing++ < MAX_NAMED)
 			print_line("missing: validator %s, %s %" PRId64 " s ago",
 				   text_of(validator, "key"),
 				   was_heard ? "last heard" : "not heard since this node started",
 				   silent_ms / 1000);
 	}
-	if (missing > MOST_NAMED)
-		print_line("missing: %zu more; see ledger-ctl round", missing - MOST_NAMED);
+	if (missing > MAX_NAMED)
+		print_line("missing: %zu more; see ledger-ctl round", missing - MAX_NAMED);
 }
 
 static void print_unreached(const json_t *known)
 {
-	for (size_t i = 0, named = 0; i < json_array_size(known) && named < MOST_NAMED; i++) {
+	for (size_t i = 0, named = 0; i < json_array_size(known) && named < MAX_NAMED; i++) {
 		const json_t *peer = json_array_get(known, i);
 
-		if (!truth_of(peer, "configured") || truth_of(peer, "connected"))
+		if (!bool_of(peer, "configured") || bool_of(peer, "connected"))
 			continue;
 		print_line("no link to %s: %s", text_of(peer, "name"),
-			   says(peer, "lastFailure", "") ? "dialling"
-							 : text_of(peer, "lastFailure"));
+			   has_text(peer, "lastFailure", "") ? "dialling"
+							     : text_of(peer, "lastFailure"));
 		named++;
 	}
 }
 
-/* It asks only what is answered while the ledger is stuck. */
+/* It uses only routes that the node answers even while its ledger thread is stuck. */
 static int explain(struct cli_words operands)
 {
 	json_t *health = get_health();
@@ -148,8 +150,9 @@ static int show_round(struct cli_words operands)
 
 		print_line("%-64s %-7s %-9s %s%s", text_of(validator, "key"),
 			   text_of(validator, "prevote"), text_of(validator, "precommit"),
-			   truth_of(validator, "present") ? "yes" : "no",
-			   says(round, "proposer", text_of(validator, "key")) ? " (proposer)" : "");
+			   bool_of(validator, "present") ? "yes" : "no",
+			   has_text(round, "proposer", text_of(validator, "key")) ? " (proposer)"
+										  : "");
 	}
 	return CLI_DONE;
 }
@@ -183,16 +186,17 @@ static bool has_arrived(struct lg_error *error)
 		return false;
 
 	const json_t *health = answer.json;
-	bool lacks_key = until_voting && says(health, "role", "observer");
+	bool lacks_key = until_voting && has_text(health, "role", "observer");
 	bool arrived = json_object_get(health, "height") != NULL &&
 		       number_of(health, "height") >= until_height &&
-		       (!until_voting || says(health, "role", "voting"));
+		       (!until_voting || has_text(health, "role", "voting"));
 
 	lg_error_set(error,
-		     lacks_key || says(health, "status", "halted") ? LG_EINVALID : LG_EUNREACHABLE,
+		     lacks_key || has_text(health, "status", "halted") ? LG_EINVALID
+								       : LG_EUNREACHABLE,
 		     "the node's state is %s: %s%s%s", text_of(health, "status"),
 		     text_of(health, "reason"),
-		     lacks_key || !says(health, "roleReason", "") ? "; " : "",
+		     lacks_key || !has_text(health, "roleReason", "") ? "; " : "",
 		     lacks_key ? "it has no key" : text_of(health, "roleReason"));
 	json_decref(answer.json);
 	return arrived;
@@ -239,4 +243,113 @@ const struct cli_command ctl_stop = {
 	.summary = "Has the node stop, as SIGTERM does.",
 	.example = "ledger-ctl stop",
 	.run = stop_node,
+};
+
+#define ROW "%-24s %-3s %-21s %9s %6s %5s %8s %7s"
+
+struct cell {
+	char text[32];
+};
+
+static struct cell cell_of(const json_t *link, const char *name, const char *unit)
+{
+	struct cell cell = { "-" };
+
+	if (json_object_get(link, name) != NULL)
+		snprintf(cell.text, sizeof cell.text, "%" PRId64 "%s", number_of(link, name), unit);
+	return cell;
+}
+
+static void print_link(const json_t *link)
+{
+	uint64_t dropped = (uint64_t)number_of(link, "droppedInbound") +
+			   (uint64_t)number_of(link, "refusedInbound") +
+			   (uint64_t)number_of(link, "droppedOutbound");
+	struct cell drops;
+
+	snprintf(drops.text, sizeof drops.text, "%" PRIu64, dropped);
+	print_line(ROW, text_of(link, "address"), text_of(link, "direction"),
+		   text_of(link, "protocol"), cell_of(link, "height", "").text,
+		   cell_of(link, "rttMillis", " ms").text, cell_of(link, "score", "").text,
+		   cell_of(link, "doubtedMillis", " ms").text, drops.text);
+}
+
+static int show_peers(struct cli_words operands)
+{
+	const json_t *peers = get("/ledger/peers");
+	const json_t *links = json_object_get(peers, "links"),
+		     *known = json_object_get(peers, "known");
+
+	(void)operands;
+	if (as_json) {
+		print_json(peers);
+		return CLI_DONE;
+	}
+	print_line(ROW, "PEER", "DIR", "PROTOCOL", "HEIGHT", "RTT", "SCORE", "DOUBTED", "DROPPED");
+	for (size_t i = 0; i < json_array_size(links); i++)
+		print_link(json_array_get(links, i));
+	for (size_t i = 0; i < json_array_size(known); i++) {
+		const json_t *peer = json_array_get(known, i);
+
+		if (bool_of(peer, "configured") && !bool_of(peer, "connected"))
+			print_line("%-24s not linked: %s", text_of(peer, "name"),
+				   has_text(peer, "lastFailure", "")
+					   ? "dialling"
+					   : text_of(peer, "lastFailure"));
+	}
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_peers = {
+	.name = "peers",
+	.summary = "Shows the node's links, and the named peers that it cannot reach.",
+	.example = "ledger-ctl peers",
+	.run = show_peers,
+};
+
+static struct lg_host_text peer_operand(const char *text)
+{
+	struct lg_error error;
+	struct lg_host host;
+
+	if (!lg_host_parse(text, LG_DEFAULT_PORT, &host, &error))
+		cli_usage_error("peer %s: %s", text, error.text);
+	return lg_host_text(&host);
+}
+
+static int add_peer(struct cli_words operands)
+{
+	struct lg_host_text peer = peer_operand(operands.items[0]);
+
+	if (call("POST", "/node", peer.text, HTTP_NOT_MODIFIED).status == HTTP_NOT_MODIFIED) {
+		cli_say("%s is the node itself", peer.text);
+		return CLI_REFUSED;
+	}
+	cli_say("added %s until the node stops; to keep it, name it in the config", peer.text);
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_peer_add = {
+	.name = "peer-add",
+	.summary = "Has the node keep a link to a peer.",
+	.example = "ledger-ctl peer-add node5.example:52883",
+	ONE_OPERAND("HOST:PORT"),
+	.run = add_peer,
+};
+
+static int remove_peer(struct cli_words operands)
+{
+	struct lg_host_text peer = peer_operand(operands.items[0]);
+
+	call("DELETE", cli_keep(lg_format("/node/%s", peer.text)), NULL, 0);
+	cli_say("removed %s", peer.text);
+	return CLI_DONE;
+}
+
+const struct cli_command ctl_peer_remove = {
+	.name = "peer-remove",
+	.summary = "Has the node forget a peer, and hang up on it.",
+	.example = "ledger-ctl peer-remove node5.example:52883",
+	ONE_OPERAND("HOST:PORT"),
+	.run = remove_peer,
 };

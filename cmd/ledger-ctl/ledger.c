@@ -72,10 +72,10 @@ const struct cli_command ctl_tx = {
 	.run = show_tx,
 };
 
-static uint64_t most_listed = UINT64_MAX;
+static uint64_t max_listed = UINT64_MAX;
 
 static const struct cli_option list_options[] = {
-	{ "limit", &cli_u64, &most_listed, .min = 1, .help = "list only this many" },
+	{ "limit", &cli_u64, &max_listed, .min = 1, .help = "list only this many" },
 	{ 0 },
 };
 
@@ -97,7 +97,7 @@ static json_t *get_page(const char *route, uint64_t limit, int64_t cursor)
 
 static int list_transactions(const char *route)
 {
-	uint64_t left = most_listed;
+	uint64_t left = max_listed;
 	int64_t cursor = 0;
 
 	do {
@@ -109,7 +109,7 @@ static int list_transactions(const char *route)
 		cursor = number_of(page, "next");
 		json_decref(page);
 	} while (cursor > 0 && left > 0);
-	if (left == most_listed && !as_json)
+	if (left == max_listed && !as_json)
 		cli_say("there are none");
 	return CLI_DONE;
 }
@@ -218,7 +218,7 @@ static int write_receipt(struct cli_words operands)
 	const json_t *tx = get("/ledger/transaction/%s", LG_HEX(id));
 	struct lg_error error;
 
-	if (!says(tx, "status", "committed")) {
+	if (!has_text(tx, "status", "committed")) {
 		cli_say("there is no receipt: the transaction's status is \"%s\"",
 			text_of(tx, "status"));
 		return CLI_REFUSED;

@@ -1,9 +1,15 @@
+/*
+ * The types of field that layouts are made of: first single values, then the structure around
+ * them. Each has one function that shows its bytes, and one that builds them from JSON.
+ */
+#include "dump/field.h"
+
 #include <ctype.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "conf/typed.h"
-#include "dump/field.h"
+#include "crypto/hash.h"
 #include "wire/tx.h"
 
 static void put_number(struct lg_buf *out, size_t size, int64_t value)
@@ -21,7 +27,7 @@ static void show_number(struct lg_walk *walk, const struct lg_field *field)
 {
 	struct lg_span bytes = lg_read_span(&walk->in, field->size);
 	uint64_t value = lg_load_be(bytes.p, bytes.len);
-	uint64_t sign = field->least < 0 && bytes.len > 0 ? UINT64_C(1) << (8 * bytes.len - 1) : 0;
+	uint64_t sign = field->min < 0 && bytes.len > 0 ? UINT64_C(1) << (8 * bytes.len - 1) : 0;
 
 	lg_display_number(walk->display, field->name, (int64_t)((value ^ sign) - sign), bytes);
 }
@@ -30,7 +36,7 @@ static bool build_number(struct lg_build *build, const struct lg_field *field, j
 {
 	int64_t value;
 
-	if (!lg_member_int(object, field->name, field->least, field->most, &value, build->error))
+	if (!lg_member_int(object, field->name, field->min, field->max, &value, build->error))
 		return false;
 	put_number(build->out, field->size, value);
 	return true;
@@ -53,7 +59,7 @@ static bool build_coins(struct lg_build *build, const struct lg_field *field, js
 	if (!lg_member_coins(object, field->name, &units, build->error))
 		return false;
 	lg_put_i64(build->out, units);
-	return units >= field->least || refuse(build, field->name, "must be above zero");
+	return units >= field->min || refuse(build, field->name, "must be above zero");
 }
 
 const struct lg_field_type lg_field_coins = { show_coins, build_coins };
@@ -63,9 +69,9 @@ static void show_named(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_span bytes = lg_read_span(&walk->in, 1);
 	int64_t value = bytes.p[0];
 
-	if (value >= field->least && value <= field->most)
+	if (value >= field->min && value <= field->max)
 		lg_display_text(walk->display, field->name,
-				lg_span_text(field->names[value - field->least]), bytes);
+				lg_span_text(field->names[value - field->min]), bytes);
 	else
 		lg_display_number(walk->display, field->name, value, bytes);
 }
@@ -90,15 +96,15 @@ static bool build_named(struct lg_build *build, const struct lg_field *field, js
 	if (member == NULL)
 		return false;
 	if (json_is_number(member))
-		return build_number(
-			build, &(struct lg_field){ field->name, .size = 1, .most = 255 }, object);
-	for (int64_t value = field->least; value <= field->most; value++) {
-		if (strcmp(name.text, field->names[value - field->least]) == 0) {
+		return build_number(build, &(struct lg_field){ field->name, .size = 1, .max = 255 },
+				    object);
+	for (int64_t value = field->min; value <= field->max; value++) {
+		if (strcmp(name.text, field->names[value - field->min]) == 0) {
 			put_number(build->out, 1, value);
 			return true;
 		}
 	}
-	for (int64_t i = 0; i <= field->most - field->least; i++)
+	for (int64_t i = 0; i <= field->max - field->min; i++)
 		lg_put_format(&cause, "%s %s", i == 0 ? "must be one of" : ",", field->names[i]);
 	refuse(build, field->name, lg_buf_text(&cause));
 	lg_buf_free(&cause);
@@ -306,7 +312,7 @@ const struct lg_field_type lg_field_terminated_text = { show_terminated_text,
 static void show_flag(struct lg_walk *walk, const struct lg_field *field)
 {
 	lg_display_literal(walk->display, field->name,
-			   walk->in.rest.p[0] & field->most ? "true" : "false", LG_DERIVED);
+			   walk->in.rest.p[0] & field->max ? "true" : "false", LG_DERIVED);
 }
 
 static bool build_flag(struct lg_build *build, const struct lg_field *field, json_t *object)
@@ -314,7 +320,7 @@ static bool build_flag(struct lg_build *build, const struct lg_field *field, jso
 	const json_t *flag = lg_member(object, field->name, build->error);
 
 	if (json_is_true(flag))
-		build->flags |= (uint8_t)field->most;
+		build->flags |= (uint8_t)field->max;
 	return flag != NULL &&
 	       (json_is_boolean(flag) || refuse(build, field->name, "must be true or false"));
 }
@@ -328,9 +334,9 @@ static void show_reserved(struct lg_walk *walk, const struct lg_field *field)
 	struct lg_span reserved = { copy, bytes.len };
 
 	memcpy(copy, bytes.p, bytes.len);
-	copy[0] &= (uint8_t)~field->most;
+	copy[0] &= (uint8_t)~field->max;
 	if (lg_span_is_zero(reserved))
-		lg_display_structure(walk->display, field->most ? "flags, reserved" : "reserved",
+		lg_display_structure(walk->display, field->max ? "flags, reserved" : "reserved",
 				     bytes);
 	else
 		lg_display_hex(walk->display, field->name, reserved, bytes);
@@ -344,7 +350,7 @@ static bool build_reserved(struct lg_build *build, const struct lg_field *field,
 		lg_put_zeros(build->out, field->size);
 	else if (!build_hex(build, field, object))
 		return false;
-	build->out->p[start] = (uint8_t)((build->out->p[start] & ~field->most) | build->flags);
+	build->out->p[start] = (uint8_t)((build->out->p[start] & ~field->max) | build->flags);
 	build->flags = 0;
 	return true;
 }
@@ -363,3 +369,192 @@ static bool build_nothing(struct lg_build *build, const struct lg_field *field, 
 }
 
 const struct lg_field_type lg_field_derived = { show_derived, build_nothing };
+
+void lg_fields_show(struct lg_walk *walk, const struct lg_field *fields)
+{
+	for (; fields->type != NULL; fields++)
+		fields->type->show(walk, fields);
+}
+
+static bool is_used_later(const struct lg_field *field)
+{
+	for (const struct lg_field *later = field + 1; later->type != NULL; later++)
+		if (later->type == &lg_field_list && strcmp(later->name, field->name) == 0)
+			return true;
+	return false;
+}
+
+bool lg_fields_build(struct lg_build *build, const struct lg_field *fields, json_t *object)
+{
+	for (; fields->type != NULL; fields++) {
+		if (!fields->type->build(build, fields, object))
+			return false;
+		if (fields->name != NULL && !is_used_later(fields))
+			json_object_del(object, fields->name);
+	}
+	return true;
+}
+
+void lg_build_note_stray(struct lg_build *build, json_t *object)
+{
+	/* ledger-decode adds these members, which are no part of a frame's bytes. */
+	static const char *const remarks[] = { "type", "mark", "in", "height", "faults" };
+
+	for (size_t i = 0; i < LG_COUNT(remarks) && json_object_size(object) > 0; i++)
+		json_object_del(object, remarks[i]);
+	if (json_object_size(object) > 0 && build->stray->len == 0)
+		lg_put_text(build->stray, json_object_iter_key(json_object_iter(object)));
+}
+
+static void show_tag(struct lg_walk *walk, const struct lg_field *field)
+{
+	(void)field;
+	lg_display_structure(walk->display, "kind", lg_read_span(&walk->in, 1));
+}
+
+static bool build_tag(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	(void)object;
+	lg_put_u8(build->out, (uint8_t)field->min);
+	return true;
+}
+
+const struct lg_field_type lg_field_tag = { show_tag, build_tag };
+
+static void show_group(struct lg_walk *walk, const struct lg_field *field)
+{
+	lg_fields_show(walk, field->fields);
+}
+
+static bool build_group(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	return lg_fields_build(build, field->fields, object);
+}
+
+const struct lg_field_type lg_field_group = { show_group, build_group };
+
+static void show_sized(struct lg_walk *walk, const struct lg_field *field)
+{
+	lg_display_structure(walk->display, "length", lg_read_span(&walk->in, 4));
+	show_group(walk, field);
+}
+
+static bool build_sized(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	size_t begun = lg_length_begin(build->out);
+	bool built = build_group(build, field, object);
+
+	lg_length_end(build->out, begun);
+	return built;
+}
+
+const struct lg_field_type lg_field_sized = { show_sized, build_sized };
+
+static void show_object(struct lg_walk *walk, const struct lg_field *field)
+{
+	lg_display_object(walk->display, field->name);
+	show_group(walk, field);
+	lg_display_object_end(walk->display);
+}
+
+static bool build_object(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	json_t *inner = lg_member(object, field->name, build->error);
+
+	if (inner == NULL)
+		return false;
+	if (!(json_is_object(inner) ? build_group(build, field, inner)
+				    : lg_fail(build->error, LG_EINVALID, "must be an object")))
+		return lg_fail_in_member(build->error, field->name);
+	lg_build_note_stray(build, inner);
+	return true;
+}
+
+const struct lg_field_type lg_field_object = { show_object, build_object };
+
+static void show_choice(struct lg_walk *walk, const struct lg_field *field)
+{
+	const struct lg_field *chosen = &field->fields[walk->in.rest.p[0] - field->min];
+
+	lg_field_named.show(walk, field);
+	show_group(walk, chosen);
+}
+
+static bool build_choice(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	if (!lg_field_named.build(build, field, object))
+		return false;
+	int64_t value = build->out->p[build->out->len - 1];
+
+	if (value < field->min || value > field->max)
+		return lg_fail(build->error, LG_EINVALID, "member \"%s\": there is no such %s",
+			       field->name, field->name);
+	return build_group(build, &field->fields[value - field->min], object);
+}
+
+const struct lg_field_type lg_field_choice = { show_choice, build_choice };
+
+static void show_count(struct lg_walk *walk, const struct lg_field *field)
+{
+	struct lg_span bytes = lg_read_span(&walk->in, 2);
+	(void)field;
+
+	walk->count = lg_load_be(bytes.p, bytes.len);
+	lg_display_structure(walk->display, "count", bytes);
+}
+
+static bool build_count(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	json_t *list = lg_member_array(object, field->name, (size_t)field->max, build->error);
+
+	lg_put_u16(build->out, (uint16_t)json_array_size(list));
+	return list != NULL;
+}
+
+const struct lg_field_type lg_field_count = { show_count, build_count };
+
+static void show_list(struct lg_walk *walk, const struct lg_field *field)
+{
+	size_t count = walk->count;
+
+	lg_display_list(walk->display, field->name, count);
+	while (count-- > 0)
+		show_group(walk, field);
+	lg_display_list_end(walk->display);
+}
+
+static bool build_list(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	const json_t *list = json_object_get(object, field->name);
+
+	for (size_t i = 0; i < json_array_size(list); i++)
+		if (!build_group(build, field, json_array_get(list, i)))
+			return lg_fail_in(build->error, "member \"%s\"[%zu]", field->name, i);
+	return true;
+}
+
+const struct lg_field_type lg_field_list = { show_list, build_list };
+
+static bool build_digest(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	(void)field, (void)object;
+	build->digest_at = build->out->len;
+	lg_put_zeros(build->out, sizeof(struct lg_hash));
+	return true;
+}
+
+const struct lg_field_type lg_field_digest = { show_hex, build_digest };
+
+static bool build_digested(struct lg_build *build, const struct lg_field *field, json_t *object)
+{
+	size_t start = build->out->len;
+
+	if (!build_object(build, field, object))
+		return false;
+	struct lg_hash hash = lg_hash_of(lg_span_after(lg_buf_span(build->out), start));
+
+	memcpy(build->out->p + build->digest_at, &hash, sizeof hash);
+	return true;
+}
+
+const struct lg_field_type lg_field_digested = { show_object, build_digested };

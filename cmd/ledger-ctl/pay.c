@@ -1,4 +1,7 @@
-/* The commands that sign. They do it here, so that no seed reaches the node. */
+/*
+ * The commands that send transactions. transfer, bump, vote and claim sign here, so that no key
+ * reaches the node. submit sends frames that were signed elsewhere.
+ */
 #include <stdarg.h>
 
 #include "base/text.h"
@@ -8,13 +11,16 @@
 #include "ledger-ctl/delivery.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
+#include "os/signals.h"
+#include "wire/package.h"
+#include "wire/packet.h"
 
 /* A vote, claim or bump has done its job whenever it was committed. */
 #define REPEATABLE 0
 
 static struct lg_hash chain_id;
 static struct lg_address recipient, legacy;
-static struct lg_key candidate, heir;
+static struct lg_key candidate, claim_recipient;
 static int64_t amount, fee, nonce;
 static bool adds, removes;
 static const char *wallet_signature;
@@ -60,40 +66,40 @@ static const json_t *get_trusted_info(void)
  * Two equal payments with one nonce have one id. So if the node was behind without knowing it, the
  * block that it finds holds an earlier payment, and only the block's time tells the two apart.
  */
-static void reject_older_block(struct parcel *parcel, int64_t signed_ms)
+static void reject_older_block(struct submission *submission, int64_t signed_ms)
 {
-	if (!was_made_before(parcel, signed_ms))
+	if (!was_made_before(submission, signed_ms))
 		return;
-	snprintf(parcel->reason, sizeof parcel->reason,
+	snprintf(submission->reason, sizeof submission->reason,
 		 "an equal payment has its nonce in block %" PRId64 ", dated %" PRId64
 		 " s before this was signed; unless a clock is wrong, this one was not made",
-		 parcel->height, (signed_ms - LG_MAX(parcel->time, 0)) / 1000);
-	parcel->fate = FATE_UNKNOWN;
-	parcel->height = 0;
+		 submission->height, (signed_ms - LG_MAX(submission->time, 0)) / 1000);
+	submission->status = STATUS_UNKNOWN;
+	submission->height = 0;
 }
 
-static int wait_for_block(struct parcel *parcel, int64_t signed_ms)
+static int wait_for_block(struct submission *submission, int64_t signed_ms)
 {
 	struct lg_error error;
-	bool delivered = deliver(parcel, 1, &error);
+	bool delivered = deliver(submission, 1, &error);
 
 	if (signed_ms != REPEATABLE)
-		reject_older_block(parcel, signed_ms);
-	print_parcel(parcel);
+		reject_older_block(submission, signed_ms);
+	print_submission(submission);
 	if (!delivered)
 		return cli_fail(&error);
-	return parcel_is_well(parcel) ? CLI_DONE : CLI_REFUSED;
+	return is_made_or_waiting(submission) ? CLI_DONE : CLI_REFUSED;
 }
 
 /* `signed_ms` is when a new payment was signed, or else REPEATABLE. */
-static int hand_in(const struct lg_tx *tx, int64_t signed_ms)
+static int send_signed(const struct lg_tx *tx, int64_t signed_ms)
 {
-	struct parcel parcel = parcel_of(tx);
+	struct submission submission = submission_of(tx);
 	struct answer answer;
 	struct lg_error error;
 
 	cli_say_signed(tx, &chain_id);
-	if (!post_parcels(&parcel, 1, false, &answer, &error)) {
+	if (!post_submissions(&submission, 1, false, &answer, &error)) {
 		cli_fail(&error);
 		cli_say("it may have been taken: look up its id before signing another");
 		return CLI_REFUSED;
@@ -108,7 +114,7 @@ static int hand_in(const struct lg_tx *tx, int64_t signed_ms)
 	json_decref(answer.json);
 	if (!accepted)
 		return CLI_REFUSED;
-	return delivery.waits ? wait_for_block(&parcel, signed_ms) : CLI_DONE;
+	return delivery.waits ? wait_for_block(&submission, signed_ms) : CLI_DONE;
 }
 
 static int64_t default_fee(const json_t *info)
@@ -178,7 +184,7 @@ static int transfer(struct cli_words operands)
 		.recipient = recipient, .amount = amount, .fee = fee, .nonce = nonce
 	};
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return hand_in(&tx, lg_clock_now().wall_ms);
+	return send_signed(&tx, lg_clock_now().wall_ms);
 }
 
 static const struct cli_option transfer_options[] = {
@@ -212,9 +218,9 @@ static int bump(struct cli_words operands)
 							  .fee = coins_of(old, "fee"),
 							  .nonce = number_of(old, "nonce") } };
 
-	if (says(old, "status", "committed"))
+	if (has_text(old, "status", "committed"))
 		refuse("it is committed, at height %" PRId64, number_of(old, "height"));
-	if (!says(old, "sender", LG_HEX(signer->key)))
+	if (!has_text(old, "sender", LG_HEX(signer->key)))
 		refuse("it is not a transfer from the account of %s", cli_shared.key);
 	if (fee <= tx.transfer.fee)
 		refuse("--fee must be above its present %s", lg_amount_text(tx.transfer.fee).text);
@@ -228,7 +234,7 @@ static int bump(struct cli_words operands)
 		refuse("what the node says of the transfer does not match its id");
 	tx.transfer.fee = fee;
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return hand_in(&tx, REPEATABLE);
+	return send_signed(&tx, REPEATABLE);
 }
 
 static const struct cli_option bump_options[] = {
@@ -279,7 +285,7 @@ static int vote(struct cli_words operands)
 		       lg_rule_name(adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_ABSENT),
 		       adds ? "a validator already" : "no validator");
 	lg_vote_sign(&tx.vote, &chain_id, signer);
-	return hand_in(&tx, REPEATABLE);
+	return send_signed(&tx, REPEATABLE);
 }
 
 static const struct cli_option vote_options[] = {
@@ -309,22 +315,23 @@ static int claim(struct cli_words operands)
 		cli_usage_error("--address must be a legacy address, and this is an account");
 	get_trusted_info();
 
-	struct lg_address account = lg_account_address(&heir);
+	struct lg_address account = lg_account_address(&claim_recipient);
 
 	cli_warn_if_keyless(&account);
 	if (wallet_signature == NULL) {
-		cli_print_claim_request(&legacy, &heir, &chain_id);
+		cli_print_claim_request(&legacy, &claim_recipient, &chain_id);
 		return CLI_DONE;
 	}
-	if (!cli_claim_of(&legacy, &heir, &chain_id, wallet_signature, &tx, &error))
+	if (!cli_claim_of(&legacy, &claim_recipient, &chain_id, wallet_signature, &tx, &error))
 		return cli_fail(&error);
-	return hand_in(&tx, REPEATABLE);
+	return send_signed(&tx, REPEATABLE);
 }
 
 static const struct cli_option claim_options[] = {
 	{ "address", &cli_address, &legacy, .placeholder = "LEGACY", .flags = CLI_REQUIRED,
 	  .help = "the legacy address whose coins are claimed" },
-	{ "to", &cli_account, &heir, .flags = CLI_REQUIRED, .help = "the account that gets them" },
+	{ "to", &cli_account, &claim_recipient, .flags = CLI_REQUIRED,
+	  .help = "the account that gets them" },
 	{ "signature", &cli_text, &wallet_signature, .placeholder = "BASE64",
 	  .help = "the legacy wallet's answer; without it, print the text to sign" },
 	{ 0 },
@@ -336,4 +343,158 @@ const struct cli_command ctl_claim = {
 	.example = "ledger-ctl claim --address $LEGACY --to $ALICE",
 	.groups = CLI_GROUPS(claim_options, chain_options, block_options, timeout_options),
 	.run = claim,
+};
+
+/* How many transactions are held at a time, however long the input is. */
+#define WINDOW 1000
+
+static bool as_package, dry_run;
+
+static const struct cli_option submit_options[] = {
+	{ "package", &cli_flag, &as_package,
+	  .help = "send them as one package, in which a child's fee pays for its parents" },
+	{ "dry-run", &cli_flag, &dry_run, .help = "say how each stands, and send nothing" },
+	{ 0 },
+};
+
+struct batch {
+	struct submission window[WINDOW];
+	size_t count;
+	uint64_t by_status[STATUSES], unpaid, other_frames;
+	int64_t start_ms;
+	uint64_t older;	 /* committed before this run began */
+	bool has_failed; /* the rest is then only listed */
+	struct lg_error failure;
+};
+
+/* A refusal is no failure yet: on a second run the members are already waiting or committed. */
+static bool send_package(struct batch *batch)
+{
+	struct answer answer;
+
+	if (!post_submissions(batch->window, batch->count, true, &answer, &batch->failure))
+		return false;
+	if (answer.status == HTTP_CONFLICT) {
+		delivery.sends = false;
+		for (size_t i = 0; i < batch->count; i++)
+			snprintf(batch->window[i].reason, sizeof batch->window[i].reason,
+				 "the package was refused: %s", text_of(answer.json, "reason"));
+	}
+	json_decref(answer.json);
+	return true;
+}
+
+static void deliver_window(void *context)
+{
+	struct batch *batch = context;
+
+	if (batch->count > 0 && !batch->has_failed)
+		batch->has_failed = (as_package && delivery.sends && !send_package(batch)) ||
+				    !deliver(batch->window, batch->count, &batch->failure);
+	for (size_t i = 0; i < batch->count; i++) {
+		print_submission(&batch->window[i]);
+		batch->by_status[batch->window[i].status]++;
+		batch->older += was_made_before(&batch->window[i], batch->start_ms);
+		batch->unpaid += !is_made_or_waiting(&batch->window[i]);
+	}
+	batch->count = 0;
+	cli_flush();
+}
+
+static bool take_frame(struct batch *batch, const struct lg_input_item *item,
+		       struct lg_error *error)
+{
+	struct lg_packet packet;
+
+	if (item->frame.type != LG_FRAME_TRANSACTION) {
+		batch->other_frames += item->first && item->frame.type != LG_FRAME_MARK;
+		return true;
+	}
+	if (!lg_rule_holds(lg_packet_decode(&item->frame, &packet), error))
+		return false;
+	if (as_package && batch->count == LG_PACKAGE_MAX_TXS)
+		return lg_fail(error, LG_EINVALID, "a package has at most %d transfers",
+			       LG_PACKAGE_MAX_TXS);
+	batch->window[batch->count++] = submission_of(&packet.tx);
+	if (batch->count == WINDOW)
+		deliver_window(batch);
+	return true;
+}
+
+static bool read_all(struct batch *batch, struct lg_input *input, struct lg_error *error)
+{
+	struct lg_input_item item;
+	enum lg_input_result result;
+
+	if (!as_package)
+		lg_input_before_wait(input, deliver_window, batch);
+	while ((result = lg_input_next(input, &item, error)) == LG_INPUT_ITEM) {
+		if (!take_frame(batch, &item, error)) {
+			lg_input_locate(input, error);
+			return false;
+		}
+	}
+	return result == LG_INPUT_END;
+}
+
+static void summarise(const struct batch *batch)
+{
+	struct lg_buf line = { 0 };
+
+	for (enum status status = STATUSES; status-- > 0;)
+		if (batch->by_status[status] > 0)
+			lg_put_format(&line, "%s%" PRIu64 " %s", line.len > 0 ? ", " : "",
+				      batch->by_status[status],
+				      status == STATUS_TO_SEND ? "still to send"
+							       : status_name(status));
+	cli_say("%s", line.len > 0 ? lg_buf_text(&line) : "the input holds no transaction");
+	if (batch->older > 0)
+		cli_say("%" PRIu64
+			" were committed more than a minute before this run; if they were "
+			"meant as new payments, their nonces were used and they were not made",
+			batch->older);
+	if (batch->other_frames > 0)
+		cli_say("left out %" PRIu64 " frames that are not transactions",
+			batch->other_frames);
+	if (batch->has_failed || batch->by_status[STATUS_TO_SEND] > 0)
+		cli_say("submit the same frames again to go on; signing them anew could pay twice");
+	lg_buf_free(&line);
+}
+
+static int submit(struct cli_words operands)
+{
+	static struct batch batch;
+	struct lg_input *input = cli_open_input(cli_input_paths(operands).items[0]);
+	struct lg_error error;
+
+	cli_refuse_together("dry-run", "wait");
+	delivery.sends = !dry_run;
+	batch.start_ms = lg_clock_now().wall_ms;
+	if (lg_input_is_file(input))
+		lg_signals_catch();
+
+	bool was_whole = read_all(&batch, input, &error);
+
+	lg_input_free(input);
+	if (!was_whole && as_package)
+		return cli_fail(&error);
+	deliver_window(&batch);
+	if (batch.has_failed)
+		cli_fail(&batch.failure);
+	summarise(&batch);
+	if (!was_whole)
+		return cli_fail(&error);
+	if (batch.has_failed)
+		return batch.failure.code == LG_ECONFIG ? CLI_USAGE : CLI_REFUSED;
+	return batch.unpaid > 0 ? CLI_REFUSED : CLI_DONE;
+}
+
+const struct cli_command ctl_submit = {
+	.name = "submit",
+	.summary = "Sends signed transactions, and says how each stands. It is safe to repeat.",
+	.example = "ledger-ctl submit --wait pay.frames",
+	.operands = "[FILE]",
+	.max_operands = 1,
+	.groups = CLI_GROUPS(submit_options, block_options, timeout_options),
+	.run = submit,
 };
