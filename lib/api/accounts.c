@@ -81,7 +81,7 @@ static void answer_history(struct lg_request *request, struct lg_reply *reply)
 	struct lg_history *history = &page->history;
 	struct lg_error error;
 
-	history->entries = lg_alloc(history->most, sizeof *history->entries);
+	history->entries = lg_alloc(history->max, sizeof *history->entries);
 	if (lg_index_history(lg_node_of(request)->index, history, page->tip, &error))
 		put_history(lg_reply_json(reply, MHD_HTTP_OK), history);
 	else
@@ -104,7 +104,7 @@ static void get_history(struct lg_request *request, struct lg_reply *reply)
 	int64_t cursor = 0;
 
 	if (!parse_address(request, reply, &history->address) ||
-	    !lg_api_limit(request, reply, &history->most) ||
+	    !lg_api_limit(request, reply, &history->max) ||
 	    !lg_api_number(request, reply, "cursor", LG_BLOCK_MAX_TXS, INT64_MAX, &cursor))
 		return;
 	history->before = place_of(cursor);

@@ -27,7 +27,7 @@ struct lg_api {
 	char *url;
 };
 
-static const struct lg_http_route *const all_routes[] = {
+const struct lg_http_route *const lg_api_routes[] = {
 	lg_api_status_routes,  lg_api_peer_routes,	  lg_api_block_routes,
 	lg_api_account_routes, lg_api_transaction_routes, lg_api_submit_routes,
 	lg_api_health_routes,  lg_api_metrics_routes,	  NULL,
@@ -143,7 +143,7 @@ bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char
 						 lg_buf_text(&credentials->certificate.chain),
 					 .key = lg_buf_text(&credentials->certificate.key),
 					 .token = credentials->token,
-					 .tables = all_routes,
+					 .tables = lg_api_routes,
 					 .pool_threads = POOL_THREADS,
 					 .max_connections =
 						 lg_descriptor_share(LG_DESCRIPTORS_FOR_API) };

@@ -33,6 +33,8 @@ extern const struct lg_http_route lg_api_submit_routes[];
 /* These two may be served without the token. */
 extern const struct lg_http_route lg_api_health_routes[];
 extern const struct lg_http_route lg_api_metrics_routes[];
+/* All of those tables, and then NULL. */
+extern const struct lg_http_route *const lg_api_routes[];
 
 /* Continues on the ledger thread, between two steps of the driver, or answers 503 without one. */
 void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);

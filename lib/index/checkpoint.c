@@ -5,7 +5,8 @@
 /* SQLite holds a value in memory as a whole, so the state is stored in parts. */
 #define PART_SIZE LG_MIB
 
-int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t most, struct lg_buf *state)
+int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t max_height,
+			   struct lg_buf *state)
 {
 	struct lg_error ignored;
 	sqlite3 *database = lg_database_open(directory, LG_DATABASE_READ, &ignored);
@@ -15,7 +16,7 @@ int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t most, s
 		return 0;
 	sqlite3_stmt *query = lg_database_prepare(
 		database, "SELECT height, bytes FROM checkpoint WHERE height <= ? ORDER BY part",
-		&most, 1, &ignored);
+		&max_height, 1, &ignored);
 
 	while (sqlite3_step(query) == SQLITE_ROW) {
 		const void *bytes = sqlite3_column_blob(query, 1);

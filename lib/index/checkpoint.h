@@ -4,7 +4,7 @@
 #include "store/directory.h"
 
 /* An lg_checkpoint_finder, for lg_ledger_open. What is missing or damaged counts as none. */
-int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t most,
+int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t max_height,
 			   struct lg_buf *state);
 
 /* Replaces the stored checkpoint. The block at `height` must be durable. */

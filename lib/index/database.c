@@ -1,6 +1,10 @@
 #include "index/database.h"
 
+#include <sodium.h>
+
 #include "base/memory.h"
+#include "base/rng.h"
+#include "chain/txroot.h"
 #include "index/index.h"
 
 /* Raise it with any change to the tables, and the next start rebuilds them. */
@@ -29,7 +33,8 @@ static const char writer_settings[] = "PRAGMA journal_mode = WAL;"
 				      "PRAGMA wal_autocheckpoint = 8192;"
 				      "PRAGMA journal_size_limit = 67108864";
 
-bool lg_database_failed(sqlite3 *database, struct lg_error *error)
+/* Describes the connection's last failure. Always false. */
+static bool describe_failure(sqlite3 *database, struct lg_error *error)
 {
 	enum lg_err code = LG_EIO;
 
@@ -52,7 +57,7 @@ bool lg_database_failed(sqlite3 *database, struct lg_error *error)
 bool lg_database_run(sqlite3 *database, const char *sql, struct lg_error *error)
 {
 	return sqlite3_exec(database, sql, NULL, NULL, NULL) == SQLITE_OK ||
-	       lg_database_failed(database, error);
+	       describe_failure(database, error);
 }
 
 sqlite3_stmt *lg_database_prepare(sqlite3 *database, const char *sql, const int64_t *numbers,
@@ -61,7 +66,7 @@ sqlite3_stmt *lg_database_prepare(sqlite3 *database, const char *sql, const int6
 	sqlite3_stmt *statement;
 
 	if (sqlite3_prepare_v2(database, sql, -1, &statement, NULL) != SQLITE_OK)
-		lg_database_failed(database, error);
+		describe_failure(database, error);
 	for (size_t i = 0; statement != NULL && i < count; i++)
 		sqlite3_bind_int64(statement, (int)i + 1, numbers[i]);
 	return statement;
@@ -72,7 +77,7 @@ bool lg_database_finish(sqlite3_stmt *statement, struct lg_error *error)
 	sqlite3 *database = sqlite3_db_handle(statement);
 
 	return statement != NULL &&
-	       (sqlite3_finalize(statement) == SQLITE_OK || lg_database_failed(database, error));
+	       (sqlite3_finalize(statement) == SQLITE_OK || describe_failure(database, error));
 }
 
 bool lg_database_conclude(sqlite3 *database, bool sound, struct lg_error *error)
@@ -104,7 +109,7 @@ sqlite3 *lg_database_open(const struct lg_directory *directory, enum lg_database
 	char *path = lg_directory_path(directory, LG_INDEX_FILE);
 	sqlite3 *database;
 	bool opened = sqlite3_open_v2(path, &database, flags, NULL) == SQLITE_OK ||
-		      lg_database_failed(database, error);
+		      describe_failure(database, error);
 
 	free(path);
 	if (opened) {
@@ -123,4 +128,167 @@ bool lg_database_delete(const struct lg_directory *directory, struct lg_error *e
 	return lg_directory_remove(directory, LG_INDEX_FILE "-wal", error) &&
 	       lg_directory_remove(directory, LG_INDEX_FILE "-shm", error) &&
 	       lg_directory_remove(directory, LG_INDEX_FILE, error);
+}
+
+/* Rows */
+
+#define ID_KEY_SIZE 5
+
+static const struct {
+	const char *insert, *scan;
+} statements[LG_INDEX_TABLES] = {
+	{ "INSERT INTO ids VALUES (?, ?)", "SELECT key, height, 0 FROM ids" },
+	{ "INSERT INTO named VALUES (?, ?)", "SELECT key, height, 0 FROM named" },
+	{ "INSERT INTO sent VALUES (?, ?, ?)", "SELECT key, height, nonce FROM sent" },
+};
+
+int64_t lg_index_id_key(const struct lg_hash *id)
+{
+	return (int64_t)lg_load_be(id->bytes, ID_KEY_SIZE);
+}
+
+int64_t lg_index_address_key(const struct lg_index_secret *secret, const struct lg_address *address)
+{
+	uint8_t hash[crypto_shorthash_BYTES];
+
+	crypto_shorthash(hash, &address->type, sizeof *address, secret->bytes);
+	return (int64_t)lg_load_be(hash, sizeof hash);
+}
+
+size_t lg_tx_addresses(const struct lg_tx *tx, struct lg_address addresses[2])
+{
+	switch (tx->kind) {
+	case LG_TX_MINT:
+		addresses[0] = tx->mint.recipient;
+		return 1;
+	case LG_TX_VOTE:
+		addresses[0] = lg_account_address(&tx->vote.voter);
+		addresses[1] = lg_account_address(&tx->vote.candidate);
+		return 2;
+	case LG_TX_CLAIM:
+		addresses[0] = lg_claim_address(&tx->claim);
+		addresses[1] = lg_account_address(&tx->claim.recipient);
+		return 2;
+	case LG_TX_TRANSFER:
+		addresses[0] = lg_account_address(&tx->transfer.sender);
+		addresses[1] = tx->transfer.recipient;
+		return 2;
+	}
+	return 0;
+}
+
+void lg_index_batch_free(struct lg_index_batch *batch)
+{
+	for (size_t table = 0; table < LG_INDEX_TABLES; table++)
+		free(batch->tables[table].items);
+}
+
+static void add_row(struct lg_index_rows *rows, struct lg_index_row row)
+{
+	LG_GROW(rows->items, rows->capacity, rows->count + 1);
+	rows->items[rows->count++] = row;
+}
+
+void lg_index_batch_add(struct lg_index_batch *batch, const struct lg_index_secret *secret,
+			const struct lg_block *block)
+{
+	struct lg_hash ids[LG_BLOCK_MAX_TXS];
+	struct lg_address addresses[2];
+	struct lg_span txs = block->txs;
+	struct lg_tx tx;
+
+	lg_block_tx_ids(block, ids);
+	for (size_t i = 0; lg_tx_next(&txs, &tx).len > 0; i++) {
+		struct lg_index_row row = { lg_index_id_key(&ids[i]), block->header.height, 0 };
+		size_t count = lg_tx_addresses(&tx, addresses);
+
+		add_row(&batch->tables[LG_INDEX_IDS], row);
+		for (size_t role = 0; role < count; role++) {
+			bool sends = role == 0 && tx.kind == LG_TX_TRANSFER;
+
+			row.key = lg_index_address_key(secret, &addresses[role]);
+			row.nonce = sends ? tx.transfer.nonce : 0;
+			add_row(&batch->tables[sends ? LG_INDEX_SENT : LG_INDEX_NAMED], row);
+		}
+	}
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+	const struct lg_index_row *a = left, *b = right;
+
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	if (a->height != b->height)
+		return a->height < b->height ? -1 : 1;
+	return (a->nonce > b->nonce) - (a->nonce < b->nonce);
+}
+
+static uint64_t mixed(uint64_t so_far, int64_t number)
+{
+	return lg_rng_next(&(struct lg_rng){ so_far ^ (uint64_t)number });
+}
+
+static uint64_t row_checksum(size_t table, const struct lg_index_row *row)
+{
+	return mixed(mixed(mixed(table, row->key), row->height), row->nonce);
+}
+
+static bool store_rows(struct lg_index_rows *rows, size_t table, sqlite3 *database,
+		       uint64_t *checksum, struct lg_error *error)
+{
+	if (rows->count == 0)
+		return true;
+	sqlite3_stmt *insert =
+		lg_database_prepare(database, statements[table].insert, NULL, 0, error);
+	const struct lg_index_row *end = rows->items + rows->count;
+
+	/* In key order, each page is visited once. */
+	qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
+	for (const struct lg_index_row *row = rows->items; insert != NULL && row < end; row++) {
+		if (row + 1 < end && row[1].key == row->key && row[1].height == row->height)
+			continue;
+		sqlite3_bind_int64(insert, 1, row->key);
+		sqlite3_bind_int64(insert, 2, row->height);
+		if (table == LG_INDEX_SENT)
+			sqlite3_bind_int64(insert, 3, row->nonce);
+		if (sqlite3_step(insert) != SQLITE_DONE)
+			break;
+		sqlite3_reset(insert);
+		*checksum += row_checksum(table, row);
+	}
+	return lg_database_finish(insert, error);
+}
+
+bool lg_index_batch_store(struct lg_index_batch *batch, sqlite3 *database, uint64_t *checksum,
+			  struct lg_error *error)
+{
+	for (size_t table = 0; table < LG_INDEX_TABLES; table++)
+		if (!store_rows(&batch->tables[table], table, database, checksum, error))
+			return false;
+	return true;
+}
+
+bool lg_index_rows_checksum(sqlite3 *database, uint64_t *checksum, struct lg_error *error)
+{
+	*checksum = 0;
+	for (size_t table = 0; table < LG_INDEX_TABLES; table++) {
+		sqlite3_stmt *scan =
+			lg_database_prepare(database, statements[table].scan, NULL, 0, error);
+		struct lg_index_row previous = { INT64_MIN, 0, 0 };
+
+		while (sqlite3_step(scan) == SQLITE_ROW) {
+			struct lg_index_row row = { sqlite3_column_int64(scan, 0),
+						    sqlite3_column_int64(scan, 1),
+						    sqlite3_column_int64(scan, 2) };
+
+			/* A search would miss a row that is out of order, so it does not count. */
+			if (compare_rows(&previous, &row) < 0)
+				*checksum += row_checksum(table, &row);
+			previous = row;
+		}
+		if (!lg_database_finish(scan, error))
+			return false;
+	}
+	return true;
 }

@@ -1,6 +1,7 @@
 /*
  * index.db: where in the block log a transaction or an account is to be found. It holds nothing
- * that the log does not, and every answer is read from the log. node/indexer.h keeps it current.
+ * that the log does not, and every answer is read from the log. One thread advances it, beside any
+ * number of lookups.
  */
 #pragma once
 
@@ -10,6 +11,30 @@
 #define LG_HISTORY_MAX_PAGE 1000
 
 struct lg_index;
+
+/* Touches no file yet; until it does, lookups read the log alone. Borrows all three. */
+struct lg_index *lg_index_new(const struct lg_directory *directory,
+			      const struct lg_block_log *blocks, struct lg_log *log);
+/* No lookup may be running. Takes NULL too. */
+void lg_index_free(struct lg_index *index);
+
+struct lg_index_step {
+	uint64_t signatures; /* in the blocks that were indexed: what their replay would cost */
+	bool has_more;
+	bool began_afresh; /* with an empty file, and so without a checkpoint */
+};
+
+/*
+ * Indexes the next durable blocks in one commit. The first call checks every row, and
+ * starts over if the file is missing, damaged or of another log. After a failure, try again later.
+ */
+LG_MUST_USE bool lg_index_advance(struct lg_index *index, struct lg_index_step *step,
+				  struct lg_error *error);
+
+/* For any thread: makes a check that is under way, and any later one, fail at once. */
+void lg_index_interrupt(struct lg_index *index);
+
+/* Lookups */
 
 /* Where a transaction stands in the chain. */
 struct lg_place {
@@ -32,7 +57,7 @@ enum lg_lookup_result {
 };
 
 /*
- * Lookups, for any thread that may wait for the disk. Each covers the blocks up to `tip`, indexed
+ * These are for any thread that may wait for the disk. Each covers the blocks up to `tip`, indexed
  * or not. Ask the pool first and pass the height that the chain had then, so that a transaction
  * cannot slip between the two.
  */
@@ -50,8 +75,8 @@ LG_MUST_USE enum lg_lookup_result lg_index_find_transfer(struct lg_index *index,
 struct lg_history {
 	struct lg_address address;
 	struct lg_place before; /* the last place of the page before; zeros for the first page */
-	size_t most;		/* 1 to LG_HISTORY_MAX_PAGE */
-	struct lg_committed *entries; /* the caller's, with room for `most` */
+	size_t max;		/* 1 to LG_HISTORY_MAX_PAGE */
+	struct lg_committed *entries; /* the caller's, with room for `max` */
 
 	/* Set by the lookup. */
 	size_t count;

@@ -11,7 +11,7 @@
 #include "os/clock.h"
 #include "os/failure.h"
 
-#define MOST_PENDING (16 * LG_MIB)
+#define MAX_PENDING (16 * LG_MIB)
 #define RETRY_MS 10000
 #define OPEN_FLAGS (O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC)
 
@@ -84,7 +84,7 @@ static size_t size_of_unit_at(const uint8_t *unit)
 	return size_of_frame_at(unit) + size_of_frame_at(unit + size_of_frame_at(unit));
 }
 
-/* The size of those at the front that fit into `room`. */
+/* The size of the whole units at the front that fit into `room`. */
 static size_t whole_units(struct lg_span units, uint64_t room)
 {
 	size_t size = 0;
@@ -97,12 +97,12 @@ static size_t whole_units(struct lg_span units, uint64_t room)
 /* An empty file takes its first unit, whatever the size. */
 static uint64_t room_for(const struct lg_capture *capture, struct lg_span units)
 {
-	uint64_t most = capture->options.file_bytes;
+	uint64_t max = capture->options.file_bytes;
 
 	if (!capture->rotates)
 		return UINT64_MAX;
-	return capture->written == 0 ? LG_MAX(most, size_of_unit_at(units.p))
-				     : most - LG_MIN(most, capture->written);
+	return capture->written == 0 ? LG_MAX(max, size_of_unit_at(units.p))
+				     : max - LG_MIN(max, capture->written);
 }
 
 /* Takes the units that it has written whole off the front, and closes a file that is full. */
@@ -110,12 +110,12 @@ static bool fill_file(struct lg_capture *capture, struct lg_span *units, struct 
 {
 	const char *path = capture->options.path;
 	struct lg_span fitting = { units->p, whole_units(*units, room_for(capture, *units)) };
-	size_t poured = lg_spool_pour(&capture->spool, capture->fd, fitting);
-	size_t whole = whole_units(fitting, poured);
+	size_t written = lg_spool_write(&capture->spool, capture->fd, fitting);
+	size_t whole = whole_units(fitting, written);
 
 	capture->written += whole;
 	*units = lg_span_after(*units, whole);
-	if (poured == fitting.len)
+	if (written == fitting.len)
 		return units->len == 0 || close_file(capture, error);
 	if (errno == ETIMEDOUT)
 		return lg_fail(error, LG_EIO, "%s is not being read", path);
@@ -187,7 +187,7 @@ void lg_capture_frame(struct lg_capture *capture, const struct lg_endpoint *peer
 				.peer = lg_span_text(name.text) };
 
 	lg_mutex_lock(&capture->spool.mutex);
-	if (lg_spool_backlog(&capture->spool) + frame.len > MOST_PENDING) {
+	if (lg_spool_backlog(&capture->spool) + frame.len > MAX_PENDING) {
 		capture->dropped++;
 	} else {
 		uint64_t unmarked = capture->dropped - capture->dropped_and_marked;

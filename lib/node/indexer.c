@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "driver/driver.h"
 #include "index/checkpoint.h"
-#include "index/upkeep.h"
 #include "os/clock.h"
 #include "os/thread.h"
 

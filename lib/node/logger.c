@@ -10,16 +10,14 @@
 #include "node/spool.h"
 #include "os/clock.h"
 
-#define MOST_PENDING (256 * LG_KIB)
+#define MAX_PENDING (256 * LG_KIB)
 #define FOLD_MS 10000
 #define FOLDED_TEXTS 32
 
-/* A line that was written lately, and how often it has come again since. */
+/* A line that was written lately, and its repeats since. */
 struct recent {
-	char *text;
+	struct lg_fold fold;
 	enum lg_level level;
-	uint64_t written_ms;
-	uint64_t repeats;
 };
 
 struct logger {
@@ -53,7 +51,7 @@ static void put_line(struct logger *logger, enum lg_level level, const char *tex
 	struct lg_buf *out = &logger->spool.pending;
 	struct lg_json json = { .out = out };
 
-	if (lg_spool_backlog(&logger->spool) >= MOST_PENDING) {
+	if (lg_spool_backlog(&logger->spool) >= MAX_PENDING) {
 		logger->lost++;
 	} else if (logger->as_json) {
 		lg_json_object(&json, NULL);
@@ -75,34 +73,38 @@ static void put_line(struct logger *logger, enum lg_level level, const char *tex
 
 static void forget(struct logger *logger, struct recent *recent)
 {
-	if (recent->repeats > 0)
-		put_line(logger, recent->level, recent->text, recent->repeats);
-	free(recent->text);
-	*recent = (struct recent){ 0 };
+	if (recent->fold.held > 0)
+		put_line(logger, recent->level, recent->fold.last, recent->fold.held);
+	lg_fold_free(&recent->fold);
 }
 
-static void fold_or_put(struct logger *logger, enum lg_level level, const char *text)
+/* A text that is not being folded takes the place of the oldest that is. */
+static struct recent *place_for(struct logger *logger, const char *text, uint64_t now_ms)
 {
-	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++) {
-		if (seen->text != NULL && strcmp(seen->text, text) == 0) {
-			seen->repeats++;
-			return;
-		}
-	}
+	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++)
+		if (now_ms < seen->fold.quiet_until_ms && strcmp(seen->fold.last, text) == 0)
+			return seen;
 
-	struct recent *slot = &logger->recent[logger->oldest++ % FOLDED_TEXTS];
+	struct recent *oldest = &logger->recent[logger->oldest++ % FOLDED_TEXTS];
 
-	forget(logger, slot);
-	*slot = (struct recent){ lg_strdup(text), level, .written_ms = lg_clock_ms() };
-	put_line(logger, level, text, 0);
+	forget(logger, oldest);
+	return oldest;
 }
 
 static void take_event(struct lg_log *log, enum lg_level level, const char *text)
 {
 	struct logger *logger = LG_CONTAINER_OF(log, struct logger, log);
+	uint64_t now_ms = lg_clock_ms();
 
 	lg_mutex_lock(&logger->spool.mutex);
-	fold_or_put(logger, level, text);
+
+	struct recent *recent = place_for(logger, text, now_ms);
+
+	if (lg_fold_add(&recent->fold, text, now_ms)) {
+		lg_fold_take(&recent->fold, now_ms + FOLD_MS);
+		recent->level = level;
+		put_line(logger, level, text, 0);
+	}
 	lg_spool_unlock(&logger->spool);
 }
 
@@ -112,12 +114,12 @@ static uint64_t report_folded_and_lost(struct lg_spool *spool)
 	uint64_t now_ms = lg_clock_ms(), wake_ms = LG_NEVER;
 
 	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++) {
-		if (spool->is_stopping || now_ms >= seen->written_ms + FOLD_MS)
+		if (spool->queue.is_closed || now_ms >= seen->fold.quiet_until_ms)
 			forget(logger, seen);
-		if (seen->text != NULL)
-			wake_ms = LG_MIN(wake_ms, seen->written_ms + FOLD_MS);
+		if (seen->fold.last != NULL)
+			wake_ms = LG_MIN(wake_ms, seen->fold.quiet_until_ms);
 	}
-	if (logger->lost > 0 && lg_spool_backlog(spool) < MOST_PENDING) {
+	if (logger->lost > 0 && lg_spool_backlog(spool) < MAX_PENDING) {
 		char *text = lg_format("%" PRIu64 " lines were lost, as the log was not being read",
 				       logger->lost);
 
@@ -130,7 +132,7 @@ static uint64_t report_folded_and_lost(struct lg_spool *spool)
 
 static void write_lines(struct lg_spool *spool, struct lg_span lines)
 {
-	lg_spool_pour(spool, STDERR_FILENO, lines);
+	lg_spool_write(spool, STDERR_FILENO, lines);
 }
 
 struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json)
@@ -140,7 +142,7 @@ struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json)
 	logger->log = (struct lg_log){ take_event, most_verbose };
 	logger->as_json = as_json;
 	logger->spool.write = write_lines;
-	logger->spool.tend = report_folded_and_lost;
+	logger->spool.refill = report_folded_and_lost;
 	lg_spool_start(&logger->spool, "log");
 	return &logger->log;
 }

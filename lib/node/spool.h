@@ -1,7 +1,8 @@
-/* A bounded buffer that a thread of its own writes out, so that those who fill it never wait. */
+/*
+ * A buffer that a thread of its own writes out, so that those who fill it never wait for a reader
+ * or a disk. The log and the capture each have one, and each bounds its own.
+ */
 #pragma once
-
-#include <stdatomic.h>
 
 #include "base/bytes.h"
 #include "os/thread.h"
@@ -10,14 +11,17 @@
 struct lg_spool {
 	/* On the spool's thread, without the mutex. */
 	void (*write)(struct lg_spool *spool, struct lg_span bytes);
-	/* May be NULL. With the mutex, before each wait: it may add, and says when next. */
-	uint64_t (*tend)(struct lg_spool *spool);
+	/*
+	 * May be NULL. Called with the mutex before each write or wait. It may add to `pending`,
+	 * and returns when it wants to be called again.
+	 */
+	uint64_t (*refill)(struct lg_spool *spool);
 
 	struct lg_mutex mutex; /* guards the next two */
 	struct lg_buf pending;
 	size_t being_written;
-	atomic_bool is_stopping;
-	uv_cond_t filled;
+	struct lg_task_queue
+		queue; /* it takes no tasks: a wake-up means bytes, and a close the stop */
 	uv_thread_t thread;
 };
 
@@ -34,4 +38,4 @@ size_t lg_spool_backlog(const struct lg_spool *spool);
  * For `write`. Returns how much it wrote, and sets errno if that is not all. It waits for a reader
  * however long, but once the spool is stopping only briefly, and then fails with ETIMEDOUT.
  */
-size_t lg_spool_pour(const struct lg_spool *spool, int fd, struct lg_span bytes);
+size_t lg_spool_write(const struct lg_spool *spool, int fd, struct lg_span bytes);

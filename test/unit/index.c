@@ -6,8 +6,8 @@
 #include "base/memory.h"
 #include "base/rng.h"
 #include "index/checkpoint.h"
-#include "index/rows.h"
-#include "index/upkeep.h"
+#include "index/database.h"
+#include "index/index.h"
 #include "os/disk.h"
 #include "store/ledger.h"
 #include "support/scratch.h"
@@ -95,7 +95,7 @@ static void assert_history(const struct lg_address *address, const struct lg_com
 			   size_t count)
 {
 	struct lg_committed page[3];
-	struct lg_history history = { *address, .most = LG_COUNT(page), .entries = page };
+	struct lg_history history = { *address, .max = LG_COUNT(page), .entries = page };
 
 	do {
 		assert_true(lg_index_history(lookups, &history, tip(), &error));
@@ -303,7 +303,7 @@ TEST(a_lookup_reads_32_mib_of_unindexed_blocks_and_past_that_waits_for_the_index
 		lg_directory_of(lg_os_disk(), options.data, &(struct lg_hash){ 0 });
 	struct lg_committed entry;
 	struct lg_history history = { .address.type = LG_ADDRESS_ACCOUNT,
-				      .most = 1,
+				      .max = 1,
 				      .entries = &entry };
 	struct lg_index_step step;
 
