@@ -1,16 +1,24 @@
+/*
+ * ledger-node: starts the parts of a node in order, runs it until it is told to stop, and takes
+ * them down again. With a maintenance flag it looks after the data directory instead.
+ */
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
 #include "base/text.h"
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
-#include "ledger-node/care.h"
-#include "ledger-node/feeds.h"
 #include "ledger-node/options.h"
 #include "node/indexer.h"
 #include "node/logger.h"
-#include "node/notify.h"
 #include "os/disk.h"
 #include "os/signals.h"
 #include "os/workers.h"
 #include "quic/quic.h"
+#include "store/check.h"
+#include "store/halt.h"
 
 /* In the order in which they start. */
 struct parts {
@@ -23,11 +31,33 @@ struct parts {
 	struct lg_indexer *indexer;
 };
 
+/* Tells a service manager how the node stands, if $NOTIFY_SOCKET names one. See sd_notify(3). */
+static void notify(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un manager = { .sun_family = AF_UNIX };
+	size_t len = path != NULL ? strlen(path) : 0;
+
+	if (len == 0 || len >= sizeof manager.sun_path)
+		return;
+	memcpy(manager.sun_path, path, len);
+	if (path[0] == '@') /* the abstract namespace */
+		manager.sun_path[0] = '\0';
+
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0)
+		return;
+	sendto(fd, state, strlen(state), 0, (struct sockaddr *)&manager,
+	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
+	close(fd);
+}
+
 static bool goes_on_replaying(void *context, int64_t height, int64_t last_height)
 {
 	(void)context;
 	cli_progress("blocks", (uint64_t)height, (uint64_t)last_height);
-	lg_notify("EXTEND_TIMEOUT_USEC=90000000");
+	notify("EXTEND_TIMEOUT_USEC=90000000");
 	return lg_signals_caught() == 0;
 }
 
@@ -57,9 +87,9 @@ static bool open_data(struct parts *parts, struct lg_error *error)
 	options.watcher.replayed = goes_on_replaying;
 	parts->ledger = lg_ledger_open(&options, error);
 	cli_progress_end();
-	if (parts->ledger == NULL || settings_feeds() == NULL)
+	if (parts->ledger == NULL || settings.feeds == NULL)
 		return parts->ledger != NULL;
-	parts->feeds = lg_feeds_open(settings_feeds(), parts->ledger, options.log, error);
+	parts->feeds = lg_feeds_open(settings.feeds, parts->ledger, options.log, error);
 	return parts->feeds != NULL;
 }
 
@@ -101,7 +131,7 @@ static void announce(const struct parts *parts)
 		       cli_shared.data);
 	lg_log(log, LG_INFO, "ready: QUIC on %s, API at %s", lg_endpoint_text(&address).text,
 	       lg_api_url(parts->api));
-	lg_notify("READY=1");
+	notify("READY=1");
 }
 
 static void finish(struct parts *parts)
@@ -131,7 +161,7 @@ static int run_node(void)
 	if (started) {
 		announce(&parts);
 		lg_node_run(parts.node);
-		lg_notify("STOPPING=1");
+		notify("STOPPING=1");
 	}
 	finish(&parts);
 	if (started)
@@ -139,6 +169,96 @@ static int run_node(void)
 	lg_workers_free(settings.node.workers);
 	lg_logger_stop(settings.node.log);
 	return started || lg_signals_caught() != 0 ? CLI_DONE : cli_fail(&error);
+}
+
+/* Maintenance, in place of running. Each returns the exit status. */
+
+static const char *role_in_genesis(void)
+{
+	const struct lg_genesis *genesis = cli_genesis();
+
+	if (cli_signer() == NULL)
+		return "an observer";
+	for (size_t i = 0; i < genesis->validator_count; i++)
+		if (lg_key_equal(&genesis->validators[i], &cli_signer()->key))
+			return "a founding validator";
+	return "a validator once it is voted in";
+}
+
+static int check_config(void)
+{
+	struct lg_error error;
+
+	if (!lg_api_check(&settings.api, &error))
+		return cli_fail(&error);
+	if (settings.no_ledger)
+		cli_print("good: a node without a ledger\n");
+	else
+		cli_print("good: %s on chain %.16s, with %zu peers\n", role_in_genesis(),
+			  LG_HEX(*cli_chain_id()), settings.node.peer_count);
+	return CLI_DONE;
+}
+
+static bool show_progress(void *context, int64_t height, int64_t last_height)
+{
+	(void)context;
+	cli_progress("blocks", (uint64_t)height, (uint64_t)last_height);
+	return true;
+}
+
+static int print_report(const struct lg_check_report *report)
+{
+	if (report->damaged)
+		cli_say("%s", report->damage.text);
+	if (report->damaged && !settings.repair) {
+		cli_say("%" PRId64 " blocks are good; --repair cuts the log after them",
+			report->height);
+		return CLI_REFUSED;
+	}
+	if (report->damaged)
+		cli_say("cut the log, and kept the original as %s; a sync brings the rest",
+			report->kept);
+	else if (report->torn_bytes > 0)
+		cli_say("the last %" PRIu64 " bytes are an unfinished write, which a start removes",
+			report->torn_bytes);
+	cli_print("good up to height %" PRId64 ", tip %s\n", report->height,
+		  LG_HEX(report->tip_hash));
+	return CLI_DONE;
+}
+
+static int check_or_repair(void)
+{
+	struct lg_ledger_options options = settings_ledger();
+	struct lg_check_report report;
+	struct lg_error error;
+
+	options.chain.workers = lg_workers_new(0);
+	options.watcher.replayed = show_progress;
+
+	bool done = (settings.repair ? lg_store_repair : lg_store_check)(&options, &report, &error);
+
+	cli_progress_end();
+	lg_workers_free(options.chain.workers);
+	return done ? print_report(&report) : cli_fail(&error);
+}
+
+static int clear_halt(void)
+{
+	struct lg_directory directory =
+		lg_directory_of(lg_os_disk(), cli_shared.data, cli_chain_id());
+	struct lg_error error;
+	char *reason = NULL;
+	bool done = lg_halt_load(&directory, &reason, &error) &&
+		    (reason == NULL ||
+		     (lg_directory_lock(&directory, &error) && lg_halt_clear(&directory, &error)));
+
+	if (done && reason != NULL)
+		cli_say("cleared the halt: %s", reason);
+	else if (done)
+		cli_say("no halt is recorded in %s", directory.path);
+	free(reason);
+	lg_directory_free(&directory);
+	return done ? CLI_DONE : cli_fail(&error);
 }
 
 static int run(struct cli_words operands)
@@ -151,7 +271,6 @@ static int run(struct cli_words operands)
 	if (tasks > 0 && settings.no_ledger)
 		cli_usage_error("under --no-ledger there is no ledger to look after");
 	settings_complete();
-	settings_feeds();
 	if (settings.check_config)
 		return check_config();
 	if (settings.clear_halt)
@@ -166,7 +285,7 @@ static const struct cli_command program = {
 	.example = "ledger-node --config net/node1/node.json\n"
 		   "ledger-node --data observer --genesis net/genesis.json --peer 127.0.0.1:53001",
 	.groups = CLI_GROUPS(node_options, api_options, driver_options, orphan_options,
-			     feed_options, care_options),
+			     feed_options, maintenance_options),
 	.run = run,
 	.owns_config = true,
 };

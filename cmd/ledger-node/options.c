@@ -4,9 +4,10 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
+#include "cli/feed_key.h"
 #include "node/peer_table.h"
 #include "os/disk.h"
+#include "wire/packet.h"
 
 #define MEGABYTE UINT64_C(1000000)
 
@@ -92,7 +93,91 @@ const struct cli_option api_options[] = {
 	{ 0 },
 };
 
-const struct cli_option care_options[] = {
+/* A flag for each of the driver's numbers. */
+#define BOUNDED_OPTION(name, member, lowest, highest, text)                                        \
+	{                                                                                          \
+		name, &cli_u64, &settings.node.driver.member, .min = (lowest), .max = (highest),   \
+							      .help = (text)                       \
+	}
+#define DRIVER_OPTION(name, member, text)                                                          \
+	BOUNDED_OPTION(name, member, 1, LG_DRIVER_OPTION_MAX, text)
+
+const struct cli_option driver_options[] = {
+	DRIVER_OPTION("grace-millis", grace_ms, "follow for this long before voting (30000)"),
+	DRIVER_OPTION("tick-millis", tick_ms, "between rounds of upkeep (1000)"),
+	DRIVER_OPTION("heartbeat-millis", heartbeat_ms, "between a validator's heartbeats (10000)"),
+	DRIVER_OPTION("status-millis", status_ms, "between statuses to each peer (10000)"),
+	DRIVER_OPTION("restart-window-millis", restart_window_ms,
+		      "failures of the engine within this time count together (10000)"),
+	DRIVER_OPTION("request-timeout-millis", request_timeout_ms,
+		      "for a peer to answer a block request (3000)"),
+	DRIVER_OPTION("max-queued-inbound", max_queued_inbound, "items in the queue (10000)"),
+	DRIVER_OPTION("max-queued-per-peer", max_queued_per_peer, "of those, from one peer (16)"),
+	DRIVER_OPTION("max-queued-bytes", max_queued_bytes, "bytes in the queue (64 MiB)"),
+	DRIVER_OPTION("max-queued-bytes-per-peer", max_queued_bytes_per_peer,
+		      "of those, from one peer (8 MiB)"),
+	DRIVER_OPTION("relay-fanout", relay_fanout, "peers to which a message is relayed (8)"),
+	DRIVER_OPTION("tx-rate", tx_rate, "transactions a second that the network may make (50)"),
+	DRIVER_OPTION("height-rate", height_rate, "heights a second (500)"),
+	DRIVER_OPTION("serve-rate", serve_rate, "MB of blocks served a second (400)"),
+	{ "default-limits", &cli_flag, &settings.node.driver.default_limits,
+	  .help = "limit upstream's peers by the fixed buckets, whatever the network's size" },
+	{ "sign-now", &cli_flag, &settings.node.driver.sign_now, .flags = CLI_NEVER_CONFIG,
+	  .help = "vote at once, although the key has signed before and left no state here" },
+	{ 0 },
+};
+
+const struct cli_option orphan_options[] = {
+	DRIVER_OPTION("max-orphans", orphans.max, "orphans that are not protected (100)"),
+	DRIVER_OPTION("max-orphan-bytes", orphans.max_bytes, "the size of those (40000000)"),
+	DRIVER_OPTION("max-protected-bytes", orphans.max_protected_bytes,
+		      "the size of the protected ones (10000000)"),
+	DRIVER_OPTION("orphan-expiry-millis", orphans.expiry_ms,
+		      "how long an orphan is kept (1200000)"),
+	BOUNDED_OPTION("outbound-tokens", outbound_tokens, 0, LG_DRIVER_OPTION_MAX,
+		       "bytes of orphans that a peer we dialled may protect (400000)"),
+	BOUNDED_OPTION("inbound-tokens", inbound_tokens, 0, LG_DRIVER_OPTION_MAX,
+		       "the same for a peer that dialled us (50000)"),
+	BOUNDED_OPTION("orphan-delay-percent", orphan_delay_percent, 1, 100,
+		       "a peer with this share of the orphanage is asked for parents late (25)"),
+	DRIVER_OPTION("orphan-delay-millis", orphan_delay_ms, "by this much (2000)"),
+	BOUNDED_OPTION("orphan-drop-percent", orphan_drop_percent, 1, 100,
+		       "with this share it is not asked at all (75)"),
+	BOUNDED_OPTION("max-package", max_package, 1, LG_PACKAGE_MAX_TXS,
+		       "the most transfers in a package (400)"),
+	{ 0 },
+};
+
+static struct lg_feeds_options feeds;
+static bool keeps_journal;
+
+static bool parse_mirror(const struct cli_option *option, const char *text, struct lg_error *error)
+{
+	struct lg_feed_key key;
+
+	(void)option;
+	if (!cli_parse_feed_key(text, &key, error))
+		return false;
+	for (size_t i = 0; i < feeds.mirror_count; i++)
+		if (lg_feed_key_equal(&feeds.mirrors[i], &key))
+			return true;
+	if (feeds.mirror_count == LG_MAX_MIRRORS)
+		return lg_fail(error, LG_ECONFIG, "more than %d mirrors", LG_MAX_MIRRORS);
+	feeds.mirrors[feeds.mirror_count++] = key;
+	return true;
+}
+
+static const struct cli_type mirror_type = { "KEY", parse_mirror, .repeats = true };
+
+const struct cli_option feed_options[] = {
+	{ "journal", &cli_flag, &keeps_journal,
+	  .help = "keep and serve a signed feed of blocks, evidence and halts" },
+	{ "mirror", &mirror_type,
+	  .help = "keep and serve that node's journal, or that key's feed" },
+	{ 0 },
+};
+
+const struct cli_option maintenance_options[] = {
 	{ "check-config", &cli_flag, &settings.check_config, .flags = CLI_NEVER_CONFIG,
 	  .help = "check the options and the files that they name, and exit" },
 	{ "check", &cli_flag, &settings.check, .flags = CLI_NEVER_CONFIG,
@@ -176,6 +261,20 @@ struct lg_ledger_options settings_ledger(void)
 	};
 }
 
+/* NULL if the node keeps no feed. */
+static const struct lg_feeds_options *complete_feeds(void)
+{
+	if (!keeps_journal && feeds.mirror_count == 0)
+		return NULL;
+	if (settings.no_ledger)
+		cli_usage_error("--journal and --mirror need a ledger");
+	if (keeps_journal && cli_signer() == NULL)
+		cli_usage_error(
+			"--journal needs --key to vouch for it; the key need not be a validator's");
+	feeds.voucher = keeps_journal ? cli_signer() : NULL;
+	return &feeds;
+}
+
 void settings_complete(void)
 {
 	struct lg_node_options *node = &settings.node;
@@ -193,12 +292,13 @@ void settings_complete(void)
 	node->pool.depth = pool_depth;
 	node->capture.file_bytes = capture_megabytes * MEGABYTE;
 	settings.api.heartbeat_ms = node->driver.heartbeat_ms;
-	if (settings.no_ledger)
-		return;
-	if (!settings.check && !settings.repair && !settings.clear_halt)
-		cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);
-	find_snapshot();
-	settings_ledger();
-	node->signer = cli_signer();
-	node->policy_path = cli_shared.policy;
+	if (!settings.no_ledger) {
+		if (!settings.check && !settings.repair && !settings.clear_halt)
+			cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);
+		find_snapshot();
+		settings_ledger();
+		node->signer = cli_signer();
+		node->policy_path = cli_shared.policy;
+	}
+	settings.feeds = complete_feeds();
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "node/feeds.h"
 #include "node/node.h"
 #include "store/ledger.h"
 
 struct settings {
 	struct lg_node_options node; /* without log and workers */
 	struct lg_api_options api;
+	const struct lg_feeds_options *feeds; /* NULL if the node keeps no feed */
 	bool no_ledger, log_json;
 	enum lg_level log_level;
 	bool check_config, check, repair, clear_halt;
@@ -15,7 +17,7 @@ struct settings {
 
 extern struct settings settings;
 extern const struct cli_option node_options[], driver_options[], orphan_options[], api_options[],
-	care_options[];
+	feed_options[], maintenance_options[];
 
 /* Before the options are parsed. */
 void settings_start(void);
