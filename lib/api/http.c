@@ -13,7 +13,7 @@
 #include "base/bucket.h"
 #include "crypto/hash.h"
 #include "os/clock.h"
-#include "quic/sockaddr.h"
+#include "quic/host.h"
 
 #define BACKLOG 128
 #define BURST_SECONDS 2

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "node/network.h"
-#include "quic/sockaddr.h"
+#include "quic/host.h"
 
 static bool is_of_this_machine(const struct lg_endpoint *address)
 {

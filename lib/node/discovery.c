@@ -1,6 +1,6 @@
 /* What peers tell us of themselves and of others, and what we tell them. */
 #include "node/network.h"
-#include "quic/sockaddr.h"
+#include "quic/host.h"
 #include "wire/peers.h"
 
 void lg_discover_hello(struct lg_gateway_host *host, void *owner, uint16_t port)

@@ -11,9 +11,12 @@
 
 typedef ngtcp2_connection_close_error ngtcp2_ccerr;
 typedef ngtcp2_conn_stat ngtcp2_conn_info;
+typedef ngtcp2_crypto_level ngtcp2_encryption_level;
+typedef int lg_compat_id_status;
 
 #define LG_COMPAT_BBR NGTCP2_CC_ALGO_BBR2
 
+#define NGTCP2_ENCRYPTION_LEVEL_1RTT NGTCP2_CRYPTO_LEVEL_APPLICATION
 #define ngtcp2_ccerr_default ngtcp2_connection_close_error_default
 #define ngtcp2_ccerr_set_transport_error ngtcp2_connection_close_error_set_transport_error
 #define ngtcp2_ccerr_set_liberr ngtcp2_connection_close_error_set_transport_error_liberr
@@ -41,6 +44,8 @@ static inline void lg_compat_set_retry(ngtcp2_settings *settings, ngtcp2_transpo
 }
 
 #else
+
+typedef ngtcp2_connection_id_status_type lg_compat_id_status;
 
 #define LG_COMPAT_BBR NGTCP2_CC_ALGO_BBR
 

@@ -1,12 +1,16 @@
+/* Parses hosts, resolves their names, and converts endpoints to and from socket addresses. */
 #include "quic/host.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
+
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
-#define LONGEST_PORT 5
+#define MAX_PORT_DIGITS 5
+#define IPV4_OFFSET 12
 
 static struct lg_span trimmed(const char *text)
 {
@@ -21,9 +25,9 @@ static struct lg_span trimmed(const char *text)
 
 static bool parse_port(struct lg_span text, uint16_t *port, struct lg_error *error)
 {
-	char digits[LONGEST_PORT + 1] = { 0 };
+	char digits[MAX_PORT_DIGITS + 1] = { 0 };
 
-	memcpy(digits, text.p, LG_MIN(text.len, LONGEST_PORT));
+	memcpy(digits, text.p, LG_MIN(text.len, MAX_PORT_DIGITS));
 	unsigned long number = strtoul(digits, NULL, 10);
 	if (strspn(digits, DIGITS) != text.len || number < 1 || number > UINT16_MAX)
 		return lg_fail(error, LG_ECONFIG, "the port must be a number from 1 to 65535");
@@ -116,5 +120,116 @@ struct lg_host_text lg_host_text(const struct lg_host *host)
 
 	snprintf(out.text, sizeof out.text, strchr(host->name, ':') != NULL ? "[%s]:%u" : "%s:%u",
 		 host->name, host->port);
+	return out;
+}
+
+struct lg_name_lookup {
+	uv_getaddrinfo_t request;
+	uint16_t port;
+	lg_lookup_done *done; /* NULL once cancelled */
+	void *context;
+};
+
+static const struct addrinfo hints = { .ai_family = AF_UNSPEC, .ai_socktype = SOCK_DGRAM };
+
+static struct lg_addresses addresses_of(const struct addrinfo *list, uint16_t port)
+{
+	struct lg_addresses found = { 0 };
+
+	for (; list != NULL && found.count < LG_HOST_MAX_ADDRESSES; list = list->ai_next) {
+		found.items[found.count] = lg_sockaddr_endpoint(list->ai_addr);
+		found.items[found.count++].port = port;
+	}
+	return found;
+}
+
+bool lg_host_resolve_now(const struct lg_host *host, struct lg_endpoint *endpoint,
+			 struct lg_error *error)
+{
+	struct addrinfo *list;
+	int status = getaddrinfo(host->name, NULL, &hints, &list);
+
+	if (status != 0)
+		return lg_fail(error, LG_ECONFIG, "cannot resolve %s: %s", host->name,
+			       gai_strerror(status));
+	*endpoint = addresses_of(list, host->port).items[0];
+	freeaddrinfo(list);
+	return true;
+}
+
+static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *list)
+{
+	struct lg_name_lookup *lookup = LG_CONTAINER_OF(request, struct lg_name_lookup, request);
+	struct lg_addresses found = addresses_of(list, lookup->port);
+
+	if (lookup->done != NULL)
+		lookup->done(lookup->context, &found, status == 0 ? "" : uv_strerror(status));
+	uv_freeaddrinfo(list);
+	free(lookup);
+}
+
+struct lg_name_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host,
+				       lg_lookup_done *done, void *context)
+{
+	struct lg_name_lookup *lookup = LG_NEW(struct lg_name_lookup);
+
+	*lookup = (struct lg_name_lookup){ .port = host->port, .done = done, .context = context };
+	if (uv_getaddrinfo(loop, &lookup->request, on_resolved, host->name, NULL, &hints) == 0)
+		return lookup;
+	free(lookup);
+	return NULL;
+}
+
+void lg_lookup_cancel(struct lg_name_lookup *lookup)
+{
+	lookup->done = NULL;
+	uv_cancel((uv_req_t *)&lookup->request);
+}
+
+int lg_endpoint_family(const struct lg_endpoint *endpoint)
+{
+	return lg_endpoint_is_ipv4(endpoint) ? AF_INET : AF_INET6;
+}
+
+bool lg_endpoint_is_wildcard(const struct lg_endpoint *endpoint)
+{
+	size_t start = lg_endpoint_is_ipv4(endpoint) ? IPV4_OFFSET : 0;
+
+	return lg_span_is_zero(lg_span_after(LG_SPAN_OF(endpoint->ip), start));
+}
+
+struct lg_sockaddr lg_sockaddr_of(const struct lg_endpoint *endpoint, int family)
+{
+	struct lg_sockaddr out;
+
+	memset(&out, 0, sizeof out);
+	out.any.sa_family = (sa_family_t)family;
+	if (family == AF_INET) {
+		out.v4.sin_port = htons(endpoint->port);
+		memcpy(&out.v4.sin_addr, endpoint->ip + IPV4_OFFSET, sizeof out.v4.sin_addr);
+		out.len = sizeof out.v4;
+	} else {
+		out.v6.sin6_port = htons(endpoint->port);
+		memcpy(&out.v6.sin6_addr, endpoint->ip, sizeof out.v6.sin6_addr);
+		out.len = sizeof out.v6;
+	}
+	return out;
+}
+
+struct lg_endpoint lg_sockaddr_endpoint(const struct sockaddr *address)
+{
+	struct lg_endpoint out = { .ip = { [10] = 0xff, 0xff } };
+
+	if (address->sa_family == AF_INET) {
+		const struct sockaddr_in *v4 = (const void *)address;
+
+		memcpy(out.ip + IPV4_OFFSET, &v4->sin_addr, sizeof v4->sin_addr);
+		out.port = ntohs(v4->sin_port);
+	} else {
+		const struct sockaddr_in6 *v6 = (const void *)address;
+
+		memcpy(out.ip, &v6->sin6_addr, sizeof out.ip);
+		out.port = ntohs(v6->sin6_port);
+	}
 	return out;
 }

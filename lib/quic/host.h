@@ -1,6 +1,10 @@
-/* HOST:PORT as people type it, and the addresses that it stands for. */
+/*
+ * Where a peer is, in three forms: a host as people type it, the endpoints that its name resolves
+ * to, and an endpoint as the system's socket calls take it.
+ */
 #pragma once
 
+#include <netinet/in.h>
 #include <uv.h>
 
 #include "base/error.h"
@@ -49,3 +53,20 @@ struct lg_name_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *ho
 				       lg_lookup_done *done, void *context);
 /* `done` will not be called. */
 void lg_lookup_cancel(struct lg_name_lookup *lookup);
+
+struct lg_sockaddr {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	};
+	socklen_t len;
+};
+
+/* AF_INET or AF_INET6. */
+int lg_endpoint_family(const struct lg_endpoint *endpoint);
+bool lg_endpoint_is_wildcard(const struct lg_endpoint *endpoint);
+
+/* Under AF_INET6 an IPv4 endpoint stays mapped. AF_INET takes only an IPv4 one. */
+struct lg_sockaddr lg_sockaddr_of(const struct lg_endpoint *endpoint, int family);
+struct lg_endpoint lg_sockaddr_endpoint(const struct sockaddr *address);

@@ -1,6 +1,6 @@
 /*
  * QUIC on a libuv loop: a listener and a dialler. To its owner a connection is one stream of bytes
- * each way, the main stream. Upstream's second stream is served in here and never seen.
+ * each way, the main stream. Upstream's second stream is served inside, unseen by the owner.
  *
  * Everything runs on the loop's thread. Events come only from the loop, never from inside a call
  * of the owner's, and an event may call any function here.
@@ -9,7 +9,7 @@
 
 #include <uv.h>
 
-#include "base/blob.h"
+#include "base/bytes.h"
 #include "quic/host.h"
 
 #define LG_QUIC_MAX_PROTOCOLS 8

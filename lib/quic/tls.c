@@ -1,3 +1,4 @@
+/* GnuTLS set up for QUIC: the ciphers, the self-signed certificate, and ALPN. */
 #include "quic/tls.h"
 
 #include <assert.h>
@@ -103,4 +104,24 @@ const char *lg_tls_protocol(const struct lg_tls *tls, gnutls_session_t session)
 				  (struct lg_span){ chosen.data, chosen.size }))
 			return tls->protocols[i];
 	return NULL;
+}
+
+bool lg_tls_skip_tickets(struct lg_ticket_reader *reader, struct lg_span bytes)
+{
+	while (bytes.len > 0) {
+		size_t used = LG_MIN(reader->to_skip, bytes.len);
+
+		reader->to_skip -= used;
+		if (used == 0) {
+			reader->header[reader->have++] = bytes.p[used++];
+			if (reader->header[0] != GNUTLS_HANDSHAKE_NEW_SESSION_TICKET)
+				return false;
+		}
+		if (reader->have == sizeof reader->header) {
+			reader->to_skip = (size_t)lg_load_be(reader->header + 1, 3);
+			reader->have = 0;
+		}
+		bytes = lg_span_after(bytes, used);
+	}
+	return true;
 }

@@ -1,3 +1,4 @@
+/* One non-blocking socket, polled by libuv, with Linux's control messages on each send and read. */
 #include "quic/udp.h"
 
 #include <errno.h>
@@ -6,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "quic/sockaddr.h"
+#include "quic/host.h"
 
 #define SOCKET_BUFFER_SIZE (4 * 1024 * 1024)
-#define LARGEST_READ (64 * LG_KIB)
+#define MAX_READ (64 * LG_KIB)
 /* So much is read before other sockets and the timers have their turn. */
 #define READS_PER_TURN 64
 #define BYTES_PER_TURN (256 * LG_KIB)
@@ -25,39 +26,39 @@ struct lg_udp {
 };
 
 /* What goes with the bytes in one sendmsg or recvmsg. */
-struct envelope {
+struct message {
 	struct msghdr header;
 	struct iovec bytes;
 	struct lg_sockaddr remote;
 	_Alignas(struct cmsghdr) uint8_t control[256];
 };
 
-static void envelope_init(struct envelope *envelope, const void *bytes, size_t len)
+static void message_init(struct message *message, const void *bytes, size_t len)
 {
-	memset(envelope, 0, sizeof *envelope);
-	envelope->bytes = (struct iovec){ (void *)bytes, len };
-	envelope->header = (struct msghdr){ .msg_name = &envelope->remote,
-					    .msg_namelen = sizeof envelope->remote.v6,
-					    .msg_iov = &envelope->bytes,
-					    .msg_iovlen = 1,
-					    .msg_control = envelope->control };
+	memset(message, 0, sizeof *message);
+	message->bytes = (struct iovec){ (void *)bytes, len };
+	message->header = (struct msghdr){ .msg_name = &message->remote,
+					   .msg_namelen = sizeof message->remote.v6,
+					   .msg_iov = &message->bytes,
+					   .msg_iovlen = 1,
+					   .msg_control = message->control };
 }
 
-static void add_control(struct envelope *envelope, int level, int type, struct lg_span value)
+static void add_control(struct message *message, int level, int type, struct lg_span value)
 {
-	struct cmsghdr *item = (void *)(envelope->control + envelope->header.msg_controllen);
+	struct cmsghdr *item = (void *)(message->control + message->header.msg_controllen);
 
 	item->cmsg_level = level;
 	item->cmsg_type = type;
 	item->cmsg_len = CMSG_LEN(value.len);
 	memcpy(CMSG_DATA(item), value.p, value.len);
-	envelope->header.msg_controllen += CMSG_SPACE(value.len);
+	message->header.msg_controllen += CMSG_SPACE(value.len);
 }
 
-static bool find_control(struct envelope *envelope, int level, int type, void *value, size_t size)
+static bool find_control(struct message *message, int level, int type, void *value, size_t size)
 {
-	for (struct cmsghdr *item = CMSG_FIRSTHDR(&envelope->header); item != NULL;
-	     item = CMSG_NXTHDR(&envelope->header, item)) {
+	for (struct cmsghdr *item = CMSG_FIRSTHDR(&message->header); item != NULL;
+	     item = CMSG_NXTHDR(&message->header, item)) {
 		if (item->cmsg_level == level && item->cmsg_type == type) {
 			memcpy(value, CMSG_DATA(item), size);
 			return true;
@@ -66,35 +67,35 @@ static bool find_control(struct envelope *envelope, int level, int type, void *v
 	return false;
 }
 
-static ssize_t receive(struct lg_udp *udp, struct envelope *envelope, uint8_t *buffer, int flags)
+static ssize_t receive(struct lg_udp *udp, struct message *message, uint8_t *buffer, int flags)
 {
-	envelope_init(envelope, buffer, LARGEST_READ);
-	envelope->header.msg_controllen = sizeof envelope->control;
-	return recvmsg(udp->fd, &envelope->header, flags);
+	message_init(message, buffer, MAX_READ);
+	message->header.msg_controllen = sizeof message->control;
+	return recvmsg(udp->fd, &message->header, flags);
 }
 
-static struct lg_route route_of(const struct lg_udp *udp, struct envelope *envelope)
+static struct lg_route route_of(const struct lg_udp *udp, struct message *message)
 {
-	struct lg_route route = { udp->local, lg_sockaddr_endpoint(&envelope->remote.any) };
+	struct lg_route route = { udp->local, lg_sockaddr_endpoint(&message->remote.any) };
 	struct lg_sockaddr local = lg_sockaddr_of(&udp->local, udp->family);
 	struct in6_pktinfo v6;
 	struct in_pktinfo v4;
 
-	if (find_control(envelope, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof v6))
+	if (find_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof v6))
 		local.v6.sin6_addr = v6.ipi6_addr;
-	else if (find_control(envelope, IPPROTO_IP, IP_PKTINFO, &v4, sizeof v4))
+	else if (find_control(message, IPPROTO_IP, IP_PKTINFO, &v4, sizeof v4))
 		local.v4.sin_addr = v4.ipi_addr;
 	route.local = lg_sockaddr_endpoint(&local.any);
 	return route;
 }
 
 /* With receive offload, one read holds several datagrams of one size. */
-static void deliver(struct lg_udp *udp, struct envelope *envelope, struct lg_span rest)
+static void deliver(struct lg_udp *udp, struct message *message, struct lg_span rest)
 {
-	struct lg_route route = route_of(udp, envelope);
+	struct lg_route route = route_of(udp, message);
 	int segment = 0;
 
-	if (!find_control(envelope, IPPROTO_UDP, UDP_GRO, &segment, sizeof segment) || segment <= 0)
+	if (!find_control(message, IPPROTO_UDP, UDP_GRO, &segment, sizeof segment) || segment <= 0)
 		segment = (int)rest.len;
 	while (rest.len > 0 && udp->fd >= 0) {
 		struct lg_span datagram = { rest.p, LG_MIN(rest.len, (size_t)segment) };
@@ -111,13 +112,13 @@ static bool read_datagrams(struct lg_udp *udp, uint8_t *buffer)
 
 	for (int reads = 0; reads < READS_PER_TURN && bytes < BYTES_PER_TURN && udp->fd >= 0;
 	     reads++) {
-		struct envelope envelope;
-		ssize_t len = receive(udp, &envelope, buffer, 0);
+		struct message message;
+		ssize_t len = receive(udp, &message, buffer, 0);
 
 		if (len < 0 && errno == EAGAIN)
 			return true;
 		if (len > 0) {
-			deliver(udp, &envelope, (struct lg_span){ buffer, (size_t)len });
+			deliver(udp, &message, (struct lg_span){ buffer, (size_t)len });
 			bytes += (size_t)len;
 		}
 	}
@@ -127,15 +128,15 @@ static bool read_datagrams(struct lg_udp *udp, uint8_t *buffer)
 static void read_bounces(struct lg_udp *udp, uint8_t *buffer)
 {
 	for (int reads = 0; reads < READS_PER_TURN && udp->fd >= 0; reads++) {
-		struct envelope envelope;
+		struct message message;
 		struct sock_extended_err report;
-		ssize_t len = receive(udp, &envelope, buffer, MSG_ERRQUEUE);
+		ssize_t len = receive(udp, &message, buffer, MSG_ERRQUEUE);
 
 		if (len < 0)
 			return;
-		if (find_control(&envelope, IPPROTO_IP, IP_RECVERR, &report, sizeof report) ||
-		    find_control(&envelope, IPPROTO_IPV6, IPV6_RECVERR, &report, sizeof report)) {
-			struct lg_endpoint remote = lg_sockaddr_endpoint(&envelope.remote.any);
+		if (find_control(&message, IPPROTO_IP, IP_RECVERR, &report, sizeof report) ||
+		    find_control(&message, IPPROTO_IPV6, IPV6_RECVERR, &report, sizeof report)) {
+			struct lg_endpoint remote = lg_sockaddr_endpoint(&message.remote.any);
 
 			udp->events->bounced(udp->context, &remote, (int)report.ee_errno,
 					     (struct lg_span){ buffer, (size_t)len });
@@ -146,13 +147,13 @@ static void read_bounces(struct lg_udp *udp, uint8_t *buffer)
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
 	struct lg_udp *udp = LG_CONTAINER_OF(poll, struct lg_udp, poll);
-	uint8_t buffer[LARGEST_READ];
+	uint8_t buffer[MAX_READ];
 	(void)events;
 
 	/* libuv takes a queued bounce for a broken socket, and stops. */
 	if (status < 0)
 		uv_poll_start(poll, UV_READABLE, on_readable);
-	/* A peer's last words come before the news that it has gone. */
+	/* Datagrams first: a peer's reason for closing says more than the bounce after it. */
 	if (read_datagrams(udp, buffer) && status < 0)
 		read_bounces(udp, buffer);
 }
@@ -249,16 +250,16 @@ struct lg_endpoint lg_udp_local(const struct lg_udp *udp)
 	return udp->local;
 }
 
-static void add_source(struct envelope *envelope, const struct lg_sockaddr *source)
+static void add_source(struct message *message, const struct lg_sockaddr *source)
 {
 	if (source->any.sa_family == AF_INET6) {
 		struct in6_pktinfo info = { .ipi6_addr = source->v6.sin6_addr };
 
-		add_control(envelope, IPPROTO_IPV6, IPV6_PKTINFO, LG_SPAN_OF(info));
+		add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, LG_SPAN_OF(info));
 	} else {
 		struct in_pktinfo info = { .ipi_spec_dst = source->v4.sin_addr };
 
-		add_control(envelope, IPPROTO_IP, IP_PKTINFO, LG_SPAN_OF(info));
+		add_control(message, IPPROTO_IP, IP_PKTINFO, LG_SPAN_OF(info));
 	}
 }
 
@@ -266,19 +267,19 @@ static bool send_once(struct lg_udp *udp, const struct lg_route *route, struct l
 		      uint16_t segment)
 {
 	struct lg_sockaddr source = lg_sockaddr_of(&route->local, udp->family);
-	struct envelope envelope;
+	struct message message;
 
-	envelope_init(&envelope, bytes.p, bytes.len);
-	envelope.remote = lg_sockaddr_of(&route->remote, udp->family);
-	envelope.header.msg_namelen = envelope.remote.len;
-	add_source(&envelope, &source);
+	message_init(&message, bytes.p, bytes.len);
+	message.remote = lg_sockaddr_of(&route->remote, udp->family);
+	message.header.msg_namelen = message.remote.len;
+	add_source(&message, &source);
 	if (segment < bytes.len)
-		add_control(&envelope, IPPROTO_UDP, UDP_SEGMENT, LG_SPAN_OF(segment));
-	if (sendmsg(udp->fd, &envelope.header, 0) >= 0)
+		add_control(&message, IPPROTO_UDP, UDP_SEGMENT, LG_SPAN_OF(segment));
+	if (sendmsg(udp->fd, &message.header, 0) >= 0)
 		return true;
-	/* The error of a bounce is handed to the next call, whoever that is for. */
+	/* The system reports a bounce through the next send, even one to another peer. */
 	return (errno == ECONNREFUSED || errno == EHOSTUNREACH || errno == ENETUNREACH) &&
-	       sendmsg(udp->fd, &envelope.header, 0) >= 0;
+	       sendmsg(udp->fd, &message.header, 0) >= 0;
 }
 
 void lg_udp_send(struct lg_udp *udp, const struct lg_route *route, struct lg_span bytes,
@@ -287,7 +288,7 @@ void lg_udp_send(struct lg_udp *udp, const struct lg_route *route, struct lg_spa
 	if (udp->can_segment && segment < bytes.len) {
 		if (send_once(udp, route, bytes, (uint16_t)segment) || errno == EAGAIN)
 			return;
-		/* That is how a device without checksum offload refuses. */
+		/* A device without checksum offload refuses segmentation with EIO. */
 		udp->can_segment = errno != EIO;
 	}
 	while (bytes.len > 0) {

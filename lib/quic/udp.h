@@ -1,6 +1,6 @@
 /*
  * A UDP socket on a libuv loop, with what uv_udp_t lacks: the local address of each datagram,
- * segmentation and receive offload, and word of datagrams that bounced.
+ * segmentation and receive offload, and the ICMP errors ("bounces") that our datagrams draw.
  */
 #pragma once
 

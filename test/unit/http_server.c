@@ -5,7 +5,7 @@
 
 #include "api/http.h"
 #include "os/clock.h"
-#include "quic/sockaddr.h"
+#include "quic/host.h"
 #include "support/unit.h"
 
 static struct lg_http_server *server;

@@ -1,5 +1,6 @@
 /* The QUIC endpoint on a good link. */
-#include "quic/internal.h"
+#include "quic/quic.c" /* NOLINT(bugprone-suspicious-include): to see its connections */
+#include "quic/stream.h"
 #include "support/talker.h"
 #include "support/unit.h"
 #include "wire/control.h"
@@ -171,14 +172,14 @@ static void assert_limit_per_address(const char *ip, const char *same, const cha
 	size_t count = 0;
 
 	LG_LIST_FOR_EACH (struct lg_quic_conn, conn, &listener.quic->conns, in_conns) {
-		assert_null(lg_quic_admit(listener.quic, &peers[0]));
+		assert_null(admit(listener.quic, &peers[0]));
 		conn->peer = endpoint_at(ip, 1);
 		if (++count == 8)
 			break;
 	}
-	assert_string_equal(lg_quic_admit(listener.quic, &peers[0]),
+	assert_string_equal(admit(listener.quic, &peers[0]),
 			    "too many connections from your address");
-	assert_null(lg_quic_admit(listener.quic, &peers[1]));
+	assert_null(admit(listener.quic, &peers[1]));
 }
 
 TEST(an_address_has_8_connections_and_all_have_256)
@@ -204,7 +205,7 @@ TEST(an_address_has_8_connections_and_all_have_256)
 TEST(the_second_stream_answers_pings_and_drops_the_rest)
 {
 	struct lg_side_reader reader = { 0 };
-	struct lg_quic_outbox answers = { 0 };
+	struct lg_send_queue answers = { 0 };
 	struct lg_buf stream = { 0 };
 	struct lg_buf expected = { 0 };
 	ngtcp2_vec answer;
@@ -218,13 +219,13 @@ TEST(the_second_stream_answers_pings_and_drops_the_rest)
 	for (size_t i = 0; i < stream.len; i++)
 		lg_side_read(&reader, (struct lg_span){ stream.p + i, 1 }, &answers);
 	assert_int_equal(answers.unsent, expected.len);
-	lg_quic_outbox_peek(&answers, &answer, 1);
+	lg_send_queue_peek(&answers, &answer, 1);
 	assert_memory_equal(answer.base, expected.p, expected.len);
 
 	for (int i = 0; i < 1000; i++)
 		lg_side_read(&reader, lg_buf_span(&stream), &answers);
 	assert_int_equal(answers.parts.count, 16);
-	lg_quic_outbox_free(&answers);
+	lg_send_queue_free(&answers);
 	lg_buf_free(&stream);
 	lg_buf_free(&expected);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/rng.h"
-#include "quic/internal.h"
+#include "quic/quic.c" /* NOLINT(bugprone-suspicious-include): to see its connections */
 #include "support/relay.h"
 #include "support/talker.h"
 #include "support/unit.h"
@@ -287,7 +287,7 @@ static size_t count_handshakes(uint16_t *oldest_port)
 	size_t count = 0;
 
 	LG_LIST_FOR_EACH (struct lg_quic_conn, conn, &listener.quic->conns, in_conns)
-		if (!conn->has_ended && count++ == 0)
+		if (!conn->end.has_ended && count++ == 0)
 			*oldest_port = conn->peer.port;
 	return count;
 }
