@@ -1,4 +1,5 @@
 /* append and end, which write to a feed of one's own. */
+#include <signal.h>
 #include <sodium.h>
 #include <sys/stat.h>
 
@@ -8,6 +9,7 @@
 #include "conf/key_file.h"
 #include "dump/content_json.h"
 #include "os/disk.h"
+#include "os/signals.h"
 
 #define INPUT_MOST (64 * LG_MIB)
 #define OBJECT_MOST LG_MIB
@@ -31,6 +33,8 @@ static void begin(void)
 	struct lg_error error;
 
 	store = feed_open_own();
+	/* A signal ends the program only after the ids of what was added are printed. */
+	lg_signals_catch();
 	const struct lg_feed_summary *feed = lg_feed_store_summary(store);
 	bool ed448 = feed_writing.ed448 || feed->author.kind == LG_ED448;
 
@@ -49,26 +53,34 @@ static void begin(void)
 	cli_exit(&error);
 }
 
-static bool sync_and_report(struct lg_error *error)
+static void print_report(void)
 {
-	if (!lg_feed_store_sync(store, error))
-		return false;
 	cli_print("%s", lg_buf_text(&report));
 	cli_flush();
 	report.len = 0;
-	return true;
 }
 
-/* The entries before a failure stand. */
-static int finish(bool sound, const struct lg_error *error)
+/*
+ * The entries before a failure stand, since a reader may already have passed them on. So their ids
+ * are printed, or the user would sign the same content again.
+ */
+static int finish(bool sound, struct lg_error *error)
 {
-	struct lg_error disk_error;
-	bool synced = sync_and_report(&disk_error);
+	struct lg_error salvage_error;
 
+	sound = sound && lg_feed_store_sync(store, error);
+	if (sound || lg_feed_store_salvage(store, &salvage_error))
+		print_report();
+	else if (report.len > 0)
+		cli_say("entries %" PRIu64 " to %" PRIu64 " may or may not be kept (%s); see with ledger-feed read before you add them again",
+			(uint64_t)strtoull(lg_buf_text(&report), NULL, 10),
+			lg_feed_store_summary(store)->head.self.seqno, salvage_error.text);
 	lg_feed_store_close(store);
 	lg_buf_free(&report);
 	sodium_memzero(&signer, sizeof signer);
-	return synced && sound ? CLI_DONE : cli_fail(synced ? error : &disk_error);
+	if (lg_signals_caught() != 0)
+		raise(lg_signals_caught());
+	return sound ? CLI_DONE : cli_fail(error);
 }
 
 static bool keep(const struct lg_feed_entry *entry, const struct lg_feed_payload *payload,
@@ -76,11 +88,19 @@ static bool keep(const struct lg_feed_entry *entry, const struct lg_feed_payload
 {
 	if (lg_feed_store_take(store, entry, payload, LG_FROM_AUTHOR, error) != LG_ENTRY_NEW)
 		return false;
-	lg_put_format(&report, "%" PRIu64 " %s\n", entry->self.seqno,
-		      lg_digest_text(&entry->self.id).text);
-	if (entry->self.seqno == 1)
-		cli_say("began the feed of %s", lg_feed_key_text(&entry->author).text);
-	return report.len < REPORT_BYTES_PER_SYNC || sync_and_report(error);
+	/* If the disk failed, the entry is in the log only if it has become the head. */
+	if (lg_feed_store_summary(store)->head.self.seqno == entry->self.seqno) {
+		lg_put_format(&report, "%" PRIu64 " %s\n", entry->self.seqno,
+			      lg_digest_text(&entry->self.id).text);
+		if (entry->self.seqno == 1)
+			cli_say("began the feed of %s", lg_feed_key_text(&entry->author).text);
+	}
+	if (report.len < REPORT_BYTES_PER_SYNC)
+		return lg_feed_store_check(store, error);
+	if (!lg_feed_store_sync(store, error))
+		return false;
+	print_report();
+	return true;
 }
 
 static bool add_draft(struct lg_feed_draft *draft, struct lg_error *error)
@@ -214,7 +234,7 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 
 	if (lg_trim(text).len == 0 && (older_key_path == NULL || attached->attachment_count > 0))
 		return lg_fail(error, LG_EINVALID, "it holds no JSON object");
-	for (text = lg_trim(text); added && text.len > 0;) {
+	for (text = lg_trim(text); added && text.len > 0 && lg_signals_caught() == 0;) {
 		struct lg_span first = { text.p, LG_MIN(text.len, OBJECT_MOST) };
 		struct lg_tree_count count = { .max_values = OBJECT_MAX_VALUES };
 

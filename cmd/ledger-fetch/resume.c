@@ -47,6 +47,8 @@ static bool measure(const char *path, resume_check *check, uint64_t *end, struct
 
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return true;
+	if (!lg_refuse_dangling_link(path, error))
+		return false;
 	int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
 
 	if (fd < 0) {

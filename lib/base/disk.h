@@ -52,3 +52,11 @@ struct lg_disk {
 	/* Makes what was created, renamed and removed in it durable. */
 	bool (*sync_directory)(struct lg_disk *disk, const char *path, struct lg_error *error);
 };
+
+/* Syncs the directory in which `path` lies. */
+LG_MUST_USE bool lg_disk_sync_name(struct lg_disk *disk, const char *path, struct lg_error *error);
+/*
+ * Durably drops a file that can be made again. A link stays and its target is emptied, since to
+ * remove the target would leave the link dangling.
+ */
+LG_MUST_USE bool lg_disk_discard(struct lg_disk *disk, const char *path, struct lg_error *error);

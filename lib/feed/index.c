@@ -140,7 +140,7 @@ bool lg_feed_index_open(struct lg_feed_index *index, struct lg_disk *disk, const
 	if (!read_header(index) || index->checkpoint.covered > log_size) {
 		close_file(index);
 		*index = empty;
-		return !writable || disk->remove(disk, path, error);
+		return !writable || lg_disk_discard(disk, path, error);
 	}
 	return true;
 }
@@ -194,7 +194,11 @@ static bool grow(struct lg_feed_index *index, uint64_t needed, struct lg_error *
 {
 	struct lg_disk *disk = index->disk;
 	struct lg_feed_index larger = *index;
-	char *new_path = lg_format("%s.new", index->path);
+	char *path = disk->resolve(disk, index->path, error);
+
+	if (path == NULL)
+		return false;
+	char *new_path = lg_format("%s.new", path);
 
 	larger.count = 0;
 	larger.capacity = LEAST_CAPACITY;
@@ -206,8 +210,9 @@ static bool grow(struct lg_feed_index *index, uint64_t needed, struct lg_error *
 		     disk->truncate(larger.file, slot_offset(larger.capacity), error) &&
 		     copy_slots(index, &larger, error) && write_header(&larger, error) &&
 		     disk->sync(larger.file, error) &&
-		     disk->rename(disk, new_path, index->path, error);
+		     disk->rename(disk, new_path, path, error);
 
+	free(path);
 	free(new_path);
 	close_file(grown ? index : &larger);
 	if (grown)

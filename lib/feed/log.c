@@ -142,11 +142,22 @@ bool lg_feed_log_read(struct lg_feed_log *log, uint64_t offset, struct lg_feed_r
 	       damaged(log, offset, error);
 }
 
+bool lg_feed_log_is_in_place(struct lg_feed_log *log, struct lg_error *error)
+{
+	uint64_t size;
+
+	return log->disk->check_name(log->file, error) && log->disk->size(log->file, &size, error) &&
+	       (size >= log->end || lg_fail(error, LG_ECORRUPT, "%s: was cut while in use", log->path));
+}
+
 bool lg_feed_log_append(struct lg_feed_log *log, enum lg_feed_record_kind kind,
 			struct lg_span first, struct lg_span second, struct lg_error *error)
 {
 	struct lg_buf *record = &log->scratch;
 
+	/* A write beyond a cut would hide it behind a hole. */
+	if (log->end == log->durable && !lg_feed_log_is_in_place(log, error))
+		return false;
 	record->len = 0;
 	lg_put_u8(record, (uint8_t)kind);
 	lg_put_u32(record, (uint32_t)(first.len + second.len));
@@ -163,7 +174,7 @@ bool lg_feed_log_sync(struct lg_feed_log *log, struct lg_error *error)
 {
 	uint64_t mark_offset = FIRST_MARK + log->next_mark * MARK_SIZE;
 
-	if (!log->disk->sync(log->file, error))
+	if (!log->disk->sync(log->file, error) || !lg_feed_log_is_in_place(log, error))
 		return false;
 	/* The mark may lag: whole records beyond it are kept too. */
 	log->durable = log->end;

@@ -47,6 +47,9 @@ LG_MUST_USE bool lg_feed_log_read(struct lg_feed_log *log, uint64_t offset,
 LG_MUST_USE bool lg_feed_log_peek(struct lg_feed_log *log, uint64_t offset,
 				  struct lg_feed_record *record, struct lg_error *error);
 
+/* Fails if the file was deleted, replaced or cut since it was opened. Every sync checks this. */
+LG_MUST_USE bool lg_feed_log_is_in_place(struct lg_feed_log *log, struct lg_error *error);
+
 /* The body is the two parts joined; they must not point into this log. */
 LG_MUST_USE bool lg_feed_log_append(struct lg_feed_log *log, enum lg_feed_record_kind kind,
 				    struct lg_span first, struct lg_span second,

@@ -3,7 +3,6 @@
 #include "feed/store_parts.h"
 
 #define LOG_NAME "feed.log"
-#define NEW_LOG_NAME "feed.log.new"
 #define INDEX_NAME "feed.index"
 #define LOCK_NAME "feed.lock"
 
@@ -171,6 +170,15 @@ static bool settle_log(struct lg_feed_store *store, struct lg_error *error)
 	return store->disk->truncate(log->file, log->end, error) && lg_feed_log_sync(log, error);
 }
 
+bool lg_feed_store_salvage(struct lg_feed_store *store, struct lg_error *error)
+{
+	uint64_t end = store->log.end;
+
+	return lg_feed_log_is_in_place(&store->log, error) && settle_log(store, error) &&
+	       (store->log.end == end ||
+		lg_fail(error, LG_EIO, "%s: the disk has lost records that it took", store->log.path));
+}
+
 static bool read_checkpoint(struct lg_feed_store *store)
 {
 	store->now = store->index.checkpoint;
@@ -239,15 +247,17 @@ static bool replace_log(struct lg_feed_store *store, const struct lg_feed_cap *c
 			struct lg_error *error)
 {
 	struct lg_disk *disk = store->disk;
-	char *new_path = path_of(store, NEW_LOG_NAME), *path = path_of(store, LOG_NAME);
-	char *index_path = path_of(store, INDEX_NAME);
+	char *link = path_of(store, LOG_NAME), *path = disk->resolve(disk, link, error);
+
+	free(link);
+	if (path == NULL)
+		return false;
+	char *new_path = lg_format("%s.new", path), *index_path = path_of(store, INDEX_NAME);
 	struct lg_feed_log log;
 	bool replaced = lg_feed_log_create(&log, disk, new_path, cap, error) &&
 			copy_records(store, &log, error) && lg_feed_log_sync(&log, error) &&
-			disk->remove(disk, index_path, error) &&
-			disk->sync_directory(disk, store->path, error) &&
-			disk->rename(disk, new_path, path, error) &&
-			disk->sync_directory(disk, store->path, error);
+			lg_disk_discard(disk, index_path, error) &&
+			disk->rename(disk, new_path, path, error) && lg_disk_sync_name(disk, path, error);
 
 	lg_feed_log_close(&log);
 	free(new_path);

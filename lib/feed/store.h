@@ -38,6 +38,8 @@ void lg_feed_store_close(struct lg_feed_store *store);
 LG_MUST_USE bool lg_feed_store_check(const struct lg_feed_store *store, struct lg_error *error);
 /* An author must do this before any entry leaves, or a crash could make it fork its own feed. */
 LG_MUST_USE bool lg_feed_store_sync(struct lg_feed_store *store, struct lg_error *error);
+/* After a failure, tries to make durable every entry up to the summary's head. Then close it. */
+LG_MUST_USE bool lg_feed_store_salvage(struct lg_feed_store *store, struct lg_error *error);
 
 /* Reading */
 

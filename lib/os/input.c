@@ -7,7 +7,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "os/failure.h"
+#include "os/disk.h"
+#include "store/log_reader.h"
 #include "wire/packet.h"
 #include "wire/record.h"
 
@@ -24,6 +25,7 @@ struct lg_input {
 	void *context;
 
 	enum format format;
+	char *log_directory; /* where open.group would lie, if the input is named blocks.log */
 	struct lg_buf buffer;
 	uint64_t buffer_offset; /* of the buffer's first byte in the input */
 	size_t used;		/* how much of the buffer has been handed out */
@@ -57,8 +59,11 @@ struct lg_input *lg_input_open(const char *path, struct lg_error *error)
 		return NULL;
 	}
 	struct lg_input *input = lg_input_of(fd, path);
+	const char *slash = strrchr(path, '/');
 
 	input->owns_fd = true;
+	if (strcmp(slash != NULL ? slash + 1 : path, LG_BLOCKS_FILE) == 0)
+		input->log_directory = slash != NULL ? lg_format("%.*s", (int)(slash - path), path) : lg_strdup(".");
 	return input;
 }
 
@@ -70,6 +75,7 @@ void lg_input_free(struct lg_input *input)
 		close(input->fd);
 	lg_buf_free(&input->buffer);
 	lg_buf_free(&input->batch);
+	free(input->log_directory);
 	free(input->name);
 	free(input);
 }
@@ -148,7 +154,7 @@ static bool may_begin_frame(struct lg_span bytes)
 static enum lg_input_result cut_short(const struct lg_input *input, struct lg_error *error)
 {
 	lg_error_set(error, LG_ECUT, "input ends inside a %s",
-		     input->format == BLOCK_LOG ? "record of the block log" : "frame");
+		     input->format == BLOCK_LOG ? "record of the block log: an unfinished write, and no damage" : "frame");
 	return LG_INPUT_FAILED;
 }
 
@@ -229,46 +235,53 @@ static enum lg_input_result take_frame(struct lg_input *input, struct lg_input_i
 	return LG_INPUT_ITEM;
 }
 
-static enum lg_input_result refuse_record(const char *fault, struct lg_error *error)
+static enum lg_input_result refuse_record(const struct lg_input *input, enum lg_record_verdict verdict,
+					  const struct lg_record *record, struct lg_error *error)
 {
-	lg_error_set(error, LG_EINVALID, "this record of the block log is damaged: %s", fault);
+	struct lg_directory directory = { lg_os_disk(), .path = input->log_directory };
+	struct lg_group tail = { input->offset, LG_MAX(input->size, input->buffer_offset + input->buffer.len) };
+	bool is_torn = false;
+
+	if (verdict == LG_RECORD_BROKEN && directory.path != NULL &&
+	    !lg_group_covers(&directory, tail, &is_torn, error))
+		return LG_INPUT_FAILED;
+	if (is_torn)
+		return cut_short(input, error);
+	lg_error_set(error, LG_EINVALID, "this record of the block log is damaged: %s", record->fault);
 	return LG_INPUT_FAILED;
 }
 
 static enum lg_input_result take_record(struct lg_input *input, struct lg_input_item *item,
 					struct lg_error *error)
 {
-	struct lg_span bytes = unused(input);
-	struct lg_record_header header;
+	struct lg_record record;
+	enum lg_record_verdict verdict = lg_record_judge(unused(input), &record);
 
-	if (bytes.len < LG_RECORD_HEADER_SIZE)
+	if (verdict == LG_RECORD_UNFINISHED)
 		return LG_INPUT_AGAIN;
-	if (lg_record_header_decode(bytes.p, &header) != LG_RECORD_GOOD)
-		return refuse_record("its length fails its check", error);
-	if (bytes.len - LG_RECORD_HEADER_SIZE < header.length)
-		return LG_INPUT_AGAIN;
-
-	struct lg_span block = { bytes.p + LG_RECORD_HEADER_SIZE, header.length };
-
-	if (!lg_record_holds(&header, block))
-		return refuse_record("its block fails its checksum", error);
-	input->used += LG_RECORD_HEADER_SIZE + block.len;
+	if (verdict != LG_RECORD_GOOD)
+		return refuse_record(input, verdict, &record, error);
+	input->used += record.size;
 	input->batch.len = 0;
-	lg_batch_frame_add(&input->batch, lg_batch_frame_begin(&input->batch, 0), block);
+	lg_batch_frame_add(&input->batch, lg_batch_frame_begin(&input->batch, 0), record.block);
 	*item = whole_item(input, lg_buf_span(&input->batch));
 	return LG_INPUT_ITEM;
 }
 
 /* A record's length is below 2^24, so its first byte is zero, where a frame's never is. */
-static enum format format_of(struct lg_span bytes, bool ended)
+static enum format format_of(const struct lg_input *input)
 {
-	struct lg_record_header header;
+	struct lg_span bytes = unused(input);
+	struct lg_record record;
 
 	if (bytes.p[0] != 0)
 		return FRAMES;
 	if (bytes.len < LG_RECORD_HEADER_SIZE)
-		return ended ? BLOCK_LOG : UNKNOWN_FORMAT;
-	return lg_record_header_decode(bytes.p, &header) == LG_RECORD_GOOD ? BLOCK_LOG : FRAMES;
+		return input->ended ? BLOCK_LOG : UNKNOWN_FORMAT;
+	bytes.len = LG_RECORD_HEADER_SIZE;
+	bool begins_record = lg_record_judge(bytes, &record) == LG_RECORD_UNFINISHED && record.size > 0;
+
+	return begins_record || input->log_directory != NULL ? BLOCK_LOG : FRAMES;
 }
 
 static enum lg_input_result take(struct lg_input *input, struct lg_input_item *item,
@@ -280,7 +293,7 @@ static enum lg_input_result take(struct lg_input *input, struct lg_input_item *i
 	if (unused(input).len == 0)
 		return input->ended ? LG_INPUT_END : LG_INPUT_AGAIN;
 	if (input->format == UNKNOWN_FORMAT)
-		input->format = format_of(unused(input), input->ended);
+		input->format = format_of(input);
 	if (input->format == UNKNOWN_FORMAT)
 		return LG_INPUT_AGAIN;
 	return (input->format == FRAMES ? take_frame : take_record)(input, item, error);
@@ -340,13 +353,12 @@ static bool good_frame_is_next(struct lg_input *input, lg_frame_judge *is_good)
 
 static bool good_record_is_next(struct lg_input *input)
 {
-	struct lg_record_header header;
+	struct lg_record record;
 
 	return buffer_at_least(input, LG_RECORD_HEADER_SIZE) &&
-	       lg_record_header_decode(unused(input).p, &header) == LG_RECORD_GOOD &&
-	       buffer_at_least(input, LG_RECORD_HEADER_SIZE + (size_t)header.length) &&
-	       lg_record_holds(&header, (struct lg_span){ unused(input).p + LG_RECORD_HEADER_SIZE,
-							  header.length });
+	       lg_record_judge((struct lg_span){ unused(input).p, LG_RECORD_HEADER_SIZE }, &record) == LG_RECORD_UNFINISHED &&
+	       record.size > 0 && buffer_at_least(input, record.size) &&
+	       lg_record_judge(unused(input), &record) == LG_RECORD_GOOD;
 }
 
 uint64_t lg_input_resync(struct lg_input *input, lg_frame_judge *is_good)

@@ -38,6 +38,8 @@ static bool cut_at(int fd, off_t size)
 
 struct lg_output *lg_output_open(const char *path, uint64_t keep, struct lg_error *error)
 {
+	if (!lg_refuse_dangling_link(path, error))
+		return NULL;
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 
 	if (fd < 0) {

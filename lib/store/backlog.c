@@ -6,31 +6,31 @@
 
 #define ENOUGH_SIGNATURES 512
 
-static void free_stretch(struct lg_stretch *stretch)
+static void free_run(struct lg_block_run *run)
 {
-	lg_buf_free(&stretch->bytes);
-	free(stretch->blocks);
-	free(stretch->offsets);
+	lg_buf_free(&run->bytes);
+	free(run->blocks);
+	free(run->offsets);
 }
 
 void lg_backlog_free(struct lg_backlog *backlog)
 {
-	free_stretch(&backlog->fresh);
-	free_stretch(&backlog->checked);
+	free_run(&backlog->unchecked);
+	free_run(&backlog->checked);
 }
 
-static void empty(struct lg_stretch *stretch)
+static void empty(struct lg_block_run *run)
 {
-	stretch->count = stretch->signatures = stretch->bytes.len = 0;
+	run->count = run->signatures = run->bytes.len = 0;
 }
 
-/* Only now, since each copy may have moved those before it. */
-static void decode_copies(struct lg_stretch *stretch)
+/* Decoded only when the run is complete, because each copy may have moved the buffer. */
+static void decode_copies(struct lg_block_run *run)
 {
-	struct lg_reader copies = { .rest = lg_buf_span(&stretch->bytes) };
+	struct lg_reader copies = { .rest = lg_buf_span(&run->bytes) };
 
-	for (size_t i = 0; i < stretch->count; i++) {
-		struct lg_block *block = &stretch->blocks[i];
+	for (size_t i = 0; i < run->count; i++) {
+		struct lg_block *block = &run->blocks[i];
 		enum lg_rule rule = lg_block_decode(lg_read_span(&copies, block->bytes.len), block);
 
 		assert(rule == LG_VALID);
@@ -57,14 +57,14 @@ static void commit_checked(void *context)
 static bool advance(struct lg_backlog *backlog, struct lg_error *error)
 {
 	struct committing committing = { backlog, error, true };
-	struct lg_stretch done = backlog->checked;
+	struct lg_block_run done = backlog->checked;
 
-	decode_copies(&backlog->fresh);
-	lg_look_ahead_during(backlog->verifier, backlog->fresh.blocks, backlog->fresh.count,
+	decode_copies(&backlog->unchecked);
+	lg_look_ahead_during(backlog->verifier, backlog->unchecked.blocks, backlog->unchecked.count,
 			     commit_checked, &committing);
-	backlog->checked = backlog->fresh;
-	backlog->fresh = done;
-	empty(&backlog->fresh);
+	backlog->checked = backlog->unchecked;
+	backlog->unchecked = done;
+	empty(&backlog->unchecked);
 	if (!committing.holds)
 		empty(&backlog->checked);
 	return committing.holds;
@@ -73,24 +73,24 @@ static bool advance(struct lg_backlog *backlog, struct lg_error *error)
 bool lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block, uint64_t offset,
 		    struct lg_error *error)
 {
-	struct lg_stretch *fresh = &backlog->fresh;
+	struct lg_block_run *unchecked = &backlog->unchecked;
 
-	if (fresh->count == fresh->capacity) {
-		LG_GROW(fresh->blocks, fresh->capacity, fresh->count + 1);
-		fresh->offsets = lg_realloc(fresh->offsets, fresh->capacity, sizeof offset);
+	if (unchecked->count == unchecked->capacity) {
+		LG_GROW(unchecked->blocks, unchecked->capacity, unchecked->count + 1);
+		unchecked->offsets = lg_realloc(unchecked->offsets, unchecked->capacity, sizeof offset);
 	}
-	fresh->offsets[fresh->count] = offset;
-	fresh->blocks[fresh->count++].bytes.len = block->bytes.len;
-	lg_put_span(&fresh->bytes, block->bytes);
-	/* One more, so that blocks without a signature fill it too. */
-	fresh->signatures += 1U + block->tx_count + block->certificate.count;
-	return (fresh->signatures < ENOUGH_SIGNATURES && fresh->bytes.len < LG_MIB) ||
+	unchecked->offsets[unchecked->count] = offset;
+	unchecked->blocks[unchecked->count++].bytes.len = block->bytes.len;
+	lg_put_span(&unchecked->bytes, block->bytes);
+	/* Each block counts one extra, so that blocks without signatures also fill a run. */
+	unchecked->signatures += 1U + block->tx_count + block->certificate.count;
+	return (unchecked->signatures < ENOUGH_SIGNATURES && unchecked->bytes.len < LG_MIB) ||
 	       advance(backlog, error);
 }
 
 bool lg_backlog_drain(struct lg_backlog *backlog, struct lg_error *error)
 {
-	while (backlog->fresh.count + backlog->checked.count > 0)
+	while (backlog->unchecked.count + backlog->checked.count > 0)
 		if (!advance(backlog, error))
 			return false;
 	return true;

@@ -1,12 +1,12 @@
 /*
- * Blocks that wait to be committed. The signatures of one stretch are checked on all cores while
- * the stretch before it is applied, so that no core waits for either.
+ * Blocks that wait to be committed. The signatures of one run are checked on all cores while
+ * the run before it is applied, so that no core waits for either.
  */
 #pragma once
 
 #include "chain/verifier.h"
 
-struct lg_stretch {
+struct lg_block_run {
 	struct lg_buf bytes;
 	struct lg_block *blocks;
 	uint64_t *offsets;
@@ -17,12 +17,12 @@ struct lg_stretch {
 /* Set the first three members, and leave the rest zeroed. */
 struct lg_backlog {
 	const struct lg_verifier *verifier;
-	/* In order, and perhaps on another thread while the caller waits. False drops the rest. */
+	/* Called in order, perhaps on another thread while the caller waits. False drops all that waits. */
 	bool (*commit)(void *context, const struct lg_block *block, uint64_t offset,
 		       struct lg_error *error);
 	void *context;
 
-	struct lg_stretch fresh, checked;
+	struct lg_block_run unchecked, checked;
 };
 
 void lg_backlog_free(struct lg_backlog *backlog);

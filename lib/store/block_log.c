@@ -4,52 +4,244 @@
 #include <stdatomic.h>
 
 #include "base/memory.h"
-#include "store/group.h"
-#include "store/log_files.h"
 #include "store/log_reader.h"
 #include "wire/record.h"
 
-#define GROUP_MOST_BYTES (4 * LG_MIB)
+/* Where each record starts, as a u64. It is checked at every start, and so never synced. */
+#define OFFSETS_FILE "blocks.offsets"
+#define OFFSET_SIZE 8
+#define OFFSETS_AT_ONCE 4096
+
+#define GROUP_MAX_BYTES (4 * LG_MIB)
+/* So many of the log's last bytes are kept in memory, to notice a file that was overwritten. */
+#define TAIL_SIZE 64
+
+/* The first sign that the file no longer holds what was committed. Any thread may record it. */
+struct damage {
+	atomic_bool noticed, described;
+	struct lg_error error;
+};
 
 struct lg_block_log {
-	struct lg_log_files files;
+	const struct lg_directory *directory;
+	struct lg_file *file, *offsets_file;
 	_Atomic int64_t durable_height;
+	struct damage *damage; /* apart from the log, because readers hold that as const */
+
+	/* The rest belongs to the appending thread. */
 	uint64_t durable_size;
-
-	/* What the next sync adds to each file. */
-	struct lg_buf records, offsets;
-
+	uint8_t durable_tail[TAIL_SIZE];
+	struct lg_buf records, offsets; /* what the next sync adds to each file */
 	bool grouping;
 	bool group_on_disk; /* or it may be, after a failure */
 	bool failed;
 	struct lg_error failure;
 };
 
+static uint64_t offset_place(int64_t height)
+{
+	return (uint64_t)(height - 1) * OFFSET_SIZE;
+}
+
+/* Opening */
+
+/* How far whole records reach. */
+struct extent {
+	int64_t height;
+	uint64_t size;
+};
+
+/* What a reading of the log has shown, before anything is changed. */
+struct survey {
+	struct extent whole;
+	struct extent listed; /* as far as the file of offsets is right */
+	uint64_t torn_bytes;
+};
+
+static bool holds_bytes(struct lg_disk *disk, struct lg_file *file, uint64_t offset,
+			struct lg_span expected)
+{
+	uint8_t found[OFFSETS_AT_ONCE * OFFSET_SIZE];
+	struct lg_error ignored;
+
+	return file != NULL && disk->read(file, offset, found, expected.len, &ignored) &&
+	       memcmp(found, expected.p, expected.len) == 0;
+}
+
+/* Reads on for up to OFFSETS_AT_ONCE blocks, and lists where they start. */
+static enum lg_log_step read_offsets(struct lg_log_reader *reader, struct extent *extent,
+				     struct lg_buf *offsets, struct lg_error *error)
+{
+	struct lg_block block;
+
+	offsets->len = 0;
+	for (size_t i = 0; i < OFFSETS_AT_ONCE; i++) {
+		enum lg_log_step step = lg_log_reader_next(reader, &block, error);
+
+		if (step != LG_LOG_BLOCK)
+			return step;
+		lg_put_u64(offsets, extent->size);
+		extent->height++;
+		extent->size = lg_log_reader_offset(reader);
+	}
+	return LG_LOG_BLOCK;
+}
+
+static bool survey_log(const struct lg_directory *directory, struct survey *survey,
+		       struct lg_error *error)
+{
+	struct lg_disk *disk = directory->disk;
+	struct lg_log_reader *reader = lg_log_reader_open(directory, error);
+
+	if (reader == NULL)
+		return error->code == LG_EMISSING;
+	struct lg_file *stored = lg_directory_open(directory, OFFSETS_FILE, LG_OPEN_READ, error);
+	struct lg_buf offsets = { 0 };
+	enum lg_log_step step = LG_LOG_BLOCK;
+
+	while (step == LG_LOG_BLOCK) {
+		int64_t before = survey->whole.height;
+
+		step = read_offsets(reader, &survey->whole, &offsets, error);
+		if (survey->listed.height == before && offsets.len > 0 &&
+		    holds_bytes(disk, stored, offset_place(before + 1), lg_buf_span(&offsets)))
+			survey->listed = survey->whole;
+	}
+	survey->torn_bytes = lg_log_reader_torn_bytes(reader);
+	lg_buf_free(&offsets);
+	if (stored != NULL)
+		disk->close(stored);
+	lg_log_reader_close(reader);
+	return step == LG_LOG_END;
+}
+
+/* Writes the offsets of the records beyond `listed`, which are known to be good. */
+static bool list_offsets(const struct lg_block_log *log, struct extent listed,
+			 int64_t height, struct lg_error *error)
+{
+	struct lg_disk *disk = log->directory->disk;
+	uint8_t offset[OFFSET_SIZE], length[4];
+
+	while (listed.height < height) {
+		lg_store_be(offset, sizeof offset, listed.size);
+		if (!disk->write(log->offsets_file, offset_place(++listed.height),
+				 LG_SPAN_OF(offset), error) ||
+		    !disk->read(log->file, listed.size, length, sizeof length, error))
+			return false;
+		listed.size += LG_RECORD_HEADER_SIZE + lg_load_be(length, sizeof length);
+	}
+	return disk->truncate(log->offsets_file, offset_place(height + 1), error);
+}
+
+static bool read_tail(const struct lg_block_log *log, uint8_t tail[TAIL_SIZE], struct lg_error *error)
+{
+	return log->durable_size == 0 ||
+	       log->directory->disk->read(log->file, log->durable_size - TAIL_SIZE, tail, TAIL_SIZE, error);
+}
+
+static bool open_files(struct lg_block_log *log, struct lg_log *events, struct lg_error *error)
+{
+	const struct lg_directory *directory = log->directory;
+	struct lg_disk *disk = directory->disk;
+	struct survey survey = { 0 };
+
+	if (!survey_log(directory, &survey, error))
+		return false;
+	log->durable_height = survey.whole.height;
+	log->durable_size = survey.whole.size;
+	log->file = lg_directory_open(directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, error);
+	if (log->file == NULL)
+		return false;
+	if (survey.torn_bytes > 0) {
+		if (!disk->truncate(log->file, survey.whole.size, error))
+			return false;
+		lg_log(events, LG_WARN,
+		       "%s/" LG_BLOCKS_FILE ": cut %" PRIu64
+		       " bytes of an unfinished write after height %" PRId64,
+		       directory->path, survey.torn_bytes, survey.whole.height);
+	}
+	log->offsets_file = lg_directory_open(directory, OFFSETS_FILE, LG_OPEN_UPDATE, error);
+
+	/* The last writer may have died before its sync. The removal also saves the log's name. */
+	return log->offsets_file != NULL && disk->sync(log->file, error) &&
+	       lg_directory_remove(directory, LG_GROUP_FILE, error) &&
+	       list_offsets(log, survey.listed, survey.whole.height, error) &&
+	       read_tail(log, log->durable_tail, error);
+}
+
 struct lg_block_log *lg_block_log_open(const struct lg_directory *directory, struct lg_log *events,
 				       struct lg_error *error)
 {
 	struct lg_block_log *log = LG_NEW(struct lg_block_log);
-	struct lg_log_extent extent;
 
-	log->files.directory = directory;
-	if (!lg_log_files_open(&log->files, &extent, events, error)) {
-		lg_block_log_close(log);
-		return NULL;
-	}
-	log->durable_height = extent.height;
-	log->durable_size = extent.size;
-	return log;
+	log->directory = directory;
+	log->damage = LG_NEW(struct damage);
+	if (open_files(log, events, error))
+		return log;
+	lg_block_log_close(log);
+	return NULL;
 }
 
 void lg_block_log_close(struct lg_block_log *log)
 {
 	if (log == NULL)
 		return;
-	lg_log_files_close(&log->files);
+	if (log->file != NULL)
+		log->directory->disk->close(log->file);
+	if (log->offsets_file != NULL)
+		log->directory->disk->close(log->offsets_file);
 	lg_buf_free(&log->records);
 	lg_buf_free(&log->offsets);
+	free(log->damage);
 	free(log);
 }
+
+/* Noticing damage */
+
+/* Always false. */
+static bool record_damage(const struct lg_block_log *log, const struct lg_error *error)
+{
+	if (!atomic_exchange(&log->damage->noticed, true)) {
+		log->damage->error = *error;
+		log->damage->described = true;
+	}
+	return false;
+}
+
+/* Whether the open file still has its name and ends as we left it, after `unsynced` more bytes. */
+static bool is_in_place(const struct lg_block_log *log, uint64_t unsynced, struct lg_error *error)
+{
+	struct lg_disk *disk = log->directory->disk;
+	uint64_t size, expected = log->durable_size + unsynced;
+	uint8_t tail[TAIL_SIZE] = { 0 };
+
+	if (!disk->check_name(log->file, error) || !disk->size(log->file, &size, error))
+		return false;
+	/* A write that failed may have left a part of itself. */
+	if (size < expected || (size > expected && !log->failed))
+		return lg_fail(error, LG_ECORRUPT,
+			       "%s/" LG_BLOCKS_FILE ": was %s while in use: it has %" PRIu64 " bytes, and should have %" PRIu64,
+			       log->directory->path, size < expected ? "cut" : "extended", size, expected);
+	return read_tail(log, tail, error) &&
+	       (memcmp(tail, log->durable_tail, TAIL_SIZE) == 0 ||
+		lg_fail(error, LG_ECORRUPT, "%s/" LG_BLOCKS_FILE ": was overwritten while in use", log->directory->path));
+}
+
+static bool is_intact(const struct lg_block_log *log, uint64_t unsynced, struct lg_error *error)
+{
+	if (log->damage->described) {
+		*error = log->damage->error;
+		return false;
+	}
+	return is_in_place(log, unsynced, error) || record_damage(log, error);
+}
+
+bool lg_block_log_check(const struct lg_block_log *log, struct lg_error *error)
+{
+	return is_intact(log, 0, error);
+}
+
+/* Reading */
 
 int64_t lg_block_log_durable_height(const struct lg_block_log *log)
 {
@@ -58,44 +250,44 @@ int64_t lg_block_log_durable_height(const struct lg_block_log *log)
 
 int64_t lg_block_log_height(const struct lg_block_log *log)
 {
-	return log->durable_height + (int64_t)(log->offsets.len / LG_OFFSET_SIZE);
+	return log->durable_height + (int64_t)(log->offsets.len / OFFSET_SIZE);
 }
 
-static bool read_record(const struct lg_log_files *files, uint64_t offset, int64_t height,
+/* Appends the block to `out`. After a failure `out` may have grown. */
+static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t height,
 			struct lg_buf *out, struct lg_error *error)
 {
-	struct lg_disk *disk = files->directory->disk;
-	uint8_t header_bytes[LG_RECORD_HEADER_SIZE];
-	struct lg_record_header header;
+	struct lg_disk *disk = log->directory->disk;
+	uint8_t header[LG_RECORD_HEADER_SIZE];
+	struct lg_record record;
 
-	if (!disk->read(files->blocks, offset, header_bytes, sizeof header_bytes, error))
+	if (!disk->read(log->file, offset, header, sizeof header, error))
 		return false;
-	if (lg_record_header_decode(header_bytes, &header) != LG_RECORD_GOOD ||
-	    header.length < LG_HEADER_SIZE)
-		return lg_log_damaged(files->directory, offset, height,
-				      "the record's length has changed", error);
+	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED || record.size < sizeof header + LG_HEADER_SIZE)
+		return lg_log_damaged(log->directory, offset, height, "the record's length has changed", error);
 
-	uint8_t *block = lg_buf_extend(out, header.length);
+	struct lg_span bytes = { lg_buf_extend(out, record.size), record.size };
+	uint8_t *start = out->p + out->len - bytes.len;
 
-	if (!disk->read(files->blocks, offset + sizeof header_bytes, block, header.length, error))
+	if (!disk->read(log->file, offset, start, bytes.len, error))
 		return false;
-	if (!lg_record_holds(&header, (struct lg_span){ block, header.length }) ||
-	    lg_load_be(block, sizeof height) != (uint64_t)height)
-		return lg_log_damaged(files->directory, offset, height, "the block has changed",
-				      error);
+	if (lg_record_judge(bytes, &record) != LG_RECORD_GOOD || record.size != bytes.len ||
+	    lg_load_be(record.block.p, sizeof height) != (uint64_t)height)
+		return lg_log_damaged(log->directory, offset, height, "the block has changed", error);
+	memmove(start, record.block.p, record.block.len);
+	out->len -= sizeof header;
 	return true;
 }
 
 bool lg_block_log_offset(const struct lg_block_log *log, int64_t height, uint64_t *offset,
 			 struct lg_error *error)
 {
-	struct lg_disk *disk = log->files.directory->disk;
-	uint8_t bytes[LG_OFFSET_SIZE];
+	uint8_t bytes[OFFSET_SIZE];
 
 	if (height < 1 || height > log->durable_height)
 		return lg_fail(error, LG_EMISSING, "there is no block at height %" PRId64, height);
-	if (!disk->read(log->files.offsets, lg_offset_place(height), bytes, sizeof bytes, error))
-		return false;
+	if (!log->directory->disk->read(log->offsets_file, offset_place(height), bytes, sizeof bytes, error))
+		return record_damage(log, error);
 	*offset = lg_load_be(bytes, sizeof bytes);
 	return true;
 }
@@ -104,13 +296,14 @@ bool lg_block_log_read(const struct lg_block_log *log, int64_t height, struct lg
 		       struct lg_error *error)
 {
 	size_t len_before = out->len;
-	uint64_t offset;
+	uint64_t offset = 0;
 
-	if (lg_block_log_offset(log, height, &offset, error) &&
-	    read_record(&log->files, offset, height, out, error))
+	if (!lg_block_log_offset(log, height, &offset, error))
+		return false;
+	if (read_record(log, offset, height, out, error))
 		return true;
 	out->len = len_before;
-	return false;
+	return record_damage(log, error);
 }
 
 bool lg_block_log_load(const struct lg_block_log *log, int64_t height, struct lg_buf *storage,
@@ -124,9 +317,9 @@ bool lg_block_log_load(const struct lg_block_log *log, int64_t height, struct lg
 /* Where the record of a block that is not yet durable starts in `records`. */
 static size_t waiting_start(const struct lg_block_log *log, int64_t height)
 {
-	const uint8_t *offset = log->offsets.p + lg_offset_place(height - log->durable_height);
+	const uint8_t *offset = log->offsets.p + offset_place(height - log->durable_height);
 
-	return lg_load_be(offset, LG_OFFSET_SIZE) - log->durable_size;
+	return lg_load_be(offset, OFFSET_SIZE) - log->durable_size;
 }
 
 bool lg_block_log_load_appended(const struct lg_block_log *log, int64_t height,
@@ -143,6 +336,8 @@ bool lg_block_log_load_appended(const struct lg_block_log *log, int64_t height,
 	return lg_rule_holds(lg_block_decode(lg_buf_span(storage), block), error);
 }
 
+/* Appending */
+
 static bool is_sound(const struct lg_block_log *log, struct lg_error *error)
 {
 	if (log->failed)
@@ -150,12 +345,13 @@ static bool is_sound(const struct lg_block_log *log, struct lg_error *error)
 	return !log->failed;
 }
 
+/* A file that someone else has changed is left as it is. */
 static bool cut_to_durable(const struct lg_block_log *log, struct lg_error *error)
 {
-	struct lg_disk *disk = log->files.directory->disk;
+	struct lg_disk *disk = log->directory->disk;
 
-	return disk->truncate(log->files.blocks, log->durable_size, error) &&
-	       disk->sync(log->files.blocks, error);
+	return is_intact(log, 0, error) && disk->truncate(log->file, log->durable_size, error) &&
+	       disk->sync(log->file, error);
 }
 
 static bool remember_failure(struct lg_block_log *log, const struct lg_error *error)
@@ -164,26 +360,31 @@ static bool remember_failure(struct lg_block_log *log, const struct lg_error *er
 
 	log->failed = true;
 	log->failure = *error;
-	/* Or the next process would find bytes in the cache that never reach the disk. */
+	/* Otherwise the next process could read bytes from the cache that never reach the disk. */
 	cut_to_durable(log, &ignored);
 	return false;
 }
 
+/*
+ * The file is checked before the write, so that we add nothing to one that is no longer ours, and
+ * again after the sync, so that no block counts as committed in a file that has lost its name.
+ */
 static bool write_waiting(struct lg_block_log *log, struct lg_error *error)
 {
-	const struct lg_log_files *files = &log->files;
-	struct lg_disk *disk = files->directory->disk;
+	struct lg_disk *disk = log->directory->disk;
 	struct lg_group group = { log->durable_size, log->durable_size + log->records.len };
 
+	if (!is_intact(log, 0, error))
+		return false;
 	if (log->grouping) {
 		log->group_on_disk = true;
-		if (!lg_group_save(files->directory, group, error))
+		if (!lg_group_save(log->directory, group, error))
 			return false;
 	}
-	return disk->write(files->offsets, lg_offset_place(log->durable_height + 1),
+	return disk->write(log->offsets_file, offset_place(log->durable_height + 1),
 			   lg_buf_span(&log->offsets), error) &&
-	       disk->write(files->blocks, group.start, lg_buf_span(&log->records), error) &&
-	       disk->sync(files->blocks, error);
+	       disk->write(log->file, group.start, lg_buf_span(&log->records), error) &&
+	       disk->sync(log->file, error) && is_intact(log, log->records.len, error);
 }
 
 bool lg_block_log_sync(struct lg_block_log *log, struct lg_error *error)
@@ -194,6 +395,7 @@ bool lg_block_log_sync(struct lg_block_log *log, struct lg_error *error)
 		return true;
 	if (!write_waiting(log, error))
 		return remember_failure(log, error);
+	memcpy(log->durable_tail, log->records.p + log->records.len - TAIL_SIZE, TAIL_SIZE);
 	log->durable_size += log->records.len;
 	log->durable_height = lg_block_log_height(log);
 	log->records.len = log->offsets.len = 0;
@@ -203,7 +405,7 @@ bool lg_block_log_sync(struct lg_block_log *log, struct lg_error *error)
 bool lg_block_log_append(struct lg_block_log *log, struct lg_span block, struct lg_error *error)
 {
 	size_t grown = log->records.len + LG_RECORD_HEADER_SIZE + block.len;
-	bool may_wait = log->grouping && grown <= GROUP_MOST_BYTES;
+	bool may_wait = log->grouping && grown <= GROUP_MAX_BYTES;
 
 	if (!(may_wait ? is_sound(log, error) : lg_block_log_sync(log, error)))
 		return false;
@@ -221,7 +423,7 @@ bool lg_block_log_end_group(struct lg_block_log *log, struct lg_error *error)
 {
 	if (!lg_block_log_sync(log, error))
 		return false;
-	if (log->group_on_disk && !lg_directory_remove(log->files.directory, LG_GROUP_FILE, error))
+	if (log->group_on_disk && !lg_directory_remove(log->directory, LG_GROUP_FILE, error))
 		return remember_failure(log, error);
 	if (log->grouping)
 		lg_buf_free(&log->records);
@@ -236,7 +438,7 @@ bool lg_block_log_recover(struct lg_block_log *log, int64_t height, struct lg_er
 	assert(height >= log->durable_height);
 	if (height < lg_block_log_height(log)) {
 		log->records.len = waiting_start(log, height + 1);
-		log->offsets.len = (size_t)(height - log->durable_height) * LG_OFFSET_SIZE;
+		log->offsets.len = (size_t)(height - log->durable_height) * OFFSET_SIZE;
 	}
 	if (!cut_to_durable(log, error))
 		return false;

@@ -1,10 +1,10 @@
 /*
- * The block log, which is the only truth, and its file of offsets. One thread appends; any thread
- * may read what is durable. A node writes it through store/ledger.h.
+ * The block log, which is the only truth about the chain, and its file of offsets. One thread
+ * appends, through store/ledger.h, and any thread may read what is durable.
  */
 #pragma once
 
-#include "base/log.h"
+#include "base/host.h"
 #include "store/directory.h"
 #include "wire/block.h"
 
@@ -26,6 +26,7 @@ int64_t lg_block_log_durable_height(const struct lg_block_log *log);
 /*
  * Appends the encoding of the block at `height` to `out`, or on failure nothing. LG_EMISSING
  * outside 1 to the durable height; LG_ECORRUPT if the record has been damaged since it was opened.
+ * Damage or a failed read is remembered, and lg_block_log_check fails from then on.
  */
 LG_MUST_USE bool lg_block_log_read(const struct lg_block_log *log, int64_t height,
 				   struct lg_buf *out, struct lg_error *error);
@@ -40,6 +41,12 @@ LG_MUST_USE bool lg_block_log_offset(const struct lg_block_log *log, int64_t hei
 
 /* For the appending thread. After a failure all writing fails until lg_block_log_recover holds. */
 
+/*
+ * Fails if the file was deleted, replaced, cut or overwritten since it was opened, or if any read
+ * has met damage. That is final: nothing more is written. Every sync makes the same check.
+ */
+LG_MUST_USE bool lg_block_log_check(const struct lg_block_log *log, struct lg_error *error);
+
 /* Of the last block appended, durable or not. */
 int64_t lg_block_log_height(const struct lg_block_log *log);
 /* As lg_block_log_load, but up to lg_block_log_height. */
@@ -53,10 +60,10 @@ LG_MUST_USE bool lg_block_log_load_appended(const struct lg_block_log *log, int6
  */
 LG_MUST_USE bool lg_block_log_append(struct lg_block_log *log, struct lg_span block,
 				     struct lg_error *error);
-/* Free when all is durable. */
+/* It costs nothing when all is durable. */
 LG_MUST_USE bool lg_block_log_sync(struct lg_block_log *log, struct lg_error *error);
 
-/* Lets up to 4 MiB of blocks share a sync. Free until the first append, and may be repeated. */
+/* Lets up to 4 MiB of blocks share a sync. It touches no file, and may be repeated. */
 void lg_block_log_begin_group(struct lg_block_log *log);
 /* Syncs, and durably removes the group's record. Without a group it is just a sync. */
 LG_MUST_USE bool lg_block_log_end_group(struct lg_block_log *log, struct lg_error *error);
@@ -64,7 +71,7 @@ LG_MUST_USE bool lg_block_log_end_group(struct lg_block_log *log, struct lg_erro
 /*
  * A failed sync may have lost any unsynced byte, whatever the file now reads as. This cuts the
  * file back to what was durable, writes the blocks up to `height` again from memory, syncs them and
- * ends any group. It may be tried again, and is free if nothing failed.
+ * ends any group. It may be tried again, and does nothing if nothing failed.
  */
 LG_MUST_USE bool lg_block_log_recover(struct lg_block_log *log, int64_t height,
 				      struct lg_error *error);

@@ -60,7 +60,7 @@ struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, con
 	return NULL;
 }
 
-bool lg_directory_load(const struct lg_directory *directory, const char *name, uint64_t most,
+bool lg_directory_load(const struct lg_directory *directory, const char *name, uint64_t max,
 		       struct lg_buf *out, struct lg_error *error)
 {
 	struct lg_disk *disk = directory->disk;
@@ -71,10 +71,10 @@ bool lg_directory_load(const struct lg_directory *directory, const char *name, u
 		return false;
 	bool loaded = disk->size(file, &size, error);
 
-	if (loaded && size > most)
+	if (loaded && size > max)
 		loaded = lg_fail(error, LG_ECORRUPT,
 				 "%s/%s: has %" PRIu64 " bytes, and may have at most %" PRIu64,
-				 directory->path, name, size, most);
+				 directory->path, name, size, max);
 	if (loaded && size > 0)
 		loaded = disk->read(file, 0, lg_buf_extend(out, size), size, error);
 	disk->close(file);
@@ -105,12 +105,10 @@ bool lg_directory_save(const struct lg_directory *directory, const char *name, s
 	if (path == NULL)
 		return false;
 	char *temporary = lg_format("%s.tmp", path);
-	char *parent = lg_format("%.*s", LG_MAX((int)(strrchr(path, '/') - path), 1), path);
 	bool saved = write_durably(disk, temporary, bytes, error) &&
 		     disk->rename(disk, temporary, path, error) &&
-		     disk->sync_directory(disk, parent, error);
+		     lg_disk_sync_name(disk, path, error);
 
-	free(parent);
 	free(temporary);
 	free(path);
 	return saved;
@@ -126,4 +124,38 @@ bool lg_directory_remove(const struct lg_directory *directory, const char *name,
 
 	free(path);
 	return removed;
+}
+
+#define HALT_FILE_MAX (64 * LG_KIB)
+
+bool lg_halt_save(const struct lg_directory *directory, const char *reason, struct lg_error *error)
+{
+	char *line = lg_format("%s\n", reason);
+	bool saved = lg_directory_save(directory, LG_HALT_FILE, lg_span_text(line), error);
+
+	free(line);
+	return saved;
+}
+
+/* The file halts a node by existing, so even an empty one gives a reason. */
+static char *reason_in(const char *text)
+{
+	int length = (int)strcspn(text, "\r\n");
+
+	return length > 0 ? lg_format("%.*s", length, text) : lg_strdup("no reason is recorded");
+}
+
+bool lg_halt_load(const struct lg_directory *directory, char **reason, struct lg_error *error)
+{
+	struct lg_buf text = { 0 };
+	bool found = lg_directory_load(directory, LG_HALT_FILE, HALT_FILE_MAX, &text, error);
+
+	*reason = found ? reason_in(lg_buf_text(&text)) : NULL;
+	lg_buf_free(&text);
+	return found || error->code == LG_EMISSING;
+}
+
+bool lg_halt_clear(const struct lg_directory *directory, struct lg_error *error)
+{
+	return lg_directory_remove(directory, LG_HALT_FILE, error);
 }

@@ -1,4 +1,7 @@
-/* One chain's directory, DATA/ledger/ID, and the small files in it. */
+/*
+ * One chain's directory, DATA/ledger/ID: its lock, and the small files in it, which are read whole
+ * and replaced whole.
+ */
 #pragma once
 
 #include "base/disk.h"
@@ -29,12 +32,27 @@ struct lg_file *lg_directory_open(const struct lg_directory *directory, const ch
 struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, const char *name,
 				       struct lg_error *error);
 
-/* Appends a whole file to `out`. LG_EMISSING if it is not there; LG_ECORRUPT above `most` bytes. */
+/* Appends a whole file to `out`. LG_EMISSING if it is not there; LG_ECORRUPT above `max` bytes. */
 LG_MUST_USE bool lg_directory_load(const struct lg_directory *directory, const char *name,
-				   uint64_t most, struct lg_buf *out, struct lg_error *error);
-/* Durably, by way of NAME.tmp. After a failure or a crash the file is wholly old or wholly new. */
+				   uint64_t max, struct lg_buf *out, struct lg_error *error);
+/*
+ * Durably, by way of NAME.tmp. After a failure or a crash the file is wholly old or wholly new.
+ * If NAME is a link, its target is replaced and the link stays.
+ */
 LG_MUST_USE bool lg_directory_save(const struct lg_directory *directory, const char *name,
 				   struct lg_span bytes, struct lg_error *error);
 /* Durably. A file that is not there is no failure. */
 LG_MUST_USE bool lg_directory_remove(const struct lg_directory *directory, const char *name,
 				     struct lg_error *error);
+
+/* The record of a halt that must outlast a restart, until the operator clears it. */
+
+#define LG_HALT_FILE "halted"
+
+/* Durably. `reason` is one line. */
+LG_MUST_USE bool lg_halt_save(const struct lg_directory *directory, const char *reason,
+			      struct lg_error *error);
+/* Sets *reason to text that the caller frees, or to NULL if no halt is recorded. */
+LG_MUST_USE bool lg_halt_load(const struct lg_directory *directory, char **reason,
+			      struct lg_error *error);
+LG_MUST_USE bool lg_halt_clear(const struct lg_directory *directory, struct lg_error *error);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "wire/packet.h"
 
-/* A validator's one chance to sign in a view. */
+/* A validator may sign only one message for each height, view and step. */
 struct slot {
 	struct lg_key signer;
 	int64_t height;

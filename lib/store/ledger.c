@@ -1,7 +1,11 @@
 #include "store/ledger.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
-#include "store/replay.h"
+#include "store/backlog.h"
+#include "store/log_reader.h"
+#include "wire/record.h"
 
 struct lg_ledger {
 	struct lg_directory directory;
@@ -11,6 +15,74 @@ struct lg_ledger {
 	bool grouping;
 	struct lg_buf encoded; /* reused for each commit */
 };
+
+/* Replaying the log */
+
+struct replay {
+	const struct lg_directory *directory;
+	struct lg_chain *chain;
+	struct lg_replay_watcher watcher;
+	int64_t last_height; /* only for the watcher; 0 if it is not known */
+	uint64_t good_bytes; /* where the record of the chain's tip ends; kept current */
+	uint64_t torn_bytes; /* set by the replay */
+};
+
+static bool commit_replayed(void *context, const struct lg_block *block, uint64_t offset,
+		   struct lg_error *error)
+{
+	struct replay *replay = context;
+	struct lg_error cause;
+
+	(void)offset;
+	if (!lg_rule_holds(lg_chain_commit(replay->chain, block), &cause))
+		return lg_log_damaged(replay->directory, replay->good_bytes,
+				      lg_chain_tip(replay->chain)->height + 1, cause.text, error);
+	replay->good_bytes += LG_RECORD_HEADER_SIZE + block->bytes.len;
+	return true;
+}
+
+/* Tells the watcher if the tip has moved since `before`. False if the watcher stops the replay. */
+static bool may_go_on(const struct replay *replay, int64_t before, struct lg_error *error)
+{
+	const struct lg_replay_watcher *watcher = &replay->watcher;
+	int64_t height = lg_chain_tip(replay->chain)->height;
+
+	return height == before || watcher->replayed == NULL ||
+	       watcher->replayed(watcher->context, height, replay->last_height) ||
+	       lg_fail(error, LG_ECUT, "stopped at height %" PRId64 " of the block log", height);
+}
+
+/*
+ * Commits the log's blocks beyond the chain's tip. LG_ECORRUPT for damage or a broken rule, with
+ * every block before it committed; LG_ECUT if the watcher gave up.
+ */
+static bool replay_log(struct replay *replay, struct lg_error *error)
+{
+	struct lg_log_reader *reader = lg_log_reader_open(replay->directory, error);
+	struct lg_backlog backlog = { lg_chain_verifier(replay->chain), commit_replayed, .context = replay };
+	enum lg_log_step step = LG_LOG_BLOCK;
+	struct lg_block block;
+
+	if (reader == NULL)
+		return false;
+	lg_log_reader_seek(reader, replay->good_bytes, lg_chain_tip(replay->chain)->height);
+	while (step == LG_LOG_BLOCK) {
+		int64_t before = lg_chain_tip(replay->chain)->height;
+
+		step = lg_log_reader_next(reader, &block, error);
+		if (!(step == LG_LOG_BLOCK ? lg_backlog_add(&backlog, &block, 0, error)
+					   : lg_backlog_drain(&backlog, error)) ||
+		    !may_go_on(replay, before, error))
+			step = LG_LOG_FAILED;
+	}
+	if (step == LG_LOG_END)
+		replay->torn_bytes = lg_log_reader_torn_bytes(reader);
+	lg_backlog_free(&backlog);
+	lg_log_reader_close(reader);
+	return step == LG_LOG_END;
+}
+
+/* Opening */
 
 static struct lg_chain *chain_of_checkpoint(const struct lg_ledger *ledger,
 					    const struct lg_ledger_options *options, int64_t height,
@@ -26,7 +98,7 @@ static struct lg_chain *chain_of_checkpoint(const struct lg_ledger *ledger,
 	return chain;
 }
 
-/* A checkpoint only saves time, so one that does not fit is passed over. */
+/* A checkpoint only saves time, so one that does not fit the log is ignored. */
 static void restore_checkpoint(struct lg_ledger *ledger, const struct lg_ledger_options *options)
 {
 	struct lg_buf state = { 0 };
@@ -58,7 +130,7 @@ static bool rebuild_state(struct lg_ledger *ledger, const struct lg_ledger_optio
 	if (options->find_checkpoint != NULL)
 		restore_checkpoint(ledger, options);
 
-	struct lg_replay replay = {
+	struct replay replay = {
 		.directory = &ledger->directory,
 		.chain = ledger->chain,
 		.watcher = options->watcher,
@@ -69,7 +141,7 @@ static bool rebuild_state(struct lg_ledger *ledger, const struct lg_ledger_optio
 		return true;
 	return lg_block_log_offset(ledger->blocks, ledger->restored_height + 1, &replay.good_bytes,
 				   error) &&
-	       lg_replay_log(&replay, error);
+	       replay_log(&replay, error);
 }
 
 struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct lg_error *error)
@@ -140,6 +212,8 @@ bool lg_ledger_load(const struct lg_ledger *ledger, int64_t height, struct lg_bu
 	return lg_block_log_load_appended(ledger->blocks, height, storage, block, error);
 }
 
+/* Committing */
+
 bool lg_ledger_commit(struct lg_ledger *ledger, const struct lg_block *block, enum lg_rule *rule,
 		      struct lg_error *error)
 {
@@ -177,8 +251,139 @@ bool lg_ledger_end_group(struct lg_ledger *ledger, struct lg_error *error)
 	return ledger->blocks == NULL || lg_block_log_end_group(ledger->blocks, error);
 }
 
+bool lg_ledger_check(const struct lg_ledger *ledger, struct lg_error *error)
+{
+	return lg_block_log_check(ledger->blocks, error);
+}
+
 bool lg_ledger_reopen(struct lg_ledger *ledger, struct lg_error *error)
 {
 	return lg_block_log_recover(ledger->blocks, lg_chain_tip(ledger->chain)->height, error) &&
 	       lg_ledger_end_group(ledger, error);
+}
+
+/* Checking and repairing */
+
+#define COPY_SIZE LG_MIB
+
+/* What is done to a directory that is locked and has been checked. */
+typedef bool follow_up(const struct lg_directory *directory, struct lg_check_report *report,
+		       struct lg_error *error);
+
+static bool has_file(const struct lg_directory *directory, const char *name, struct lg_error *error)
+{
+	struct lg_file *file = lg_directory_open(directory, name, LG_OPEN_READ, error);
+
+	if (file != NULL)
+		directory->disk->close(file);
+	return file != NULL;
+}
+
+static bool check_log(struct replay *replay, struct lg_check_report *report,
+		      struct lg_error *error)
+{
+	bool whole = replay_log(replay, error);
+
+	*report = (struct lg_check_report){
+		.height = lg_chain_tip(replay->chain)->height,
+		.tip_hash = lg_chain_tip(replay->chain)->hash,
+		.good_bytes = replay->good_bytes,
+		.torn_bytes = replay->torn_bytes,
+		.damaged = !whole && error->code == LG_ECORRUPT,
+	};
+	if (report->damaged)
+		report->damage = *error;
+	return whole || report->damaged;
+}
+
+static bool check_then(follow_up *then, const struct lg_ledger_options *options,
+		       struct lg_check_report *report, struct lg_error *error)
+{
+	struct lg_chain *chain = lg_chain_new(&options->chain, error);
+
+	if (chain == NULL)
+		return false;
+	struct lg_directory directory =
+		lg_directory_of(options->disk, options->data, lg_chain_id(chain));
+	struct replay replay = { &directory, chain, .watcher = options->watcher };
+	bool done = has_file(&directory, LG_BLOCKS_FILE, error) &&
+		    lg_directory_lock(&directory, error) && check_log(&replay, report, error) &&
+		    (then == NULL || then(&directory, report, error));
+
+	lg_directory_free(&directory);
+	lg_chain_free(chain);
+	return done;
+}
+
+bool lg_store_check(const struct lg_ledger_options *options, struct lg_check_report *report,
+		    struct lg_error *error)
+{
+	return check_then(NULL, options, report, error);
+}
+
+static bool copy_content(struct lg_disk *disk, struct lg_file *from, struct lg_file *to,
+			 struct lg_error *error)
+{
+	struct lg_buf piece = { 0 };
+	uint64_t size = 0;
+	bool copied = disk->size(from, &size, error);
+
+	for (uint64_t done = 0; copied && done < size; done += piece.len) {
+		size_t len = LG_MIN(COPY_SIZE, size - done);
+
+		piece.len = 0;
+		copied = disk->read(from, done, lg_buf_extend(&piece, len), len, error) &&
+			 disk->write(to, done, lg_buf_span(&piece), error);
+	}
+	lg_buf_free(&piece);
+	return copied && disk->sync(to, error);
+}
+
+static bool keep_copy(const struct lg_directory *directory, struct lg_file *log, const char *name,
+		      struct lg_error *error)
+{
+	struct lg_disk *disk = directory->disk;
+	struct lg_file *copy = lg_directory_open(directory, name, LG_OPEN_EMPTY, error);
+	struct lg_error ignored;
+
+	if (copy == NULL)
+		return false;
+	bool kept = copy_content(disk, log, copy, error) &&
+		    disk->sync_directory(disk, directory->path, error);
+
+	disk->close(copy);
+	if (!kept && !lg_directory_remove(directory, name, &ignored))
+		lg_error_locate(error, "%s is only a part of the log", name);
+	return kept;
+}
+
+static bool cut_damage(const struct lg_directory *directory, struct lg_check_report *report,
+		       struct lg_error *error)
+{
+	struct lg_disk *disk = directory->disk;
+	unsigned number = 1;
+
+	if (!report->damaged)
+		return true;
+	do
+		snprintf(report->kept, sizeof report->kept, LG_BLOCKS_FILE ".damaged-%u", number++);
+	while (has_file(directory, report->kept, error));
+	if (error->code != LG_EMISSING)
+		return false;
+
+	struct lg_file *log = lg_directory_open(directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, error);
+
+	if (log == NULL)
+		return false;
+	bool cut = keep_copy(directory, log, report->kept, error) &&
+		   disk->truncate(log, report->good_bytes, error) && disk->sync(log, error);
+
+	disk->close(log);
+	return cut;
+}
+
+bool lg_store_repair(const struct lg_ledger_options *options, struct lg_check_report *report,
+		     struct lg_error *error)
+{
+	return check_then(cut_damage, options, report, error);
 }

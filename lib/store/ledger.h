@@ -1,6 +1,6 @@
 /*
- * A data directory opened as a chain and the block log that it follows from. It belongs to one
- * thread. Outside a group, a block is on disk before the chain takes it.
+ * A data directory opened as a chain, with the block log from which that chain is rebuilt. A
+ * ledger belongs to one thread. Outside a group, a block is on disk before the chain takes it.
  */
 #pragma once
 
@@ -10,13 +10,13 @@
 struct lg_ledger;
 
 /*
- * Appends a state that lg_chain_checkpoint wrote at a height of at most `most`, and returns that
+ * Appends a state that lg_chain_checkpoint wrote at a height of at most `max`, and returns that
  * height, or 0 if it has none.
  */
-typedef int64_t lg_checkpoint_finder(const struct lg_directory *directory, int64_t most,
+typedef int64_t lg_checkpoint_finder(const struct lg_directory *directory, int64_t max,
 				     struct lg_buf *state);
 
-/* Told of each stretch that is replayed; `last_height` is 0 if unknown. False gives up. */
+/* Told how far a replay has come; `last_height` is 0 if unknown. False stops the replay. */
 struct lg_replay_watcher {
 	bool (*replayed)(void *context, int64_t height, int64_t last_height); /* may be NULL */
 	void *context;
@@ -76,8 +76,35 @@ LG_MUST_USE bool lg_ledger_sync(struct lg_ledger *ledger, struct lg_error *error
 /* Makes the tip durable and leaves any group. It must hold before anything is signed. */
 LG_MUST_USE bool lg_ledger_end_group(struct lg_ledger *ledger, struct lg_error *error);
 
+/* Fails for good once the log is found deleted, replaced, cut or damaged. A node then halts. */
+LG_MUST_USE bool lg_ledger_check(const struct lg_ledger *ledger, struct lg_error *error);
+
 /*
  * After a failure of the disk: makes the log durable up to the tip and ends any group. The chain,
- * and so a pool over it, stays as it is. It may be tried again, and is free if nothing failed.
+ * and so a pool over it, stays as it is. It may be tried again, and does nothing if nothing failed.
  */
 LG_MUST_USE bool lg_ledger_reopen(struct lg_ledger *ledger, struct lg_error *error);
+
+/* Verifying and repairing a data directory that no node is using. */
+
+struct lg_check_report {
+	int64_t height; /* of the last good block */
+	struct lg_hash tip_hash;
+	uint64_t good_bytes;
+	uint64_t torn_bytes; /* after them, which a node would cut by itself */
+	bool damaged;
+	struct lg_error damage; /* names file, byte and height */
+	char kept[64];		/* after a repair, the name of the original log */
+};
+
+/*
+ * Takes the lock and runs every block through the rules, ignoring any checkpoint. It changes
+ * nothing. Damage is no failure, but goes into the report. Fails as lg_ledger_open does, and with
+ * LG_EMISSING if there is no log.
+ */
+LG_MUST_USE bool lg_store_check(const struct lg_ledger_options *options,
+				struct lg_check_report *report, struct lg_error *error);
+
+/* The same, and then cuts a damaged log after its last good block, keeping the original. */
+LG_MUST_USE bool lg_store_repair(const struct lg_ledger_options *options,
+				 struct lg_check_report *report, struct lg_error *error);

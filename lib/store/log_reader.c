@@ -1,19 +1,22 @@
 #include "store/log_reader.h"
 
 #include "base/memory.h"
-#include "store/group.h"
 #include "wire/record.h"
 
-#define READ_AHEAD (512 * LG_KIB)
+/* More than any record, so that a full window always gives a final verdict. */
+#define WINDOW_SIZE LG_MIB
+
+#define GROUP_BOUNDS_SIZE 16
+#define GROUP_FILE_SIZE (GROUP_BOUNDS_SIZE + 4)
 
 struct lg_log_reader {
 	const struct lg_directory *directory;
 	struct lg_file *file;
-	uint64_t size;	 /* of the file, when it was last looked at */
+	uint64_t size;	 /* of the file, when the window was filled */
 	uint64_t offset; /* of the next record */
 	int64_t height;	 /* of the last block */
 	struct lg_buf window;
-	uint64_t window_start;
+	struct lg_span ahead; /* the part of the window from `offset` on */
 };
 
 struct lg_log_reader *lg_log_reader_open(const struct lg_directory *directory,
@@ -43,6 +46,7 @@ void lg_log_reader_seek(struct lg_log_reader *reader, uint64_t offset, int64_t h
 {
 	reader->offset = offset;
 	reader->height = height;
+	reader->ahead.len = 0;
 }
 
 bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
@@ -54,24 +58,51 @@ bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64
 		       directory->path, offset, height, cause);
 }
 
-/* Up to READ_AHEAD bytes that lie inside the file. NULL if they cannot be read. */
-static const uint8_t *view(struct lg_log_reader *reader, uint64_t offset, size_t len,
-			   struct lg_error *error)
+bool lg_group_save(const struct lg_directory *directory, struct lg_group group,
+		   struct lg_error *error)
 {
-	struct lg_buf *window = &reader->window;
+	struct lg_buf bytes = { 0 };
 
-	if (offset < reader->window_start || offset + len > reader->window_start + window->len) {
-		size_t ahead = LG_MIN(READ_AHEAD, reader->size - offset);
+	lg_put_u64(&bytes, group.start);
+	lg_put_u64(&bytes, group.end);
+	lg_put_u32(&bytes, lg_crc32c(lg_buf_span(&bytes)));
+	bool saved = lg_directory_save(directory, LG_GROUP_FILE, lg_buf_span(&bytes), error);
 
-		window->len = 0;
-		reader->window_start = offset;
-		if (!reader->directory->disk->read(reader->file, offset,
-						   lg_buf_extend(window, ahead), ahead, error)) {
-			window->len = 0;
-			return NULL;
-		}
-	}
-	return window->p + (offset - reader->window_start);
+	lg_buf_free(&bytes);
+	return saved;
+}
+
+bool lg_group_covers(const struct lg_directory *directory, struct lg_group bytes, bool *covers,
+		     struct lg_error *error)
+{
+	struct lg_buf file = { 0 };
+	bool loaded = lg_directory_load(directory, LG_GROUP_FILE, GROUP_FILE_SIZE, &file, error);
+	struct lg_reader reader = { .rest = lg_buf_span(&file) };
+	uint64_t start = lg_read_u64(&reader);
+	uint64_t end = lg_read_u64(&reader);
+	uint32_t check = lg_read_u32(&reader);
+
+	*covers = loaded && !reader.ran_out &&
+		  check == lg_crc32c((struct lg_span){ file.p, GROUP_BOUNDS_SIZE }) &&
+		  start <= bytes.start && bytes.end <= end;
+	lg_buf_free(&file);
+	return loaded || error->code == LG_EMISSING || error->code == LG_ECORRUPT;
+}
+
+static bool fill_window(struct lg_log_reader *reader, struct lg_error *error)
+{
+	struct lg_disk *disk = reader->directory->disk;
+
+	reader->window.len = reader->ahead.len = 0;
+	if (!disk->size(reader->file, &reader->size, error))
+		return false;
+	size_t len = LG_MIN(WINDOW_SIZE, lg_log_reader_torn_bytes(reader));
+
+	if (len > 0 &&
+	    !disk->read(reader->file, reader->offset, lg_buf_extend(&reader->window, len), len, error))
+		return false;
+	reader->ahead = lg_buf_span(&reader->window);
+	return true;
 }
 
 static enum lg_log_step damaged(const struct lg_log_reader *reader, const char *cause,
@@ -81,96 +112,43 @@ static enum lg_log_step damaged(const struct lg_log_reader *reader, const char *
 	return LG_LOG_FAILED;
 }
 
-/* For a record that fails a check and is not the last. */
-static enum lg_log_step torn_if_in_group(const struct lg_log_reader *reader, const char *cause,
-					 struct lg_error *error)
+static enum lg_log_step take_block(struct lg_log_reader *reader, const struct lg_record *record,
+				   struct lg_block *block, struct lg_error *error)
 {
-	struct lg_group group;
-
-	if (!lg_group_load(reader->directory, &group, error))
-		return LG_LOG_FAILED;
-	if (group.start <= reader->offset && reader->size <= group.end)
-		return LG_LOG_END;
-	return damaged(reader, cause, error);
-}
-
-static enum lg_log_step torn_if_only_zeros(struct lg_log_reader *reader, struct lg_error *error)
-{
-	for (uint64_t offset = reader->offset; offset < reader->size; offset += READ_AHEAD) {
-		size_t len = LG_MIN(READ_AHEAD, reader->size - offset);
-		const uint8_t *bytes = view(reader, offset, len, error);
-
-		if (bytes == NULL)
-			return LG_LOG_FAILED;
-		if (!lg_span_is_zero((struct lg_span){ bytes, len }))
-			return torn_if_in_group(reader, "the record's length fails its check",
-						error);
-	}
-	return LG_LOG_END;
-}
-
-static enum lg_log_step read_block(struct lg_log_reader *reader,
-				   const struct lg_record_header *header, struct lg_block *block,
-				   struct lg_error *error)
-{
-	size_t record_size = LG_RECORD_HEADER_SIZE + header->length;
-
-	if (reader->offset + record_size > reader->size)
-		return LG_LOG_END;
-	const uint8_t *record = view(reader, reader->offset, record_size, error);
-
-	if (record == NULL)
-		return LG_LOG_FAILED;
-	struct lg_span bytes = { record + LG_RECORD_HEADER_SIZE, header->length };
-
-	if (!lg_record_holds(header, bytes))
-		return reader->offset + record_size == reader->size
-			       ? LG_LOG_END
-			       : torn_if_in_group(reader, "the block fails its check", error);
-
-	enum lg_rule rule = lg_block_decode(bytes, block);
+	enum lg_rule rule = lg_block_decode(record->block, block);
 	struct lg_error cause;
 
 	if (rule == LG_VALID && block->header.height != reader->height + 1)
 		rule = LG_RULE_BLOCK_HEIGHT;
 	if (!lg_rule_holds(rule, &cause))
 		return damaged(reader, cause.text, error);
-	reader->offset += record_size;
+	reader->ahead = lg_span_after(reader->ahead, record->size);
+	reader->offset += record->size;
 	reader->height++;
 	return LG_LOG_BLOCK;
-}
-
-static enum lg_log_step read_record(struct lg_log_reader *reader, struct lg_block *block,
-				    struct lg_error *error)
-{
-	struct lg_record_header header;
-
-	if (reader->offset + LG_RECORD_HEADER_SIZE > reader->size)
-		return LG_LOG_END;
-	const uint8_t *bytes = view(reader, reader->offset, LG_RECORD_HEADER_SIZE, error);
-
-	if (bytes == NULL)
-		return LG_LOG_FAILED;
-	enum lg_record_verdict verdict = lg_record_header_decode(bytes, &header);
-
-	if (verdict == LG_RECORD_LENGTH_CHECK)
-		return torn_if_only_zeros(reader, error);
-	if (verdict == LG_RECORD_LENGTH_RANGE)
-		return damaged(reader, "the record is longer than any block", error);
-	return read_block(reader, &header, block, error);
 }
 
 enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_block *block,
 				    struct lg_error *error)
 {
-	if (read_record(reader, block, error) == LG_LOG_BLOCK)
-		return LG_LOG_BLOCK;
+	struct lg_record record;
+	enum lg_record_verdict verdict = lg_record_judge(reader->ahead, &record);
 
-	/* A node may have written or cut the tail since, so only a fresh look is final. */
-	reader->window.len = 0;
-	if (!reader->directory->disk->size(reader->file, &reader->size, error))
+	/* The window may end inside the record, and a node may have written or cut the tail since. */
+	if (verdict != LG_RECORD_GOOD) {
+		if (!fill_window(reader, error))
+			return LG_LOG_FAILED;
+		verdict = lg_record_judge(reader->ahead, &record);
+	}
+	if (verdict == LG_RECORD_GOOD)
+		return take_block(reader, &record, block, error);
+
+	struct lg_group tail = { reader->offset, reader->size };
+	bool is_torn = verdict == LG_RECORD_UNFINISHED;
+
+	if (verdict == LG_RECORD_BROKEN && !lg_group_covers(reader->directory, tail, &is_torn, error))
 		return LG_LOG_FAILED;
-	return read_record(reader, block, error);
+	return is_torn ? LG_LOG_END : damaged(reader, record.fault, error);
 }
 
 uint64_t lg_log_reader_offset(const struct lg_log_reader *reader)

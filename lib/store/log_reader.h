@@ -1,6 +1,6 @@
 /*
- * Reads a block log from its start, judging each record. It takes no lock and writes nothing, so
- * it may run beside the node that appends.
+ * Reads a block log in order, and tells the end of an unfinished write from damage. It takes no
+ * lock and writes nothing, so it may run beside the node that appends.
  */
 #pragma once
 
@@ -33,6 +33,23 @@ uint64_t lg_log_reader_offset(const struct lg_log_reader *reader);
 /* After LG_LOG_END, how many bytes of a torn tail follow. */
 uint64_t lg_log_reader_torn_bytes(const struct lg_log_reader *reader);
 
-/* Sets LG_ECORRUPT in the words that all damage to a log is told in. Always false. */
+/* Sets LG_ECORRUPT with the message that all damage to a log shares. Always false. */
 bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
 		    const char *cause, struct lg_error *error);
+
+/*
+ * A group is several records that share one sync, so a power cut may leave holes anywhere in it.
+ * Its bounds are saved before it is written, and a fault inside them is not damage.
+ */
+#define LG_GROUP_FILE "open.group"
+
+/* Bytes of the log, from `start` up to but not including `end`. */
+struct lg_group {
+	uint64_t start, end;
+};
+
+LG_MUST_USE bool lg_group_save(const struct lg_directory *directory, struct lg_group group,
+			       struct lg_error *error);
+/* Sets *covers if the saved group holds all of `bytes`. A missing or damaged file covers nothing. */
+LG_MUST_USE bool lg_group_covers(const struct lg_directory *directory, struct lg_group bytes,
+				 bool *covers, struct lg_error *error);
