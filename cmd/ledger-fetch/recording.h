@@ -4,14 +4,13 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "wire/frame.h"
+#include "wire/cutter.h"
 
 /* Zeroed, it is at the start of a stream. */
 struct recording {
-	struct lg_buf held; /* the frame so far, or only its header if there is a spool */
-	FILE *spool;	    /* the body of a large frame, in a file without a name */
-	size_t missing;	    /* of the body */
-	bool is_broken;	    /* a header was bad, so no later frame can be found */
+	struct lg_cutter cutter;
+	struct lg_buf held; /* a whole frame, unless it is large */
+	FILE *spool; /* a large frame, in a file without a name */
 };
 
 enum recorded { RECORDED_PART, RECORDED_FRAME, RECORDED_NOTHING };

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "gateway/lanes.h"
-#include "link/splitter.h"
+#include "wire/cutter.h"
 #include "wire/packet.h"
 
 #define PING_EVERY_MS 20000
@@ -22,7 +22,7 @@ struct lg_link {
 	bool settled;
 	uint64_t features;
 
-	struct lg_splitter splitter;
+	struct lg_cutter cutter;
 	uint64_t heard_ms;
 	uint64_t frame_begun_ms;
 	uint64_t awaited[LG_LINK_MAX_AWAITED];
@@ -114,7 +114,7 @@ void lg_link_free(struct lg_link *link)
 {
 	if (link == NULL)
 		return;
-	lg_splitter_free(&link->splitter);
+	lg_cutter_free(&link->cutter);
 	lg_lanes_free(&link->lanes);
 	free(link);
 }
@@ -133,7 +133,7 @@ bool lg_link_has(const struct lg_link *link, enum lg_feature feature)
 
 size_t lg_link_buffered(const struct lg_link *link)
 {
-	return link->splitter.delivered ? 0 : link->splitter.held.len;
+	return lg_cutter_held(&link->cutter);
 }
 
 uint64_t lg_link_granted(const struct lg_link *link, enum lg_kind kind)
@@ -238,7 +238,7 @@ static bool is_wanted(struct lg_link *link, const struct lg_frame *head, uint32_
 static bool judge_head(struct lg_link *link, struct lg_span bytes, struct lg_error *error)
 {
 	struct lg_frame head = lg_frame_of(bytes);
-	uint32_t size = link->splitter.header.size;
+	uint32_t size = link->cutter.header.size;
 	bool carried = may_carry(link, head.type);
 
 	/* Under another name our own types are unknown ones, which may not have a body. */
@@ -248,7 +248,7 @@ static bool judge_head(struct lg_link *link, struct lg_span bytes, struct lg_err
 			"%s frame (type %u): the protocol of this connection does not carry it",
 			lg_frame_spec(head.type).name, head.type);
 	if (!carried || !is_wanted(link, &head, size))
-		lg_splitter_skip(&link->splitter);
+		lg_cutter_skip(&link->cutter);
 	return true;
 }
 
@@ -258,20 +258,22 @@ enum lg_link_read lg_link_read(struct lg_link *link, struct lg_span *in, uint64_
 	if (in->len > 0)
 		link->heard_ms = now_ms;
 	for (;;) {
-		if (!lg_splitter_is_inside_frame(&link->splitter) ||
-		    (link->splitter.to_skip > 0 && link->splitter.to_skip <= in->len))
+		if (!lg_cutter_is_inside_frame(&link->cutter) ||
+		    (link->cutter.to_skip > 0 && link->cutter.to_skip <= in->len))
 			link->frame_begun_ms = now_ms;
 
-		switch (lg_splitter_next(&link->splitter, in, &out->bytes, error)) {
-		case LG_SPLIT_MORE:
+		switch (lg_cutter_next(&link->cutter, in, &out->bytes)) {
+		case LG_CUTTER_MORE:
+		case LG_CUTTER_PIECE: /* never asked for */
 			return LG_LINK_MORE;
-		case LG_SPLIT_BROKEN:
+		case LG_CUTTER_BROKEN:
+			lg_cutter_fail(&link->cutter, error);
 			return LG_LINK_BROKEN;
-		case LG_SPLIT_HEAD:
+		case LG_CUTTER_HEAD:
 			if (!judge_head(link, out->bytes, error))
 				return LG_LINK_BROKEN;
 			break;
-		case LG_SPLIT_FRAME:
+		case LG_CUTTER_FRAME:
 			out->frame = lg_frame_of(out->bytes);
 			act_on(link, out, now_ms);
 			return LG_LINK_FRAME;
@@ -477,10 +479,10 @@ void lg_link_excuse(struct lg_link *link, uint64_t now_ms)
 
 static uint64_t frame_deadline_ms(const struct lg_link *link)
 {
-	if (!lg_splitter_is_inside_frame(&link->splitter))
+	if (!lg_cutter_is_inside_frame(&link->cutter))
 		return LG_NEVER;
 	return link->frame_begun_ms + UNFINISHED_MS +
-	       link->splitter.header.size / UNFINISHED_BYTES_PER_SECOND * 1000;
+	       link->cutter.header.size / UNFINISHED_BYTES_PER_SECOND * 1000;
 }
 
 static uint64_t answer_deadline_ms(const struct lg_link *link)

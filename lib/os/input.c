@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "os/disk.h"
 #include "store/log_reader.h"
+#include "wire/cutter.h"
 #include "wire/packet.h"
 #include "wire/record.h"
 
@@ -31,9 +32,9 @@ struct lg_input {
 	size_t used;		/* how much of the buffer has been handed out */
 	uint64_t offset;	/* of the present frame or record */
 
-	struct lg_frame_header pieced; /* the frame that is going out in pieces */
-	uint32_t pieces_left;	       /* bytes of it */
-	struct lg_buf batch;	       /* the frame made of a log's record */
+	struct lg_cutter cutter;
+	bool between_pieces;
+	struct lg_buf batch; /* the frame made of a log's record */
 };
 
 struct lg_input *lg_input_of(int fd, const char *name)
@@ -42,6 +43,7 @@ struct lg_input *lg_input_of(int fd, const char *name)
 	struct stat status;
 
 	input->fd = fd;
+	input->cutter.caller_buffers = true;
 	input->name = lg_strdup(name);
 	input->is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
 	input->size = input->is_file ? (uint64_t)status.st_size : 0;
@@ -126,25 +128,23 @@ static enum lg_input_result read_more(struct lg_input *input, struct lg_error *e
 	return LG_INPUT_FAILED;
 }
 
-static enum lg_input_result refuse_header(const struct lg_input *input, struct lg_span bytes,
+static enum lg_input_result refuse_header(const struct lg_input *input, enum lg_rule rule,
 					  struct lg_error *error)
 {
-	struct lg_frame_header header;
+	struct lg_frame_header header = input->cutter.header;
 
-	if (bytes.len >= LG_FRAME_HEADER_SIZE &&
-	    lg_frame_header_decode(bytes.p, &header) == LG_RULE_FRAME_SIZE)
+	if (rule == LG_RULE_FRAME_SIZE)
 		lg_error_set(error, LG_EINVALID,
 			     "%s: a frame of type %u (%s) cannot have a body of %" PRIu32 " bytes",
-			     lg_rule_name(LG_RULE_FRAME_SIZE), header.type,
-			     lg_frame_spec(header.type).name, header.size);
+			     lg_rule_name(rule), header.type, lg_frame_spec(header.type).name, header.size);
 	else
-		lg_error_set(error, LG_EINVALID, "%s: no frame begins here; %s",
-			     lg_rule_name(LG_RULE_FRAME_MAGIC),
+		lg_error_set(error, LG_EINVALID, "%s: no frame begins here; %s", lg_rule_name(rule),
 			     input->offset == 0 ? "the input must be frames or a block log"
 						: "ledger-decode --resync skips damage");
 	return LG_INPUT_FAILED;
 }
 
+/* So that a stray byte or two at the end is called damage, and not a frame that was cut. */
 static bool may_begin_frame(struct lg_span bytes)
 {
 	return (bytes.len < 1 || bytes.p[0] == LG_FRAME_MAGIC >> 8) &&
@@ -158,37 +158,20 @@ static enum lg_input_result cut_short(const struct lg_input *input, struct lg_er
 	return LG_INPUT_FAILED;
 }
 
-/* The take functions work on what is buffered, and give LG_INPUT_AGAIN if that is too little. */
-static enum lg_input_result take_piece(struct lg_input *input, struct lg_input_item *item)
+/* `bytes` is a whole frame, or the next piece of one. */
+static struct lg_input_item item_of(const struct lg_input *input, struct lg_frame_header header,
+				    struct lg_span bytes, bool last)
 {
-	bool first = input->pieces_left == input->pieced.size;
-	size_t header_size = first ? LG_FRAME_HEADER_SIZE : 0;
-	size_t len = LG_MIN(input->pieces_left, LG_INPUT_PIECE_SIZE);
-	struct lg_span bytes = unused(input);
+	bool first = !input->between_pieces;
 
-	if (bytes.len < header_size + len)
-		return LG_INPUT_AGAIN;
-	bytes.len = header_size + len;
-	input->used += bytes.len;
-	input->pieces_left -= (uint32_t)len;
-	*item = (struct lg_input_item){
-		.frame = { input->pieced.type, lg_span_after(bytes, header_size) },
+	return (struct lg_input_item){
+		.frame = { header.type, lg_span_after(bytes, first ? LG_FRAME_HEADER_SIZE : 0) },
 		.bytes = bytes,
 		.offset = input->offset,
-		.size = input->pieced.size,
+		.size = header.size,
 		.first = first,
-		.last = input->pieces_left == 0,
+		.last = last,
 	};
-	return LG_INPUT_ITEM;
-}
-
-static struct lg_input_item whole_item(const struct lg_input *input, struct lg_span bytes)
-{
-	struct lg_frame frame = lg_frame_of(bytes);
-
-	return (struct lg_input_item){ frame,	      bytes,
-				       input->offset, (uint32_t)frame.body.len,
-				       .first = true, .last = true };
 }
 
 static bool comes_in_pieces(struct lg_frame_header header)
@@ -205,33 +188,32 @@ static bool file_lacks(const struct lg_input *input, uint64_t len)
 	       len > unused(input).len + (uint64_t)(status.st_size - lseek(input->fd, 0, SEEK_CUR));
 }
 
+/* The take functions work on what is buffered, and give LG_INPUT_AGAIN if that is too little. */
 static enum lg_input_result take_frame(struct lg_input *input, struct lg_input_item *item,
 				       struct lg_error *error)
 {
-	struct lg_span bytes = unused(input);
-	struct lg_frame_header header;
+	struct lg_cutter *cutter = &input->cutter;
+	struct lg_span rest = unused(input), bytes;
 
-	if (!may_begin_frame(bytes))
-		return refuse_header(input, bytes, error);
-	if (bytes.len < LG_FRAME_HEADER_SIZE)
-		return LG_INPUT_AGAIN;
-	if (lg_frame_header_decode(bytes.p, &header) != LG_VALID)
-		return refuse_header(input, bytes, error);
+	if (!input->between_pieces && !may_begin_frame(rest))
+		return refuse_header(input, LG_RULE_FRAME_MAGIC, error);
+	enum lg_cutter_step step = lg_cutter_next(cutter, &rest, &bytes);
 
-	size_t len = LG_FRAME_HEADER_SIZE + (size_t)header.size;
-
-	if (comes_in_pieces(header)) {
-		/* Where the end can be foreseen, no piece of a cut frame is handed out. */
-		if (file_lacks(input, len))
+	if (step == LG_CUTTER_HEAD && comes_in_pieces(cutter->header)) {
+		/* A file's size is known, so no piece of a frame that is cut need be handed out. */
+		if (file_lacks(input, LG_FRAME_HEADER_SIZE + (uint64_t)cutter->header.size))
 			return cut_short(input, error);
-		input->pieced = header;
-		input->pieces_left = header.size;
-		return take_piece(input, item);
+		lg_cutter_in_pieces(cutter, LG_INPUT_PIECE_SIZE);
 	}
-	if (bytes.len < len)
+	if (step == LG_CUTTER_HEAD)
+		step = lg_cutter_next(cutter, &rest, &bytes);
+	if (step == LG_CUTTER_MORE)
 		return LG_INPUT_AGAIN;
-	input->used += len;
-	*item = whole_item(input, (struct lg_span){ bytes.p, len });
+	if (step == LG_CUTTER_BROKEN)
+		return refuse_header(input, cutter->fault, error);
+	*item = item_of(input, cutter->header, bytes, step == LG_CUTTER_FRAME);
+	input->used += bytes.len;
+	input->between_pieces = !item->last;
 	return LG_INPUT_ITEM;
 }
 
@@ -264,7 +246,9 @@ static enum lg_input_result take_record(struct lg_input *input, struct lg_input_
 	input->used += record.size;
 	input->batch.len = 0;
 	lg_batch_frame_add(&input->batch, lg_batch_frame_begin(&input->batch, 0), record.block);
-	*item = whole_item(input, lg_buf_span(&input->batch));
+	struct lg_frame_header header = { LG_FRAME_BLOCK_BATCH, (uint32_t)(input->batch.len - LG_FRAME_HEADER_SIZE) };
+
+	*item = item_of(input, header, lg_buf_span(&input->batch), true);
 	return LG_INPUT_ITEM;
 }
 
@@ -287,8 +271,8 @@ static enum format format_of(const struct lg_input *input)
 static enum lg_input_result take(struct lg_input *input, struct lg_input_item *item,
 				 struct lg_error *error)
 {
-	if (input->pieces_left > 0)
-		return take_piece(input, item);
+	if (input->between_pieces)
+		return take_frame(input, item, error);
 	input->offset = input->buffer_offset + input->used;
 	if (unused(input).len == 0)
 		return input->ended ? LG_INPUT_END : LG_INPUT_AGAIN;
@@ -325,7 +309,7 @@ enum lg_input_result lg_input_next(struct lg_input *input, struct lg_input_item 
 }
 
 /* Waits until `len` bytes are buffered. False if the input ends first. */
-static bool buffer_at_least(struct lg_input *input, size_t len)
+static bool wait_for_bytes(struct lg_input *input, size_t len)
 {
 	struct lg_error error;
 
@@ -339,12 +323,12 @@ static bool good_frame_is_next(struct lg_input *input, lg_frame_judge *is_good)
 {
 	struct lg_frame_header header;
 
-	if (!may_begin_frame(unused(input)) || !buffer_at_least(input, LG_FRAME_HEADER_SIZE) ||
+	if (!may_begin_frame(unused(input)) || !wait_for_bytes(input, LG_FRAME_HEADER_SIZE) ||
 	    lg_frame_header_decode(unused(input).p, &header) != LG_VALID || comes_in_pieces(header))
 		return false;
 	size_t len = LG_FRAME_HEADER_SIZE + (size_t)header.size;
 
-	if (!buffer_at_least(input, len))
+	if (!wait_for_bytes(input, len))
 		return false;
 	struct lg_frame frame = lg_frame_of((struct lg_span){ unused(input).p, len });
 
@@ -355,18 +339,19 @@ static bool good_record_is_next(struct lg_input *input)
 {
 	struct lg_record record;
 
-	return buffer_at_least(input, LG_RECORD_HEADER_SIZE) &&
+	return wait_for_bytes(input, LG_RECORD_HEADER_SIZE) &&
 	       lg_record_judge((struct lg_span){ unused(input).p, LG_RECORD_HEADER_SIZE }, &record) == LG_RECORD_UNFINISHED &&
-	       record.size > 0 && buffer_at_least(input, record.size) &&
+	       record.size > 0 && wait_for_bytes(input, record.size) &&
 	       lg_record_judge(unused(input), &record) == LG_RECORD_GOOD;
 }
 
 uint64_t lg_input_resync(struct lg_input *input, lg_frame_judge *is_good)
 {
-	input->pieces_left = 0;
+	input->cutter = (struct lg_cutter){ .caller_buffers = true };
+	input->between_pieces = false;
 	if (input->offset >= input->buffer_offset)
 		input->used = (size_t)(input->offset - input->buffer_offset) + 1;
-	while (buffer_at_least(input, 1) &&
+	while (wait_for_bytes(input, 1) &&
 	       !(input->format == BLOCK_LOG ? good_record_is_next(input)
 					    : good_frame_is_next(input, is_good)))
 		input->used++;

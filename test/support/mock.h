@@ -7,7 +7,7 @@
 #include "base/list.h"
 #include "base/rng.h"
 #include "gateway/rates.h"
-#include "link/splitter.h"
+#include "wire/cutter.h"
 #include "quic/quic.h"
 #include "wire/packet.h"
 
@@ -86,7 +86,7 @@ struct mock_peer {
 	struct lg_quic_conn *conn;
 	uint64_t opened_ms;
 
-	struct lg_splitter splitter;
+	struct lg_cutter cutter;
 	uint64_t consumed;
 	bool has_status, has_greeted;
 	struct lg_status status; /* the peer's */

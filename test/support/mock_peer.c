@@ -78,7 +78,7 @@ void mock_peer_free(struct mock_peer *peer)
 		free(entry);
 	}
 	lg_list_remove(&peer->mock->peers, &peer->node);
-	lg_splitter_free(&peer->splitter);
+	lg_cutter_free(&peer->cutter);
 	lg_buf_free(&peer->dripping);
 	lg_buf_free(&peer->torn_off);
 	free(peer);
@@ -170,17 +170,18 @@ size_t mock_peer_read(void *owner, struct lg_span bytes)
 	struct lg_span rest = { bytes.p, len };
 	struct lg_span whole;
 	struct lg_error error;
-	enum lg_split found;
+	enum lg_cutter_step found;
 
 	peer->consumed += len;
 	mock->tally.bytes += len;
-	while ((found = lg_splitter_next(&peer->splitter, &rest, &whole, &error)) !=
-	       LG_SPLIT_MORE) {
-		if (found == LG_SPLIT_BROKEN) {
+	while ((found = lg_cutter_next(&peer->cutter, &rest, &whole)) !=
+	       LG_CUTTER_MORE) {
+		if (found == LG_CUTTER_BROKEN) {
+			lg_cutter_fail(&peer->cutter, &error);
 			lg_quic_close(peer->conn, error.text);
 			break;
 		}
-		if (found != LG_SPLIT_FRAME)
+		if (found != LG_CUTTER_FRAME)
 			continue;
 		if (mock->record != NULL && fwrite(whole.p, whole.len, 1, mock->record) == 1)
 			fflush(mock->record);
