@@ -190,8 +190,9 @@ bool lg_api_credentials_take(struct lg_api_credentials *credentials, const char 
 static void withdraw(const char *data, const char *name)
 {
 	char *path = lg_format("%s/%s", data, name);
+	struct lg_error ignored;
 
-	unlink(path);
+	(void)!lg_disk_discard(lg_os_disk(), path, &ignored);
 	free(path);
 }
 
@@ -199,7 +200,13 @@ static void withdraw(const char *data, const char *name)
 static bool publish(const char *data, const char *name, mode_t mode, struct lg_span content,
 		    struct lg_error *error)
 {
-	char *path = lg_format("%s/%s", data, name), *draft = lg_format("%s.tmp", path);
+	char *link = lg_format("%s/%s", data, name);
+	char *path = lg_os_disk()->resolve(lg_os_disk(), link, error);
+
+	free(link);
+	if (path == NULL)
+		return false;
+	char *draft = lg_format("%s.tmp", path);
 
 	unlink(draft);
 

@@ -111,7 +111,11 @@ static void take_items(struct lg_driver *driver, struct lg_inbound *inbound)
 static void tick(struct lg_driver *driver)
 {
 	uint64_t interval_ms = driver->options->tick_ms;
+	struct lg_error error;
 
+	/* An idle node must also notice a lost log, and damage that another thread has read. */
+	if (!lg_ledger_check(driver->setup.ledger, &error))
+		lg_driver_halt(driver, false, "%s", error.text);
 	/* Ticks keep their beat, but those that were missed are not made up. */
 	driver->tick_ms +=
 		(driver->now.ms - driver->tick_ms) / interval_ms * interval_ms + interval_ms;

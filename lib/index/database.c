@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "os/disk.h"
 #include "base/memory.h"
 #include "base/rng.h"
 #include "chain/txroot.h"
@@ -107,9 +108,9 @@ sqlite3 *lg_database_open(const struct lg_directory *directory, enum lg_database
 	bool writes = use == LG_DATABASE_WRITE;
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_CREATE : 0);
 	char *path = lg_directory_path(directory, LG_INDEX_FILE);
-	sqlite3 *database;
-	bool opened = sqlite3_open_v2(path, &database, flags, NULL) == SQLITE_OK ||
-		      describe_failure(database, error);
+	sqlite3 *database = NULL;
+	bool opened = lg_refuse_dangling_link(path, error) && (sqlite3_open_v2(path, &database, flags, NULL) == SQLITE_OK ||
+		      describe_failure(database, error));
 
 	free(path);
 	if (opened) {
@@ -125,9 +126,22 @@ sqlite3 *lg_database_open(const struct lg_directory *directory, enum lg_database
 
 bool lg_database_delete(const struct lg_directory *directory, struct lg_error *error)
 {
-	return lg_directory_remove(directory, LG_INDEX_FILE "-wal", error) &&
-	       lg_directory_remove(directory, LG_INDEX_FILE "-shm", error) &&
-	       lg_directory_remove(directory, LG_INDEX_FILE, error);
+	struct lg_disk *disk = directory->disk;
+	char *link = lg_directory_path(directory, LG_INDEX_FILE);
+	char *path = disk->resolve(disk, link, error);
+	bool deleted = path != NULL;
+
+	/* SQLite keeps its other two files beside the target of a link. */
+	for (size_t i = 0; deleted && i < 2; i++) {
+		char *other = lg_format("%s-%s", path, i == 0 ? "wal" : "shm");
+
+		deleted = disk->remove(disk, other, error);
+		free(other);
+	}
+	deleted = deleted && lg_disk_sync_name(disk, path, error) && lg_disk_discard(disk, link, error);
+	free(path);
+	free(link);
+	return deleted;
 }
 
 /* Rows */

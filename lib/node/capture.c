@@ -34,11 +34,11 @@ static char *older_path(const char *path, uint64_t age)
 	return age == 0 ? lg_strdup(path) : lg_format("%s.%" PRIu64, path, age);
 }
 
-static void shift_files(const struct lg_capture_options *options)
+static void shift_files(const char *path, uint64_t files)
 {
-	for (uint64_t age = options->files - 1; age > 0; age--) {
-		char *from = older_path(options->path, age - 1);
-		char *to = older_path(options->path, age);
+	for (uint64_t age = files - 1; age > 0; age--) {
+		char *from = older_path(path, age - 1);
+		char *to = older_path(path, age);
 
 		(void)rename(from, to); /* the older ones need not exist yet */
 		free(from);
@@ -58,17 +58,23 @@ static bool close_file(struct lg_capture *capture, struct lg_error *error)
 /* Only the start may wait for a named pipe to get a reader: later that would hold up the stop. */
 static bool open_next_file(struct lg_capture *capture, bool may_wait, struct lg_error *error)
 {
-	const char *path = capture->options.path;
+	const char *name = capture->options.path;
 	struct stat present;
-	bool exists = stat(path, &present) == 0;
+	bool exists = stat(name, &present) == 0;
 
 	capture->rotates = !exists || S_ISREG(present.st_mode);
+	/* A link stays, and the files rotate beside its target. */
+	char *path = capture->rotates ? lg_os_disk()->resolve(lg_os_disk(), name, error) : lg_strdup(name);
+
+	if (path == NULL)
+		return false;
 	if (exists && capture->rotates && present.st_size > 0)
-		shift_files(&capture->options);
+		shift_files(path, capture->options.files);
 	capture->written = 0;
 	capture->fd = open(path, OPEN_FLAGS | (may_wait ? 0 : O_NONBLOCK), 0666);
+	free(path);
 	if (capture->fd < 0)
-		return lg_fail_to_open(error, path);
+		return lg_fail_to_open(error, name);
 	fcntl(capture->fd, F_SETFL, O_NONBLOCK);
 	return true;
 }
