@@ -72,7 +72,8 @@ static int finish(bool sound, struct lg_error *error)
 	if (sound || lg_feed_store_salvage(store, &salvage_error))
 		print_report();
 	else if (report.len > 0)
-		cli_say("entries %" PRIu64 " to %" PRIu64 " may or may not be kept (%s); see with ledger-feed read before you add them again",
+		cli_say("entries %" PRIu64 " to %" PRIu64
+			" may or may not be kept (%s); see with ledger-feed read before you add them again",
 			(uint64_t)strtoull(lg_buf_text(&report), NULL, 10),
 			lg_feed_store_summary(store)->head.self.seqno, salvage_error.text);
 	lg_feed_store_close(store);

@@ -10,7 +10,8 @@ static bool spool_piece(struct recording *recording, struct lg_span piece, struc
 {
 	if (recording->spool == NULL)
 		recording->spool = tmpfile();
-	return (recording->spool != NULL && fwrite(piece.p, 1, piece.len, recording->spool) == piece.len &&
+	return (recording->spool != NULL &&
+		fwrite(piece.p, 1, piece.len, recording->spool) == piece.len &&
 		fflush(recording->spool) == 0) ||
 	       lg_fail_to_write(error, SPOOL_NAME);
 }
@@ -21,7 +22,8 @@ enum recorded recording_add(struct recording *recording, struct lg_span *in, str
 	enum lg_cutter_step step;
 	struct lg_span bytes;
 
-	while (cutter->fault == LG_VALID && (step = lg_cutter_next(cutter, in, &bytes)) != LG_CUTTER_MORE) {
+	while (cutter->fault == LG_VALID &&
+	       (step = lg_cutter_next(cutter, in, &bytes)) != LG_CUTTER_MORE) {
 		bool is_large = cutter->header.size > LG_INPUT_PIECE_SIZE;
 
 		if (step == LG_CUTTER_HEAD && is_large)

@@ -10,7 +10,7 @@
 struct recording {
 	struct lg_cutter cutter;
 	struct lg_buf held; /* a whole frame, unless it is large */
-	FILE *spool; /* a large frame, in a file without a name */
+	FILE *spool;	    /* a large frame, in a file without a name */
 };
 
 enum recorded { RECORDED_PART, RECORDED_FRAME, RECORDED_NOTHING };

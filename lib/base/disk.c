@@ -5,7 +5,8 @@
 bool lg_disk_sync_name(struct lg_disk *disk, const char *path, struct lg_error *error)
 {
 	const char *slash = strrchr(path, '/');
-	char *parent = slash == NULL ? lg_strdup(".") : lg_format("%.*s", LG_MAX((int)(slash - path), 1), path);
+	char *parent = slash == NULL ? lg_strdup(".")
+				     : lg_format("%.*s", LG_MAX((int)(slash - path), 1), path);
 	bool synced = disk->sync_directory(disk, parent, error);
 
 	free(parent);

@@ -209,8 +209,7 @@ static bool grow(struct lg_feed_index *index, uint64_t needed, struct lg_error *
 	bool grown = larger.file != NULL &&
 		     disk->truncate(larger.file, slot_offset(larger.capacity), error) &&
 		     copy_slots(index, &larger, error) && write_header(&larger, error) &&
-		     disk->sync(larger.file, error) &&
-		     disk->rename(disk, new_path, path, error);
+		     disk->sync(larger.file, error) && disk->rename(disk, new_path, path, error);
 
 	free(path);
 	free(new_path);

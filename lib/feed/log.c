@@ -146,8 +146,10 @@ bool lg_feed_log_is_in_place(struct lg_feed_log *log, struct lg_error *error)
 {
 	uint64_t size;
 
-	return log->disk->check_name(log->file, error) && log->disk->size(log->file, &size, error) &&
-	       (size >= log->end || lg_fail(error, LG_ECORRUPT, "%s: was cut while in use", log->path));
+	return log->disk->check_name(log->file, error) &&
+	       log->disk->size(log->file, &size, error) &&
+	       (size >= log->end ||
+		lg_fail(error, LG_ECORRUPT, "%s: was cut while in use", log->path));
 }
 
 bool lg_feed_log_append(struct lg_feed_log *log, enum lg_feed_record_kind kind,

@@ -176,7 +176,8 @@ bool lg_feed_store_salvage(struct lg_feed_store *store, struct lg_error *error)
 
 	return lg_feed_log_is_in_place(&store->log, error) && settle_log(store, error) &&
 	       (store->log.end == end ||
-		lg_fail(error, LG_EIO, "%s: the disk has lost records that it took", store->log.path));
+		lg_fail(error, LG_EIO, "%s: the disk has lost records that it took",
+			store->log.path));
 }
 
 static bool read_checkpoint(struct lg_feed_store *store)
@@ -257,7 +258,8 @@ static bool replace_log(struct lg_feed_store *store, const struct lg_feed_cap *c
 	bool replaced = lg_feed_log_create(&log, disk, new_path, cap, error) &&
 			copy_records(store, &log, error) && lg_feed_log_sync(&log, error) &&
 			lg_disk_discard(disk, index_path, error) &&
-			disk->rename(disk, new_path, path, error) && lg_disk_sync_name(disk, path, error);
+			disk->rename(disk, new_path, path, error) &&
+			lg_disk_sync_name(disk, path, error);
 
 	lg_feed_log_close(&log);
 	free(new_path);

@@ -2,11 +2,11 @@
 
 #include <sodium.h>
 
-#include "os/disk.h"
 #include "base/memory.h"
 #include "base/rng.h"
 #include "chain/txroot.h"
 #include "index/index.h"
+#include "os/disk.h"
 
 /* Raise it with any change to the tables, and the next start rebuilds them. */
 #define VERSION 1
@@ -109,8 +109,9 @@ sqlite3 *lg_database_open(const struct lg_directory *directory, enum lg_database
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (writes ? SQLITE_OPEN_CREATE : 0);
 	char *path = lg_directory_path(directory, LG_INDEX_FILE);
 	sqlite3 *database = NULL;
-	bool opened = lg_refuse_dangling_link(path, error) && (sqlite3_open_v2(path, &database, flags, NULL) == SQLITE_OK ||
-		      describe_failure(database, error));
+	bool opened = lg_refuse_dangling_link(path, error) &&
+		      (sqlite3_open_v2(path, &database, flags, NULL) == SQLITE_OK ||
+		       describe_failure(database, error));
 
 	free(path);
 	if (opened) {
@@ -138,7 +139,8 @@ bool lg_database_delete(const struct lg_directory *directory, struct lg_error *e
 		deleted = disk->remove(disk, other, error);
 		free(other);
 	}
-	deleted = deleted && lg_disk_sync_name(disk, path, error) && lg_disk_discard(disk, link, error);
+	deleted = deleted && lg_disk_sync_name(disk, path, error) &&
+		  lg_disk_discard(disk, link, error);
 	free(path);
 	free(link);
 	return deleted;

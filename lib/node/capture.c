@@ -64,7 +64,8 @@ static bool open_next_file(struct lg_capture *capture, bool may_wait, struct lg_
 
 	capture->rotates = !exists || S_ISREG(present.st_mode);
 	/* A link stays, and the files rotate beside its target. */
-	char *path = capture->rotates ? lg_os_disk()->resolve(lg_os_disk(), name, error) : lg_strdup(name);
+	char *path = capture->rotates ? lg_os_disk()->resolve(lg_os_disk(), name, error)
+				      : lg_strdup(name);
 
 	if (path == NULL)
 		return false;

@@ -65,7 +65,8 @@ struct lg_input *lg_input_open(const char *path, struct lg_error *error)
 
 	input->owns_fd = true;
 	if (strcmp(slash != NULL ? slash + 1 : path, LG_BLOCKS_FILE) == 0)
-		input->log_directory = slash != NULL ? lg_format("%.*s", (int)(slash - path), path) : lg_strdup(".");
+		input->log_directory = slash != NULL ? lg_format("%.*s", (int)(slash - path), path)
+						     : lg_strdup(".");
 	return input;
 }
 
@@ -136,7 +137,8 @@ static enum lg_input_result refuse_header(const struct lg_input *input, enum lg_
 	if (rule == LG_RULE_FRAME_SIZE)
 		lg_error_set(error, LG_EINVALID,
 			     "%s: a frame of type %u (%s) cannot have a body of %" PRIu32 " bytes",
-			     lg_rule_name(rule), header.type, lg_frame_spec(header.type).name, header.size);
+			     lg_rule_name(rule), header.type, lg_frame_spec(header.type).name,
+			     header.size);
 	else
 		lg_error_set(error, LG_EINVALID, "%s: no frame begins here; %s", lg_rule_name(rule),
 			     input->offset == 0 ? "the input must be frames or a block log"
@@ -154,7 +156,9 @@ static bool may_begin_frame(struct lg_span bytes)
 static enum lg_input_result cut_short(const struct lg_input *input, struct lg_error *error)
 {
 	lg_error_set(error, LG_ECUT, "input ends inside a %s",
-		     input->format == BLOCK_LOG ? "record of the block log: an unfinished write, and no damage" : "frame");
+		     input->format == BLOCK_LOG
+			     ? "record of the block log: an unfinished write, and no damage"
+			     : "frame");
 	return LG_INPUT_FAILED;
 }
 
@@ -217,11 +221,13 @@ static enum lg_input_result take_frame(struct lg_input *input, struct lg_input_i
 	return LG_INPUT_ITEM;
 }
 
-static enum lg_input_result refuse_record(const struct lg_input *input, enum lg_record_verdict verdict,
+static enum lg_input_result refuse_record(const struct lg_input *input,
+					  enum lg_record_verdict verdict,
 					  const struct lg_record *record, struct lg_error *error)
 {
 	struct lg_directory directory = { lg_os_disk(), .path = input->log_directory };
-	struct lg_group tail = { input->offset, LG_MAX(input->size, input->buffer_offset + input->buffer.len) };
+	struct lg_group tail = { input->offset,
+				 LG_MAX(input->size, input->buffer_offset + input->buffer.len) };
 	bool is_torn = false;
 
 	if (verdict == LG_RECORD_BROKEN && directory.path != NULL &&
@@ -229,7 +235,8 @@ static enum lg_input_result refuse_record(const struct lg_input *input, enum lg_
 		return LG_INPUT_FAILED;
 	if (is_torn)
 		return cut_short(input, error);
-	lg_error_set(error, LG_EINVALID, "this record of the block log is damaged: %s", record->fault);
+	lg_error_set(error, LG_EINVALID, "this record of the block log is damaged: %s",
+		     record->fault);
 	return LG_INPUT_FAILED;
 }
 
@@ -246,7 +253,8 @@ static enum lg_input_result take_record(struct lg_input *input, struct lg_input_
 	input->used += record.size;
 	input->batch.len = 0;
 	lg_batch_frame_add(&input->batch, lg_batch_frame_begin(&input->batch, 0), record.block);
-	struct lg_frame_header header = { LG_FRAME_BLOCK_BATCH, (uint32_t)(input->batch.len - LG_FRAME_HEADER_SIZE) };
+	struct lg_frame_header header = { LG_FRAME_BLOCK_BATCH,
+					  (uint32_t)(input->batch.len - LG_FRAME_HEADER_SIZE) };
 
 	*item = item_of(input, header, lg_buf_span(&input->batch), true);
 	return LG_INPUT_ITEM;
@@ -263,7 +271,8 @@ static enum format format_of(const struct lg_input *input)
 	if (bytes.len < LG_RECORD_HEADER_SIZE)
 		return input->ended ? BLOCK_LOG : UNKNOWN_FORMAT;
 	bytes.len = LG_RECORD_HEADER_SIZE;
-	bool begins_record = lg_record_judge(bytes, &record) == LG_RECORD_UNFINISHED && record.size > 0;
+	bool begins_record =
+		lg_record_judge(bytes, &record) == LG_RECORD_UNFINISHED && record.size > 0;
 
 	return begins_record || input->log_directory != NULL ? BLOCK_LOG : FRAMES;
 }
@@ -340,7 +349,8 @@ static bool good_record_is_next(struct lg_input *input)
 	struct lg_record record;
 
 	return wait_for_bytes(input, LG_RECORD_HEADER_SIZE) &&
-	       lg_record_judge((struct lg_span){ unused(input).p, LG_RECORD_HEADER_SIZE }, &record) == LG_RECORD_UNFINISHED &&
+	       lg_record_judge((struct lg_span){ unused(input).p, LG_RECORD_HEADER_SIZE },
+			       &record) == LG_RECORD_UNFINISHED &&
 	       record.size > 0 && wait_for_bytes(input, record.size) &&
 	       lg_record_judge(unused(input), &record) == LG_RECORD_GOOD;
 }

@@ -77,7 +77,8 @@ bool lg_backlog_add(struct lg_backlog *backlog, const struct lg_block *block, ui
 
 	if (unchecked->count == unchecked->capacity) {
 		LG_GROW(unchecked->blocks, unchecked->capacity, unchecked->count + 1);
-		unchecked->offsets = lg_realloc(unchecked->offsets, unchecked->capacity, sizeof offset);
+		unchecked->offsets =
+			lg_realloc(unchecked->offsets, unchecked->capacity, sizeof offset);
 	}
 	unchecked->offsets[unchecked->count] = offset;
 	unchecked->blocks[unchecked->count++].bytes.len = block->bytes.len;

@@ -116,8 +116,8 @@ static bool survey_log(const struct lg_directory *directory, struct survey *surv
 }
 
 /* Writes the offsets of the records beyond `listed`, which are known to be good. */
-static bool list_offsets(const struct lg_block_log *log, struct extent listed,
-			 int64_t height, struct lg_error *error)
+static bool list_offsets(const struct lg_block_log *log, struct extent listed, int64_t height,
+			 struct lg_error *error)
 {
 	struct lg_disk *disk = log->directory->disk;
 	uint8_t offset[OFFSET_SIZE], length[4];
@@ -133,10 +133,12 @@ static bool list_offsets(const struct lg_block_log *log, struct extent listed,
 	return disk->truncate(log->offsets_file, offset_place(height + 1), error);
 }
 
-static bool read_tail(const struct lg_block_log *log, uint8_t tail[TAIL_SIZE], struct lg_error *error)
+static bool read_tail(const struct lg_block_log *log, uint8_t tail[TAIL_SIZE],
+		      struct lg_error *error)
 {
 	return log->durable_size == 0 ||
-	       log->directory->disk->read(log->file, log->durable_size - TAIL_SIZE, tail, TAIL_SIZE, error);
+	       log->directory->disk->read(log->file, log->durable_size - TAIL_SIZE, tail, TAIL_SIZE,
+					  error);
 }
 
 static bool open_files(struct lg_block_log *log, struct lg_log *events, struct lg_error *error)
@@ -220,11 +222,14 @@ static bool is_in_place(const struct lg_block_log *log, uint64_t unsynced, struc
 	/* A write that failed may have left a part of itself. */
 	if (size < expected || (size > expected && !log->failed))
 		return lg_fail(error, LG_ECORRUPT,
-			       "%s/" LG_BLOCKS_FILE ": was %s while in use: it has %" PRIu64 " bytes, and should have %" PRIu64,
-			       log->directory->path, size < expected ? "cut" : "extended", size, expected);
+			       "%s/" LG_BLOCKS_FILE ": was %s while in use: it has %" PRIu64
+			       " bytes, and should have %" PRIu64,
+			       log->directory->path, size < expected ? "cut" : "extended", size,
+			       expected);
 	return read_tail(log, tail, error) &&
 	       (memcmp(tail, log->durable_tail, TAIL_SIZE) == 0 ||
-		lg_fail(error, LG_ECORRUPT, "%s/" LG_BLOCKS_FILE ": was overwritten while in use", log->directory->path));
+		lg_fail(error, LG_ECORRUPT, "%s/" LG_BLOCKS_FILE ": was overwritten while in use",
+			log->directory->path));
 }
 
 static bool is_intact(const struct lg_block_log *log, uint64_t unsynced, struct lg_error *error)
@@ -263,8 +268,10 @@ static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t
 
 	if (!disk->read(log->file, offset, header, sizeof header, error))
 		return false;
-	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED || record.size < sizeof header + LG_HEADER_SIZE)
-		return lg_log_damaged(log->directory, offset, height, "the record's length has changed", error);
+	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED ||
+	    record.size < sizeof header + LG_HEADER_SIZE)
+		return lg_log_damaged(log->directory, offset, height,
+				      "the record's length has changed", error);
 
 	struct lg_span bytes = { lg_buf_extend(out, record.size), record.size };
 	uint8_t *start = out->p + out->len - bytes.len;
@@ -273,7 +280,8 @@ static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t
 		return false;
 	if (lg_record_judge(bytes, &record) != LG_RECORD_GOOD || record.size != bytes.len ||
 	    lg_load_be(record.block.p, sizeof height) != (uint64_t)height)
-		return lg_log_damaged(log->directory, offset, height, "the block has changed", error);
+		return lg_log_damaged(log->directory, offset, height, "the block has changed",
+				      error);
 	memmove(start, record.block.p, record.block.len);
 	out->len -= sizeof header;
 	return true;
@@ -286,7 +294,8 @@ bool lg_block_log_offset(const struct lg_block_log *log, int64_t height, uint64_
 
 	if (height < 1 || height > log->durable_height)
 		return lg_fail(error, LG_EMISSING, "there is no block at height %" PRId64, height);
-	if (!log->directory->disk->read(log->offsets_file, offset_place(height), bytes, sizeof bytes, error))
+	if (!log->directory->disk->read(log->offsets_file, offset_place(height), bytes,
+					sizeof bytes, error))
 		return record_damage(log, error);
 	*offset = lg_load_be(bytes, sizeof bytes);
 	return true;

@@ -28,7 +28,7 @@ struct replay {
 };
 
 static bool commit_replayed(void *context, const struct lg_block *block, uint64_t offset,
-		   struct lg_error *error)
+			    struct lg_error *error)
 {
 	struct replay *replay = context;
 	struct lg_error cause;
@@ -59,7 +59,8 @@ static bool may_go_on(const struct replay *replay, int64_t before, struct lg_err
 static bool replay_log(struct replay *replay, struct lg_error *error)
 {
 	struct lg_log_reader *reader = lg_log_reader_open(replay->directory, error);
-	struct lg_backlog backlog = { lg_chain_verifier(replay->chain), commit_replayed, .context = replay };
+	struct lg_backlog backlog = { lg_chain_verifier(replay->chain), commit_replayed,
+				      .context = replay };
 	enum lg_log_step step = LG_LOG_BLOCK;
 	struct lg_block block;
 
@@ -279,8 +280,7 @@ static bool has_file(const struct lg_directory *directory, const char *name, str
 	return file != NULL;
 }
 
-static bool check_log(struct replay *replay, struct lg_check_report *report,
-		      struct lg_error *error)
+static bool check_log(struct replay *replay, struct lg_check_report *report, struct lg_error *error)
 {
 	bool whole = replay_log(replay, error);
 

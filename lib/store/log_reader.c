@@ -98,8 +98,8 @@ static bool fill_window(struct lg_log_reader *reader, struct lg_error *error)
 		return false;
 	size_t len = LG_MIN(WINDOW_SIZE, lg_log_reader_torn_bytes(reader));
 
-	if (len > 0 &&
-	    !disk->read(reader->file, reader->offset, lg_buf_extend(&reader->window, len), len, error))
+	if (len > 0 && !disk->read(reader->file, reader->offset,
+				   lg_buf_extend(&reader->window, len), len, error))
 		return false;
 	reader->ahead = lg_buf_span(&reader->window);
 	return true;
@@ -134,7 +134,8 @@ enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_bloc
 	struct lg_record record;
 	enum lg_record_verdict verdict = lg_record_judge(reader->ahead, &record);
 
-	/* The window may end inside the record, and a node may have written or cut the tail since. */
+	/* The window may end inside the record, and a node may have written or cut the tail since.
+	 */
 	if (verdict != LG_RECORD_GOOD) {
 		if (!fill_window(reader, error))
 			return LG_LOG_FAILED;
@@ -146,7 +147,8 @@ enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_bloc
 	struct lg_group tail = { reader->offset, reader->size };
 	bool is_torn = verdict == LG_RECORD_UNFINISHED;
 
-	if (verdict == LG_RECORD_BROKEN && !lg_group_covers(reader->directory, tail, &is_torn, error))
+	if (verdict == LG_RECORD_BROKEN &&
+	    !lg_group_covers(reader->directory, tail, &is_torn, error))
 		return LG_LOG_FAILED;
 	return is_torn ? LG_LOG_END : damaged(reader, record.fault, error);
 }

@@ -50,6 +50,7 @@ struct lg_group {
 
 LG_MUST_USE bool lg_group_save(const struct lg_directory *directory, struct lg_group group,
 			       struct lg_error *error);
-/* Sets *covers if the saved group holds all of `bytes`. A missing or damaged file covers nothing. */
+/* Sets *covers if the saved group holds all of `bytes`. A missing or damaged file covers nothing.
+ */
 LG_MUST_USE bool lg_group_covers(const struct lg_directory *directory, struct lg_group bytes,
 				 bool *covers, struct lg_error *error);

@@ -47,7 +47,8 @@ static enum lg_cutter_step next_head(struct lg_cutter *cutter, struct lg_span *i
 	cutter->fault = lg_frame_header_decode(bytes->p, &cutter->header);
 	if (cutter->fault != LG_VALID)
 		return LG_CUTTER_BROKEN;
-	if (!gather(cutter, in, LG_FRAME_HEADER_SIZE + LG_MIN(cutter->header.size, PEEK_SIZE), bytes))
+	if (!gather(cutter, in, LG_FRAME_HEADER_SIZE + LG_MIN(cutter->header.size, PEEK_SIZE),
+		    bytes))
 		return LG_CUTTER_MORE;
 	cutter->to_give = frame_size(cutter);
 	cutter->piece_size = cutter->header.size;

@@ -21,8 +21,9 @@ enum lg_record_verdict lg_record_judge(struct lg_span bytes, struct lg_record *r
 	if (length_check != check_of_length(length)) {
 		record->fault = "its length fails its check";
 		/* A file can grow before its bytes are written, but only by one write. */
-		return bytes.len <= LG_RECORD_MAX_SIZE && lg_span_is_zero(bytes) ? LG_RECORD_UNFINISHED
-										 : LG_RECORD_BROKEN;
+		return bytes.len <= LG_RECORD_MAX_SIZE && lg_span_is_zero(bytes)
+			       ? LG_RECORD_UNFINISHED
+			       : LG_RECORD_BROKEN;
 	}
 	if (length > LG_BLOCK_MAX_SIZE) {
 		record->fault = "it is longer than any block";

@@ -7,8 +7,8 @@
 #include "base/list.h"
 #include "base/rng.h"
 #include "gateway/rates.h"
-#include "wire/cutter.h"
 #include "quic/quic.h"
+#include "wire/cutter.h"
 #include "wire/packet.h"
 
 enum mock_answer {

@@ -174,8 +174,7 @@ size_t mock_peer_read(void *owner, struct lg_span bytes)
 
 	peer->consumed += len;
 	mock->tally.bytes += len;
-	while ((found = lg_cutter_next(&peer->cutter, &rest, &whole)) !=
-	       LG_CUTTER_MORE) {
+	while ((found = lg_cutter_next(&peer->cutter, &rest, &whole)) != LG_CUTTER_MORE) {
 		if (found == LG_CUTTER_BROKEN) {
 			lg_cutter_fail(&peer->cutter, &error);
 			lg_quic_close(peer->conn, error.text);

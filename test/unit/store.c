@@ -3,8 +3,8 @@
 
 #include "consensus/sign_guard.h"
 #include "sim/disk.h"
-#include "store/check.h"
 #include "store/evidence.h"
+#include "store/ledger.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
 #include "wire/packet.h"
@@ -265,6 +265,109 @@ TEST(damage_inside_the_log_is_named_and_repair_keeps_the_original)
 	lg_buf_free(&log);
 }
 
+enum tampering { DELETED, REPLACED, CUT, EXTENDED, OVERWRITTEN, TAMPERINGS };
+
+static void tamper_with_log(enum tampering how)
+{
+	struct lg_buf bytes = get_file(LG_BLOCKS_FILE);
+	struct lg_file *file =
+		lg_directory_open(&directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, &error);
+
+	if (how == DELETED)
+		assert_true(lg_directory_remove(&directory, LG_BLOCKS_FILE, &error));
+	else if (how == REPLACED)
+		put_file(LG_BLOCKS_FILE, lg_buf_span(&bytes));
+	else if (how == OVERWRITTEN)
+		assert_true(options.disk->write(file, bytes.len - 4, lg_span_text("XXXX"), &error));
+	else
+		assert_true(options.disk->truncate(file, how == CUT ? bytes.len - 1 : bytes.len + 1,
+						   &error));
+	options.disk->close(file);
+	lg_buf_free(&bytes);
+}
+
+TEST(a_log_that_another_has_changed_takes_no_block_and_is_left_as_it_is)
+{
+	static const char *const causes[] = { "deleted", "replaced", "cut", "extended",
+					      "overwritten" };
+
+	for (enum tampering how = 0; how < TAMPERINGS; how++) {
+		new_disk(how);
+		struct lg_ledger *ledger = open_ledger();
+
+		assert_true(commit_up_to(ledger, 3) && lg_ledger_check(ledger, &error));
+		tamper_with_log(how);
+		uint64_t writes = lg_sim_disk_count(disk, LG_CALL_WRITE);
+
+		assert_false(commit_up_to(ledger, 4));
+		assert_non_null(strstr(error.text, causes[how]));
+		assert_false(lg_ledger_reopen(ledger, &error));
+		assert_false(lg_ledger_check(ledger, &error));
+		assert_non_null(strstr(error.text, causes[how]));
+		assert_int_equal(lg_ledger_durable_height(ledger), 3);
+		assert_int_equal(lg_sim_disk_count(disk, LG_CALL_WRITE), writes);
+		lg_ledger_close(ledger);
+	}
+}
+
+static bool (*plain_sync)(struct lg_file *file, struct lg_error *error);
+
+static bool sync_and_lose_log(struct lg_file *file, struct lg_error *failure)
+{
+	options.disk->sync = plain_sync;
+	tamper_with_log(DELETED);
+	return plain_sync(file, failure);
+}
+
+TEST(a_block_is_not_committed_if_the_log_is_lost_during_its_sync)
+{
+	new_disk(1);
+	struct lg_ledger *ledger = open_ledger();
+
+	plain_sync = options.disk->sync;
+	options.disk->sync = sync_and_lose_log;
+	assert_false(commit_up_to(ledger, 1));
+	assert_int_equal(height_of(ledger), 0);
+	lg_ledger_close(ledger);
+}
+
+TEST(damage_that_a_read_meets_stops_the_ledger_and_a_missing_height_does_not)
+{
+	/* In the length, in the check of the block, in the block, and in the file of offsets. */
+	static const struct {
+		const char *file;
+		uint64_t offset;
+	} places[] = { { LG_BLOCKS_FILE, 2 },
+		       { LG_BLOCKS_FILE, 8 },
+		       { LG_BLOCKS_FILE, 100 },
+		       { "blocks.offsets", 4 } };
+	struct lg_buf bytes = { 0 };
+
+	for (size_t i = 0; i < LG_COUNT(places); i++) {
+		new_disk(i);
+		struct lg_ledger *ledger = open_ledger();
+		const struct lg_block_log *log = lg_ledger_blocks(ledger);
+		struct lg_file *file =
+			lg_directory_open(&directory, places[i].file, LG_OPEN_UPDATE, &error);
+
+		assert_true(commit_up_to(ledger, 3));
+		assert_true(
+			options.disk->write(file, places[i].offset, lg_span_text("XXXX"), &error));
+		assert_false(lg_block_log_read(log, 0, &bytes, &error));
+		assert_false(lg_block_log_read(log, 4, &bytes, &error));
+		assert_int_equal(error.code, LG_EMISSING);
+		assert_true(lg_ledger_check(ledger, &error));
+
+		assert_false(lg_block_log_read(log, 1, &bytes, &error));
+		assert_int_equal(bytes.len, 0);
+		assert_false(lg_ledger_check(ledger, &error));
+		assert_false(commit_up_to(ledger, 4));
+		options.disk->close(file);
+		lg_ledger_close(ledger);
+	}
+	lg_buf_free(&bytes);
+}
+
 TEST(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut)
 {
 	const struct lg_span old = lg_span_text("old"), new = lg_span_text("newer");
@@ -363,6 +466,11 @@ int main(void)
 		cmocka_unit_test(
 			a_wrong_file_of_offsets_is_rebuilt_and_a_second_opener_is_locked_out),
 		cmocka_unit_test(damage_inside_the_log_is_named_and_repair_keeps_the_original),
+		cmocka_unit_test(
+			a_log_that_another_has_changed_takes_no_block_and_is_left_as_it_is),
+		cmocka_unit_test(a_block_is_not_committed_if_the_log_is_lost_during_its_sync),
+		cmocka_unit_test(
+			damage_that_a_read_meets_stops_the_ledger_and_a_missing_height_does_not),
 		cmocka_unit_test(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut),
 		cmocka_unit_test(evidence_is_durable_kept_once_and_bounded_per_validator),
 		cmocka_unit_test(evidence_holds_1024_offences_and_4_mib),
