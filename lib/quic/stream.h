@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/containers.h"
 #include "quic/compat.h"
-#include "wire/frame.h"
+#include "wire/cutter.h"
 
 /* ngtcp2 copies nothing, so bytes stay here until they are acknowledged. Zeroed, it is empty. */
 struct lg_send_queue {
@@ -28,15 +28,5 @@ size_t lg_send_queue_peek(const struct lg_send_queue *queue, ngtcp2_vec *vectors
 void lg_send_queue_mark_sent(struct lg_send_queue *queue, size_t len);
 void lg_send_queue_mark_acknowledged(struct lg_send_queue *queue, size_t len);
 
-#define LG_SIDE_PING_SIZE 16
-
-/* Zeroed, it is at the start of the stream. */
-struct lg_side_reader {
-	uint8_t start[LG_FRAME_HEADER_SIZE + LG_SIDE_PING_SIZE]; /* of the current frame */
-	size_t have;
-	uint64_t to_skip;
-};
-
 /* Consumes all of `bytes`: pings are answered, and every other frame is dropped. */
-void lg_side_read(struct lg_side_reader *reader, struct lg_span bytes,
-		  struct lg_send_queue *answers);
+void lg_side_read(struct lg_cutter *cutter, struct lg_span bytes, struct lg_send_queue *answers);

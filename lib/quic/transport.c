@@ -50,7 +50,7 @@ struct lg_transport {
 	size_t id_count, id_capacity;
 
 	struct stream main, side;
-	struct lg_side_reader side_reader;
+	struct lg_cutter side_cutter;
 	struct lg_buf inbox; /* of the main stream */
 	size_t inbox_consumed;
 
@@ -325,7 +325,7 @@ static int on_data(ngtcp2_conn *conn, uint32_t flags, int64_t stream_id, uint64_
 		transport->peer_ended_stream |= (flags & NGTCP2_STREAM_DATA_FLAG_FIN) != 0;
 		return 0;
 	}
-	lg_side_read(&transport->side_reader, (struct lg_span){ data, len },
+	lg_side_read(&transport->side_cutter, (struct lg_span){ data, len },
 		     &transport->side.queue);
 	ngtcp2_conn_extend_max_offset(conn, len);
 	return ngtcp2_conn_extend_max_stream_offset(conn, stream_id, len);
@@ -439,6 +439,7 @@ void lg_transport_free(struct lg_transport *transport)
 	free(transport->ids);
 	lg_send_queue_free(&transport->main.queue);
 	lg_send_queue_free(&transport->side.queue);
+	lg_cutter_free(&transport->side_cutter);
 	lg_buf_free(&transport->inbox);
 	free(transport);
 }

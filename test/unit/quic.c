@@ -204,7 +204,7 @@ TEST(an_address_has_8_connections_and_all_have_256)
 
 TEST(the_second_stream_answers_pings_and_drops_the_rest)
 {
-	struct lg_side_reader reader = { 0 };
+	struct lg_cutter reader = { 0 };
 	struct lg_send_queue answers = { 0 };
 	struct lg_buf stream = { 0 };
 	struct lg_buf expected = { 0 };
@@ -225,6 +225,7 @@ TEST(the_second_stream_answers_pings_and_drops_the_rest)
 	for (int i = 0; i < 1000; i++)
 		lg_side_read(&reader, lg_buf_span(&stream), &answers);
 	assert_int_equal(answers.parts.count, 16);
+	lg_cutter_free(&reader);
 	lg_send_queue_free(&answers);
 	lg_buf_free(&stream);
 	lg_buf_free(&expected);
