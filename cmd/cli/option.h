@@ -48,6 +48,6 @@ extern const struct cli_type cli_fee;	  /* the same, or 0 */
 extern const struct cli_type cli_address; /* struct lg_address: an account or a legacy address */
 extern const struct cli_type cli_account; /* struct lg_key */
 extern const struct cli_type cli_hash;	  /* struct lg_hash */
-extern const struct cli_type cli_time;	  /* int64_t Unix milliseconds, as lg_typed_time reads */
+extern const struct cli_type cli_time;	  /* int64_t Unix milliseconds */
 extern const struct cli_type cli_heights; /* struct lg_heights */
 extern const struct cli_type cli_trusted; /* struct lg_trusted */

@@ -22,7 +22,7 @@ void cli_words_add(struct cli_words *words, const char *text);
 enum cli_status {
 	CLI_DONE = 0,
 	CLI_REFUSED = 1, /* or invalid, or unreachable */
-	CLI_USAGE = 2,	 /* or configuration: also a file that is missing, locked or in the way */
+	CLI_USAGE = 2,	 /* or configuration; also a missing, locked or existing file */
 	CLI_CUT = 3,
 	CLI_CLOSED_PIPE = 141, /* what a shell shows for SIGPIPE */
 };

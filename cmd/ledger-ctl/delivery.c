@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "chain/chain.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
 #include "os/signals.h"

@@ -19,11 +19,8 @@
 #define REPEATABLE 0
 
 static struct lg_hash chain_id;
-static struct lg_address recipient, legacy;
-static struct lg_key candidate, claim_recipient;
+static struct lg_address recipient;
 static int64_t amount, fee, nonce;
-static bool adds, removes;
-static const char *wallet_signature;
 
 static const struct cli_option chain_options[] = {
 	{ "chain", &cli_hash, &chain_id, .placeholder = "ID",
@@ -267,20 +264,17 @@ static bool is_validator(const json_t *info, const struct lg_key *key)
 
 static int vote(struct cli_words operands)
 {
-	(void)operands;
-	if (adds == removes)
-		cli_usage_error("one of --add and --remove is needed");
-
+	struct lg_tx tx = cli_unsigned_vote();
+	bool adds = tx.vote.action == LG_VOTE_ADD;
 	const struct lg_signer *signer = cli_signer();
 	const json_t *info = get_trusted_info();
-	struct lg_tx tx = { LG_TX_VOTE, .vote = { .candidate = candidate,
-						  .action = adds ? LG_VOTE_ADD : LG_VOTE_REMOVE,
-						  .round = number_of(info, "round") } };
 
+	(void)operands;
+	tx.vote.round = number_of(info, "round");
 	if (!is_validator(info, &signer->key))
 		refuse("%s: %s is not a validator's key", lg_rule_name(LG_RULE_VOTE_VOTER),
 		       cli_shared.key);
-	if (is_validator(info, &candidate) == adds)
+	if (is_validator(info, &tx.vote.candidate) == adds)
 		refuse("%s: the vote would change nothing, as the candidate is %s",
 		       lg_rule_name(adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_ABSENT),
 		       adds ? "a validator already" : "no validator");
@@ -288,60 +282,28 @@ static int vote(struct cli_words operands)
 	return send_signed(&tx, REPEATABLE);
 }
 
-static const struct cli_option vote_options[] = {
-	CLI_KEY_OPTION("the key file of the validator who votes", CLI_REQUIRED),
-	{ "candidate", &cli_account, &candidate, .placeholder = "KEY", .flags = CLI_REQUIRED,
-	  .help = "whom the vote is about" },
-	{ "add", &cli_flag, &adds, .help = "vote to make the candidate a validator" },
-	{ "remove", &cli_flag, &removes, .help = "vote to take its seat away" },
-	{ 0 },
-};
-
 const struct cli_command ctl_vote = {
 	.name = "vote",
 	.summary = "Signs and sends a validator's vote, for the present round.",
 	.example = "ledger-ctl vote --key validator.key --candidate $KEY --add",
-	.groups = CLI_GROUPS(vote_options, chain_options, block_options, timeout_options),
+	.groups = CLI_GROUPS(cli_vote_options, chain_options, block_options, timeout_options),
 	.run = vote,
 };
 
 static int claim(struct cli_words operands)
 {
-	struct lg_error error;
 	struct lg_tx tx;
 
 	(void)operands;
-	if (legacy.type != LG_ADDRESS_LEGACY)
-		cli_usage_error("--address must be a legacy address, and this is an account");
 	get_trusted_info();
-
-	struct lg_address account = lg_account_address(&claim_recipient);
-
-	cli_warn_if_keyless(&account);
-	if (wallet_signature == NULL) {
-		cli_print_claim_request(&legacy, &claim_recipient, &chain_id);
-		return CLI_DONE;
-	}
-	if (!cli_claim_of(&legacy, &claim_recipient, &chain_id, wallet_signature, &tx, &error))
-		return cli_fail(&error);
-	return send_signed(&tx, REPEATABLE);
+	return cli_make_claim(&chain_id, &tx) ? send_signed(&tx, REPEATABLE) : CLI_DONE;
 }
-
-static const struct cli_option claim_options[] = {
-	{ "address", &cli_address, &legacy, .placeholder = "LEGACY", .flags = CLI_REQUIRED,
-	  .help = "the legacy address whose coins are claimed" },
-	{ "to", &cli_account, &claim_recipient, .flags = CLI_REQUIRED,
-	  .help = "the account that gets them" },
-	{ "signature", &cli_text, &wallet_signature, .placeholder = "BASE64",
-	  .help = "the legacy wallet's answer; without it, print the text to sign" },
-	{ 0 },
-};
 
 const struct cli_command ctl_claim = {
 	.name = "claim",
 	.summary = "Claims the coins of a legacy address.",
 	.example = "ledger-ctl claim --address $LEGACY --to $ALICE",
-	.groups = CLI_GROUPS(claim_options, chain_options, block_options, timeout_options),
+	.groups = CLI_GROUPS(cli_claim_options, chain_options, block_options, timeout_options),
 	.run = claim,
 };
 

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 
 #define LABEL_WIDTH 18
 

@@ -24,7 +24,7 @@ static const struct cli_option options[] = {
 
 static const struct printer *printer;
 static struct lg_buf mark_frame; /* the mark of the next frame, or empty */
-static bool is_taken;		 /* whether the filter took the frame whose pieces are coming */
+static bool is_taken;		 /* the filter took the frame whose pieces follow */
 
 static const struct printer *choose_printer(void)
 {

@@ -5,7 +5,7 @@
 #include "cli/signing.h"
 #include "conf/receipt_file.h"
 #include "conf/validator_list.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "replay.h"
 
 static const char *receipt_path, *validator_list;

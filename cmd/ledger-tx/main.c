@@ -195,45 +195,38 @@ static const struct cli_command batch_command = {
 	.run = batch,
 };
 
-static struct lg_tx vote_tx = { .kind = LG_TX_VOTE };
-static bool to_add, to_remove;
+static int64_t vote_round;
 
-static const struct cli_option vote_options[] = {
-	CLI_KEY_OPTION("the key file of the validator who votes", CLI_REQUIRED),
-	{ "candidate", &cli_account, &vote_tx.vote.candidate, .placeholder = "KEY",
-	  .help = "whom the vote is about", .flags = CLI_REQUIRED },
-	{ "add", &cli_flag, &to_add, .help = "vote to make the candidate a validator" },
-	{ "remove", &cli_flag, &to_remove, .help = "vote to take its seat away" },
-	{ "round", &cli_i64, &vote_tx.vote.round, .help = "the round (default: the present one)" },
+static const struct cli_option round_options[] = {
+	{ "round", &cli_i64, &vote_round, .help = "the round (default: the present one)" },
 	{ 0 },
 };
 
 /* The rules that can be checked from the genesis alone, since founders never leave. */
-static enum lg_rule check_vote(const struct lg_genesis *genesis)
+static enum lg_rule check_vote(const struct lg_vote *vote, const struct lg_genesis *genesis)
 {
+	bool adds = vote->action == LG_VOTE_ADD;
+
 	for (size_t i = 0; i < genesis->validator_count; i++)
-		if (lg_key_equal(&genesis->validators[i], &vote_tx.vote.candidate))
-			return to_add ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_FOUNDER;
-	return to_add && !lg_key_is_eligible(&vote_tx.vote.candidate) ? LG_RULE_VOTE_KEY : LG_VALID;
+		if (lg_key_equal(&genesis->validators[i], &vote->candidate))
+			return adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_FOUNDER;
+	return adds && !lg_key_is_eligible(&vote->candidate) ? LG_RULE_VOTE_KEY : LG_VALID;
 }
 
 static int vote(struct cli_words operands)
 {
 	const struct lg_genesis *genesis = cli_genesis();
-	int64_t now = lg_clock_now().wall_ms;
+	int64_t now = LG_MAX(lg_clock_now().wall_ms, genesis->time);
+	struct lg_tx tx = cli_unsigned_vote();
 	struct lg_error error;
 
 	(void)operands;
-	if (to_add == to_remove)
-		cli_usage_error("give one of --add and --remove");
-	if (!lg_rule_holds(check_vote(genesis), &error))
+	if (!lg_rule_holds(check_vote(&tx.vote, genesis), &error))
 		return cli_fail(&error);
-	if (!cli_given("round"))
-		vote_tx.vote.round = lg_genesis_round(genesis, LG_MAX(now, genesis->time));
-	vote_tx.vote.action = to_add ? LG_VOTE_ADD : LG_VOTE_REMOVE;
-	lg_vote_sign(&vote_tx.vote, cli_chain_id(), cli_signer());
-	write_frame(&vote_tx);
-	cli_say_signed(&vote_tx, cli_chain_id());
+	tx.vote.round = cli_given("round") ? vote_round : lg_genesis_round(genesis, now);
+	lg_vote_sign(&tx.vote, cli_chain_id(), cli_signer());
+	write_frame(&tx);
+	cli_say_signed(&tx, cli_chain_id());
 	return CLI_DONE;
 }
 
@@ -243,41 +236,17 @@ static const struct cli_command vote_command = {
 	.example =
 		"ledger-tx vote --genesis genesis.json --key validator.key --candidate $KEY --add \\\n"
 		"    >vote.frames",
-	.groups = CLI_GROUPS(vote_options),
+	.groups = CLI_GROUPS(cli_vote_options, round_options),
 	.run = vote,
-};
-
-static struct lg_address legacy;
-static struct lg_key claim_recipient;
-static const char *signature;
-
-static const struct cli_option claim_options[] = {
-	{ "address", &cli_address, &legacy, .placeholder = "LEGACY",
-	  .help = "the legacy address to claim", .flags = CLI_REQUIRED },
-	{ "to", &cli_account, &claim_recipient, .help = "the account that gets its coins",
-	  .flags = CLI_REQUIRED },
-	{ "signature", &cli_text, &signature, .placeholder = "BASE64",
-	  .help = "the legacy wallet's; without it, print the text to sign" },
-	{ 0 },
 };
 
 static int claim(struct cli_words operands)
 {
-	struct lg_error error;
 	struct lg_tx tx;
 
 	(void)operands;
-	if (legacy.type != LG_ADDRESS_LEGACY)
-		cli_usage_error("--address: must be a legacy address, not an account");
-	struct lg_address account = lg_account_address(&claim_recipient);
-
-	cli_warn_if_keyless(&account);
-	if (signature == NULL) {
-		cli_print_claim_request(&legacy, &claim_recipient, cli_chain_id());
+	if (!cli_make_claim(cli_chain_id(), &tx))
 		return CLI_DONE;
-	}
-	if (!cli_claim_of(&legacy, &claim_recipient, cli_chain_id(), signature, &tx, &error))
-		return cli_fail(&error);
 	write_frame(&tx);
 	cli_say_signed(&tx, cli_chain_id());
 	return CLI_DONE;
@@ -289,7 +258,7 @@ static const struct cli_command claim_command = {
 	.example = "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB\n"
 		   "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB \\\n"
 		   "    --signature $SIGNATURE >claim.frames",
-	.groups = CLI_GROUPS(claim_options),
+	.groups = CLI_GROUPS(cli_claim_options),
 	.run = claim,
 };
 

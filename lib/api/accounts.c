@@ -1,7 +1,7 @@
 /* The routes about one address: its balance, its history, and what holds each of its nonces. */
 #include "api/routes.h"
 #include "conf/typed.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "index/index.h"
 
 static bool parse_address(struct lg_request *request, struct lg_reply *reply,

@@ -4,7 +4,7 @@
 
 #include "api/routes.h"
 #include "client/http_terms.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "store/ledger.h"
 #include "wire/packet.h"
 

@@ -1,6 +1,6 @@
 /* The routes about the node as a whole: what it is, its health, its consensus, and /stop. */
 #include "api/routes.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "store/evidence.h"
 
 static void get_version(struct lg_request *request, struct lg_reply *reply)

@@ -4,7 +4,7 @@
 #include "api/routes.h"
 #include "conf/typed.h"
 #include "driver/report.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "index/index.h"
 #include "os/clock.h"
 

@@ -5,7 +5,7 @@
 #include "dump/frame_text.h"
 
 #include "dump/field.h"
-#include "dump/object_json.h"
+#include "dump/objects.h"
 #include "feed/message.h"
 #include "wire/control.h"
 #include "wire/mark.h"

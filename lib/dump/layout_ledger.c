@@ -1,6 +1,6 @@
 /*
  * The layouts of the six ledger frames. That of a transaction is also what the API and the tools'
- * sentences are made from, in object_json.c.
+ * sentences are made from, in objects.c.
  */
 #include "dump/field.h"
 #include "wire/packet.h"

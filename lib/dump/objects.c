@@ -2,7 +2,7 @@
  * The members of a transaction come from its layout, the one description of it. They are written
  * as JSON for the API, or filled into a sentence for people.
  */
-#include "dump/object_json.h"
+#include "dump/objects.h"
 
 #include "base/text.h"
 #include "dump/field.h"
