@@ -292,30 +292,20 @@ static bool is_another_committed(const struct lg_block *block)
 	return differs;
 }
 
-/* Keys that were voted out cannot halt a node, so over a third of the present ones must sign. */
-static bool is_certified_rival(const struct lg_block *block)
-{
-	const struct lg_validators *present = lg_chain_tip(chain())->validators;
-	size_t signers = 0;
-
-	for (size_t i = 0; i < block->certificate.count; i++)
-		signers += lg_validators_has(present, &block->certificate.entries[i].signer);
-	return 3 * signers > present->count && lg_chain_is_certified(chain(), block);
-}
-
 static bool check_for_fork(const struct lg_block *block, struct lg_error *error)
 {
 	const struct lg_tip *tip = lg_chain_tip(chain());
 	int64_t height = block->header.height;
 
-	if (height <= tip->height && is_another_committed(block) && is_certified_rival(block))
+	if (height <= tip->height && is_another_committed(block) &&
+	    lg_chain_shows_fork(chain(), block))
 		return lg_fail(
 			error, LG_EINVALID,
 			"a node would halt here: fork: two certified blocks at height %" PRId64
 			", ours and %s",
 			height, LG_HEX(block->hash));
 	if (height == tip->height + 1 && !lg_hash_equal(&block->header.parent, &tip->hash) &&
-	    is_certified_rival(block))
+	    lg_chain_shows_fork(chain(), block))
 		return lg_fail(
 			error, LG_EINVALID,
 			"a node would halt here: fork: the chain has diverged; the certified "

@@ -265,6 +265,17 @@ bool lg_chain_is_certified(const struct lg_chain *chain, const struct lg_block *
 				     &block->hash);
 }
 
+bool lg_chain_shows_fork(const struct lg_chain *chain, const struct lg_block *rival)
+{
+	size_t present = 0;
+
+	for (size_t i = 0; i < rival->certificate.count; i++)
+		present += lg_validators_has(chain->tip.validators,
+					     &rival->certificate.entries[i].signer);
+	return present >= lg_validators_third(chain->tip.validators) &&
+	       lg_chain_is_certified(chain, rival);
+}
+
 bool lg_chain_has_signed(const struct lg_chain *chain, const struct lg_key *key)
 {
 	return lg_table_get(&chain->state.tables[LG_SIGNERS], key) != NULL;

@@ -89,9 +89,14 @@ const struct lg_validators *lg_chain_validators_at(const struct lg_chain *chain,
 
 /*
  * Whether a quorum of the validators of the block's height, from 1 to the tip's + 1, signed its
- * certificate, in any order. The block need not be of this chain's history: that shows a fork.
+ * certificate, in any order. The block need not be of this chain's history.
  */
 LG_MUST_USE bool lg_chain_is_certified(const struct lg_chain *chain, const struct lg_block *block);
+/*
+ * For a block that contradicts this chain: whether it is certified, and by over a third of the
+ * present validators. Any less, and the keys of a past set could stop today's network.
+ */
+LG_MUST_USE bool lg_chain_shows_fork(const struct lg_chain *chain, const struct lg_block *rival);
 
 /* Whether the key proposed any committed block, or is in its certificate or its last commit. */
 bool lg_chain_has_signed(const struct lg_chain *chain, const struct lg_key *key);

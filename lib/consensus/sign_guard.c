@@ -423,17 +423,6 @@ static bool review_files(struct lg_sign_guard *guard, struct lg_error *error)
 	return true;
 }
 
-static bool was_repaired(const struct lg_directory *directory)
-{
-	struct lg_error error;
-	struct lg_file *kept =
-		lg_directory_open(directory, LG_BLOCKS_FILE ".damaged-1", LG_OPEN_READ, &error);
-
-	if (kept != NULL)
-		directory->disk->close(kept);
-	return kept != NULL;
-}
-
 struct lg_sign_guard *lg_sign_guard_new(const struct lg_sign_guard_setup *setup, struct lg_now now)
 {
 	struct lg_sign_guard *guard = LG_NEW(struct lg_sign_guard);
@@ -444,7 +433,8 @@ struct lg_sign_guard *lg_sign_guard_new(const struct lg_sign_guard_setup *setup,
 	guard->chain = lg_ledger_chain(setup->ledger);
 	guard->tip = lg_chain_tip(guard->chain);
 	guard->started = now;
-	guard->inherited_height = was_repaired(guard->directory) ? 0 : guard->tip->height;
+	if (!lg_block_log_was_cut(lg_ledger_blocks(setup->ledger)))
+		guard->inherited_height = guard->tip->height;
 	load_history(guard);
 	/* A fault in the files is met again, and reported, when the guard is opened. */
 	(void)load_state(guard, &error);

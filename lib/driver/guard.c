@@ -1,6 +1,7 @@
 /* Halts the node before it goes on from a fork, or from a chain that lacks the trusted block. */
 #include "base/text.h"
 #include "driver/core.h"
+#include "store/evidence.h"
 #include "store/ledger.h"
 
 /* Peers can name any old height, and each costs a read of the log. */
@@ -58,6 +59,21 @@ void lg_guard_halt_for_trusted(struct lg_driver *driver)
 		       trusted->height, LG_HEX(trusted->hash));
 }
 
+static void keep_rival(struct lg_driver *driver, const struct lg_block *block)
+{
+	struct lg_error error;
+
+	if (!lg_evidence_wants_rival(driver->evidence, block))
+		return;
+	lg_log(driver->log, LG_WARN,
+	       "the certified block %s rivals ours of height %" PRId64
+	       "; no more than a third of the present validators signed it, so it is only kept as "
+	       "evidence",
+	       LG_HEX(block->hash), block->header.height);
+	if (!lg_evidence_add_rival(driver->evidence, block, &error))
+		lg_log(driver->log, LG_ERROR, "that evidence could not be stored: %s", error.text);
+}
+
 enum lg_guarded lg_guard_block(struct lg_driver *driver, const struct lg_block *block)
 {
 	int64_t height = block->header.height;
@@ -67,19 +83,23 @@ enum lg_guarded lg_guard_block(struct lg_driver *driver, const struct lg_block *
 	if (is_next && contradicts_trusted(driver, height, &block->hash) &&
 	    lg_chain_check_certified(driver->chain, block) == LG_VALID)
 		lg_guard_halt_for_trusted(driver);
-	else if (guarded == LG_GUARD_CONFLICT && height > 0 &&
-		 lg_chain_is_certified(driver->chain, block))
+	else if (guarded == LG_GUARD_CONFLICT && lg_chain_shows_fork(driver->chain, block))
 		lg_driver_halt(driver, true,
 			       "fork: two certified blocks at height %" PRId64 ", ours and %s",
 			       height, LG_HEX(block->hash));
 	else if (is_next && !lg_hash_equal(&block->header.parent, &driver->tip->hash) &&
-		 lg_chain_is_certified(driver->chain, block))
+		 lg_chain_shows_fork(driver->chain, block))
 		lg_driver_halt(
 			driver, true,
 			"fork: the chain has diverged; the certified block %s of height %" PRId64
 			" does not follow our tip",
 			LG_HEX(block->hash), height);
-	return driver->replica == NULL ? LG_GUARD_STOPPED : guarded;
+	if (driver->replica == NULL)
+		return LG_GUARD_STOPPED;
+	if (guarded != LG_GUARD_CONFLICT || !lg_chain_is_certified(driver->chain, block))
+		return guarded;
+	keep_rival(driver, block);
+	return LG_GUARD_HELD;
 }
 
 void lg_guard_committed(struct lg_driver *driver, const struct lg_block *block)

@@ -32,6 +32,7 @@ struct lg_block_log {
 	uint64_t durable_size;
 	uint8_t durable_tail[TAIL_SIZE];
 	struct lg_buf records, offsets; /* what the next sync adds to each file */
+	bool cut_torn_tail;		/* when it was opened */
 	bool grouping;
 	bool group_on_disk; /* or it may be, after a failure */
 	bool failed;
@@ -157,6 +158,7 @@ static bool open_files(struct lg_block_log *log, struct lg_log *events, struct l
 	if (survey.torn_bytes > 0) {
 		if (!disk->truncate(log->file, survey.whole.size, error))
 			return false;
+		log->cut_torn_tail = true;
 		lg_log(events, LG_WARN,
 		       "%s/" LG_BLOCKS_FILE ": cut %" PRIu64
 		       " bytes of an unfinished write after height %" PRId64,
@@ -247,6 +249,17 @@ bool lg_block_log_check(const struct lg_block_log *log, struct lg_error *error)
 }
 
 /* Reading */
+
+bool lg_block_log_was_cut(const struct lg_block_log *log)
+{
+	struct lg_error error;
+	struct lg_file *original = lg_directory_open(log->directory, LG_BLOCKS_FILE ".damaged-1",
+						     LG_OPEN_READ, &error);
+
+	if (original != NULL)
+		log->directory->disk->close(original);
+	return log->cut_torn_tail || original != NULL;
+}
 
 int64_t lg_block_log_durable_height(const struct lg_block_log *log)
 {

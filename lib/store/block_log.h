@@ -20,6 +20,9 @@ struct lg_block_log *lg_block_log_open(const struct lg_directory *directory, str
 /* Syncs nothing. No other thread may still be reading. Takes NULL too. */
 void lg_block_log_close(struct lg_block_log *log);
 
+/* Whether opening it cut a torn tail, or a repair has left the original beside it. */
+bool lg_block_log_was_cut(const struct lg_block_log *log);
+
 /* For any thread, without a lock. */
 
 int64_t lg_block_log_durable_height(const struct lg_block_log *log);

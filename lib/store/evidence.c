@@ -21,16 +21,18 @@ struct lg_evidence_file {
 	struct lg_buf frames;
 	struct entry *entries;
 	size_t count, capacity;
+
+	struct lg_buf rival_frames;
+	struct lg_block rivals[LG_EVIDENCE_MAX_RIVALS];
+	size_t rival_count;
 };
 
 static struct slot slot_of(const struct lg_message *message)
 {
-	bool is_ballot = message->kind == LG_BALLOT;
-
 	return (struct slot){
-		.signer = is_ballot ? message->ballot.validator : message->proposal.sender,
+		.signer = *lg_message_signer(message),
 		.height = lg_message_height(message),
-		.view = is_ballot ? message->ballot.view : message->proposal.view,
+		.view = lg_message_view(message),
 		.step = lg_message_name(message),
 	};
 }
@@ -44,12 +46,13 @@ static bool take_message(struct lg_span *frames, struct lg_message *message)
 	    lg_packet_decode(&frame, &packet) != LG_VALID)
 		return false;
 	*message = packet.message;
-	return message->kind != LG_DECISION;
+	return true;
 }
 
 static bool take_offence(struct lg_span *frames, struct lg_offence *offence)
 {
-	return take_message(frames, &offence->first) && take_message(frames, &offence->second);
+	return take_message(frames, &offence->first) && offence->first.kind != LG_DECISION &&
+	       take_message(frames, &offence->second) && offence->second.kind != LG_DECISION;
 }
 
 static void list(struct lg_evidence_file *evidence, struct slot slot, size_t start)
@@ -71,19 +74,41 @@ static void list_stored(struct lg_evidence_file *evidence)
 	evidence->frames.len = good;
 }
 
+static void list_rivals(struct lg_evidence_file *evidence)
+{
+	struct lg_span rest = lg_buf_span(&evidence->rival_frames);
+	struct lg_message message;
+	size_t good = 0;
+
+	evidence->rival_count = 0;
+	while (evidence->rival_count < LG_EVIDENCE_MAX_RIVALS && take_message(&rest, &message) &&
+	       message.kind == LG_DECISION) {
+		evidence->rivals[evidence->rival_count++] = message.decision;
+		good = evidence->rival_frames.len - rest.len;
+	}
+	evidence->rival_frames.len = good;
+}
+
+static bool load_if_there(const struct lg_directory *directory, const char *name,
+			  struct lg_buf *frames, struct lg_error *error)
+{
+	return lg_directory_load(directory, name, LG_EVIDENCE_MAX_SIZE, frames, error) ||
+	       error->code == LG_EMISSING;
+}
+
 struct lg_evidence_file *lg_evidence_open(const struct lg_directory *directory,
 					  struct lg_error *error)
 {
 	struct lg_evidence_file *evidence = LG_NEW(struct lg_evidence_file);
 
 	evidence->directory = directory;
-	if (!lg_directory_load(directory, LG_EVIDENCE_FILE, LG_EVIDENCE_MAX_SIZE, &evidence->frames,
-			       error) &&
-	    error->code != LG_EMISSING) {
+	if (!load_if_there(directory, LG_EVIDENCE_FILE, &evidence->frames, error) ||
+	    !load_if_there(directory, LG_RIVALS_FILE, &evidence->rival_frames, error)) {
 		lg_evidence_close(evidence);
 		return NULL;
 	}
 	list_stored(evidence);
+	list_rivals(evidence);
 	return evidence;
 }
 
@@ -92,6 +117,7 @@ void lg_evidence_close(struct lg_evidence_file *evidence)
 	if (evidence == NULL)
 		return;
 	lg_buf_free(&evidence->frames);
+	lg_buf_free(&evidence->rival_frames);
 	free(evidence->entries);
 	free(evidence);
 }
@@ -150,4 +176,30 @@ struct lg_offence lg_evidence_get(const struct lg_evidence_file *evidence, size_
 
 	take_offence(&frames, &offence);
 	return offence;
+}
+
+bool lg_evidence_wants_rival(const struct lg_evidence_file *evidence, const struct lg_block *block)
+{
+	for (size_t i = 0; i < evidence->rival_count; i++)
+		if (lg_hash_equal(&evidence->rivals[i].hash, &block->hash))
+			return false;
+	return evidence->rival_count < LG_EVIDENCE_MAX_RIVALS;
+}
+
+bool lg_evidence_add_rival(struct lg_evidence_file *evidence, const struct lg_block *block,
+			   struct lg_error *error)
+{
+	struct lg_buf *frames = &evidence->rival_frames;
+
+	lg_put_message_frame(frames, &(struct lg_message){ LG_DECISION, .decision = *block });
+	/* It is listed even if the disk fails, so that a peer cannot make us try again and again.
+	 */
+	list_rivals(evidence);
+	return lg_directory_save(evidence->directory, LG_RIVALS_FILE, lg_buf_span(frames), error);
+}
+
+const struct lg_block *lg_evidence_rivals(const struct lg_evidence_file *evidence, size_t *count)
+{
+	*count = evidence->rival_count;
+	return evidence->rivals;
 }

@@ -3,6 +3,7 @@
 # ledgerkit-operations(7). The rule's corners are in test/unit/signing.c.
 
 load ../support/helpers
+load ../support/trials
 
 has_role() {
 	holds ".role == \"$2\"" api "$1" /health
@@ -145,4 +146,59 @@ leave_as_first_release() {
 	ledger-node --config "$(node_config 1)" --repair
 	start_node 1
 	wait_until has_role 1 sitting-out
+}
+
+@test "a sole validator of release 0.1.0 is in doubt once its last block is cut off" {
+	leave_as_first_release
+	truncate -s -20 "$(ledger_file 1 blocks.log)"
+	for _ in 1 2; do
+		start_node 1
+		wait_until has_role 1 sitting-out
+		stop node1
+	done
+}
+
+# grow_to COUNT: the founder elects keys that no node runs, until there are that many validators.
+grow_to() {
+	local number
+
+	for ((number = 2; number <= $1; number++)); do
+		ctl 1 vote --key "$NET/node1/validator.key" --add --wait \
+			--candidate "$(ledger-keygen "$number.key")"
+	done
+	step_clocks 3600 1
+	wait_until holds ".validators | length == $1" ctl 1 info --json
+}
+
+# Starts a sole founder, and writes rival.frames: a decision of height 2 that it will not have.
+make_rival() {
+	make_network 1 --round-millis 3600000
+	step_clocks 0 1
+	start_node 1
+	ctl 1 wait --voting --height 1 --timeout "$PATIENCE"
+	stop node1
+	cp -r "$NET/node1" "$NET/node2"
+	start_node 2 -p $((PORT + 1)) -r $((PORT + 101))
+	pay 2
+	ledger-fetch --heights 2:2 "$(node_address 2)" | ledger-decode --json |
+		jq -c '{type: "decision", block: .blocks[0]}' | ledger-encode >rival.frames
+	stop node2
+	start_node 1
+}
+
+@test "a rival block from a third of the present validators is evidence, and halts nothing" {
+	make_rival
+	grow_to 3
+	for _ in 1 2; do send_to 1 <rival.frames; done
+	wait_for_log node1 'rivals ours of height 2'
+	stop node1
+	cmp rival.frames "$(ledger_file 1 rivals.frames)"
+	in_no_log 'halted|is penalised'
+}
+
+@test "a rival block from more than a third of the present validators halts the node" {
+	make_rival
+	grow_to 2
+	send_to 1 <rival.frames || :
+	wait_for_log node1 'halted: fork: two certified blocks at height 2'
 }
