@@ -3,10 +3,9 @@
 #include "client/fetch.h"
 #include "fetch.h"
 #include "os/workers.h"
-#include "threads.h"
 #include "wire/packet.h"
 
-/* The main thread's, but for the network thread's reading between two jobs. */
+/* The main thread owns these. The network thread uses them only between two jobs. */
 static struct lg_workers *workers;
 static struct lg_follower follower;
 static struct lg_output *output;
@@ -135,14 +134,14 @@ static void on_written(void)
 		return;
 	}
 	lg_fetch_stop(fetch);
-	threads_end();
+	network_end();
 }
 
 static void on_delivery(void *context, const struct lg_fetch_delivery *next)
 {
 	(void)context;
 	delivery = *next;
-	threads_hand_over(check_and_write, on_written);
+	network_hand_over(check_and_write, on_written);
 }
 
 static void on_trouble(void *context, const struct lg_error *error)
@@ -162,7 +161,7 @@ static void on_ended(void *context, const struct lg_error *error)
 	(void)context;
 	if (error != NULL)
 		failure = *error;
-	threads_end();
+	network_end();
 }
 
 static void start(uv_loop_t *loop)
@@ -227,7 +226,7 @@ static void fetch_all(struct sources sources, const char *path, bool follow)
 						   .to = cli_shared.heights.last,
 						   .follow = follow,
 						   .chain_id = cli_chain_id() };
-	threads_run(&(struct network_task){ start, hang_up });
+	network_run(&(struct network_mode){ start, hang_up });
 	if (failure.code == LG_OK)
 		say_how_far_checked();
 }

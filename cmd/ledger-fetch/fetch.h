@@ -1,4 +1,4 @@
-/* The parts of ledger-fetch. */
+/* The parts of ledger-fetch: main.c calls one of the two modes, and those use the rest. */
 #pragma once
 
 #include "chain/follower.h"
@@ -10,16 +10,29 @@ struct sources {
 	size_t count;
 };
 
-/* sources.c */
+/* network.c */
 
-/* Exits if an operand names no source. */
-struct sources sources_of(struct cli_words operands);
-/* Only the first call speaks. */
+/* Both run on the network thread. */
+struct network_mode {
+	void (*start)(uv_loop_t *loop);
+	/* A signal is about to end the program: say goodbye to the peers. */
+	void (*hang_up)(void);
+};
+
+/* Does jobs until the mode calls network_end and closes its handles. Guard the output first. */
+void network_run(const struct network_mode *task);
+
+/* These are for the network thread. One job at a time: `done` is called when `job` has returned. */
+void network_hand_over(void (*job)(void), void (*done)(void));
+/* No job may be under way. */
+void network_end(void);
+
+/* Only the first call warns. */
 void warn_of_shared_address(const struct lg_endpoint *ours);
 
-/* resume.c */
+/* output.c */
 
-/* False, with the error, refuses the file. */
+/* Returns false, with the error, to refuse the file. */
 typedef bool resume_check(const struct lg_input_item *item, struct lg_error *error);
 
 /*

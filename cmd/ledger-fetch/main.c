@@ -1,10 +1,13 @@
+/* ledger-fetch: tells peers, URLs and directories apart, and runs one of the two modes. */
 #include <stdlib.h>
+#include <sys/stat.h>
 
+#include "base/memory.h"
 #include "cli/peer.h"
 #include "cli/rest.h"
 #include "fetch.h"
 
-#define MOST_SOURCES 64
+#define MAX_SOURCES 64
 
 static bool follow, traffic;
 static const char *output_path;
@@ -24,6 +27,51 @@ static const struct cli_option options[] = {
 	  .help = "end --traffic after so long" },
 	{ 0 },
 };
+
+/* A bare name is a host, unless it is also a directory that holds a ledger. */
+static bool names_directory(const char *name)
+{
+	char *chains = lg_format("%s/ledger", name);
+	struct stat status;
+	bool has_chains = stat(chains, &status) == 0;
+
+	free(chains);
+	if (stat(name, &status) == 0 && S_ISREG(status.st_mode))
+		cli_usage_error("%s is a file; a source is a peer, a URL or a data directory, "
+				"and ledger-decode reads files",
+				name);
+	return has_chains || name[0] == '.' || strchr(name, '/') != NULL;
+}
+
+static struct lg_source_spec source_of(const char *name, bool is_directory)
+{
+	struct lg_source_spec spec = { .name = name, .chain_id = cli_chain_id() };
+
+	if (!is_directory && strstr(name, "://") != NULL) {
+		spec.kind = LG_SOURCE_URL;
+		spec.http = cli_rest_options(name);
+	} else if (is_directory || names_directory(name)) {
+		spec.kind = LG_SOURCE_DIRECTORY;
+	} else {
+		spec.kind = LG_SOURCE_PEER;
+		spec.client = cli_client_options(name);
+	}
+	return spec;
+}
+
+/* Exits if an operand names no source. */
+static struct sources sources_of(struct cli_words operands)
+{
+	struct sources sources = { lg_alloc(operands.count + 1, sizeof *sources.items), 0 };
+
+	for (size_t i = 0; i < operands.count; i++)
+		sources.items[sources.count++] = source_of(operands.items[i], false);
+	if (sources.count == 0 && cli_shared.data != NULL)
+		sources.items[sources.count++] = source_of(cli_shared.data, true);
+	if (sources.count == 0)
+		cli_usage_error("name a source: HOST:PORT, a URL or a data directory");
+	return sources;
+}
 
 static int run(struct cli_words operands)
 {
@@ -56,7 +104,7 @@ static const struct cli_command program = {
 		"ledger-fetch --genesis genesis.json 127.0.0.1:53001 127.0.0.1:53002 >chain.frames\n"
 		"ledger-fetch --traffic 127.0.0.1:53001 | ledger-decode",
 	.operands = "SOURCE...",
-	.max_operands = MOST_SOURCES,
+	.max_operands = MAX_SOURCES,
 	.groups = CLI_GROUPS(options, cli_rest_credential_options, cli_timeout_options,
 			     cli_protocol_options),
 	.run = run,

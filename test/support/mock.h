@@ -1,6 +1,6 @@
 /*
- * The parts of mock-peer. It frames for itself and keeps no rule of link/, so that it can break any
- * and can judge code that uses link/.
+ * A scripted peer on real QUIC, which tools/mock-peer.c offers to the bats files. It uses none of
+ * the product's link code, so it can break any rule of a link and can judge code that keeps them.
  */
 #pragma once
 
@@ -8,7 +8,6 @@
 #include "base/rng.h"
 #include "gateway/rates.h"
 #include "quic/quic.h"
-#include "wire/cutter.h"
 #include "wire/packet.h"
 
 enum mock_answer {
@@ -38,7 +37,7 @@ enum mock_flood {
 /* As mock-peer's options describe them. */
 struct mock_script {
 	struct lg_hash chain_id, tip_hash; /* zeros if not given */
-	int64_t claim;			   /* -1 for the truth */
+	int64_t advertised;		   /* -1 for the truth */
 	bool no_status, silent, drip;
 	bool offers_feeds;
 	uint16_t hello_port;
@@ -66,7 +65,7 @@ struct mock_tally {
 	uint64_t frames[LG_KINDS + 1];
 	uint64_t hellos, pings, extensions, batches, blocks;
 	uint64_t overruns; /* items that found upstream's bucket empty */
-	uint64_t most_requests_waiting;
+	uint64_t max_requests_waiting;
 	int64_t peer_height;
 };
 
@@ -80,42 +79,15 @@ struct mock {
 	FILE *record;
 };
 
-struct mock_peer {
-	struct lg_list_node node;
-	struct mock *mock;
-	struct lg_quic_conn *conn;
-	uint64_t opened_ms;
+LG_MUST_USE bool mock_chain_load(struct mock_chain *chain, const char *path,
+				 struct lg_error *error);
+/* Lets each connection send what has become due, after a new status if `with_status`. */
+void mock_wake(struct mock *mock, bool with_status);
+/* Frees the chain, and the connections that are left. */
+void mock_free(struct mock *mock);
 
-	struct lg_cutter cutter;
-	uint64_t consumed;
-	bool has_status, has_greeted;
-	struct lg_status status; /* the peer's */
-
-	struct lg_list queue;
-	uint64_t requests_waiting;
-	bool is_mute;
-	uint64_t flooded, dripped;
-	struct lg_buf dripping;
-	struct lg_buf torn_off;
-	uint64_t requests;
-};
-
-/* mock_peer.c */
+/* One connection. It is the `owner` of the two events of lg_quic_events below. */
 struct mock_peer *mock_peer_new(struct mock *mock, struct lg_quic_conn *conn);
 void mock_peer_free(struct mock_peer *peer);
 size_t mock_peer_read(void *owner, struct lg_span bytes);
 struct lg_blob *mock_peer_next(void *owner);
-void mock_peer_send_status(struct mock_peer *peer);
-
-/* mock_chain.c */
-LG_MUST_USE bool mock_chain_load(struct mock_chain *chain, const char *path,
-				 struct lg_error *error);
-void mock_chain_free(struct mock_chain *chain);
-/* False while the chain id is not known. */
-bool mock_status(const struct mock_peer *peer, struct lg_status *status);
-/* Appends what the script says, and returns which answer that was. */
-enum mock_answer mock_put_answer(const struct mock *mock, const struct lg_packet *request,
-				 struct lg_buf *out);
-
-/* mock_flood.c: appends one frame, or nothing while it takes the peer's status to make one. */
-void mock_put_flood(struct mock_peer *peer, struct lg_buf *out);

@@ -1,3 +1,4 @@
+/* Each datagram waits on a timer of its own, so that jitter reorders them. */
 #include "support/relay.h"
 
 #include "base/blob.h"
@@ -23,7 +24,7 @@ struct flow {
 	uint64_t replies;
 };
 
-struct parcel {
+struct packet {
 	struct lg_list_node node;
 	uv_timer_t timer;
 	struct relay *relay;
@@ -32,27 +33,27 @@ struct parcel {
 	struct lg_blob *datagram;
 };
 
-static void on_parcel_closed(uv_handle_t *timer)
+static void on_packet_closed(uv_handle_t *timer)
 {
-	struct parcel *parcel = LG_CONTAINER_OF(timer, struct parcel, timer);
+	struct packet *packet = LG_CONTAINER_OF(timer, struct packet, timer);
 
-	lg_blob_release(parcel->datagram);
-	free(parcel);
+	lg_blob_release(packet->datagram);
+	free(packet);
 }
 
-static void discard(struct parcel *parcel)
+static void discard(struct packet *packet)
 {
-	lg_list_remove(&parcel->relay->in_transit, &parcel->node);
-	uv_close((uv_handle_t *)&parcel->timer, on_parcel_closed);
+	lg_list_remove(&packet->relay->in_transit, &packet->node);
+	uv_close((uv_handle_t *)&packet->timer, on_packet_closed);
 }
 
-static void on_parcel_due(uv_timer_t *timer)
+static void on_packet_due(uv_timer_t *timer)
 {
-	struct parcel *parcel = LG_CONTAINER_OF(timer, struct parcel, timer);
+	struct packet *packet = LG_CONTAINER_OF(timer, struct packet, timer);
 
-	lg_udp_send(parcel->udp, &parcel->route, lg_blob_span(parcel->datagram),
-		    parcel->datagram->len);
-	discard(parcel);
+	lg_udp_send(packet->udp, &packet->route, lg_blob_span(packet->datagram),
+		    packet->datagram->len);
+	discard(packet);
 }
 
 static bool happens(struct relay *relay, uint32_t percent)
@@ -69,16 +70,16 @@ static void forward(struct relay *relay, struct lg_udp *udp, const struct lg_rou
 	    (faults->largest > 0 && datagram.len > faults->largest))
 		return;
 	for (int copies = happens(relay, faults->duplicate_percent) ? 2 : 1; copies > 0; copies--) {
-		struct parcel *parcel = LG_NEW(struct parcel);
+		struct packet *packet = LG_NEW(struct packet);
 		uint64_t jitter_ms = lg_rng_below(&relay->rng, faults->jitter_ms + 1);
 
-		*parcel = (struct parcel){ .relay = relay,
+		*packet = (struct packet){ .relay = relay,
 					   .udp = udp,
 					   .route = *route,
 					   .datagram = lg_blob_new(datagram) };
-		lg_list_append(&relay->in_transit, &parcel->node);
-		uv_timer_init(relay->loop, &parcel->timer);
-		uv_timer_start(&parcel->timer, on_parcel_due, faults->delay_ms + jitter_ms, 0);
+		lg_list_append(&relay->in_transit, &packet->node);
+		uv_timer_init(relay->loop, &packet->timer);
+		uv_timer_start(&packet->timer, on_packet_due, faults->delay_ms + jitter_ms, 0);
 	}
 }
 
@@ -91,10 +92,10 @@ static void ignore_bounce(void *context, const struct lg_endpoint *remote, int c
 static void on_reply(void *context, const struct lg_route *route, struct lg_span datagram)
 {
 	struct flow *flow = context;
-	uint32_t most = flow->relay->faults->replies;
+	uint32_t max = flow->relay->faults->replies;
 	(void)route;
 
-	if (most == 0 || flow->replies++ < most)
+	if (max == 0 || flow->replies++ < max)
 		forward(flow->relay, flow->relay->front, &flow->to_client, datagram);
 }
 
@@ -144,8 +145,8 @@ struct relay *relay_start(uv_loop_t *loop, struct lg_endpoint *local,
 
 void relay_stop(struct relay *relay)
 {
-	LG_LIST_FOR_EACH (struct parcel, parcel, &relay->in_transit, node)
-		discard(parcel);
+	LG_LIST_FOR_EACH (struct packet, packet, &relay->in_transit, node)
+		discard(packet);
 	LG_LIST_FOR_EACH (struct flow, flow, &relay->flows, node) {
 		lg_udp_close(flow->back);
 		free(flow);

@@ -9,7 +9,7 @@
 #define TICK_MS 20
 
 static struct mock mock = {
-	.script = { .claim = -1,
+	.script = { .advertised = -1,
 		    .read_limit = UINT64_MAX,
 		    .grant = 1000000,
 		    .founders = 4,
@@ -47,9 +47,9 @@ static const struct cli_option options[] = {
 	{ "chain", &cli_file, &chain_path, .help = "serve these blocks" },
 	{ "height", &cli_i64, &height, .help = "show only so many of them" },
 	{ "grow-millis", &cli_u64, &grow_ms, .help = "show one more so often" },
-	{ "chain-id", &cli_hash, &mock.script.chain_id, .help = "claim this chain" },
-	{ "tip", &cli_hash, &mock.script.tip_hash, .help = "claim this tip" },
-	{ "claim", &cli_i64, &mock.script.claim, .help = "claim this height" },
+	{ "chain-id", &cli_hash, &mock.script.chain_id, .help = "advertise this chain" },
+	{ "tip", &cli_hash, &mock.script.tip_hash, .help = "advertise this tip" },
+	{ "claim", &cli_i64, &mock.script.advertised, .help = "advertise this height" },
 	{ "no-status", &cli_flag, &mock.script.no_status, .help = "send no status" },
 	{ "feeds", &cli_flag, &mock.script.offers_feeds, .help = "set the feature bit of feeds" },
 	{ "silent", &cli_flag, &mock.script.silent, .help = "send nothing" },
@@ -96,7 +96,7 @@ static void print_tally(void)
 	lg_json_uint(&json, "batches", tally->batches);
 	lg_json_uint(&json, "blocks", tally->blocks);
 	lg_json_uint(&json, "overruns", tally->overruns);
-	lg_json_uint(&json, "mostRequestsWaiting", tally->most_requests_waiting);
+	lg_json_uint(&json, "mostRequestsWaiting", tally->max_requests_waiting);
 	lg_json_int(&json, "peerHeight", tally->peer_height);
 	lg_json_object_end(&json);
 	lg_json_newline(&json);
@@ -132,11 +132,7 @@ static void on_tick(uv_timer_t *timer)
 		grown_ms = uv_now(timer->loop);
 		mock.chain.height++;
 	}
-	LG_LIST_FOR_EACH (struct mock_peer, peer, &mock.peers, node) {
-		if (grows)
-			mock_peer_send_status(peer);
-		lg_quic_wake(peer->conn);
-	}
+	mock_wake(&mock, grows);
 	print_tally();
 	if (lg_signals_caught() != 0 || (dial_to != NULL && mock.tally.closed > 0)) {
 		lg_quic_free(quic);
@@ -206,9 +202,7 @@ static int run(struct cli_words operands)
 	uv_timer_init(uv_default_loop(), &tick);
 	uv_timer_start(&tick, on_tick, 0, TICK_MS);
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-	LG_LIST_FOR_EACH (struct mock_peer, peer, &mock.peers, node)
-		mock_peer_free(peer);
-	mock_chain_free(&mock.chain);
+	mock_free(&mock);
 	return CLI_DONE;
 }
 

@@ -1,3 +1,4 @@
+/* Opens the output, and finds where a file that an earlier run left should go on. */
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -6,7 +7,7 @@
 #include "fetch.h"
 #include "os/failure.h"
 
-/* Anything else would be cut as a broken frame, or be a block log, which reads as frames. */
+/* Without this check a file of notes would be cut as a broken frame, and a block log resumed. */
 static bool starts_as_frames(int fd, const char *path, struct lg_error *error)
 {
 	uint8_t magic[sizeof(uint16_t)];
