@@ -12,8 +12,8 @@ TOKEN = re.compile(r"""((?:\s|/\*.*?\*/|^\#(?:\\\n|[^\n])*)*)
                         |[-+*/%&|^<>=!]=|.|\Z)""", re.S | re.M | re.X)
 ASSIGNMENTS = {"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="}
 OTHER_BOUND = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
-# Statements and functions that hold no rule. A lost free is for the sanitizers to find.
-LEFT_ALONE = re.compile(r"static|_Static_assert|assert|(\w+_)?free|lg_log")
+# Statements and functions that hold no rule. Leaks and short arrays are for the sanitizers to find.
+LEFT_ALONE = re.compile(r"static|_Static_assert|assert|lg_log|(\w+_)?free|lg_blob_release|LG_GROW")
 BOTH = ("true", "false")
 
 Mutant = collections.namedtuple("Mutant", "number name path line")

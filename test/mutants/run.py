@@ -20,6 +20,10 @@ import sys
 
 from rewrite import rewrite
 
+# With these an unset variable, a stray index or an overflow has the same effect in every run.
+FLAGS = ["-ftrivial-auto-var-init=pattern", "-fsanitize=bounds,signed-integer-overflow",
+         "-fsanitize-undefined-trap-on-error", "-w", "-include", "test/mutants/switch.h"]
+
 Test = collections.namedtuple("Test", "program name seconds reached")
 
 
@@ -57,9 +61,7 @@ class Part:
     def compile(self, source):
         target = self.folder / "-".join(source.parts)
         target.write_text(self.texts[source])
-        # With the pattern, a dropped assignment has the same effect in every run.
-        subprocess.run([*self.options.cc, "-w", "-ftrivial-auto-var-init=pattern", "-include",
-                        "test/mutants/switch.h", "-c", "-o", f"{target}.o", target], check=True)
+        subprocess.run([*self.options.cc, *FLAGS, "-c", "-o", f"{target}.o", target], check=True)
         return f"{target}.o"
 
     def link(self, suite, objects):
