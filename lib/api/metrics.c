@@ -63,7 +63,7 @@ static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 	gauge(out, "uptime_seconds", seconds_since(status, driver->started_ms),
 	      "Time since the ledger started.");
 	gauge(out, "height", (double)driver->height, "The height of the tip.");
-	gauge(out, "best_height", (double)LG_MAX(driver->best_claim, driver->height),
+	gauge(out, "best_height", (double)LG_MAX(driver->best_height, driver->height),
 	      "The greatest height that this node has or a peer claims.");
 	gauge(out, "indexed_height", (double)lg_index_height(index), "The last indexed block.");
 	gauge(out, "tip_age_seconds", seconds_since(status, driver->tip_since_ms),

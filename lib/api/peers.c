@@ -1,6 +1,6 @@
 /* The routes of the peer table, and of the links that are open. */
 #include "api/routes.h"
-#include "driver/report.h"
+#include "driver/driver.h"
 #include "os/clock.h"
 
 #define NS_PER_US 1000

@@ -211,7 +211,7 @@ static void put_figures(struct lg_json *json, const struct lg_api_status *status
 	put_if_any(json, "roleReason", status->health.notice);
 	put_if_any(json, "roleRemedy", status->health.notice_remedy);
 	lg_json_int(json, "height", driver->height);
-	lg_json_int(json, "bestHeight", LG_MAX(driver->best_claim, driver->height));
+	lg_json_int(json, "bestHeight", LG_MAX(driver->best_height, driver->height));
 	lg_json_uint(json, "tipAgeMillis", status->now_ms - driver->tip_since_ms);
 	lg_json_uint(json, "peers", driver->peers);
 	lg_json_uint(json, "validators", driver->validator_count);

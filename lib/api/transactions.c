@@ -3,7 +3,7 @@
 
 #include "api/routes.h"
 #include "conf/typed.h"
-#include "driver/report.h"
+#include "driver/driver.h"
 #include "dump/objects.h"
 #include "index/index.h"
 #include "os/clock.h"

@@ -1,207 +1,209 @@
-/* Does for a node what the sync scheduler decides: sends its requests, and commits the answers. */
+#include "driver/catch_up.h"
+
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "driver/core.h"
 
 #define WINDOW 8
 /* Votes get their turn after about this many signatures. */
 #define SIGNATURES_PER_STEP 2048
 
-struct lg_sync *lg_catch_up_scheduler(const struct lg_driver_options *options)
+struct lg_catch_up lg_catch_up_of(struct lg_supervisor *supervisor, struct lg_roster *roster)
 {
-	return lg_sync_new(&(struct lg_sync_options){ .window = WINDOW,
-						      .last_height = INT64_MAX,
-						      .status_ms = options->status_ms,
-						      .timeout_ms = options->request_timeout_ms,
-						      .tick_ms = options->tick_ms });
+	const struct lg_driver_options *options = supervisor->options;
+	struct lg_sync_options sync = { .window = WINDOW,
+					.last_height = INT64_MAX,
+					.status_ms = options->status_ms,
+					.timeout_ms = options->request_timeout_ms,
+					.tick_ms = options->tick_ms };
+
+	return (struct lg_catch_up){ lg_sync_new(&sync), supervisor, roster,
+				     .chain = lg_ledger_chain(supervisor->setup.ledger) };
 }
 
-void lg_catch_up_list_peers(struct lg_driver *driver)
+void lg_catch_up_free(struct lg_catch_up *catch_up)
 {
-	struct lg_sync_peer *peers = lg_alloc(driver->roster.count, sizeof *peers);
+	lg_sync_free(catch_up->sync);
+}
 
-	for (size_t i = 0; i < driver->roster.count; i++) {
-		const struct lg_peer_view *view = &driver->roster.peers[i].view;
+static int64_t tip_of(const struct lg_catch_up *catch_up)
+{
+	return lg_chain_tip(catch_up->chain)->height;
+}
+
+void lg_catch_up_list_peers(struct lg_catch_up *catch_up, uint64_t now_ms)
+{
+	struct lg_sync_peer *peers = lg_alloc(catch_up->roster->count, sizeof *peers);
+
+	for (size_t i = 0; i < catch_up->roster->count; i++) {
+		const struct lg_peer_view *view = &catch_up->roster->peers[i].view;
 
 		peers[i] = (struct lg_sync_peer){
 			.id = view->id,
 			.stream = view->stream,
-			.tie_break = driver->roster.peers[i].tag,
+			.tie_break = catch_up->roster->peers[i].tag,
 			.dialled = view->dialled,
 			.pipelined = view->has_grants,
 			.room = SIZE_MAX,
 			.max_blocks = LG_BATCH_MAX_BLOCKS,
 			.poll_ms = LG_NEVER,
-			.unread_ms = lg_peer_unread_ms(view, driver->now.ms),
+			.unread_ms = lg_peer_unread_ms(view, now_ms),
 		};
 	}
-	lg_sync_set_peers(driver->sync, peers, driver->roster.count);
+	lg_sync_set_peers(catch_up->sync, peers, catch_up->roster->count);
 	free(peers);
 }
 
-static void blame(struct lg_driver *driver, struct lg_peer_id peer, uint32_t charge,
-		  const char *cause)
+static void blame(struct lg_catch_up *catch_up, struct lg_peer_id peer, uint32_t charge,
+		  const char *cause, uint64_t now_ms)
 {
-	lg_outbound_charge(&driver->outbound, &peer, charge, cause);
-	lg_sync_blame(driver->sync, peer, driver->now.ms);
+	lg_outbound_charge(catch_up->roster->outbound, &peer, charge, cause);
+	lg_sync_blame(catch_up->sync, peer, now_ms);
 }
 
-void lg_catch_up_take_batch(struct lg_driver *driver, const struct lg_item *item)
+void lg_catch_up_take_batch(struct lg_catch_up *catch_up, const struct lg_item *item,
+			    uint64_t now_ms)
 {
 	struct lg_frame frame = lg_frame_of(lg_blob_span(item->frame));
 	const struct lg_sync_request *request =
-		lg_sync_find(driver->sync, item->stream, lg_batch_frame_id(&frame));
+		lg_sync_find(catch_up->sync, item->stream, lg_batch_frame_id(&frame));
 	struct lg_packet packet;
 
 	if (request == NULL)
 		return;
 	if (lg_packet_decode(&frame, &packet) != LG_VALID) {
 		lg_outbound_add(
-			&driver->outbound,
+			catch_up->roster->outbound,
 			(struct lg_order){ LG_ORDER_HANG_UP, item->stream,
 					   .reason = lg_strdup("it sent a malformed batch") });
-		lg_sync_fail(driver->sync, request->id);
+		lg_sync_fail(catch_up->sync, request->id);
 	} else if (packet.batch.count == 0) {
-		blame(driver, request->peer.id, LG_CHARGE_EMPTY_BATCH, "an empty batch");
+		blame(catch_up, request->peer.id, LG_CHARGE_EMPTY_BATCH, "an empty batch", now_ms);
 	} else if (packet.batch.blocks[0].header.height != request->from) {
-		blame(driver, request->peer.id, LG_CHARGE_WRONG_BLOCK,
-		      "a batch that starts at another height than asked");
+		blame(catch_up, request->peer.id, LG_CHARGE_WRONG_BLOCK,
+		      "a batch that starts at another height than asked", now_ms);
 	} else {
-		lg_sync_answer(driver->sync, request->id, item->frame, &packet.batch,
-			       packet.batch.count, driver->tip->height, driver->now.ms);
+		lg_sync_answer(catch_up->sync, request->id, item->frame, &packet.batch,
+			       packet.batch.count, tip_of(catch_up), now_ms);
 	}
 }
 
-/* False if the answer is gone, because the block was wrong or the replica has failed. */
-static bool commit_block(struct lg_driver *driver, const struct lg_sync_request *answer)
+static void reject_block(struct lg_catch_up *catch_up, const struct lg_sync_request *answer,
+			 const char *fault, uint64_t now_ms)
 {
-	const struct lg_block *block = &answer->batch->blocks[answer->applied];
-	int64_t height = answer->from + answer->applied;
 	struct lg_peer_id peer = answer->peer.id;
-	enum lg_guarded guarded = lg_guard_block(driver, block);
-	enum lg_rule rule = LG_VALID;
-	struct lg_error error;
 	char cause[160];
 
-	if (guarded == LG_GUARD_STOPPED)
-		return false;
-
-	bool belongs = guarded != LG_GUARD_CONFLICT && block->header.height == height;
-
-	if (belongs && guarded == LG_GUARD_NEW &&
-	    !lg_replica_catch_up(driver->replica, block, driver->now, &rule, &error)) {
-		lg_supervisor_failed(driver, &error, &peer);
-		return false;
-	}
-	if (belongs && rule == LG_VALID) {
-		if (guarded == LG_GUARD_NEW)
-			lg_driver_committed(driver, block);
-		lg_sync_applied(driver->sync, guarded == LG_GUARD_NEW);
-		return true;
-	}
-	snprintf(cause, sizeof cause, "a wrong block of height %" PRId64 " (%s)", height,
-		 belongs ? lg_rule_name(rule) : "not the one that belongs there");
-	lg_sync_release(driver->sync, driver->now.ms);
-	blame(driver, peer, LG_CHARGE_WRONG_BLOCK, cause);
-	return false;
+	snprintf(cause, sizeof cause, "a wrong block of height %" PRId64 " (%s)",
+		 answer->from + answer->applied, fault);
+	catch_up->blocks_ahead = 0;
+	lg_sync_release(catch_up->sync, now_ms);
+	blame(catch_up, peer, LG_CHARGE_WRONG_BLOCK, cause, now_ms);
 }
 
-/* Commits blocks of the answer until they pass the budget, and returns the signatures they held. */
-static size_t commit_some(struct lg_driver *driver, const struct lg_sync_request *answer,
-			  size_t budget)
+/* Takes the answer's next block. True if that has raised the tip. */
+static bool take_block(struct lg_catch_up *catch_up, const struct lg_sync_request *answer,
+		       const struct lg_block *block, struct lg_now now)
+{
+	struct lg_supervisor *supervisor = catch_up->supervisor;
+	enum lg_guard_verdict verdict = lg_supervisor_check_block(supervisor, block, now.ms);
+	enum lg_rule rule = LG_VALID;
+	struct lg_error error;
+
+	if (supervisor->replica == NULL)
+		return false;
+	if (verdict == LG_GUARD_CONFLICT ||
+	    block->header.height != answer->from + answer->applied) {
+		reject_block(catch_up, answer, "not the one that belongs there", now.ms);
+		return false;
+	}
+	if (verdict == LG_GUARD_NEW &&
+	    !lg_replica_catch_up(supervisor->replica, block, now, &rule, &error)) {
+		lg_supervisor_failed(supervisor, &error, &answer->peer.id, now.ms);
+		return false;
+	}
+	if (rule != LG_VALID) {
+		reject_block(catch_up, answer, lg_rule_name(rule), now.ms);
+		return false;
+	}
+	lg_sync_applied(catch_up->sync, verdict == LG_GUARD_NEW);
+	return verdict == LG_GUARD_NEW;
+}
+
+/* Checks the signatures of the answer's next blocks in bulk, as far as this step's budget goes. */
+static void look_ahead(struct lg_catch_up *catch_up, const struct lg_sync_request *answer)
 {
 	const struct lg_block *blocks = answer->batch->blocks;
 	int64_t end = answer->applied;
-	size_t signatures = 0;
 
-	for (; end < answer->count && signatures < budget; end++)
-		signatures += 1U + blocks[end].tx_count + blocks[end].certificate.count +
-			      blocks[end].last_commit.count;
-	lg_look_ahead(lg_chain_verifier(driver->chain), &blocks[answer->applied],
-		      (size_t)(end - answer->applied));
-	while (answer->applied < end)
-		if (!commit_block(driver, answer))
-			return signatures;
-	if (answer->applied == answer->count)
-		lg_sync_release(driver->sync, driver->now.ms);
-	return signatures;
+	for (; end < answer->count && catch_up->signatures < SIGNATURES_PER_STEP; end++)
+		catch_up->signatures += 1U + blocks[end].tx_count + blocks[end].certificate.count +
+					blocks[end].last_commit.count;
+	catch_up->blocks_ahead = end - answer->applied;
+	lg_look_ahead(lg_chain_verifier(catch_up->chain), &blocks[answer->applied],
+		      (size_t)catch_up->blocks_ahead);
 }
 
-static void send_request(struct lg_driver *driver, const struct lg_sync_request *request)
+const struct lg_block *lg_catch_up_commit_next(struct lg_catch_up *catch_up, struct lg_now now)
+{
+	const struct lg_sync_request *answer;
+
+	while (catch_up->supervisor->replica != NULL &&
+	       (answer = lg_sync_next(catch_up->sync, tip_of(catch_up))) != NULL) {
+		if (answer->applied == answer->count) {
+			lg_sync_release(catch_up->sync, now.ms);
+			continue;
+		}
+		if (catch_up->blocks_ahead == 0 && catch_up->signatures >= SIGNATURES_PER_STEP)
+			break;
+		if (catch_up->blocks_ahead == 0)
+			look_ahead(catch_up, answer);
+		catch_up->blocks_ahead--;
+
+		const struct lg_block *block = &answer->batch->blocks[answer->applied];
+
+		if (take_block(catch_up, answer, block, now))
+			return block;
+	}
+	catch_up->signatures = 0;
+	catch_up->blocks_ahead = 0;
+	return NULL;
+}
+
+static void send_request(struct lg_catch_up *catch_up, const struct lg_sync_request *request)
 {
 	struct lg_buf buf = { 0 };
 
 	lg_put_block_request_frame(
 		&buf, request->id,
 		&(struct lg_block_request){ request->from, (int32_t)request->count });
-	lg_outbound_send_buf(&driver->outbound, request->peer.stream, &buf);
+	lg_outbound_send_buf(catch_up->roster->outbound, request->peer.stream, &buf);
 }
 
-static void follow_scheduler(struct lg_driver *driver)
+void lg_catch_up_ask(struct lg_catch_up *catch_up, uint64_t now_ms)
 {
 	for (;;) {
-		struct lg_sync_todo todo =
-			lg_sync_step(driver->sync, driver->tip->height, driver->now.ms);
+		struct lg_sync_todo todo = lg_sync_step(catch_up->sync, tip_of(catch_up), now_ms);
 		const struct lg_sync_request *request = &todo.request;
 
 		if (todo.action == LG_SYNC_WAIT)
 			return;
 		if (todo.action == LG_SYNC_ASK)
-			send_request(driver, request);
+			send_request(catch_up, request);
 		else if (todo.action == LG_SYNC_CANCEL)
-			lg_outbound_add(&driver->outbound,
+			lg_outbound_add(catch_up->roster->outbound,
 					(struct lg_order){ LG_ORDER_CANCEL, request->peer.stream,
 							   .request_id = request->id });
 		else if (todo.action == LG_SYNC_SILENT)
-			lg_log(driver->log, LG_WARN,
+			lg_log(catch_up->supervisor->log, LG_WARN,
 			       "peer %s did not answer a request for blocks, and is doubted for "
 			       "%" PRIu64 " s",
 			       lg_peer_id_text(&request->peer.id).text, todo.ms / 1000);
 	}
 }
 
-void lg_catch_up_abandon(struct lg_driver *driver)
+void lg_catch_up_abandon(struct lg_catch_up *catch_up, uint64_t now_ms)
 {
-	lg_sync_abandon(driver->sync);
-	follow_scheduler(driver);
-}
-
-void lg_catch_up_consider(struct lg_driver *driver, int64_t lead)
-{
-	if (driver->replica != NULL)
-		lg_sync_begin(driver->sync, driver->tip->height, lead, driver->now.ms);
-}
-
-void lg_catch_up_step(struct lg_driver *driver)
-{
-	const struct lg_sync_request *answer;
-	struct lg_error error;
-
-	if (!lg_sync_is_active(driver->sync))
-		return;
-	for (size_t spent = 0; spent < SIGNATURES_PER_STEP &&
-			       (answer = lg_sync_next(driver->sync, driver->tip->height)) != NULL;)
-		spent += commit_some(driver, answer, SIGNATURES_PER_STEP - spent);
-	if (driver->replica == NULL)
-		return;
-	lg_driver_settle(driver, &(struct lg_effects){ 0 }, 0);
-	follow_scheduler(driver);
-
-	struct lg_sync_state state =
-		lg_sync_state(driver->sync, driver->tip->height, driver->now.ms);
-	int64_t gained = driver->tip->height - state.began_at;
-
-	/* Peers work on the next requests while we wait for the disk. */
-	lg_handover_give(driver->handover, &driver->outbound);
-	if (!state.has_next && driver->replica != NULL &&
-	    !lg_replica_resume(driver->replica, &error))
-		lg_supervisor_failed(driver, &error, NULL);
-	if (!state.active && gained > 0)
-		lg_log(driver->log, gained >= LG_BATCH_MAX_BLOCKS ? LG_INFO : LG_DEBUG,
-		       "synced from height %" PRId64 " to %" PRId64, state.began_at,
-		       state.began_at + gained);
-	lg_promotion_check(driver);
-	if (!state.active)
-		lg_catch_up_consider(driver, 2);
+	lg_sync_abandon(catch_up->sync);
+	lg_catch_up_ask(catch_up, now_ms);
 }

@@ -1,167 +1,370 @@
+#include "driver/driver.h"
+
 #include "base/memory.h"
-#include "driver/core.h"
+#include "base/text.h"
+#include "driver/catch_up.h"
+#include "driver/gossip.h"
+#include "driver/offers.h"
+#include "driver/package_relay.h"
 #include "store/evidence.h"
-#include "store/halt.h"
-#include "store/ledger.h"
 
-static bool load_records(struct lg_driver *driver, struct lg_error *error)
+/* A slow peer may delay each of our heights by this much, and no more. */
+#define MAX_HOLD_MS 1000
+
+struct lg_driver {
+	struct lg_driver_setup setup;
+	const struct lg_driver_options *options;
+	struct lg_log *log;
+	struct lg_chain *chain;
+	const struct lg_tip *tip;
+	struct lg_evidence_file *evidence;
+	struct lg_sign_guard *sign_guard; /* NULL without a key */
+
+	struct lg_handover *handover;
+	struct lg_outbound outbound; /* gathered since it was last handed over */
+	uint64_t backlog_until_ms;
+
+	struct lg_now now; /* of the step in hand */
+	uint64_t started_ms, tick_ms;
+	struct lg_bucket heights;
+
+	/* Each part calls only those above it. */
+	struct lg_roster roster;
+	struct lg_offers offers;
+	struct lg_intake *intake;
+	struct lg_package_relay packages;
+	struct lg_announcer announcer;
+	struct lg_promotion promotion;
+	struct lg_supervisor supervisor;
+	struct lg_catch_up catch_up;
+	struct lg_gossip gossip;
+};
+
+bool lg_driver_is_ready(const struct lg_driver *driver)
 {
-	const struct lg_directory *directory = lg_ledger_directory(driver->setup.ledger);
-	char *reason;
-
-	driver->evidence = lg_evidence_open(directory, error);
-	if (driver->evidence == NULL || !lg_halt_load(directory, &reason, error))
-		return false;
-	if (reason != NULL) {
-		lg_driver_halt(driver, false, "%s", reason);
-		driver->supervisor.halt_outlasts_restart = true;
-	}
-	free(reason);
-	return true;
+	return driver->supervisor.replica != NULL;
 }
 
-struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_now now,
-				struct lg_error *error)
+/* The driver must be ready. */
+static const struct lg_engine *engine_of(const struct lg_driver *driver)
 {
-	const struct lg_driver_options *options = &lg_gateway_setup(setup->gateway)->options;
-	struct lg_chain *chain = lg_ledger_chain(setup->ledger);
-	struct lg_driver *driver = LG_NEW(struct lg_driver);
+	return lg_replica_engine(driver->supervisor.replica);
+}
 
-	*driver = (struct lg_driver){
-		.setup = *setup,
-		.options = options,
-		.handover = lg_gateway_handover(setup->gateway),
-		.log = lg_gateway_setup(setup->gateway)->host->log,
-		.chain = chain,
-		.tip = lg_chain_tip(chain),
-		.now = now,
-		.started_ms = now.ms,
-		.tick_ms = now.ms + options->tick_ms,
-		.tip_since_ms = now.ms,
-		.settled_height = lg_chain_tip(chain)->height,
-		.heard = LG_LRU(struct lg_key, uint64_t, (size_t)2 * LG_MAX_VALIDATORS),
-		.roster = { &driver->outbound, setup->salt, .fanout = options->relay_fanout },
-		.offers = { .pool = setup->pool, .roster = &driver->roster },
-		.intake = lg_intake_new(chain, setup->pool, options, setup->salt),
-		.promotion.not_before_ms = now.ms + options->grace_ms,
-		.announcer.periodic_status_ms = now.ms + options->status_ms,
-	};
-	driver->relay =
-		(struct lg_package_relay){ options,	    setup->pool,
-					   driver->intake,  lg_intake_orphanage(driver->intake),
-					   &driver->roster, &driver->now };
-	driver->sync = lg_catch_up_scheduler(options);
-	if (!load_records(driver, error)) {
-		lg_driver_free(driver);
-		return NULL;
-	}
-	if (setup->signer != NULL)
-		driver->sign_guard = lg_sign_guard_new(
-			&(struct lg_sign_guard_setup){ setup->ledger, setup->signer, driver->log,
-						       options->sign_now },
-			now);
-	lg_guard_start(driver);
-	lg_supervisor_step(driver);
-	lg_announce_update_door(driver);
+/* Each step ends with this. It comes sooner too, where peers would otherwise wait for our disk. */
+static void hand_over(struct lg_driver *driver)
+{
+	lg_announcer_update_door(&driver->announcer, lg_driver_is_ready(driver));
 	lg_handover_give(driver->handover, &driver->outbound);
-	return driver;
 }
 
-void lg_driver_free(struct lg_driver *driver)
+/* What follows from an event of the replica */
+
+static void keep_offence(struct lg_driver *driver, const struct lg_offence *offence)
 {
+	const struct lg_message *first = &offence->first;
 	struct lg_error error;
 
-	if (driver == NULL)
-		return;
-	lg_catch_up_abandon(driver);
-	driver->outbound.door = (struct lg_door){ 0 };
-	driver->outbound.has_door = true;
-	lg_handover_give(driver->handover, &driver->outbound);
-	lg_outbound_free(&driver->outbound);
-	lg_replica_free(driver->replica);
-	lg_sign_guard_free(driver->sign_guard);
-	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
-		lg_log(driver->log, LG_ERROR, "the last blocks may have to be fetched again: %s",
-		       error.text);
-	lg_blob_release(driver->announcer.tip_decision);
-	lg_evidence_close(driver->evidence);
-	lg_intake_free(driver->intake);
-	lg_early_free(&driver->early);
-	lg_sync_free(driver->sync);
-	lg_roster_free(&driver->roster);
-	lg_lru_free(&driver->heard);
-	free(driver);
+	lg_log(driver->log, LG_WARN,
+	       "validator %s signed two different %ss at height %" PRId64 ", view %" PRId32,
+	       LG_HEX(*lg_message_signer(first)), lg_message_name(first), lg_message_height(first),
+	       lg_message_view(first));
+	if (!lg_evidence_add(driver->evidence, offence, &error))
+		lg_log(driver->log, LG_ERROR, "that evidence could not be stored: %s", error.text);
 }
 
-static void take_items(struct lg_driver *driver, struct lg_inbound *inbound)
+/* It may halt the node, and the block is gone afterwards if it was the replica's. */
+static void note_commit(struct lg_driver *driver, const struct lg_block *block)
 {
+	lg_offers_committed(&driver->offers, block);
+	lg_intake_committed(driver->intake, block);
+	lg_announcer_committed(&driver->announcer, driver->now.ms);
+	lg_log(driver->log, LG_DEBUG, "committed block %s of height %" PRId64 ", %u transactions",
+	       LG_HEX_SHORT(block->hash), block->header.height, block->tx_count);
+	lg_supervisor_committed(&driver->supervisor, block);
+}
+
+/* Keeps the next height within the rate that grants are sized for, and that peers can take. */
+static void pace_next_height(struct lg_driver *driver)
+{
+	uint64_t now_ms = driver->now.ms;
+	uint64_t until_ms = LG_MIN(driver->backlog_until_ms, now_ms + MAX_HOLD_MS);
+
+	if (driver->options->extensions) {
+		uint64_t per_second = driver->options->height_rate;
+		struct lg_rate rate = { per_second / 10 + 1, per_second };
+
+		lg_bucket_take(&driver->heights, rate, 1, now_ms);
+
+		uint64_t ready_ms = lg_bucket_ready_ms(&driver->heights, rate, 1, now_ms);
+
+		until_ms = LG_MAX(until_ms, ready_ms);
+	}
+	lg_replica_hold(driver->supervisor.replica, until_ms);
+}
+
+/* `sender` is the tag of the peer whose message the replica has run, or 0. */
+static void act_on(struct lg_driver *driver, const struct lg_effects *effects, uint64_t sender)
+{
+	bool is_urgent = effects->committed != NULL;
+
+	if (effects->offence != NULL)
+		keep_offence(driver, effects->offence);
+	if (effects->committed != NULL) {
+		note_commit(driver, effects->committed);
+		if (!lg_driver_is_ready(driver))
+			return;
+		pace_next_height(driver);
+	}
+	for (size_t i = 0; i < effects->send_count; i++) {
+		struct lg_outgoing out = effects->sends[i];
+
+		if (out.kind == LG_OUT_RELAYED || out.kind == LG_OUT_RECEIVED)
+			lg_roster_relay(&driver->roster, out.frame, sender);
+		else
+			lg_roster_send_all(&driver->roster, out.frame);
+		if (out.kind == LG_OUT_SIGNED) {
+			lg_gossip_note_heard(&driver->gossip, &driver->setup.signer->key,
+					     driver->now.ms);
+			is_urgent = true;
+		}
+	}
+	if (is_urgent)
+		hand_over(driver);
+}
+
+/* Runs an event of the node's own, if there is a replica. */
+static void run_event(struct lg_driver *driver, lg_replica_event *event)
+{
+	struct lg_effects effects;
+	struct lg_error error;
+
+	if (!lg_driver_is_ready(driver))
+		return;
+	if (event(driver->supervisor.replica, driver->now, &effects, &error))
+		act_on(driver, &effects, 0);
+	else
+		lg_supervisor_failed(&driver->supervisor, &error, NULL, driver->now.ms);
+}
+
+/* If the replica has ended, drops the work that was for it, and starts another when that is due. */
+static void revive(struct lg_driver *driver)
+{
+	while (!lg_driver_is_ready(driver)) {
+		lg_catch_up_abandon(&driver->catch_up, driver->now.ms);
+		lg_gossip_drop_early(&driver->gossip);
+		if (!lg_supervisor_rebuild(&driver->supervisor, driver->promotion.done,
+					   driver->now.ms))
+			return;
+		run_event(driver, lg_replica_start);
+	}
+}
+
+static void try_promotion(struct lg_driver *driver)
+{
+	bool is_held =
+		lg_sync_holds_promotion(driver->catch_up.sync, driver->tip->height, driver->now.ms);
+
+	if (lg_driver_is_ready(driver) &&
+	    lg_promotion_try(&driver->promotion, is_held, driver->now.ms))
+		run_event(driver, lg_replica_start);
+}
+
+/* The parts of a step */
+
+static struct lg_sync_state sync_state(const struct lg_driver *driver)
+{
+	return lg_sync_state(driver->catch_up.sync, driver->tip->height, driver->now.ms);
+}
+
+/* Commits some of the blocks that sync has fetched, and asks for more. */
+static void catch_up(struct lg_driver *driver)
+{
+	int64_t tip_before = driver->tip->height;
+	const struct lg_block *block;
+	struct lg_error error;
+
+	if (!lg_sync_is_active(driver->catch_up.sync))
+		return;
+	while ((block = lg_catch_up_commit_next(&driver->catch_up, driver->now)) != NULL)
+		note_commit(driver, block);
+	if (!lg_driver_is_ready(driver))
+		return;
+	if (driver->tip->height > tip_before)
+		pace_next_height(driver);
+	lg_catch_up_ask(&driver->catch_up, driver->now.ms);
+	hand_over(driver);
+
+	struct lg_sync_state state = sync_state(driver);
+	int64_t gained = driver->tip->height - state.began_at;
+
+	if (!state.has_next && !lg_replica_resume(driver->supervisor.replica, &error))
+		lg_supervisor_failed(&driver->supervisor, &error, NULL, driver->now.ms);
+	if (!state.active && gained > 0)
+		lg_log(driver->log, gained >= LG_BATCH_MAX_BLOCKS ? LG_INFO : LG_DEBUG,
+		       "synced from height %" PRId64 " to %" PRId64, state.began_at,
+		       driver->tip->height);
+	try_promotion(driver);
+	if (!state.active)
+		lg_sync_begin(driver->catch_up.sync, driver->tip->height, LG_SYNC_LEAD,
+			      driver->now.ms);
+}
+
+static void take_early_messages(struct lg_driver *driver)
+{
+	struct lg_effects effects;
+	struct lg_item *item;
+
+	while (lg_driver_is_ready(driver) &&
+	       (item = lg_gossip_next_early(&driver->gossip)) != NULL) {
+		if (lg_gossip_take_untimely(&driver->gossip, item, driver->now, &effects))
+			act_on(driver, &effects,
+			       lg_roster_tag(&driver->roster, &item->ticket.peer));
+		lg_item_free(item);
+	}
+}
+
+static void take_new_peer(struct lg_driver *driver, const struct lg_item *item)
+{
+	struct lg_contact *peer = lg_roster_sender(&driver->roster, item);
+
+	lg_announcer_resend(&driver->announcer, engine_of(driver), item->stream);
+	if (peer != NULL)
+		lg_offers_new_peer(&driver->offers, peer, driver->now);
+}
+
+/* The driver must be ready. */
+static void take_item(struct lg_driver *driver, struct lg_item *item)
+{
+	uint64_t sender = lg_roster_tag(&driver->roster, &item->ticket.peer);
+	struct lg_effects effects;
+
+	lg_package_relay_judge_orphan(&driver->packages, sender);
+	switch (item->type) {
+	case LG_FRAME_CONSENSUS:
+		item->was_copy = lg_engine_holds(engine_of(driver), &item->message);
+		if (!item->was_copy &&
+		    lg_gossip_take_message(&driver->gossip, item, driver->now, &effects))
+			act_on(driver, &effects, sender);
+		break;
+	case LG_FRAME_TRANSACTION:
+		item->was_copy = lg_pool_holds(driver->setup.pool, &item->tx);
+		if (!item->was_copy)
+			lg_package_relay_take_tx(&driver->packages, item);
+		break;
+	case LG_FRAME_HEARTBEAT:
+		lg_gossip_take_heartbeat(&driver->gossip, item, driver->now);
+		break;
+	case LG_FRAME_STATUS:
+		if (lg_gossip_take_status(&driver->gossip, item, driver->now))
+			try_promotion(driver);
+		break;
+	case LG_ITEM_NEW_PEER:
+		take_new_peer(driver, item);
+		break;
+	default:
+		lg_package_relay_take_frame(&driver->packages, item);
+	}
+}
+
+static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)
+{
+	uint64_t now_ms = driver->now.ms;
+
+	driver->backlog_until_ms = inbound->backlog_until_ms;
+	if (inbound->peers != NULL)
+		lg_roster_update(&driver->roster, inbound->peers, inbound->peer_count,
+				 lg_pool_last_number(driver->setup.pool),
+				 driver->packages.orphanage);
+	if (inbound->peers != NULL || lg_sync_is_active(driver->catch_up.sync))
+		lg_catch_up_list_peers(&driver->catch_up, now_ms);
+	revive(driver);
 	LG_LIST_FOR_EACH (struct lg_item, item, &inbound->batches, node)
-		lg_catch_up_take_batch(driver, item);
-	lg_catch_up_step(driver);
-	lg_gossip_take_early(driver);
-	LG_LIST_FOR_EACH (struct lg_item, item, &inbound->items, node) {
-		lg_supervisor_step(driver);
-		if (driver->replica != NULL)
-			lg_gossip_take(driver, item);
-		lg_list_append(&driver->outbound.handled, lg_list_pop(&inbound->items));
-		lg_gossip_take_early(driver);
+		lg_catch_up_take_batch(&driver->catch_up, item, now_ms);
+	catch_up(driver);
+	take_early_messages(driver);
+	while (inbound->items.count > 0) {
+		struct lg_item *item =
+			LG_LIST_ITEM(lg_list_pop(&inbound->items), struct lg_item, node);
+
+		revive(driver);
+		if (lg_driver_is_ready(driver) &&
+		    !lg_supervisor_suspects(&driver->supervisor, &item->ticket.peer, now_ms))
+			take_item(driver, item);
+		lg_list_append(&driver->outbound.handled, &item->node);
+		take_early_messages(driver);
 	}
 }
 
 static void tick(struct lg_driver *driver)
 {
 	uint64_t interval_ms = driver->options->tick_ms;
+	struct lg_now now = driver->now;
 	struct lg_error error;
 
 	/* An idle node must also notice a lost log, and damage that another thread has read. */
 	if (!lg_ledger_check(driver->setup.ledger, &error))
-		lg_driver_halt(driver, false, "%s", error.text);
+		lg_supervisor_halt(&driver->supervisor, false, "%s", error.text);
 	/* Ticks keep their beat, but those that were missed are not made up. */
-	driver->tick_ms +=
-		(driver->now.ms - driver->tick_ms) / interval_ms * interval_ms + interval_ms;
-	lg_catch_up_consider(driver, 1);
-	lg_promotion_check(driver);
-	lg_driver_run(driver, lg_replica_tick);
-	if (driver->replica != NULL) {
-		lg_announce_tick(driver);
-		lg_offers_tick(&driver->offers, driver->tip_since_ms, driver->now);
-	}
+	driver->tick_ms += (now.ms - driver->tick_ms) / interval_ms * interval_ms + interval_ms;
+	if (!lg_driver_is_ready(driver))
+		return;
+	lg_sync_begin(driver->catch_up.sync, driver->tip->height, 1, now.ms);
+	try_promotion(driver);
+	run_event(driver, lg_replica_tick);
+	if (!lg_driver_is_ready(driver))
+		return;
+	if (lg_engine_signs(engine_of(driver)) &&
+	    lg_announcer_send_heartbeat(&driver->announcer, driver->sign_guard, driver->setup.pool,
+					now))
+		lg_gossip_note_heard(&driver->gossip, &driver->setup.signer->key, now.ms);
+	lg_announcer_tick(&driver->announcer, now.ms);
+	lg_offers_tick(&driver->offers, driver->announcer.tip_since_ms, now);
 }
 
 static void do_what_is_due(struct lg_driver *driver, bool grace_has_just_ended)
 {
-	if (driver->replica != NULL)
-		lg_package_relay_step(&driver->relay);
-	lg_orphanage_trim(driver->relay.orphanage, driver->now.ms);
-	if (lg_intake_take_news(driver->intake) && driver->replica != NULL) {
-		/* Proposing takes the disk's time, which the transactions need not wait for. */
+	uint64_t now_ms = driver->now.ms;
+
+	if (lg_driver_is_ready(driver))
+		lg_package_relay_step(&driver->packages);
+	lg_orphanage_trim(driver->packages.orphanage, now_ms);
+	if (lg_intake_take_news(driver->intake) && lg_driver_is_ready(driver)) {
 		lg_offers_send(&driver->offers);
-		lg_handover_give(driver->handover, &driver->outbound);
-		lg_driver_run(driver, lg_replica_work);
+		hand_over(driver);
+		run_event(driver, lg_replica_work);
 	}
-	if (driver->replica != NULL && driver->now.ms >= lg_replica_deadline(driver->replica))
-		lg_driver_run(driver, lg_replica_timers);
-	if (driver->now.ms >= driver->tick_ms)
+	if (lg_driver_is_ready(driver) && now_ms >= lg_replica_deadline(driver->supervisor.replica))
+		run_event(driver, lg_replica_timers);
+	if (now_ms >= driver->tick_ms)
 		tick(driver);
 	else if (grace_has_just_ended)
-		lg_promotion_check(driver);
-	lg_gossip_take_early(driver);
-	lg_supervisor_step(driver);
+		try_promotion(driver);
+	take_early_messages(driver);
+	revive(driver);
+}
+
+/* The driver must be ready. */
+static void announce(struct lg_driver *driver)
+{
+	lg_announcer_update_door(&driver->announcer, true);
+	lg_announcer_send_status(&driver->announcer, driver->now.ms);
+	lg_offers_send(&driver->offers);
+	lg_promotion_log_changes(&driver->promotion, lg_engine_signs(engine_of(driver)),
+				 lg_sync_is_active(driver->catch_up.sync));
 }
 
 static uint64_t next_step_ms(const struct lg_driver *driver)
 {
-	if (driver->supervisor.halted)
-		return LG_NEVER;
-	if (driver->replica == NULL)
-		return driver->supervisor.rebuild_ms;
+	if (!lg_driver_is_ready(driver))
+		return driver->supervisor.halted ? LG_NEVER : driver->supervisor.rebuild_ms;
 
 	const uint64_t deadlines[] = {
-		lg_replica_deadline(driver->replica),
-		lg_sync_deadline(driver->sync, driver->tip->height, driver->now.ms),
-		lg_promotion_deadline(driver),
-		lg_announce_deadline(driver),
-		lg_package_relay_deadline(&driver->relay),
+		lg_replica_deadline(driver->supervisor.replica),
+		lg_sync_deadline(driver->catch_up.sync, driver->tip->height, driver->now.ms),
+		lg_promotion_deadline(&driver->promotion, driver->now.ms),
+		lg_announcer_deadline(&driver->announcer),
+		lg_package_relay_deadline(&driver->packages),
 	};
 	uint64_t soonest = driver->tick_ms;
 
@@ -172,34 +375,123 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 
 uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 {
-	bool grace_has_just_ended = now.ms >= lg_promotion_deadline(driver);
+	bool grace_has_just_ended =
+		now.ms >= lg_promotion_deadline(&driver->promotion, driver->now.ms);
 	struct lg_inbound inbound = { 0 };
 	bool has_more = lg_handover_take(driver->handover, &inbound);
 
 	driver->now = now;
-	driver->backlog_until_ms = inbound.backlog_until_ms;
-	if (inbound.peers != NULL)
-		lg_roster_update(&driver->roster, inbound.peers, inbound.peer_count,
-				 lg_pool_last_number(driver->setup.pool), driver->relay.orphanage);
-	if (inbound.peers != NULL || lg_sync_is_active(driver->sync))
-		lg_catch_up_list_peers(driver);
-	lg_supervisor_step(driver);
-	take_items(driver, &inbound);
-	do_what_is_due(driver, grace_has_just_ended);
-	lg_announce_update_door(driver);
-	lg_announce_status_if_due(driver);
-	if (driver->replica != NULL)
-		lg_offers_send(&driver->offers);
-	lg_promotion_report(driver);
-	lg_handover_give(driver->handover, &driver->outbound);
+	take_inbound(driver, &inbound);
 	lg_inbound_free(&inbound);
+	do_what_is_due(driver, grace_has_just_ended);
+	if (lg_driver_is_ready(driver))
+		announce(driver);
+	hand_over(driver);
 	return has_more ? now.ms : next_step_ms(driver);
 }
 
-bool lg_driver_is_ready(const struct lg_driver *driver)
+/* Life */
+
+static void make_parts(struct lg_driver *driver)
 {
-	return driver->replica != NULL;
+	const struct lg_driver_setup *setup = &driver->setup;
+	const struct lg_driver_options *options = driver->options;
+	struct lg_roster *roster = &driver->roster;
+
+	*roster = (struct lg_roster){ .outbound = &driver->outbound,
+				      .salt = setup->salt,
+				      .fanout = options->relay_fanout };
+	driver->offers = (struct lg_offers){ .pool = setup->pool, .roster = roster };
+	driver->intake = lg_intake_new(driver->chain, setup->pool, options, setup->salt);
+	driver->packages = (struct lg_package_relay){
+		.options = options,
+		.pool = setup->pool,
+		.intake = driver->intake,
+		.orphanage = lg_intake_orphanage(driver->intake),
+		.roster = roster,
+		.now = &driver->now,
+	};
+	driver->announcer = lg_announcer_of(setup->ledger, roster, options, driver->now.ms);
+	driver->promotion = (struct lg_promotion){
+		.sign_guard = driver->sign_guard,
+		.signer = setup->signer,
+		.tip = driver->tip,
+		.log = driver->log,
+		.not_before_ms = driver->now.ms + options->grace_ms,
+	};
+	driver->supervisor = (struct lg_supervisor){
+		.setup = { setup->ledger, setup->pool, driver->sign_guard },
+		.options = options,
+		.log = driver->log,
+		.outbound = &driver->outbound,
+		.guard = { .ledger = setup->ledger,
+			   .trusted = &options->trusted,
+			   .evidence = driver->evidence,
+			   .log = driver->log },
+	};
+	driver->catch_up = lg_catch_up_of(&driver->supervisor, roster);
+	driver->gossip = lg_gossip_of(&driver->supervisor, roster, &driver->announcer,
+				      driver->catch_up.sync);
 }
+
+struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_now now,
+				struct lg_error *error)
+{
+	const struct lg_gateway_setup *shared = lg_gateway_setup(setup->gateway);
+	struct lg_driver *driver = LG_NEW(struct lg_driver);
+
+	*driver = (struct lg_driver){
+		.setup = *setup,
+		.options = &shared->options,
+		.log = shared->host->log,
+		.chain = lg_ledger_chain(setup->ledger),
+		.tip = lg_chain_tip(lg_ledger_chain(setup->ledger)),
+		.evidence = lg_evidence_open(lg_ledger_directory(setup->ledger), error),
+		.handover = lg_gateway_handover(setup->gateway),
+		.now = now,
+		.started_ms = now.ms,
+		.tick_ms = now.ms + shared->options.tick_ms,
+	};
+	if (setup->signer != NULL)
+		driver->sign_guard = lg_sign_guard_new(
+			&(struct lg_sign_guard_setup){ setup->ledger, setup->signer, driver->log,
+						       shared->options.sign_now },
+			now);
+	make_parts(driver);
+	if (driver->evidence == NULL || !lg_supervisor_start(&driver->supervisor, error)) {
+		lg_driver_free(driver);
+		return NULL;
+	}
+	revive(driver);
+	hand_over(driver);
+	return driver;
+}
+
+void lg_driver_free(struct lg_driver *driver)
+{
+	struct lg_error error;
+
+	if (driver == NULL)
+		return;
+	driver->outbound.door = (struct lg_door){ 0 };
+	driver->outbound.has_door = true;
+	lg_handover_give(driver->handover, &driver->outbound);
+	lg_outbound_free(&driver->outbound);
+	lg_replica_free(driver->supervisor.replica);
+	lg_sign_guard_free(driver->sign_guard);
+	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
+		lg_log(driver->log, LG_ERROR, "the last blocks may have to be fetched again: %s",
+		       error.text);
+	lg_evidence_close(driver->evidence);
+	lg_gossip_free(&driver->gossip);
+	lg_catch_up_free(&driver->catch_up);
+	lg_announcer_free(&driver->announcer);
+	lg_intake_free(driver->intake);
+	lg_roster_free(&driver->roster);
+	free(driver);
+}
+
+/* Between steps */
 
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,
 				     struct lg_now now)
@@ -243,5 +535,76 @@ const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver
 
 const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver)
 {
-	return driver->relay.orphanage;
+	return driver->packages.orphanage;
+}
+
+void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
+		      struct lg_driver_report *report)
+{
+	struct lg_sync_state sync = sync_state(driver);
+
+	*report = (struct lg_driver_report){
+		.chain_id = *lg_chain_id(driver->chain),
+		.height = driver->tip->height,
+		.tip_hash = driver->tip->hash,
+		.tip_time = driver->tip->time,
+		.started_ms = driver->started_ms,
+		.tip_since_ms = driver->announcer.tip_since_ms,
+		.validator_count = driver->tip->validators->count,
+		.halted = driver->supervisor.halted,
+		.halt_outlasts_restart = driver->supervisor.halt_outlasts_restart,
+		.role = lg_driver_is_ready(driver) ? lg_promotion_role(&driver->promotion, now_ms)
+						   : LG_ROLE_STOPPED,
+		.is_validator = lg_promotion_is_validator(&driver->promotion),
+		.peers = driver->roster.count,
+		.best_height = sync.best_height,
+		.syncing = sync.active,
+		.pool_count = lg_pool_count(driver->setup.pool),
+		.relay_floor = lg_pool_relay_floor(driver->setup.pool),
+		.orphans = lg_orphanage_usage(driver->packages.orphanage),
+		.evidence_count = lg_evidence_count(driver->evidence),
+		.early_messages = driver->gossip.early.count,
+		.replacements = driver->supervisor.replacements,
+		.synced_blocks = sync.synced_blocks,
+	};
+	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
+	memcpy(report->promotion_failure, driver->promotion.failure.text,
+	       sizeof report->promotion_failure);
+}
+
+bool lg_driver_round(const struct lg_driver *driver, struct lg_round *round)
+{
+	if (lg_driver_is_ready(driver))
+		lg_engine_round(engine_of(driver), round);
+	return lg_driver_is_ready(driver);
+}
+
+uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator)
+{
+	return lg_gossip_heard_ms(&driver->gossip, validator);
+}
+
+struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
+					   const struct lg_peer_id *peer, uint64_t now_ms)
+{
+	return lg_sync_standing(driver->catch_up.sync, peer, now_ms);
+}
+
+struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
+					    const struct lg_peer_id *peer)
+{
+	return lg_orphanage_usage_of(driver->packages.orphanage,
+				     lg_roster_tag(&driver->roster, peer));
+}
+
+struct lg_orphan_need lg_driver_orphan_need(const struct lg_driver *driver,
+					    const struct lg_orphan *orphan)
+{
+	const struct lg_transfer *transfer = &orphan->tx.transfer;
+	struct lg_address sender = lg_account_address(&transfer->sender);
+	int64_t next = lg_pool_next_nonce(driver->setup.pool, &transfer->sender);
+	int64_t balance = lg_chain_account(driver->chain, &sender).balance;
+
+	return (struct lg_orphan_need){ next, LG_MAX(transfer->nonce - next, 0),
+					LG_MAX(transfer->amount + transfer->fee - balance, 0) };
 }

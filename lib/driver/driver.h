@@ -1,16 +1,18 @@
 /*
- * Runs a ledger against a network: gossip, sync, promotion, supervision and halts. It belongs to
- * the serial thread, and is the only caller of its ledger and pool. The host steps it when the
- * gateway wakes that thread, after a submission, and at the time that the last step returned.
+ * The ledger thread's side of a node. The driver runs a replica against the network, and is the
+ * only caller of its ledger and pool. Each step takes a batch of items from the gateway, and gives
+ * a batch of orders back. The host steps it when the gateway wakes the ledger thread, after a
+ * submission, and at the time that the last step returned.
  */
 #pragma once
 
+#include "driver/promotion.h"
+#include "driver/sync.h"
 #include "gateway/gateway.h"
 #include "mempool/pool.h"
 
 struct lg_driver;
 struct lg_evidence_file;
-struct lg_ledger;
 
 /* All that it points to is borrowed for the driver's life. */
 struct lg_driver_setup {
@@ -22,17 +24,17 @@ struct lg_driver_setup {
 };
 
 /*
- * Attaches to the gateway and starts as an observer. It starts halted if a halt is on record, or if
- * the ledger contradicts the trusted block. NULL if the directory's records cannot be read.
+ * Opens the gateway's door and starts as an observer. It starts halted if a halt is on record, or
+ * if the ledger contradicts the trusted block. NULL if the directory's records cannot be read.
  */
 struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_now now,
 				struct lg_error *error);
-/* Makes the log durable, gives up the sign state and detaches. Takes NULL too. */
+/* Makes the log durable, gives up the sign state and closes the door. Takes NULL too. */
 void lg_driver_free(struct lg_driver *driver);
 
 /*
- * One run: the control lane, at most 64 inbound items, and what is due. Returns when to step again,
- * which is now.ms if work is left.
+ * Handles the answers to our requests, at most LG_ITEMS_PER_STEP other items, and what is due.
+ * Returns when to step again, which is now.ms if work is left.
  */
 uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now);
 
@@ -56,3 +58,62 @@ const struct lg_chain *lg_driver_chain(const struct lg_driver *driver);
 struct lg_pool *lg_driver_pool(const struct lg_driver *driver);
 const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver);
 const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver);
+
+/* Reports. Ask on the ledger thread; the answers point to nothing. */
+
+struct lg_driver_report {
+	struct lg_hash chain_id;
+	int64_t height;
+	struct lg_hash tip_hash;
+	int64_t tip_time;
+	uint64_t started_ms;
+	uint64_t tip_since_ms; /* when the tip last moved, or the driver started */
+	size_t validator_count;
+
+	bool halted;
+	bool halt_outlasts_restart;
+	char halt_reason[768];
+	enum lg_role role;
+	bool is_validator; /* its key is in the list, whatever its role */
+	char promotion_failure[768];
+
+	size_t peers;
+	int64_t best_height; /* the highest that a peer advertises, or 0 */
+	bool syncing;
+	size_t pool_count;
+	int64_t relay_floor;
+	struct lg_orphan_usage orphans;
+	size_t evidence_count;
+	size_t early_messages; /* held for the height after this one */
+	uint64_t replacements; /* of a replica that failed */
+	uint64_t synced_blocks;
+};
+
+void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
+		      struct lg_driver_report *report);
+
+/* False if the driver is not ready. */
+LG_MUST_USE bool lg_driver_round(const struct lg_driver *driver, struct lg_round *round);
+
+/*
+ * When an authentic ballot, proposal or heartbeat of the validator was last new to us, or LG_NEVER.
+ * A commit does not reset it, and our own count too.
+ */
+uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator);
+
+struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
+					   const struct lg_peer_id *peer, uint64_t now_ms);
+
+/* What the peer has announced, and the bytes of it that it protects. */
+struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
+					    const struct lg_peer_id *peer);
+
+/* What an orphan waits for. */
+struct lg_orphan_need {
+	int64_t first_nonce, nonces; /* the sender's transfers that must come first; may be none */
+	int64_t funds;		     /* that the balance lacks for it alone; may be 0 */
+};
+
+/* With neither, it waits for the sender's other transfers to be committed, or for more funds. */
+struct lg_orphan_need lg_driver_orphan_need(const struct lg_driver *driver,
+					    const struct lg_orphan *orphan);

@@ -1,203 +1,252 @@
-/* Takes in a peer's item: passes on what is new, and charges what is provably forged. */
-#include "driver/core.h"
+#include "driver/gossip.h"
+
+#include "base/memory.h"
 #include "gateway/door.h"
 
+#define EARLY_MAX_BYTES (16 * LG_MIB)
+#define EARLY_MAX_ITEMS_PER_PEER 512
+#define EARLY_MAX_BYTES_PER_PEER (2 * LG_MIB)
 #define DISTRUST_MS 10000
 
-static uint64_t sender_of(const struct lg_driver *driver, const struct lg_item *item)
+struct lg_gossip lg_gossip_of(struct lg_supervisor *supervisor, struct lg_roster *roster,
+			      struct lg_announcer *announcer, struct lg_sync *sync)
 {
-	return lg_roster_tag(&driver->roster, &item->ticket.peer);
+	return (struct lg_gossip){
+		.supervisor = supervisor,
+		.roster = roster,
+		.announcer = announcer,
+		.sync = sync,
+		.chain = lg_ledger_chain(supervisor->setup.ledger),
+		.heard = LG_LRU(struct lg_key, uint64_t, (size_t)2 * LG_MAX_VALIDATORS),
+	};
 }
 
-static void charge(struct lg_driver *driver, const struct lg_item *item, uint32_t amount,
+void lg_gossip_free(struct lg_gossip *gossip)
+{
+	lg_gossip_drop_early(gossip);
+	lg_lru_free(&gossip->heard);
+}
+
+static int64_t tip_of(const struct lg_gossip *gossip)
+{
+	return lg_chain_tip(gossip->chain)->height;
+}
+
+static void charge(struct lg_gossip *gossip, const struct lg_item *item, uint32_t amount,
 		   const char *cause)
 {
-	lg_outbound_charge(&driver->outbound, &item->ticket.peer, amount, cause);
+	lg_outbound_charge(gossip->roster->outbound, &item->ticket.peer, amount, cause);
 }
 
-static void reward(struct lg_driver *driver, const struct lg_item *item,
-		   const struct lg_key *validator)
+void lg_gossip_note_heard(struct lg_gossip *gossip, const struct lg_key *validator, uint64_t now_ms)
 {
-	lg_driver_heard(driver, validator);
-	lg_outbound_add(&driver->outbound,
+	*(uint64_t *)lg_lru_put(&gossip->heard, validator) = now_ms;
+}
+
+uint64_t lg_gossip_heard_ms(const struct lg_gossip *gossip, const struct lg_key *validator)
+{
+	const uint64_t *heard_ms = lg_lru_get(&gossip->heard, validator);
+
+	return heard_ms != NULL ? *heard_ms : LG_NEVER;
+}
+
+/* For an item that has brought news of a validator. */
+static void reward(struct lg_gossip *gossip, const struct lg_item *item,
+		   const struct lg_key *validator, uint64_t now_ms)
+{
+	lg_gossip_note_heard(gossip, validator, now_ms);
+	lg_outbound_add(gossip->roster->outbound,
 			(struct lg_order){ LG_ORDER_REWARD, .peer = item->ticket.peer });
 }
 
-static void take_announcement(struct lg_driver *driver, const struct lg_item *item)
+static void help(struct lg_gossip *gossip, struct lg_contact *peer, int64_t height, uint64_t now_ms)
 {
-	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
-
-	lg_announce_current(driver, item->stream);
-	if (peer != NULL)
-		lg_offers_new_peer(&driver->offers, peer, driver->now);
-}
-
-static void take_heartbeat(struct lg_driver *driver, const struct lg_item *item)
-{
-	lg_replica_see_heartbeat(driver->replica, &item->heartbeat, driver->now);
-	if (!lg_pool_take_heartbeat(driver->setup.pool, &item->heartbeat))
-		return;
-	reward(driver, item, &item->heartbeat.validator);
-	lg_roster_relay(&driver->roster, item->frame, sender_of(driver, item));
-}
-
-static void take_status(struct lg_driver *driver, const struct lg_item *item)
-{
-	const struct lg_status *status = &item->status;
-	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
-
-	if (!lg_hash_equal(&status->chain_id, lg_chain_id(driver->chain))) {
-		charge(driver, item, LG_CHARGE_OTHER_CHAIN, "a status of another chain");
-		return;
-	}
-	if (lg_guard_compare(driver, status->height, &status->tip_hash) > LG_GUARD_HELD ||
-	    !lg_sync_advertise(driver->sync, &item->ticket.peer, status->height, driver->now.ms))
-		return;
-	if (peer != NULL)
-		lg_announce_help(driver, peer, status->height);
-	lg_catch_up_consider(driver, 2);
-	lg_promotion_check(driver);
-}
-
-/* A message tells of its sender's height sooner than the next status would. */
-static void learn_height(struct lg_driver *driver, const struct lg_item *item)
-{
-	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
-	int64_t shown = lg_door_height_shown(&driver->door, item);
-	int64_t tip = driver->tip->height;
-
-	if (peer == NULL)
-		return;
-	if (shown >= tip + 3 || (shown > tip && lg_sync_is_active(driver->sync))) {
-		int64_t advertised =
-			lg_sync_standing(driver->sync, &peer->view.id, driver->now.ms).height;
-
-		if (peer->view.has_grants && advertised >= 0 && advertised < shown &&
-		    lg_sync_advertise(driver->sync, &peer->view.id, shown, driver->now.ms))
-			lg_catch_up_consider(driver, 2);
-	} else if (shown < tip ? item->message.kind == LG_BALLOT : peer->view.speaks_upstream) {
-		/* Upstream has thrown away whatever we sent before it reached our height. */
-		lg_announce_help(driver, peer, shown);
-	}
-}
-
-static bool passes_guard(struct lg_driver *driver, const struct lg_item *item)
-{
-	enum lg_guarded guarded = item->message.kind == LG_DECISION
-					  ? lg_guard_block(driver, &item->message.decision)
-					  : LG_GUARD_NEW;
-
-	if (guarded == LG_GUARD_CONFLICT)
-		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a false decision of a past height");
-	return guarded == LG_GUARD_NEW;
-}
-
-static enum lg_verdict run_message(struct lg_driver *driver, const struct lg_item *item)
-{
-	const struct lg_message *message = &item->message;
-	struct lg_effects effects;
+	const struct lg_engine *engine = lg_replica_engine(gossip->supervisor->replica);
 	struct lg_error error;
 
-	if (!passes_guard(driver, item))
-		return LG_VERDICT_NOTHING;
-	if (!lg_replica_message(driver->replica, message, item->frame, driver->now, &effects,
-				&error)) {
-		lg_supervisor_failed(driver, &error, &item->ticket.peer);
-		return LG_VERDICT_NOTHING;
-	}
-	if (effects.verdict == LG_VERDICT_KEPT)
-		reward(driver, item, lg_message_signer(message));
-	lg_driver_settle(driver, &effects, sender_of(driver, item));
-	return effects.verdict;
+	if (!lg_announcer_help(gossip->announcer, engine, peer, height, now_ms, &error))
+		lg_supervisor_failed(gossip->supervisor, &error, NULL, now_ms);
 }
 
-/* A ballot or proposal of another height is never charged, so its sender gets only one forgery. */
-static void run_free_message(struct lg_driver *driver, const struct lg_item *item)
+/* Statuses and heartbeats */
+
+bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item, struct lg_now now)
 {
-	struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
+	const struct lg_status *status = &item->status;
+	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
 
-	if (peer == NULL || driver->now.ms < peer->distrusted_until_ms)
-		return;
-
-	enum lg_verdict verdict = run_message(driver, item);
-
-	if (verdict == LG_VERDICT_FORGED || verdict == LG_VERDICT_REFUSED)
-		peer->distrusted_until_ms = driver->now.ms + DISTRUST_MS;
-}
-
-static bool is_worth_holding(const struct lg_driver *driver, const struct lg_item *item)
-{
-	return item->message.kind == LG_DECISION || !lg_door_is_junk(&driver->door, item, true);
-}
-
-static void take_message(struct lg_driver *driver, const struct lg_item *item)
-{
-	learn_height(driver, item);
-	if (driver->replica == NULL)
-		return;
-	if (lg_message_height(&item->message) == driver->tip->height + 2) {
-		struct lg_contact *peer = lg_roster_find(&driver->roster, sender_of(driver, item));
-
-		if (peer != NULL && is_worth_holding(driver, item))
-			lg_early_hold(&driver->early, peer, item);
-		return;
-	}
-	if (item->message.kind != LG_DECISION &&
-	    lg_message_height(&item->message) != driver->tip->height + 1) {
-		run_free_message(driver, item);
-		return;
+	if (!lg_hash_equal(&status->chain_id, lg_chain_id(gossip->chain))) {
+		charge(gossip, item, LG_CHARGE_OTHER_CHAIN, "a status of another chain");
+		return false;
 	}
 
-	enum lg_verdict verdict = run_message(driver, item);
+	enum lg_guard_verdict verdict = lg_supervisor_check_hash(gossip->supervisor, status->height,
+								 &status->tip_hash, now.ms);
 
-	if (verdict == LG_VERDICT_FORGED)
-		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a forged ballot or proposal");
-	else if (verdict == LG_VERDICT_REFUSED)
-		charge(driver, item, LG_CHARGE_FORGED_MESSAGE, "a decision that does not hold");
+	if ((verdict != LG_GUARD_NEW && verdict != LG_GUARD_HELD) ||
+	    !lg_sync_advertise(gossip->sync, &item->ticket.peer, status->height, now.ms))
+		return false;
+	lg_sync_begin(gossip->sync, tip_of(gossip), LG_SYNC_LEAD, now.ms);
+	if (peer != NULL)
+		help(gossip, peer, status->height, now.ms);
+	return true;
 }
 
-static bool is_copy(const struct lg_driver *driver, const struct lg_item *item)
+void lg_gossip_take_heartbeat(struct lg_gossip *gossip, const struct lg_item *item,
+			      struct lg_now now)
 {
-	return item->type == LG_FRAME_TRANSACTION
-		       ? lg_pool_holds(driver->setup.pool, &item->tx)
-		       : item->type == LG_FRAME_CONSENSUS &&
-				 lg_engine_holds(lg_replica_engine(driver->replica),
-						 &item->message);
-}
-
-void lg_gossip_take(struct lg_driver *driver, struct lg_item *item)
-{
-	lg_package_relay_judge_orphan(&driver->relay, sender_of(driver, item));
-	item->was_copy = is_copy(driver, item);
-	if (item->was_copy)
+	lg_replica_see_heartbeat(gossip->supervisor->replica, &item->heartbeat, now);
+	if (!lg_pool_take_heartbeat(gossip->supervisor->setup.pool, &item->heartbeat))
 		return;
-	switch (item->type) {
-	case LG_ITEM_NEW_PEER:
-		take_announcement(driver, item);
-		break;
-	case LG_FRAME_TRANSACTION:
-		lg_package_relay_take_tx(&driver->relay, item);
-		break;
-	case LG_FRAME_HEARTBEAT:
-		take_heartbeat(driver, item);
-		break;
-	case LG_FRAME_STATUS:
-		take_status(driver, item);
-		break;
-	case LG_FRAME_CONSENSUS:
-		take_message(driver, item);
-		break;
-	default:
-		lg_package_relay_take_frame(&driver->relay, item);
+	reward(gossip, item, &item->heartbeat.validator, now.ms);
+	lg_roster_relay(gossip->roster, item->frame,
+			lg_roster_tag(gossip->roster, &item->ticket.peer));
+}
+
+/* Early messages */
+
+/* Of the early messages that are held. There must be one. */
+static int64_t early_height(const struct lg_gossip *gossip)
+{
+	return lg_message_height(&LG_LIST_ITEM(gossip->early.first, struct lg_item, node)->message);
+}
+
+void lg_gossip_drop_early(struct lg_gossip *gossip)
+{
+	while (gossip->early.count > 0)
+		lg_item_free(LG_LIST_ITEM(lg_list_pop(&gossip->early), struct lg_item, node));
+	gossip->early_bytes = 0;
+}
+
+static void hold_early(struct lg_gossip *gossip, struct lg_contact *sender,
+		       const struct lg_item *item)
+{
+	int64_t height = lg_message_height(&item->message);
+	size_t size = lg_item_size(item);
+
+	if (gossip->early.count > 0 && early_height(gossip) != height)
+		lg_gossip_drop_early(gossip);
+	if (gossip->early.count == 0 || sender->early_height != height) {
+		sender->early_height = height;
+		sender->early_items = sender->early_bytes = 0;
+	}
+	if (gossip->early.count >= LG_EARLY_MAX_ITEMS ||
+	    gossip->early_bytes + size > EARLY_MAX_BYTES ||
+	    sender->early_items >= EARLY_MAX_ITEMS_PER_PEER ||
+	    sender->early_bytes + size > EARLY_MAX_BYTES_PER_PEER)
+		return;
+
+	struct lg_item *copy = lg_memdup(item, sizeof *item);
+
+	lg_blob_share(copy->frame);
+	lg_list_append(&gossip->early, &copy->node);
+	gossip->early_bytes += size;
+	sender->early_items++;
+	sender->early_bytes += size;
+}
+
+struct lg_item *lg_gossip_next_early(struct lg_gossip *gossip)
+{
+	if (gossip->early.count > 0 && early_height(gossip) <= tip_of(gossip))
+		lg_gossip_drop_early(gossip);
+	if (gossip->early.count == 0 || early_height(gossip) > tip_of(gossip) + 1)
+		return NULL;
+
+	struct lg_item *item = LG_LIST_ITEM(lg_list_pop(&gossip->early), struct lg_item, node);
+
+	gossip->early_bytes -= lg_item_size(item);
+	return item;
+}
+
+/* Consensus messages */
+
+/* A message tells of its sender's height sooner than the next status would. */
+static void learn_height(struct lg_gossip *gossip, struct lg_contact *peer,
+			 const struct lg_item *item, uint64_t now_ms)
+{
+	int64_t shown = lg_door_height_shown(&gossip->announcer->door, item);
+	int64_t tip = tip_of(gossip);
+	bool is_far_ahead = shown >= tip + 3 || (shown > tip && lg_sync_is_active(gossip->sync));
+	bool is_still_voting = shown < tip && item->message.kind == LG_BALLOT;
+	/* Upstream throws away whatever we send before it has reached our height. */
+	bool dropped_our_messages = shown >= tip && peer->view.speaks_upstream;
+
+	if (is_far_ahead) {
+		int64_t advertised = lg_sync_standing(gossip->sync, &peer->view.id, now_ms).height;
+
+		if (peer->view.has_grants && advertised >= 0 && advertised < shown &&
+		    lg_sync_advertise(gossip->sync, &peer->view.id, shown, now_ms))
+			lg_sync_begin(gossip->sync, tip, LG_SYNC_LEAD, now_ms);
+	} else if (is_still_voting || dropped_our_messages) {
+		help(gossip, peer, shown, now_ms);
 	}
 }
 
-void lg_gossip_take_early(struct lg_driver *driver)
+static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, struct lg_now now,
+			struct lg_effects *effects)
 {
-	struct lg_item *item;
+	struct lg_supervisor *supervisor = gossip->supervisor;
+	const struct lg_message *message = &item->message;
+	struct lg_error error;
+	enum lg_guard_verdict verdict =
+		message->kind == LG_DECISION
+			? lg_supervisor_check_block(supervisor, &message->decision, now.ms)
+			: LG_GUARD_NEW;
 
-	while ((item = lg_early_take(&driver->early, driver->tip->height + 1)) != NULL) {
-		run_free_message(driver, item);
-		lg_item_free(item);
+	if (verdict == LG_GUARD_CONFLICT)
+		charge(gossip, item, LG_CHARGE_FORGED_MESSAGE, "a false decision of a past height");
+	if (verdict != LG_GUARD_NEW)
+		return false;
+	if (!lg_replica_message(supervisor->replica, message, item->frame, now, effects, &error)) {
+		lg_supervisor_failed(supervisor, &error, &item->ticket.peer, now.ms);
+		return false;
 	}
+	if (effects->verdict == LG_VERDICT_KEPT)
+		reward(gossip, item, lg_message_signer(message), now.ms);
+	return true;
+}
+
+/*
+ * A message that did not arrive at its own height is never charged, as upstream charges none. To
+ * bound the cost, one forgery makes us ignore its sender's other untimely messages for a while.
+ */
+bool lg_gossip_take_untimely(struct lg_gossip *gossip, const struct lg_item *item,
+			     struct lg_now now, struct lg_effects *effects)
+{
+	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
+
+	if (peer == NULL || now.ms < peer->distrusted_until_ms ||
+	    !run_message(gossip, item, now, effects))
+		return false;
+	if (effects->verdict == LG_VERDICT_FORGED || effects->verdict == LG_VERDICT_REFUSED)
+		peer->distrusted_until_ms = now.ms + DISTRUST_MS;
+	return true;
+}
+
+bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item, struct lg_now now,
+			    struct lg_effects *effects)
+{
+	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
+	int64_t height = lg_message_height(&item->message);
+	bool is_decision = item->message.kind == LG_DECISION;
+
+	if (peer != NULL)
+		learn_height(gossip, peer, item, now.ms);
+	if (gossip->supervisor->replica == NULL)
+		return false;
+	if (height == tip_of(gossip) + 2) {
+		if (peer != NULL &&
+		    (is_decision || !lg_door_is_junk(&gossip->announcer->door, item, true)))
+			hold_early(gossip, peer, item);
+		return false;
+	}
+	if (!is_decision && height != tip_of(gossip) + 1)
+		return lg_gossip_take_untimely(gossip, item, now, effects);
+	if (!run_message(gossip, item, now, effects))
+		return false;
+	if (effects->verdict == LG_VERDICT_FORGED)
+		charge(gossip, item, LG_CHARGE_FORGED_MESSAGE, "a forged ballot or proposal");
+	else if (effects->verdict == LG_VERDICT_REFUSED)
+		charge(gossip, item, LG_CHARGE_FORGED_MESSAGE, "a decision that does not hold");
+	return true;
 }

@@ -326,8 +326,7 @@ static bool send_members(const struct lg_package_relay *relay, uint64_t stream,
 void lg_package_relay_take_frame(const struct lg_package_relay *relay, const struct lg_item *item)
 {
 	const struct lg_package_frame *frame = &item->package;
-	struct lg_contact *peer =
-		lg_roster_find(relay->roster, lg_roster_tag(relay->roster, &item->ticket.peer));
+	struct lg_contact *peer = lg_roster_sender(relay->roster, item);
 	bool is_found = true;
 
 	if (frame->type == LG_FRAME_GETANCPKGINFO)

@@ -1,58 +1,56 @@
-/* Turns an observer that has a key into a voter, once it has had its chance to catch up. */
-#include "driver/core.h"
+#include "driver/promotion.h"
 
-static bool awaits_promotion(const struct lg_driver *driver)
+static bool is_pending(const struct lg_promotion *promotion)
 {
-	return driver->setup.signer != NULL && !driver->promotion.done && driver->replica != NULL;
+	return promotion->signer != NULL && !promotion->done;
 }
 
-static void postpone(struct lg_driver *driver)
+bool lg_promotion_try(struct lg_promotion *promotion, bool is_held, uint64_t now_ms)
 {
-	struct lg_promotion *promotion = &driver->promotion;
-
+	if (!is_pending(promotion) || now_ms < promotion->not_before_ms || is_held)
+		return false;
+	if (lg_sign_guard_open(promotion->sign_guard, &promotion->failure)) {
+		promotion->done = true;
+		promotion->failure = (struct lg_error){ 0 };
+		return true;
+	}
 	promotion->delay_ms = lg_next_delay_ms(promotion->delay_ms);
-	promotion->not_before_ms = driver->now.ms + promotion->delay_ms;
-	lg_log(driver->log, LG_ERROR,
+	promotion->not_before_ms = now_ms + promotion->delay_ms;
+	lg_log(promotion->log, LG_ERROR,
 	       "cannot begin to vote, and will try again in %" PRIu64 " s: %s",
 	       promotion->delay_ms / 1000, promotion->failure.text);
+	return false;
 }
 
-void lg_promotion_check(struct lg_driver *driver)
+uint64_t lg_promotion_deadline(const struct lg_promotion *promotion, uint64_t now_ms)
 {
-	struct lg_promotion *promotion = &driver->promotion;
-
-	if (!awaits_promotion(driver) || driver->now.ms < promotion->not_before_ms ||
-	    lg_sync_holds_promotion(driver->sync, driver->tip->height, driver->now.ms))
-		return;
-	if (!lg_sign_guard_open(driver->sign_guard, &promotion->failure)) {
-		postpone(driver);
-		return;
-	}
-	promotion->done = true;
-	promotion->failure = (struct lg_error){ 0 };
-	lg_driver_run(driver, lg_replica_start);
+	return is_pending(promotion) && promotion->not_before_ms > now_ms ? promotion->not_before_ms
+									  : LG_NEVER;
 }
 
-void lg_promotion_report(struct lg_driver *driver)
+bool lg_promotion_is_validator(const struct lg_promotion *promotion)
 {
-	struct lg_promotion *promotion = &driver->promotion;
-	int64_t height = driver->tip->height + 1;
+	return promotion->signer != NULL &&
+	       lg_validators_has(promotion->tip->validators, &promotion->signer->key);
+}
 
-	if (driver->replica == NULL || !promotion->done)
+void lg_promotion_log_changes(struct lg_promotion *promotion, bool signs, bool is_syncing)
+{
+	int64_t height = promotion->tip->height + 1;
+	bool is_validator = lg_promotion_is_validator(promotion);
+
+	if (!promotion->done)
 		return;
-
-	bool is_validator = lg_validators_has(driver->tip->validators, &driver->setup.signer->key);
-	bool signs = lg_engine_signs(lg_replica_engine(driver->replica));
-
 	if (signs && !promotion->said_voting)
-		lg_log(driver->log, LG_INFO, "voting from height %" PRId64, height);
+		lg_log(promotion->log, LG_INFO, "voting from height %" PRId64, height);
 	else if (!is_validator && promotion->said_voting)
-		lg_log(driver->log, LG_INFO, "no longer a validator, from height %" PRId64, height);
+		lg_log(promotion->log, LG_INFO, "no longer a validator, from height %" PRId64,
+		       height);
 	promotion->said_voting = signs;
-	if (is_validator && lg_sign_guard_status(driver->sign_guard) == LG_KEY_IN_DOUBT &&
-	    !lg_sync_is_active(driver->sync) && promotion->said_sitting_out != height) {
+	if (is_validator && lg_sign_guard_status(promotion->sign_guard) == LG_KEY_IN_DOUBT &&
+	    !is_syncing && promotion->said_sitting_out != height) {
 		promotion->said_sitting_out = height;
-		lg_log(driver->log, LG_WARN,
+		lg_log(promotion->log, LG_WARN,
 		       "sitting out height %" PRId64
 		       ": the key is in doubt, as it has signed what the sign state does not hold; "
 		       "if the network cannot go on without us, and no other node has the key, "
@@ -61,9 +59,37 @@ void lg_promotion_report(struct lg_driver *driver)
 	}
 }
 
-uint64_t lg_promotion_deadline(const struct lg_driver *driver)
+enum lg_role lg_promotion_role(const struct lg_promotion *promotion, uint64_t now_ms)
 {
-	uint64_t when_ms = driver->promotion.not_before_ms;
+	if (promotion->signer == NULL)
+		return LG_ROLE_OBSERVER;
 
-	return awaits_promotion(driver) && when_ms > driver->now.ms ? when_ms : LG_NEVER;
+	enum lg_key_status key = lg_sign_guard_status(promotion->sign_guard);
+
+	if (key == LG_KEY_USED_ELSEWHERE)
+		return LG_ROLE_KEY_USED_ELSEWHERE;
+	if (promotion->failure.code != LG_OK)
+		return LG_ROLE_PROMOTION_FAILED;
+	if (!promotion->done)
+		return now_ms < promotion->not_before_ms ? LG_ROLE_IN_GRACE : LG_ROLE_CATCHING_UP;
+	if (!lg_promotion_is_validator(promotion))
+		return LG_ROLE_NO_VALIDATOR;
+	return key == LG_KEY_IN_DOUBT ? LG_ROLE_SITTING_OUT : LG_ROLE_VOTING;
+}
+
+const char *lg_role_name(enum lg_role role)
+{
+	static const char *const names[] = {
+		[LG_ROLE_OBSERVER] = "observer",
+		[LG_ROLE_IN_GRACE] = "in-grace",
+		[LG_ROLE_CATCHING_UP] = "catching-up",
+		[LG_ROLE_PROMOTION_FAILED] = "promotion-failed",
+		[LG_ROLE_NO_VALIDATOR] = "no-validator",
+		[LG_ROLE_SITTING_OUT] = "sitting-out",
+		[LG_ROLE_KEY_USED_ELSEWHERE] = "key-used-elsewhere",
+		[LG_ROLE_VOTING] = "voting",
+		[LG_ROLE_STOPPED] = "stopped",
+	};
+
+	return names[role];
 }

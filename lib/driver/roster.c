@@ -48,6 +48,11 @@ struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
 		       : bsearch(&wanted, roster->peers, roster->count, sizeof wanted, by_tag);
 }
 
+struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct lg_item *item)
+{
+	return lg_roster_find(roster, lg_roster_tag(roster, &item->ticket.peer));
+}
+
 void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views, size_t count,
 		      uint64_t cursor, struct lg_orphanage *orphanage)
 {

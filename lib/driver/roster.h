@@ -25,9 +25,9 @@ struct lg_contact {
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
 
-	/* For its consensus messages */
+	/* For gossip.c */
 	uint64_t distrusted_until_ms; /* after a forgery that could not be charged */
-	int64_t early_height;	      /* it has this much in early.c, for that height */
+	int64_t early_height;	      /* we hold this much of its early messages */
 	size_t early_items, early_bytes;
 };
 
@@ -50,8 +50,9 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 
 uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes);
 uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id);
-/* NULL if no such peer gets gossip. */
+/* Both give NULL if no such peer gets gossip. */
 struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
+struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct lg_item *item);
 
 /* Whether the peer is among the few that get an item with that hash, which came from `sender`. */
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,

@@ -12,12 +12,27 @@
  */
 #pragma once
 
-#include "gateway/host.h"
+#include "gateway/handover.h"
 #include "gateway/link.h"
 #include "gateway/options.h"
 
 struct lg_gateway;
 struct lg_stream;
+
+/*
+ * Serves LG_FAMILY_FEED, on the network thread, so it must not wait. Streams
+ * are named by number, and only those with LG_FEATURE_FEEDS are shown. It keeps its own buckets.
+ */
+struct lg_feed_service {
+	void (*opened)(struct lg_feed_service *service, uint64_t stream,
+		       const struct lg_peer_id *peer, bool dialled, uint64_t now_ms);
+	/* Failing closes the stream. */
+	bool (*receive)(struct lg_feed_service *service, uint64_t stream,
+			const struct lg_frame *frame, uint64_t now_ms, struct lg_error *error);
+	/* Asked only when nothing else waits. After NULL, lg_gateway_nudge has it asked again. */
+	struct lg_blob *(*pull)(struct lg_feed_service *service, uint64_t stream, uint64_t now_ms);
+	void (*closed)(struct lg_feed_service *service, uint64_t stream);
+};
 
 struct lg_gateway_setup {
 	struct lg_gateway_host *host;  /* borrowed, as is the next */

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "base/host.h"
 #include "chain/validators.h"
-#include "gateway/host.h"
 #include "gateway/limiter.h"
 #include "wire/packet.h"
 
@@ -126,6 +126,28 @@ void lg_outbound_free(struct lg_outbound *outbound);
 void lg_inbound_free(struct lg_inbound *inbound);
 
 /* The hand-over */
+
+/* What the program that runs the two threads lends them. Embed it. */
+struct lg_gateway_host {
+	struct lg_lock *lock; /* for the hand-over; NULL where there is one thread */
+	struct lg_log *log;
+	/* These two are called from any thread, and must only signal. */
+	void (*wake_network)(struct lg_gateway_host *host);
+	void (*wake_ledger)(struct lg_gateway_host *host);
+
+	/* The rest may be NULL. They run on the network thread. */
+
+	/* An incoming stream's first hello. */
+	void (*hello)(struct lg_gateway_host *host, void *owner, uint16_t port);
+	/* A publish-peers or peer-list frame, at most two a minute for a stream. */
+	void (*peers)(struct lg_gateway_host *host, void *owner, const struct lg_endpoint *peers,
+		      size_t count);
+	/* Both sides have LG_FEATURE_PEER_LIST: send one with lg_gateway_send_on. */
+	void (*wants_peers)(struct lg_gateway_host *host, void *owner);
+	/* Every whole frame that is read or pulled. `peer` has its listening port, if known. */
+	void (*tap)(struct lg_gateway_host *host, const struct lg_endpoint *peer,
+		    enum lg_direction direction, struct lg_span frame);
+};
 
 #define LG_ITEMS_PER_STEP 64
 

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "driver/report.h"
+#include "driver/driver.h"
 #include "node/journal.h"
 #include "os/clock.h"
 #include "os/thread.h"

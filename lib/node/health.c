@@ -108,13 +108,13 @@ static bool is_alone(struct lg_health *health, const struct lg_driver_report *dr
 static bool is_behind(struct lg_health *health, const struct lg_driver_report *driver,
 		      uint64_t now_ms)
 {
-	int64_t lag = driver->best_claim - driver->height;
+	int64_t lag = driver->best_height - driver->height;
 
 	return (lag > LAG_BLOCKS || (lag > 0 && age(driver->tip_since_ms, now_ms) > LAG_MS)) &&
 	       diagnose(health, LG_HEALTH_BEHIND,
 			"wait; if the height stands still, see ledger-ctl peers and the log",
 			"at height %" PRId64 ", while a peer claims %" PRId64, driver->height,
-			driver->best_claim);
+			driver->best_height);
 }
 
 static bool lacks_quorum(struct lg_health *health, const struct lg_node_snapshot *snapshot,

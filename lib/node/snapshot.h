@@ -1,7 +1,7 @@
 /* What the serial thread publishes after its steps, for threads that must not wait for it. */
 #pragma once
 
-#include "driver/report.h"
+#include "driver/driver.h"
 
 /* It points to nothing. Its times are those of lg_clock_ms. */
 struct lg_node_snapshot {

@@ -1,7 +1,7 @@
 /* A node in a simulated world: the real gateway, driver, pool and store, over a simulated disk. */
 #pragma once
 
-#include "driver/report.h"
+#include "driver/driver.h"
 #include "sim/disk.h"
 #include "sim/world.h"
 

@@ -104,7 +104,7 @@ TEST(forgeries_are_charged)
 	pass(5);
 	assert_int_equal(score_of(forger), 21);
 	assert_int_equal(bystander->heard_count, 0);
-	assert_int_equal(report().best_claim, 0);
+	assert_int_equal(report().best_height, 0);
 }
 
 TEST(what_an_honest_node_might_send_is_free)

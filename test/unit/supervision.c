@@ -1,7 +1,6 @@
 /* When a node begins to vote, when it ceases to, and every reason to halt. */
 #include "base/memory.h"
-#include "consensus/sign_guard.h"
-#include "driver/core.h"
+#include "driver/supervisor.h"
 #include "store/halt.h"
 #include "store/ledger.h"
 #include "support/scene.h"
@@ -207,16 +206,25 @@ TEST(one_failure_restarts_the_node_and_two_in_ten_seconds_halt_it)
 	assert_halted("failed twice", false);
 }
 
-/* No item is known to do this, so the failure is reported by hand. */
+static bool (*write_honestly)(struct lg_file *, uint64_t, struct lg_span, struct lg_error *);
+
+static bool write_invalid(struct lg_file *file, uint64_t offset, struct lg_span bytes,
+			  struct lg_error *error)
+{
+	(void)file, (void)offset, (void)bytes;
+	lg_sim_disk_table(scene->node.disk)->write = write_honestly;
+	return lg_fail(error, LG_EINVALID, "broken");
+}
+
+/* No item is known to do this, so the disk reports a broken rule while a decision is committed. */
 static void fail_on_an_item(void)
 {
 	struct actor *sender = stranger(OURS);
-	struct lg_peer_id id = id_of(sender);
 
-	scene->node.driver->now = lg_sim_node_now(&scene->node);
-	lg_supervisor_failed(scene->node.driver, &(struct lg_error){ LG_EINVALID, "broken" }, &id);
-	give_gateway(&scene->node.driver->outbound);
-	lg_sim_node_prod(&scene->node);
+	write_honestly = lg_sim_disk_table(scene->node.disk)->write;
+	lg_sim_disk_table(scene->node.disk)->write = write_invalid;
+	say_message(sender, decision(block_at(report().height + 1)));
+	pass(1);
 	assert_true(is_penalised(sender));
 }
 
@@ -366,7 +374,7 @@ static bool sign_state_is_locked(void)
 	return file == NULL && error.code == LG_ELOCKED;
 }
 
-TEST(only_a_voter_locks_the_sign_state_and_a_halt_frees_it_and_keeps_its_first_reason)
+TEST(only_a_voter_locks_the_sign_state_and_a_halt_frees_it)
 {
 	give_key(GRACE_MS);
 	start();
@@ -374,12 +382,27 @@ TEST(only_a_voter_locks_the_sign_state_and_a_halt_frees_it_and_keeps_its_first_r
 	pass(GRACE_MS);
 	assert_true(sign_state_is_locked());
 
-	lg_driver_halt(scene->node.driver, false, "the first reason");
-	lg_driver_halt(scene->node.driver, true, "the second reason");
+	struct actor *sender = peer(OURS);
+
+	fail_a_commit(sender);
+	fail_a_commit(sender);
 	assert_false(sign_state_is_locked());
 	assert_int_equal(lg_driver_step(scene->node.driver, lg_sim_node_now(&scene->node)),
 			 LG_NEVER);
-	assert_halted("the first reason", false);
+	assert_halted("failed twice", false);
+}
+
+TEST(a_halt_keeps_its_first_reason)
+{
+	start();
+
+	struct lg_supervisor supervisor = { .setup.ledger = scene->node.ledger };
+
+	lg_supervisor_halt(&supervisor, false, "the first reason");
+	lg_supervisor_halt(&supervisor, true, "the second reason");
+	assert_string_equal(supervisor.halt.text, "the first reason");
+	start();
+	assert_false(report().halted);
 }
 
 TEST(a_replacement_that_cannot_be_built_halts)
@@ -416,8 +439,8 @@ int main(void)
 			a_block_that_the_node_assembles_against_it_halts_before_anything_is_sent),
 		SCENE_TEST(the_blocks_already_held_are_checked_against_it_at_start),
 		SCENE_TEST(a_voter_that_falls_behind_goes_on_voting_while_it_syncs),
-		SCENE_TEST(
-			only_a_voter_locks_the_sign_state_and_a_halt_frees_it_and_keeps_its_first_reason),
+		SCENE_TEST(only_a_voter_locks_the_sign_state_and_a_halt_frees_it),
+		SCENE_TEST(a_halt_keeps_its_first_reason),
 		SCENE_TEST(a_replacement_that_cannot_be_built_halts),
 	};
 

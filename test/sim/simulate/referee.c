@@ -1,7 +1,7 @@
 /* Checks what honest nodes commit, keep and hold against each other. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "driver/early.h"
+#include "driver/gossip.h"
 #include "gateway/gateway.h"
 #include "sim/simulate/run.h"
 #include "store/ledger.h"
