@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <gnutls/gnutls.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/bucket.h"
@@ -44,12 +44,15 @@ struct lg_http_server {
 	struct MHD_Daemon *daemon;
 	uv_thread_t thread, *pool_threads;
 	struct lg_task_queue pool;
+	int listener; /* libmicrohttpd's copy of the setup's */
+	int wake;     /* an eventfd, since libmicrohttpd wakes only a thread of its own */
 	atomic_bool is_stopping;
 	atomic_size_t large_reply_bytes;
 
 	/* The server's thread has the rest. */
 	struct lg_list connections;
 	struct lg_bucket requests;
+	uint64_t accept_after_ms;
 };
 
 enum phase {
@@ -249,8 +252,11 @@ static void end_steps(struct connection *connection)
 /* Hands a suspended connection back to the server's thread, which may free it at once. */
 static void resume(struct connection *connection)
 {
+	int wake = connection->server->wake;
+
 	end_steps(connection);
 	MHD_resume_connection(connection->socket);
+	eventfd_write(wake, 1);
 }
 
 static void refuse_as_stopping(struct connection *connection)
@@ -451,6 +457,7 @@ static void on_connection(void *closure, struct MHD_Connection *socket, void **s
 	enter_phase(connection, IDLE);
 	lg_list_append(&server->connections, &connection->in_server);
 	*socket_context = connection;
+	server->accept_after_ms = 0;
 }
 
 static void *on_request_line(void *closure, const char *uri, struct MHD_Connection *socket)
@@ -582,38 +589,83 @@ static bool goes_before(const struct connection *a, const struct connection *b)
 	return a->since_ms < b->since_ms;
 }
 
-/* When all connections are taken and a newcomer waits, hangs up on the slowest client. */
-static void make_room(struct lg_http_server *server, uint64_t now_ms)
+/* The connection to close for a newcomer: NULL if none is slow, or one is going already. */
+static struct connection *slowest(const struct lg_http_server *server, uint64_t now_ms)
 {
-	struct pollfd newcomer = { .fd = server->setup.listener, .events = POLLIN };
-	struct connection *slowest = NULL;
+	struct connection *found = NULL;
 
-	if (server->connections.count < server->setup.max_connections || server->is_stopping)
-		return;
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server) {
 		if (connection->phase == CLOSING)
-			return;
+			return NULL;
 		if (connection->phase != HANDLING &&
 		    now_ms >= connection->since_ms + SLOW_CLIENT_MS &&
-		    (slowest == NULL || goes_before(connection, slowest)))
-			slowest = connection;
+		    (found == NULL || goes_before(connection, found)))
+			found = connection;
 	}
-	if (slowest != NULL && poll(&newcomer, 1, 0) > 0)
-		hang_up(slowest);
+	return found;
 }
 
 /* The server */
 
-/* libmicrohttpd accepts and polls, but on our thread, so that the deadlines need no lock. */
+static bool is_full(const struct lg_http_server *server)
+{
+	return server->connections.count >= server->setup.max_connections;
+}
+
+struct descriptors {
+	fd_set read, write, except;
+};
+
+/* Not epoll, with which libmicrohttpd spins while a client stalls in the TLS handshake. */
+static void wait_for_events(struct lg_http_server *server, struct descriptors *set)
+{
+	uint64_t now_ms = lg_clock_ms();
+	MHD_UNSIGNED_LONG_LONG wait_ms = DEADLINE_INTERVAL_MS;
+	bool may_accept = !server->is_stopping && now_ms >= server->accept_after_ms;
+	bool has_deadlines = server->connections.count > 0 || !may_accept;
+	int highest = server->wake;
+
+	*set = (struct descriptors){ 0 };
+	FD_SET(server->wake, &set->read);
+	MHD_get_fdset(server->daemon, &set->read, &set->write, &set->except, &highest);
+	if (!may_accept || (is_full(server) && slowest(server, now_ms) == NULL))
+		FD_CLR(server->listener, &set->read);
+	MHD_get_timeout(server->daemon, &wait_ms);
+
+	struct timeval timeout = { .tv_usec = (long)LG_MIN(wait_ms, DEADLINE_INTERVAL_MS) * 1000 };
+
+	if (select(highest + 1, &set->read, &set->write, &set->except,
+		   has_deadlines ? &timeout : NULL) < 0)
+		*set = (struct descriptors){ 0 };
+}
+
+/* libmicrohttpd runs on our thread and not on its own, so that the deadlines need no lock. */
 static void run_once(struct lg_http_server *server)
 {
-	MHD_run_wait(server->daemon, server->connections.count > 0 ? DEADLINE_INTERVAL_MS : -1);
+	struct descriptors set;
+	eventfd_t wakes;
+
+	wait_for_events(server, &set);
 
 	uint64_t now_ms = lg_clock_ms();
 
+	if (FD_ISSET(server->wake, &set.read))
+		eventfd_read(server->wake, &wakes);
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server)
 		enforce_deadline(connection, now_ms);
-	make_room(server, now_ms);
+	if (FD_ISSET(server->listener, &set.read) && is_full(server)) {
+		struct connection *slow = slowest(server, now_ms);
+
+		/* libmicrohttpd would turn the newcomer away. It waits for the room instead. */
+		FD_CLR(server->listener, &set.read);
+		if (slow != NULL)
+			hang_up(slow);
+	}
+	/* A connection that is accepted resets this. Without it a lack of descriptors would spin.
+	 */
+	if (FD_ISSET(server->listener, &set.read))
+		server->accept_after_ms = now_ms + DEADLINE_INTERVAL_MS;
+	MHD_run_from_select(server->daemon, &set.read, &set.write, &set.except);
 }
 
 static bool owes_a_reply(const struct lg_http_server *server)
@@ -628,10 +680,7 @@ static void run_server(void *argument)
 {
 	struct lg_http_server *server = argument;
 
-	while (!server->is_stopping)
-		run_once(server);
-	close(MHD_quiesce_daemon(server->daemon));
-	while (owes_a_reply(server))
+	while (!server->is_stopping || owes_a_reply(server))
 		run_once(server);
 }
 
@@ -662,11 +711,9 @@ int lg_http_listen(struct lg_endpoint *address, struct lg_error *error)
 	return -1;
 }
 
-/* It uses select. With epoll, libmicrohttpd spins while a client stalls in the TLS handshake. */
 static struct MHD_Daemon *start_daemon(struct lg_http_server *server)
 {
 	const struct lg_http_setup *setup = &server->setup;
-	int listener = fcntl(setup->listener, F_DUPFD_CLOEXEC, 0);
 	unsigned flags = MHD_ALLOW_SUSPEND_RESUME;
 	struct MHD_OptionItem tls[] = {
 		{ MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)setup->certificate },
@@ -675,7 +722,8 @@ static struct MHD_Daemon *start_daemon(struct lg_http_server *server)
 		{ MHD_OPTION_END, 0, NULL },
 	};
 
-	if (listener < 0)
+	server->listener = fcntl(setup->listener, F_DUPFD_CLOEXEC, 0);
+	if (server->listener < 0)
 		return NULL;
 	if (setup->certificate != NULL)
 		flags |= MHD_USE_TLS;
@@ -683,8 +731,7 @@ static struct MHD_Daemon *start_daemon(struct lg_http_server *server)
 		tls[0].option = MHD_OPTION_END;
 	/* clang-format off */
 	return MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
-				MHD_OPTION_LISTEN_SOCKET, listener,
-				MHD_OPTION_CONNECTION_LIMIT, (unsigned)setup->max_connections,
+				MHD_OPTION_LISTEN_SOCKET, server->listener,
 				MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
 				MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 				MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
@@ -699,9 +746,13 @@ struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 	struct lg_http_server *server = LG_NEW(struct lg_http_server);
 
 	server->setup = *setup;
-	server->daemon = start_daemon(server);
+	server->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (server->wake >= 0)
+		server->daemon = start_daemon(server);
 	if (server->daemon == NULL) {
 		lg_error_set(error, LG_EIO, "cannot start the HTTP server: %s", strerror(errno));
+		if (server->wake >= 0)
+			close(server->wake);
 		free(server);
 		return NULL;
 	}
@@ -719,12 +770,13 @@ void lg_http_server_stop(struct lg_http_server *server)
 	if (server == NULL)
 		return;
 	server->is_stopping = true;
-	shutdown(server->setup.listener, SHUT_RD); /* which wakes the server's thread */
+	eventfd_write(server->wake, 1);
 	uv_thread_join(&server->thread);
 	lg_task_queue_close(&server->pool);
 	for (size_t i = 0; i < server->setup.pool_threads; i++)
 		uv_thread_join(&server->pool_threads[i]);
 	MHD_stop_daemon(server->daemon);
+	close(server->wake);
 	lg_task_queue_free(&server->pool);
 	free(server->pool_threads);
 	free(server);

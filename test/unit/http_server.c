@@ -8,6 +8,8 @@
 #include "quic/host.h"
 #include "support/unit.h"
 
+#define MAX_CONNECTIONS 40
+
 static struct lg_http_server *server;
 static struct lg_endpoint address;
 static int listener;
@@ -48,10 +50,11 @@ static int start(void **state)
 	address.port = 0;
 	listener = lg_http_listen(&address, &error);
 	lg_task_queue_init(&queue, 2);
-	server = lg_http_server_start(
-		&(struct lg_http_setup){ listener, .tables = tables, .pool_threads = 2,
-					 .max_connections = 256, .requests_per_second = 1000000 },
-		&error);
+	server = lg_http_server_start(&(struct lg_http_setup){ listener, .tables = tables,
+							       .pool_threads = 2,
+							       .max_connections = MAX_CONNECTIONS,
+							       .requests_per_second = 1000000 },
+				      &error);
 	return server == NULL;
 }
 
@@ -134,6 +137,21 @@ TEST(a_client_that_holds_memory_which_others_need_is_cut_off_after_5_s)
 	assert_in_range(read_to_end(stuck), 1, LG_MIB);
 }
 
+TEST(a_newcomer_waits_for_room_when_all_connections_are_taken)
+{
+	int stuck[MAX_CONNECTIONS];
+
+	for (size_t i = 0; i < LG_COUNT(stuck); i++) {
+		stuck[i] = ask("now", LG_MIB);
+		assert_int_equal(status_on(stuck[i]), MHD_HTTP_OK);
+	}
+	assert_int_equal(last_status_on(ask("now", 1)), MHD_HTTP_OK);
+	/* The client that had kept the server waiting longest made that room. */
+	assert_true(read_to_end(stuck[0]) < LG_MIB);
+	for (size_t i = 1; i < LG_COUNT(stuck); i++)
+		close(stuck[i]);
+}
+
 /* Returns once the request waits there. */
 static int ask_queue(void)
 {
@@ -181,6 +199,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_SERVER(unread_answers_share_64_mib_and_small_ones_are_still_given),
 		WITH_SERVER(a_client_that_holds_memory_which_others_need_is_cut_off_after_5_s),
+		WITH_SERVER(a_newcomer_waits_for_room_when_all_connections_are_taken),
 		WITH_SERVER(a_request_waits_for_another_thread_while_others_are_answered),
 		WITH_SERVER(a_full_queue_is_a_429_and_a_closed_one_a_503),
 		WITH_SERVER(a_stop_answers_the_requests_that_still_wait_and_takes_them_back),
