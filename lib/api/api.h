@@ -4,13 +4,13 @@
  */
 #pragma once
 
+#include "api/health.h"
 #include "base/error.h"
 #include "gateway/link.h"
 #include "os/thread.h"
 #include "quic/host.h"
 
 struct lg_api;
-struct lg_node_snapshot;
 
 /* An entry of the peer table, as a plain value. */
 struct lg_known_peer {
@@ -40,7 +40,7 @@ struct lg_api_node {
 	struct lg_gateway *gateway;
 	struct lg_index *index;		 /* NULL without a ledger */
 	enum lg_protocol first_protocol; /* it offers lg_protocol_names from this one on */
-	void (*copy_report)(void *self, struct lg_node_snapshot *report);
+	void (*copy_report)(void *self, struct lg_node_report *report);
 	uint64_t (*capture_drops)(void *self);
 	void (*stop)(void *self);
 

@@ -10,7 +10,7 @@
 #include "client/http_terms.h"
 #include "conf/file.h"
 #include "conf/typed.h"
-#include "os/failure.h"
+#include "os/disk.h"
 #include "quic/tls.h"
 #include "wire/endpoint.h"
 

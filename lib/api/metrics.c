@@ -2,7 +2,7 @@
 #include "api/routes.h"
 #include "base/text.h"
 #include "index/index.h"
-#include "wire/amount.h"
+#include "wire/address.h"
 
 #define PREFIX "ledger_"
 
@@ -52,13 +52,13 @@ static void put_standing(struct lg_buf *out, const struct lg_api_status *status)
 	describe(out, "role", "gauge", "1 for whether the node votes, or why it does not.");
 	for (enum lg_role role = 0; role <= LG_ROLE_STOPPED; role++)
 		labelled(out, "role", "role", lg_role_name(role),
-			 role == status->snapshot.driver.role);
+			 role == status->report.driver.role);
 }
 
 static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 		      const struct lg_index *index)
 {
-	const struct lg_driver_report *driver = &status->snapshot.driver;
+	const struct lg_driver_report *driver = &status->report.driver;
 
 	gauge(out, "uptime_seconds", seconds_since(status, driver->started_ms),
 	      "Time since the ledger started.");
@@ -68,7 +68,7 @@ static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 	gauge(out, "indexed_height", (double)lg_index_height(index), "The last indexed block.");
 	gauge(out, "tip_age_seconds", seconds_since(status, driver->tip_since_ms),
 	      "Time since the tip moved. It grows on an idle chain.");
-	gauge(out, "supply_coins", coins(status->snapshot.supply), "The coins that exist.");
+	gauge(out, "supply_coins", coins(status->report.supply), "The coins that exist.");
 	gauge(out, "pool_transactions", (double)driver->pool_count, "Transactions that wait.");
 	gauge(out, "relay_floor_coins", coins(driver->relay_floor),
 	      "The least fee with which a transfer enters the pool.");
@@ -84,17 +84,17 @@ static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 
 static void put_consensus(struct lg_buf *out, const struct lg_api_status *status)
 {
-	const struct lg_node_snapshot *snapshot = &status->snapshot;
-	const struct lg_driver_report *driver = &snapshot->driver;
+	const struct lg_node_report *report = &status->report;
+	const struct lg_driver_report *driver = &report->driver;
 
-	gauge(out, "view", snapshot->round.view, "The view of the height in progress.");
+	gauge(out, "view", report->round.view, "The view of the height in progress.");
 	gauge(out, "is_validator", driver->is_validator, "1 if the node's key is a validator's.");
 	gauge(out, "validators", (double)driver->validator_count,
 	      "The size of the validator list.");
 	gauge(out, "validators_needed", (double)status->health.quorum, "The size of a quorum.");
 	describe(out, "validator_present", "gauge", "1 if the validator has been heard lately.");
 	for (size_t i = 0; i < driver->validator_count; i++)
-		labelled(out, "validator_present", "validator", LG_HEX(snapshot->validators[i]),
+		labelled(out, "validator_present", "validator", LG_HEX(report->validators[i]),
 			 status->health.present[i]);
 	gauge(out, "offences", (double)driver->evidence_count,
 	      "Stored proofs that a validator signed twice.");
@@ -130,7 +130,7 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 	reply->status = MHD_HTTP_OK;
 	reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	put_standing(&reply->body, &status);
-	if (status.snapshot.has_ledger) {
+	if (status.report.has_ledger) {
 		put_chain(&reply->body, &status, node->index);
 		put_consensus(&reply->body, &status);
 	}

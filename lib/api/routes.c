@@ -49,7 +49,7 @@ void lg_api_read_status(const struct lg_request *request, struct lg_api_status *
 {
 	const struct lg_api_context *api = request->context;
 
-	api->node.copy_report(api->node.self, &status->snapshot);
+	api->node.copy_report(api->node.self, &status->report);
 	status->now_ms = lg_clock_ms();
-	lg_health_judge(&status->health, &status->snapshot, api->heartbeat_ms, status->now_ms);
+	lg_health_judge(&status->health, &status->report, api->heartbeat_ms, status->now_ms);
 }

@@ -9,8 +9,6 @@
 
 #include "api/api.h"
 #include "api/http.h"
-#include "driver/driver.h"
-#include "node/health.h"
 
 /* Every request's context. */
 struct lg_api_context {
@@ -50,7 +48,7 @@ bool lg_api_unavailable(struct lg_reply *reply, const char *why);
 
 /* The node's last report and the health that follows from it. It never waits for the ledger. */
 struct lg_api_status {
-	struct lg_node_snapshot snapshot;
+	struct lg_node_report report;
 	struct lg_health health;
 	uint64_t now_ms;
 };

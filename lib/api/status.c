@@ -39,36 +39,36 @@ static void post_stop(struct lg_request *request, struct lg_reply *reply)
 	reply->status = MHD_HTTP_ACCEPTED;
 }
 
-static void put_chain(struct lg_json *json, const struct lg_node_snapshot *snapshot)
+static void put_chain(struct lg_json *json, const struct lg_node_report *report)
 {
-	const struct lg_driver_report *driver = &snapshot->driver;
+	const struct lg_driver_report *driver = &report->driver;
 
 	lg_json_hex(json, "chainId", LG_SPAN_OF(driver->chain_id));
 	lg_json_int(json, "height", driver->height);
 	lg_json_hex(json, "tipHash", LG_SPAN_OF(driver->tip_hash));
-	lg_json_coins(json, "supply", snapshot->supply);
-	lg_json_int(json, "round", snapshot->voting_round);
+	lg_json_coins(json, "supply", report->supply);
+	lg_json_int(json, "round", report->voting_round);
 	lg_json_array(json, "validators");
 	for (size_t i = 0; i < driver->validator_count; i++)
-		lg_json_hex(json, NULL, LG_SPAN_OF(snapshot->validators[i]));
+		lg_json_hex(json, NULL, LG_SPAN_OF(report->validators[i]));
 	lg_json_array_end(json);
-	lg_json_coins(json, "minimumFee", snapshot->minimum_fee);
+	lg_json_coins(json, "minimumFee", report->minimum_fee);
 }
 
 static void get_info(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_node *node = lg_node_of(request);
 	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
-	struct lg_node_snapshot snapshot;
+	struct lg_node_report report;
 
-	node->copy_report(node->self, &snapshot);
+	node->copy_report(node->self, &report);
 	lg_json_object(json, NULL);
-	lg_json_bool(json, "running", snapshot.has_ledger && !snapshot.driver.halted);
-	lg_json_bool(json, "halted", snapshot.driver.halted);
-	lg_json_string(json, "haltReason", snapshot.driver.halt_reason);
-	lg_json_bool(json, "signing", snapshot.driver.role == LG_ROLE_VOTING);
-	if (snapshot.has_ledger) {
-		put_chain(json, &snapshot);
+	lg_json_bool(json, "running", report.has_ledger && !report.driver.halted);
+	lg_json_bool(json, "halted", report.driver.halted);
+	lg_json_string(json, "haltReason", report.driver.halt_reason);
+	lg_json_bool(json, "signing", report.driver.role == LG_ROLE_VOTING);
+	if (report.has_ledger) {
+		put_chain(json, &report);
 	} else {
 		lg_json_int(json, "height", 0);
 		lg_json_string(json, "tipHash", "");
@@ -89,22 +89,22 @@ static void put_validator(struct lg_json *json, const struct lg_api_status *stat
 		[LG_CAST_NIL] = "nil",
 		[LG_CAST_BLOCK] = "block",
 	};
-	const struct lg_node_snapshot *snapshot = &status->snapshot;
+	const struct lg_node_report *report = &status->report;
 
 	lg_json_object(json, NULL);
-	lg_json_hex(json, "key", LG_SPAN_OF(snapshot->validators[index]));
-	lg_json_string(json, "prevote", casts[snapshot->round.prevotes[index]]);
-	lg_json_string(json, "precommit", casts[snapshot->round.precommits[index]]);
+	lg_json_hex(json, "key", LG_SPAN_OF(report->validators[index]));
+	lg_json_string(json, "prevote", casts[report->round.prevotes[index]]);
+	lg_json_string(json, "precommit", casts[report->round.precommits[index]]);
 	lg_json_bool(json, "present", status->health.present[index]);
-	if (snapshot->heard_ms[index] != LG_NEVER)
-		lg_json_uint(json, "silentMillis", status->now_ms - snapshot->heard_ms[index]);
+	if (report->heard_ms[index] != LG_NEVER)
+		lg_json_uint(json, "silentMillis", status->now_ms - report->heard_ms[index]);
 	lg_json_object_end(json);
 }
 
 static void put_round(struct lg_json *json, const struct lg_api_status *status)
 {
-	const struct lg_driver_report *driver = &status->snapshot.driver;
-	const struct lg_round *round = &status->snapshot.round;
+	const struct lg_driver_report *driver = &status->report.driver;
+	const struct lg_round *round = &status->report.round;
 
 	lg_json_object(json, NULL);
 	lg_json_int(json, "height", round->height);
@@ -132,7 +132,7 @@ static void get_round(struct lg_request *request, struct lg_reply *reply)
 	struct lg_api_status status;
 
 	lg_api_read_status(request, &status);
-	if (status.snapshot.has_round)
+	if (status.report.has_round)
 		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
 	else
 		lg_api_unavailable(reply, "no ledger is running; see /health");
@@ -205,7 +205,7 @@ static void put_if_any(struct lg_json *json, const char *name, const char *text)
 
 static void put_figures(struct lg_json *json, const struct lg_api_status *status)
 {
-	const struct lg_driver_report *driver = &status->snapshot.driver;
+	const struct lg_driver_report *driver = &status->report.driver;
 
 	lg_json_string(json, "role", lg_role_name(driver->role));
 	put_if_any(json, "roleReason", status->health.notice);
@@ -233,7 +233,7 @@ static void get_health(struct lg_request *request, struct lg_reply *reply)
 	lg_json_string(json, "status", lg_health_state_name(status.health.state));
 	lg_json_string(json, "reason", status.health.reason);
 	put_if_any(json, "remedy", status.health.remedy);
-	if (status.snapshot.has_ledger)
+	if (status.report.has_ledger)
 		put_figures(json, &status);
 	lg_json_object_end(json);
 }

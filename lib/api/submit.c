@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "conf/tree.h"
 #include "os/clock.h"
-#include "wire/package.h"
+#include "wire/packet.h"
 
 #define PACKAGE_BODY_MAX (LG_PACKAGE_MAX_TXS * (size_t)512)
 #define BODY_MAX_VALUES 1000

@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "node/spool.h"
 #include "os/clock.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define MAX_PENDING (16 * LG_MIB)
 #define RETRY_MS 10000

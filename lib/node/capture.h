@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/log.h"
+#include "base/host.h"
 #include "wire/endpoint.h"
-#include "wire/mark.h"
+#include "wire/frame.h"
 
 struct lg_capture;
 

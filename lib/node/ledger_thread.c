@@ -24,8 +24,31 @@ struct lg_ledger_thread {
 	atomic_bool wants_policy;
 
 	struct lg_mutex mutex; /* held to change the report, and by other threads to read it */
-	struct lg_node_snapshot snapshot;
+	struct lg_node_report report;
 };
+
+static void fill_report(struct lg_node_report *report, const struct lg_driver *driver,
+			struct lg_now now)
+{
+	report->published_ms = now.ms;
+	report->has_ledger = driver != NULL;
+	if (driver == NULL)
+		return;
+
+	const struct lg_chain *chain = lg_driver_chain(driver);
+	const struct lg_tip *tip = lg_chain_tip(chain);
+
+	lg_driver_report(driver, now.ms, &report->driver);
+	report->supply = tip->supply;
+	report->voting_round =
+		lg_genesis_round(lg_chain_genesis(chain), lg_chain_now(chain, now.wall_ms));
+	report->minimum_fee = lg_chain_policy(chain)->minimum_fee;
+	report->has_round = lg_driver_round(driver, &report->round);
+	for (size_t i = 0; i < tip->validators->count; i++) {
+		report->validators[i] = tip->validators->keys[i];
+		report->heard_ms[i] = lg_driver_heard_ms(driver, &report->validators[i]);
+	}
+}
 
 static void note_step(struct clock_watch *watch, struct lg_now now, struct lg_log *log)
 {
@@ -38,24 +61,23 @@ static void note_step(struct clock_watch *watch, struct lg_now now, struct lg_lo
 }
 
 /* Tells the log when the wall clock steps, and when it is why a height has to wait. */
-static void watch_clock(struct clock_watch *watch, const struct lg_node_snapshot *snapshot,
+static void watch_clock(struct clock_watch *watch, const struct lg_node_report *report,
 			struct lg_now now, struct lg_log *log)
 {
-	bool tip_is_ahead = snapshot->driver.tip_time > now.wall_ms + LG_BLOCK_MAX_AHEAD_MS;
+	bool tip_is_ahead = report->driver.tip_time > now.wall_ms + LG_BLOCK_MAX_AHEAD_MS;
 
 	note_step(watch, now, log);
 	if (tip_is_ahead && !watch->tip_was_ahead)
 		lg_log(log, LG_WARN,
 		       "the tip is dated %" PRId64 " s ahead of the wall clock, so this node can "
 		       "vote for no block until its clock is set or has caught up",
-		       (snapshot->driver.tip_time - now.wall_ms) / 1000);
+		       (report->driver.tip_time - now.wall_ms) / 1000);
 	watch->tip_was_ahead = tip_is_ahead;
-	if (!tip_is_ahead && snapshot->has_round &&
-	    snapshot->round.refusal == LG_RULE_BLOCK_FUTURE &&
+	if (!tip_is_ahead && report->has_round && report->round.refusal == LG_RULE_BLOCK_FUTURE &&
 	    now.ms >= watch->complains_after_ms) {
 		lg_log(log, LG_WARN,
 		       "validator %s dates its proposal in the future: its clock or ours is wrong",
-		       LG_HEX_SHORT(snapshot->round.proposer));
+		       LG_HEX_SHORT(report->round.proposer));
 		watch->complains_after_ms = now.ms + COMPLAINT_INTERVAL_MS;
 	}
 }
@@ -81,9 +103,9 @@ static void publish(struct lg_ledger_thread *thread)
 	struct lg_now now = lg_clock_now();
 
 	lg_mutex_lock(&thread->mutex);
-	lg_node_snapshot_take(&thread->snapshot, thread->setup.driver, now);
+	fill_report(&thread->report, thread->setup.driver, now);
 	lg_mutex_unlock(&thread->mutex);
-	watch_clock(&thread->clock, &thread->snapshot, now, thread->setup.log);
+	watch_clock(&thread->clock, &thread->report, now, thread->setup.log);
 	LG_LIST_FOR_EACH (struct lg_node_watcher, watcher, &thread->watchers, in_node)
 		watcher->stepped(watcher, thread->setup.driver, now);
 }
@@ -116,7 +138,7 @@ struct lg_ledger_thread *lg_ledger_thread_new(const struct lg_ledger_thread_setu
 
 	thread->setup = *setup;
 	lg_mutex_init(&thread->mutex);
-	lg_node_snapshot_take(&thread->snapshot, setup->driver, lg_clock_now());
+	fill_report(&thread->report, setup->driver, lg_clock_now());
 	return thread;
 }
 
@@ -150,9 +172,9 @@ void lg_ledger_thread_reload_policy(struct lg_ledger_thread *thread)
 	lg_task_queue_wake(thread->setup.tasks);
 }
 
-void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_snapshot *report)
+void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_report *report)
 {
 	lg_mutex_lock(&thread->mutex);
-	*report = thread->snapshot;
+	*report = thread->report;
 	lg_mutex_unlock(&thread->mutex);
 }

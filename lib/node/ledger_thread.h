@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "node/snapshot.h"
+#include "api/health.h"
 #include "os/thread.h"
 
 struct lg_ledger_thread;
@@ -43,4 +43,4 @@ void lg_ledger_thread_stop(struct lg_ledger_thread *thread);
 
 /* These are for any thread, and neither waits for a turn. */
 void lg_ledger_thread_reload_policy(struct lg_ledger_thread *thread);
-void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_snapshot *report);
+void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_report *report);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/log.h"
+#include "base/host.h"
 
 struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json);
 /* Writes what waits, unless the reader has stopped. */

@@ -188,7 +188,7 @@ void lg_node_watch(struct lg_node *node, struct lg_node_watcher *watcher)
 
 /* What the API may ask */
 
-static void copy_report(void *self, struct lg_node_snapshot *report)
+static void copy_report(void *self, struct lg_node_report *report)
 {
 	lg_ledger_thread_copy_report(((struct lg_node *)self)->ledger_thread, report);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "api/api.h"
-#include "base/list.h"
-#include "base/map.h"
+#include "base/containers.h"
 
 #define LG_PEER_TABLE_MAX 1000
 /* How many links the node keeps to peers that the operator did not name. */

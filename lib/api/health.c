@@ -1,11 +1,11 @@
-#include "node/health.h"
+#include "api/health.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "chain/validators.h"
 
-/* The serial thread publishes at least once a tick, unless the disk holds it. */
+/* The ledger thread publishes at least once a tick, unless the disk holds it. */
 #define STUCK_MS 15000
 /* Long enough for a view whose proposer is missing, and for the next. */
 #define STALL_MS 8000
@@ -45,40 +45,40 @@ static bool diagnose(struct lg_health *health, enum lg_health_state state, const
 }
 
 /* An observer runs a height for whatever waits in its pool, so only ballots show a real one. */
-static bool is_stalled(const struct lg_node_snapshot *snapshot, uint64_t now_ms)
+static bool is_stalled(const struct lg_node_report *report, uint64_t now_ms)
 {
-	const struct lg_round *round = &snapshot->round;
+	const struct lg_round *round = &report->round;
 
-	return snapshot->has_round && round->running && age(round->since_ms, now_ms) > STALL_MS &&
-	       (round->kept_ballots > 0 || snapshot->driver.is_validator);
+	return report->has_round && round->running && age(round->since_ms, now_ms) > STALL_MS &&
+	       (round->kept_ballots > 0 || report->driver.is_validator);
 }
 
-static void take_attendance(struct lg_health *health, const struct lg_node_snapshot *snapshot,
-			    uint64_t heartbeat_ms, uint64_t now_ms)
+static void count_present(struct lg_health *health, const struct lg_node_report *report,
+			  uint64_t heartbeat_ms, uint64_t now_ms)
 {
-	struct lg_validators validators = { .count = snapshot->driver.validator_count };
+	struct lg_validators validators = { .count = report->driver.validator_count };
 	uint64_t window_ms = MISSED_HEARTBEATS * heartbeat_ms + HEARTBEAT_SLACK_MS;
-	bool stalled = is_stalled(snapshot, now_ms);
+	bool stalled = is_stalled(report, now_ms);
 
-	/* While a height is stuck, whoever is there has had cause to speak. */
+	/* Every validator that runs has sent something since a stalled height began. */
 	if (stalled)
-		window_ms = LG_MIN(window_ms, age(snapshot->round.since_ms, now_ms));
+		window_ms = LG_MIN(window_ms, age(report->round.since_ms, now_ms));
 	health->quorum = lg_validators_quorum(&validators);
 	for (size_t i = 0; i < validators.count; i++) {
-		uint64_t heard_ms = snapshot->heard_ms[i];
+		uint64_t heard_ms = report->heard_ms[i];
 
 		health->present[i] = heard_ms != LG_NEVER && age(heard_ms, now_ms) <= window_ms;
 		health->present_count += health->present[i];
 	}
 }
 
-static bool is_halted(struct lg_health *health, const struct lg_node_snapshot *snapshot,
+static bool is_halted(struct lg_health *health, const struct lg_node_report *report,
 		      uint64_t now_ms)
 {
-	const struct lg_driver_report *driver = &snapshot->driver;
-	uint64_t silent_ms = age(snapshot->published_ms, now_ms);
+	const struct lg_driver_report *driver = &report->driver;
+	uint64_t silent_ms = age(report->published_ms, now_ms);
 
-	if (!snapshot->has_ledger)
+	if (!report->has_ledger)
 		return diagnose(health, LG_HEALTH_HALTED,
 				"start it with --genesis, without --no-ledger",
 				"this node runs no ledger");
@@ -117,17 +117,17 @@ static bool is_behind(struct lg_health *health, const struct lg_driver_report *d
 			driver->best_height);
 }
 
-static bool lacks_quorum(struct lg_health *health, const struct lg_node_snapshot *snapshot,
+static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *report,
 			 uint64_t now_ms)
 {
-	const struct lg_round *round = &snapshot->round;
-	bool stalled = is_stalled(snapshot, now_ms);
+	const struct lg_round *round = &report->round;
+	bool stalled = is_stalled(report, now_ms);
 
 	if (health->present_count < health->quorum)
 		return diagnose(health, LG_HEALTH_NO_QUORUM,
 				"start the missing validators, or run ledger-ctl why on each",
 				"%zu of %zu validators have been heard lately, and %zu are needed",
-				health->present_count, snapshot->driver.validator_count,
+				health->present_count, report->driver.validator_count,
 				health->quorum);
 	if (stalled && round->refusal != LG_VALID)
 		return diagnose(health, LG_HEALTH_NO_QUORUM,
@@ -149,11 +149,13 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 	static const struct {
 		const char *notice, *remedy;
 	} roles[LG_ROLE_STOPPED + 1] = {
-		[LG_ROLE_IN_GRACE] = { "it does not vote until its grace period is over" },
-		[LG_ROLE_CATCHING_UP] = { "it does not vote until it has caught up" },
+		[LG_ROLE_IN_GRACE] = { .notice =
+					       "it does not vote until its grace period is over" },
+		[LG_ROLE_CATCHING_UP] = { .notice = "it does not vote until it has caught up" },
 		[LG_ROLE_PROMOTION_FAILED] = { "it cannot start to vote: ",
 					       "see SIGN STATE in ledgerkit-operations(7)" },
-		[LG_ROLE_NO_VALIDATOR] = { "it does not vote, as its key is not a validator's" },
+		[LG_ROLE_NO_VALIDATOR] = { .notice =
+						   "it does not vote, as its key is not a validator's" },
 		[LG_ROLE_SITTING_OUT] = { "it sits out this height: its key is in doubt, as it has "
 					  "signed what the sign state does not hold",
 					  "if the network waits for it, make sure that the key runs "
@@ -168,16 +170,16 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 	health->notice_remedy = roles[driver->role].remedy;
 }
 
-void lg_health_judge(struct lg_health *health, const struct lg_node_snapshot *snapshot,
+void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
 		     uint64_t heartbeat_ms, uint64_t now_ms)
 {
-	const struct lg_driver_report *driver = &snapshot->driver;
+	const struct lg_driver_report *driver = &report->driver;
 
 	*health = (struct lg_health){ 0 };
-	take_attendance(health, snapshot, heartbeat_ms, now_ms);
+	count_present(health, report, heartbeat_ms, now_ms);
 	explain_role(health, driver);
-	if (!is_halted(health, snapshot, now_ms) && !is_alone(health, driver) &&
-	    !is_behind(health, driver, now_ms) && !lacks_quorum(health, snapshot, now_ms))
+	if (!is_halted(health, report, now_ms) && !is_alone(health, driver) &&
+	    !is_behind(health, driver, now_ms) && !lacks_quorum(health, report, now_ms))
 		diagnose(health, LG_HEALTH_CURRENT, NULL,
 			 "at height %" PRId64 ", with %zu of %zu validators present",
 			 driver->height, health->present_count, driver->validator_count);

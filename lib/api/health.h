@@ -1,0 +1,52 @@
+/*
+ * The report that the ledger thread publishes after each step, for threads that must not wait for
+ * it, and what follows from a report: whether the node is well, and if not, why and what to try.
+ */
+#pragma once
+
+#include "driver/driver.h"
+
+/* It points to nothing. Its times are those of lg_clock_ms. */
+struct lg_node_report {
+	uint64_t published_ms; /* an old one shows that the ledger thread is stuck */
+	bool has_ledger;       /* without one, the rest is zero */
+	struct lg_driver_report driver;
+	int64_t supply;
+	int64_t voting_round;
+	int64_t minimum_fee;
+
+	bool has_round;
+	struct lg_round round;
+	/* Both have driver.validator_count entries, in the order of the validator list. */
+	struct lg_key validators[LG_MAX_VALIDATORS];
+	uint64_t heard_ms[LG_MAX_VALIDATORS]; /* as lg_driver_heard_ms */
+};
+
+enum lg_health_state {
+	LG_HEALTH_CURRENT,
+	LG_HEALTH_BEHIND,
+	LG_HEALTH_ALONE,
+	LG_HEALTH_NO_QUORUM,
+	LG_HEALTH_HALTED,
+	LG_HEALTH_STATES,
+};
+
+/* Lower case with hyphens, such as "no-quorum". */
+const char *lg_health_state_name(enum lg_health_state state);
+
+/* A plain value. */
+struct lg_health {
+	enum lg_health_state state;
+	char reason[900];
+	const char *remedy; /* NULL if nothing is to be done */
+	/* Why a node with a key does not vote, whatever its state; otherwise empty. */
+	char notice[900];
+	const char *notice_remedy;
+
+	size_t quorum, present_count;
+	bool present[LG_MAX_VALIDATORS]; /* in the order of the report's list */
+};
+
+/* A validator counts as present if it was heard in about the last three heartbeats. */
+void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
+		     uint64_t heartbeat_ms, uint64_t now_ms);
