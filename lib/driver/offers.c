@@ -78,26 +78,26 @@ void lg_offers_send(struct lg_offers *offers)
 	}
 }
 
-static void offer_oldest(struct lg_offers *offers, struct lg_contact *peers, size_t peer_count,
-			 struct lg_now now)
+/* Of the oldest entries, adds those that the peer's cursor will not bring it. */
+static void offer_again(struct lg_contact *peer, const struct lg_pool_entry *const *oldest,
+			size_t count)
 {
-	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
-	size_t count = lg_pool_oldest(offers->pool, now.wall_ms, oldest, LG_COUNT(oldest));
-
-	for (struct lg_contact *peer = peers; peer < peers + peer_count; peer++)
-		for (size_t i = 0; i < count; i++)
-			if (oldest[i]->number <= peer->cursor ||
-			    (oldest[i]->number <= peer->joined_at && oldest[i]->origin != 0))
-				add_pending(peer, oldest[i]->number);
+	for (size_t i = 0; i < count; i++)
+		if (oldest[i]->number <= peer->cursor ||
+		    (oldest[i]->number <= peer->joined_at && oldest[i]->origin != 0))
+			add_pending(peer, oldest[i]->number);
 }
 
 /* What our own user submitted may be known to no one else, so the cursor starts again. */
 void lg_offers_new_peer(struct lg_offers *offers, struct lg_contact *peer, struct lg_now now)
 {
+	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
+	size_t count = lg_pool_oldest(offers->pool, now.wall_ms, oldest, LG_COUNT(oldest));
+
 	peer->joined_at = LG_MAX(peer->joined_at, peer->cursor);
 	peer->cursor = 0;
 	peer->pending_count = 0;
-	offer_oldest(offers, peer, 1, now);
+	offer_again(peer, oldest, count);
 }
 
 /* Each committed transfer brings one more of its sender's within upstream's window. */
@@ -128,17 +128,21 @@ void lg_offers_committed(struct lg_offers *offers, const struct lg_block *block)
 /* An entry can be stuck while heights go on, if it never reached a validator. */
 void lg_offers_tick(struct lg_offers *offers, uint64_t tip_since_ms, struct lg_now now)
 {
-	const struct lg_pool_entry *oldest;
+	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
 
-	if (lg_pool_oldest(offers->pool, now.wall_ms, &oldest, 1) == 0)
+	if (lg_pool_oldest(offers->pool, now.wall_ms, oldest, 1) == 0)
 		return;
-	if (oldest->number != offers->oldest_number) {
-		offers->oldest_number = oldest->number;
+	if (oldest[0]->number != offers->oldest_number) {
+		offers->oldest_number = oldest[0]->number;
 		offers->oldest_since_ms = now.ms;
 	}
 	if (now.ms < offers->reoffer_allowed_ms ||
 	    now.ms < LG_MIN(tip_since_ms, offers->oldest_since_ms) + REOFFER_MS)
 		return;
 	offers->reoffer_allowed_ms = now.ms + REOFFER_MS;
-	offer_oldest(offers, offers->roster->peers, offers->roster->count, now);
+
+	size_t count = lg_pool_oldest(offers->pool, now.wall_ms, oldest, LG_COUNT(oldest));
+
+	for (size_t i = 0; i < offers->roster->count; i++)
+		offer_again(&offers->roster->peers[i], oldest, count);
 }
