@@ -60,7 +60,7 @@ int scene_open(void **fixture);
 int scene_close(void **fixture);
 #define SCENE_TEST(name) cmocka_unit_test_setup_teardown(name, scene_open, scene_close)
 
-/* scene.c: the node */
+/* The node */
 
 /* Starts the node, or starts it again. */
 void start(void);
@@ -74,7 +74,7 @@ void close_door(void);
 struct lg_driver_report report(void);
 bool logged(const char *text);
 
-/* scene_chain.c: things to say */
+/* Things to say */
 
 /* The model's block, which is made if need be. */
 const struct lg_block *block_at(int64_t height);
@@ -92,7 +92,7 @@ struct lg_message ballot(size_t validator, enum lg_ballot_type type, int64_t hei
 struct lg_message proposal(const struct lg_block *block);
 struct lg_message decision(const struct lg_block *block);
 
-/* scene_actors.c: peers */
+/* Peers */
 
 /* One that has dialled the node and said nothing of the ledger. */
 struct actor *stranger(enum lg_protocol protocol);
@@ -107,7 +107,7 @@ void say_status(struct actor *actor, int64_t height);
 void say_tx(struct actor *actor, struct lg_tx tx);
 void say_message(struct actor *actor, struct lg_message message);
 void say_heartbeat(struct actor *actor, size_t validator, int64_t time);
-void say_request(struct actor *actor, int64_t from, int32_t most);
+void say_request(struct actor *actor, int64_t from, int32_t max);
 /* As the answer to the last request that it heard. */
 void say_batch(struct actor *actor, const struct lg_block *blocks, size_t count);
 void say_package(struct actor *actor, struct lg_package_frame package);
