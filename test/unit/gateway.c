@@ -382,6 +382,60 @@ TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first)
 	assert_int_equal(report().pool_count, 16);
 }
 
+static size_t locks;
+
+static void count_lock(struct lg_lock *lock)
+{
+	(void)lock;
+	locks++;
+}
+
+static void ignore_lock(struct lg_lock *lock)
+{
+	(void)lock;
+}
+
+/* Two peers relay each of the other validators' ballots, and they arrive together. */
+static void relay_ballots(struct actor **peers, enum lg_ballot_type type,
+			  const struct lg_block *block)
+{
+	for (size_t i = 0; i < 6; i++)
+		say_message(peers[i % 3], ballot(1 + i / 2, type, block->header.height, 0, block));
+	pass(3);
+}
+
+TEST(the_threads_lock_once_for_each_batch_and_not_for_each_item)
+{
+	static struct lg_lock lock = { count_lock, ignore_lock };
+
+	scene->node.setup.signer = &scene->validators[0];
+	scene->node.setup.options.grace_ms = 100;
+	scene->node.setup.options.sign_now = true;
+	start_at(1);
+
+	struct actor *peers[] = { peer(OURS), peer(OURS), peer(OURS) };
+	struct lg_tx tx = transfer(&scene->payers[0], 0, 0);
+	const struct lg_block *block = add_block(&tx, 1);
+
+	pass(1200);
+	scene->node.host.lock = &lock;
+	say_tx(peers[0], tx);
+	pass(3);
+	for (size_t i = 0; i < 3; i++)
+		say_message(peers[i], proposal(block));
+	pass(3);
+	relay_ballots(peers, LG_PREVOTE, block);
+	relay_ballots(peers, LG_PRECOMMIT, block);
+	for (size_t i = 0; i < 3; i++)
+		say_message(peers[i], decision(block));
+	pass(3);
+	assert_int_equal(report().height, 2);
+	assert_true(heard_messages(peers[0], LG_BALLOT) >= 2);
+
+	/* The 19 items came in five batches. Each is given, taken, answered and fetched back. */
+	assert_in_range(locks, 5 * 4, 5 * 6);
+}
+
 TEST(having_no_ledger_is_logged_at_most_once_a_minute)
 {
 	const uint64_t gaps_ms[] = { 0, 59000, 1000 };
@@ -424,6 +478,7 @@ int main(void)
 		SCENE_TEST(the_door_tells_the_plausible_from_junk),
 		SCENE_TEST(the_queue_is_bounded_in_bytes_for_all_peers_together_and_for_junk),
 		SCENE_TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first),
+		SCENE_TEST(the_threads_lock_once_for_each_batch_and_not_for_each_item),
 		SCENE_TEST(having_no_ledger_is_logged_at_most_once_a_minute),
 	};
 

@@ -234,6 +234,25 @@ TEST(members_that_are_out_of_order_short_or_others_change_nothing)
 	}
 }
 
+TEST(a_package_whose_members_differ_from_the_announced_ids_is_refused)
+{
+	struct actor *actor = list_parents(asked_for_list());
+
+	/* It is validly signed and has the right sender and nonce, so only its id gives it away. */
+	txs[3] = transfer(&scene->payers[0], 3, 2);
+	say_members(actor, ORPHAN, txs, ORPHAN);
+	assert_released(1, 0);
+
+	/* The same transfers enter when they are the ones that were announced. */
+	struct actor *second = peer(OURS);
+
+	set_transfer(3, txs[3]);
+	say_tx(second, txs[ORPHAN]);
+	pass(2005);
+	say_members(list_parents(second), ORPHAN, txs, ORPHAN);
+	assert_released(0, ORPHAN + 1);
+}
+
 TEST(an_answer_that_was_not_asked_for_is_ignored)
 {
 	struct actor *actor = asked_for_list(), *meddler = peer(OURS);
@@ -438,6 +457,7 @@ int main(void)
 		SCENE_TEST(a_parent_whose_nonce_is_used_counts_as_arrived),
 		SCENE_TEST(a_list_that_is_too_long_repeated_or_unrelated_changes_nothing),
 		SCENE_TEST(members_that_are_out_of_order_short_or_others_change_nothing),
+		SCENE_TEST(a_package_whose_members_differ_from_the_announced_ids_is_refused),
 		SCENE_TEST(an_answer_that_was_not_asked_for_is_ignored),
 		SCENE_TEST(a_forged_member_is_charged),
 		SCENE_TEST(

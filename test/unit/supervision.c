@@ -216,13 +216,18 @@ static bool write_invalid(struct lg_file *file, uint64_t offset, struct lg_span 
 	return lg_fail(error, LG_EINVALID, "broken");
 }
 
+static void break_next_write(void)
+{
+	write_honestly = lg_sim_disk_table(scene->node.disk)->write;
+	lg_sim_disk_table(scene->node.disk)->write = write_invalid;
+}
+
 /* No item is known to do this, so the disk reports a broken rule while a decision is committed. */
 static void fail_on_an_item(void)
 {
 	struct actor *sender = stranger(OURS);
 
-	write_honestly = lg_sim_disk_table(scene->node.disk)->write;
-	lg_sim_disk_table(scene->node.disk)->write = write_invalid;
+	break_next_write();
 	say_message(sender, decision(block_at(report().height + 1)));
 	pass(1);
 	assert_true(is_penalised(sender));
@@ -248,6 +253,20 @@ TEST(an_item_that_makes_the_node_fail_bans_its_sender_and_never_halts)
 	fail_on_an_item();
 	pass(1);
 	assert_int_equal(report().role, LG_ROLE_OBSERVER);
+}
+
+TEST(what_the_sender_of_such_an_item_had_queued_behind_it_is_not_run)
+{
+	start_at(1);
+
+	struct actor *sender = peer(OURS);
+
+	break_next_write();
+	say_message(sender, decision(block_at(2)));
+	say_tx(sender, transfer(&scene->payers[0], 0, 0));
+	pass(5);
+	assert_int_equal(report().replacements, 1);
+	assert_int_equal(report().pool_count, 0);
 }
 
 TEST(a_full_disk_halts_with_that_reason)
@@ -431,6 +450,7 @@ int main(void)
 		SCENE_TEST(a_node_that_meets_its_own_key_in_conflict_signs_no_more),
 		SCENE_TEST(one_failure_restarts_the_node_and_two_in_ten_seconds_halt_it),
 		SCENE_TEST(an_item_that_makes_the_node_fail_bans_its_sender_and_never_halts),
+		SCENE_TEST(what_the_sender_of_such_an_item_had_queued_behind_it_is_not_run),
 		SCENE_TEST(a_full_disk_halts_with_that_reason),
 		SCENE_TEST(two_certified_blocks_at_one_height_halt_until_cleared),
 		SCENE_TEST(a_certified_block_on_another_parent_halts),

@@ -262,6 +262,46 @@ static struct lg_peer_id numbered(uint16_t number)
 	return (struct lg_peer_id){ .masked.port = number };
 }
 
+/* Blocks 2 to 5 are full, which is more than one step commits. */
+static void add_full_blocks(void)
+{
+	static struct lg_tx txs[LG_BLOCK_MAX_TXS];
+	int64_t nonce = 0;
+
+	block_at(1);
+	for (size_t block = 0; block < 4; block++) {
+		for (size_t i = 0; i < LG_COUNT(txs); i++)
+			txs[i] = transfer(&scene->payers[0], nonce++, 0);
+		add_block(txs, LG_COUNT(txs));
+	}
+}
+
+TEST(no_tip_is_advertised_while_its_group_of_blocks_is_not_durable)
+{
+	add_full_blocks();
+	start_at(1);
+	pass(2100);
+
+	struct actor *watcher = peer(UPSTREAM), *source = advertises(peer(OURS), 5, false);
+
+	/* The ledger thread takes one step, and is then held up with the group still open. */
+	scene->node.busy_until_ms = scene->world->now_ms + 100;
+	say_batch(source, block_at(2), 4);
+	pass(5);
+	lg_driver_step(scene->node.driver, lg_sim_node_now(&scene->node));
+	assert_in_range(report().height, 2, 4);
+	assert_int_equal(lg_ledger_durable_height(scene->node.ledger), 1);
+
+	struct actor *newcomer = stranger(UPSTREAM);
+
+	assert_int_equal(last_packet(newcomer, LG_FRAME_STATUS).status.height, 1);
+	assert_int_equal(last_packet(watcher, LG_FRAME_STATUS).status.height, 1);
+
+	pass(1100);
+	assert_int_equal(lg_ledger_durable_height(scene->node.ledger), 5);
+	assert_int_equal(last_packet(watcher, LG_FRAME_STATUS).status.height, 5);
+}
+
 TEST(the_257th_height_or_doubt_pushes_out_the_oldest)
 {
 	struct lg_peer_id first = numbered(1), second = numbered(2);
@@ -301,6 +341,7 @@ int main(void)
 		SCENE_TEST(a_height_lapses_after_20_seconds_and_one_from_a_fork_is_ignored),
 		SCENE_TEST(a_node_that_was_frozen_does_not_blame_its_source),
 		SCENE_TEST(a_sync_that_moved_the_ledger_ends_with_a_status_to_all),
+		SCENE_TEST(no_tip_is_advertised_while_its_group_of_blocks_is_not_durable),
 		SCENE_TEST(the_257th_height_or_doubt_pushes_out_the_oldest),
 	};
 
