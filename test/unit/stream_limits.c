@@ -3,13 +3,13 @@
 #include "support/scene.h"
 #include "wire/peers.h"
 
-#define LONGEST_CONSENSUS_BODY 528445
-#define LONGEST_PEER_LIST (128 * LG_KIB)
-#define MOST_PULLED 600
+#define MAX_CONSENSUS_BODY 528445
+#define MAX_PEER_LIST (128 * LG_KIB)
+#define MAX_PULLED 600
 
 static struct lg_gateway *gateway;
 static uint64_t now_ms;
-static struct lg_blob *unsent[MOST_PULLED];
+static struct lg_blob *unsent[MAX_PULLED];
 static size_t unsent_count;
 static size_t lists_taken, peers_taken;
 
@@ -61,7 +61,7 @@ static void begin_frame(struct lg_stream *stream, size_t bytes_in_all)
 	struct lg_buf buf = { 0 };
 
 	lg_frame_begin(&buf, LG_FRAME_CONSENSUS);
-	lg_store_be(buf.p + buf.len - 4, 4, LONGEST_CONSENSUS_BODY);
+	lg_store_be(buf.p + buf.len - 4, 4, MAX_CONSENSUS_BODY);
 	lg_put_zeros(&buf, bytes_in_all - buf.len);
 	deliver(stream, &buf);
 }
@@ -107,7 +107,7 @@ static size_t pull_batches(struct lg_stream *stream)
 	struct lg_blob *frame;
 
 	while ((frame = lg_gateway_pull(gateway, stream, now_ms)) != NULL) {
-		assert_true(unsent_count < MOST_PULLED);
+		assert_true(unsent_count < MAX_PULLED);
 		if (lg_frame_of(lg_blob_span(frame)).type == LG_FRAME_BLOCK_BATCH)
 			unsent[unsent_count++] = frame;
 		else
@@ -224,9 +224,9 @@ TEST(a_list_of_peers_has_1024_entries_and_128_kib_and_two_come_a_minute)
 	assert_int_equal(lists_taken, 2);
 
 	now_ms++;
-	publish(stream, 3, LONGEST_PEER_LIST + 1);
+	publish(stream, 3, MAX_PEER_LIST + 1);
 	assert_int_equal(lists_taken, 2);
-	publish(stream, 3, LONGEST_PEER_LIST);
+	publish(stream, 3, MAX_PEER_LIST);
 	assert_int_equal(peers_taken, 2);
 	assert_int_equal(count_closed(), 0);
 }

@@ -1,0 +1,115 @@
+/*
+ * The open streams of a gateway, and all that keeps each of them going: its timer, the tokens that
+ * it is granted, and the tasks that it gives the host. It knows nothing of items or of the ledger.
+ * It is for gateway.c alone, which decides what becomes of the frames.
+ */
+#pragma once
+
+#include "gateway/gateway.h"
+#include "gateway/neighbours.h"
+#include "gateway/server.h"
+
+struct lg_stream {
+	uint64_t number;
+	struct lg_stream_setup setup;
+	struct lg_link *link;
+	struct lg_member member;
+	uint64_t opened_ms;
+
+	bool had_hello, had_features, had_status;
+	bool sent_status;
+	bool has_joined; /* the driver has been told of it */
+	struct lg_bucket peer_lists;
+	size_t buffered;
+	struct lg_requests requests;
+
+	struct lg_item *held; /* it found no place in the queue, so we have stopped reading */
+	uint64_t paused_since_ms, unread_ms;
+	uint64_t tx_allowance, allowance_number; /* the driver has not used these yet */
+
+	uint64_t wake_ms;
+	bool has_task, must_resume;
+	char *close_reason;
+	uint64_t dropped_inbound, refused_inbound, dropped_outbound;
+
+	struct lg_list_node in_all, in_tasks, in_paused;
+};
+
+/* As lg_gateway_counts. Only the network thread writes them. */
+struct lg_counters {
+	_Atomic uint64_t streams, peers, queued_items, queued_bytes;
+	_Atomic uint64_t dropped_inbound, refused_inbound, dropped_outbound;
+	_Atomic uint64_t charges, penalties, served_blocks, received_bytes, sent_bytes;
+};
+
+struct lg_streams {
+	const struct lg_gateway_setup *setup;
+	struct lg_limiter *limiter;
+	struct lg_neighbours neighbours;
+	struct lg_counters counters;
+
+	struct lg_map by_number;
+	struct lg_list all, tasks;
+	uint64_t last_number, last_allowance_number;
+	size_t buffered;
+	bool peers_changed; /* since lg_streams_list_peers */
+
+	uint64_t wake_ms, ran_ms;
+	uint64_t excused_until_ms; /* overruns are not charged after a stall of our own */
+};
+
+static inline const struct lg_peer_id *lg_stream_peer(const struct lg_stream *stream)
+{
+	return &stream->member.neighbour->id;
+}
+
+static inline bool lg_stream_gets_gossip(const struct lg_stream *stream)
+{
+	return stream->member.neighbour->gossip == &stream->member;
+}
+
+static inline bool lg_stream_has_grants(const struct lg_stream *stream)
+{
+	return lg_link_has(stream->link, LG_FEATURE_GRANTS);
+}
+
+/* It must be zeroed, and borrows both. Every stream must be removed before it is freed. */
+void lg_streams_init(struct lg_streams *streams, const struct lg_gateway_setup *setup,
+		     struct lg_limiter *limiter);
+void lg_streams_free(struct lg_streams *streams);
+
+struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_stream_setup *setup,
+				 uint64_t now_ms);
+/* Frees the stream, and returns the tokens that it had not used to its peer's buckets. */
+void lg_streams_remove(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);
+/* NULL if it has closed. */
+struct lg_stream *lg_streams_find(const struct lg_streams *streams, uint64_t number);
+
+/* Makes the stream a ledger peer, if it is not one and can have a place. */
+void lg_streams_enrol(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);
+/* As lg_link_send. A transaction counts against the driver's allowance. */
+bool lg_streams_send(struct lg_streams *streams, struct lg_stream *stream, struct lg_blob *frame);
+void lg_streams_hang_up(struct lg_streams *streams, struct lg_stream *stream, const char *reason);
+/* A charge that brings a penalty closes every ledger stream of the peer. */
+void lg_streams_charge(struct lg_streams *streams, const struct lg_peer_id *peer, uint32_t amount,
+		       const char *cause, uint64_t now_ms);
+
+/* Call it before all else in a turn, to excuse the peers if this thread has been stalled. */
+void lg_streams_notice_stall(struct lg_streams *streams, uint64_t now_ms);
+/* Follows each read, and each pull that empties the link: does what is due, and sets the timer. */
+void lg_streams_update(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);
+/* Follows each read. It may hang up on any incoming stream. */
+void lg_streams_bound_buffers(struct lg_streams *streams, struct lg_stream *grown);
+
+void lg_streams_add_task(struct lg_streams *streams, struct lg_stream *stream);
+void lg_streams_wake_at(struct lg_streams *streams, struct lg_stream *stream, uint64_t when_ms);
+/* Runs the timers that are due, and then gives the next task. */
+bool lg_streams_next_task(struct lg_streams *streams, uint64_t now_ms, struct lg_stream_task *task);
+
+/* For anything that changes a peer's view, so that the driver gets a new list. */
+void lg_streams_note_change(struct lg_streams *streams);
+/* Both give an array that the caller frees. */
+struct lg_peer_view *lg_streams_list_peers(struct lg_streams *streams, uint64_t now_ms,
+					   size_t *count);
+struct lg_stream_report *lg_streams_report(const struct lg_streams *streams, uint64_t now_ms,
+					   size_t *count);
