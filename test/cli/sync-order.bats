@@ -124,3 +124,24 @@ signed_by_node_1() {
 	"${WATCHED[@]}" "${append[@]}" <<<'{"type": "note"}'
 	[[ $(steps) == *"write feed.log,sync feed.log,"*"tell -" ]]
 }
+
+@test "what a failed write has left is cut off, and the cut is synced" {
+	use_chain chain-basic
+	run -1 prlimit --fsize=50000 "${WATCHED[@]}" ledger-replay "${RULES[@]}" --into data \
+		"$CHAIN/blocks.frames"
+	[[ $(steps) == *"write blocks.log,cut blocks.log,sync blocks.log"* ]]
+}
+
+@test "a feed's old index is gone for good before its new log takes the name" {
+	ledger-keygen key
+	feed=(--cap "$(printf %064d 1)" --feed feed)
+	ledger-feed append "${feed[@]}" --key key <<<'{"type": "a"} {"type": "b"}'
+	"${WATCHED[@]}" ledger-feed prune "${feed[@]}" --content --seqnos 1:1
+	[[ $(steps) == *"sync feed.log.new,"*"remove feed.index,sync feed,rename feed.log,sync feed"* ]]
+
+	rm calls
+	touch linked
+	ln -sf ../linked feed/feed.index
+	"${WATCHED[@]}" ledger-feed prune "${feed[@]}" --content --seqnos 2:2
+	[[ $(steps) == *"sync linked,rename feed.log,sync feed"* && -L feed/feed.index ]]
+}
