@@ -5,6 +5,7 @@
 #pragma once
 
 #include "wire/block.h"
+#include "wire/crc32c.h"
 
 #define LG_RECORD_HEADER_SIZE 12
 /* Outside a group, this is also the most that is ever written and not yet synced. */
@@ -32,8 +33,3 @@ struct lg_record {
 LG_MUST_USE enum lg_record_verdict lg_record_judge(struct lg_span bytes, struct lg_record *record);
 
 void lg_put_record(struct lg_buf *buf, struct lg_span block);
-
-/* CRC-32C (Castagnoli), which none of our libraries offers. */
-uint32_t lg_crc32c(struct lg_span bytes);
-/* What lg_crc32c runs on a processor that has no instruction for it. */
-uint32_t lg_crc32c_portable(struct lg_span bytes);
