@@ -11,7 +11,7 @@
 #include <sodium.h>
 #include <unistd.h>
 
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "conf/file.h"
 #include "conf/tree.h"

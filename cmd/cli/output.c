@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define QUIET_START_MS 500
 #define REDRAW_MS 200

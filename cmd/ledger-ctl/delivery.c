@@ -4,7 +4,7 @@
  */
 #include "ledger-ctl/delivery.h"
 
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/text.h"
 #include "chain/chain.h"
 #include "dump/objects.h"

@@ -12,7 +12,6 @@
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
 #include "os/signals.h"
-#include "wire/package.h"
 #include "wire/packet.h"
 
 /* A vote, claim or bump has done its job whenever it was committed. */

@@ -1,5 +1,5 @@
 /* With --genesis: checks every signature, and finds validators that signed twice. */
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/text.h"
 #include "chain/verifier.h"
 #include "decode.h"

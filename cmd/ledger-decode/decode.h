@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 #include "dump/frame_text.h"
-#include "wire/mark.h"
+#include "wire/frame.h"
 
 /* A good frame, or the first piece of one. */
 struct decoded {

@@ -1,5 +1,5 @@
 /* --stats: counts frames and bytes by type and by peer, and prints the tables at the end. */
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "decode.h"

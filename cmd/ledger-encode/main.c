@@ -6,7 +6,7 @@
  */
 #include <jansson.h>
 
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "cli/cli.h"
 #include "conf/tree.h"

@@ -1,5 +1,5 @@
 /* import and pull, which bring another's feed into a directory. */
-#include "base/json.h"
+#include "base/text.h"
 #include "cli/peer.h"
 #include "client/feed_pull.h"
 #include "commands.h"

@@ -7,7 +7,7 @@
 #include "commands.h"
 #include "feed/message.h"
 #include "os/clock.h"
-#include "os/failure.h"
+#include "os/disk.h"
 #include "os/signals.h"
 
 /* Leaves room in an entry for a box with every slot in use. */

@@ -1,6 +1,6 @@
 /* verify and unseal, which reach their verdict in the same way. */
-#include "base/json.h"
-#include "os/failure.h"
+#include "base/text.h"
+#include "os/disk.h"
 #include "source.h"
 
 static bool is_open, only_last, json;

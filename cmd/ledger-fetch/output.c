@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "fetch.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 /* Without this check a file of notes would be cut as a broken frame, and a block log resumed. */
 static bool starts_as_frames(int fd, const char *path, struct lg_error *error)

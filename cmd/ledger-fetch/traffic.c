@@ -5,11 +5,11 @@
  */
 #include <stdio.h>
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "fetch.h"
 #include "os/clock.h"
-#include "os/failure.h"
+#include "os/disk.h"
 #include "os/input.h"
 #include "wire/cutter.h"
 #include "wire/packet.h"

@@ -4,7 +4,6 @@
  */
 #include <stdio.h>
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "chain/genesis.h"

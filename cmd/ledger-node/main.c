@@ -17,8 +17,8 @@
 #include "os/signals.h"
 #include "os/workers.h"
 #include "quic/quic.h"
-#include "store/check.h"
-#include "store/halt.h"
+#include "store/directory.h"
+#include "store/ledger.h"
 
 /* In the order in which they start. */
 struct parts {

@@ -10,7 +10,7 @@
 #include "mempool/pool.h"
 #include "replay.h"
 #include "store/ledger.h"
-#include "wire/mark.h"
+#include "wire/frame.h"
 #include "wire/packet.h"
 
 #define TICK_MS 1000

@@ -1,5 +1,4 @@
 /* ledger-replay --receipt: checks a proof of payment against validators that the user trusts. */
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/signing.h"

@@ -20,7 +20,6 @@
 #include "conf/tree.h"
 #include "os/clock.h"
 #include "os/disk.h"
-#include "os/failure.h"
 #include "os/signals.h"
 
 #define FUNDS (1000000 * LG_COIN)

@@ -1,6 +1,6 @@
 #include "base/bucket.h"
 
-/* How long a shortfall takes to refill: a token a second is a thousandth a millisecond. */
+/* Tokens per second are also thousandths of a token per millisecond. */
 static uint64_t refill_ms(uint64_t thousandths, struct lg_rate rate)
 {
 	return (thousandths + rate.per_second - 1) / rate.per_second;

@@ -149,7 +149,7 @@ void lg_put_i64(struct lg_buf *buf, int64_t value);
 void lg_put_text(struct lg_buf *buf, const char *text);
 void lg_put_format(struct lg_buf *buf, const char *format, ...) LG_PRINTF(2);
 
-/* A 32-bit length ahead of what it measures: begin, write, then end with what begin returned. */
+/* Writes a 32-bit length before some bytes: call begin, write them, and pass its result to end. */
 size_t lg_length_begin(struct lg_buf *buf);
 void lg_length_end(struct lg_buf *buf, size_t begun);
 

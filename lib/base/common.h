@@ -1,4 +1,4 @@
-/* What every file uses: the standard types, and a few words for the compiler. */
+/* What every file uses: the standard types, a few macros, and the present time as a value. */
 #pragma once
 
 #include <inttypes.h>
@@ -19,7 +19,7 @@
 #define LG_KIB ((size_t)1024)
 #define LG_MIB (1024 * LG_KIB)
 
-/* A deadline that does not come. */
+/* A deadline that is never reached. */
 #define LG_NEVER UINT64_MAX
 
 /* Both clocks at once. Intervals use the first; only blocks and heartbeats use the second. */

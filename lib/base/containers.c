@@ -137,7 +137,7 @@ bool lg_map_remove(struct lg_map *map, const void *key)
 
 	if (map->hashes[hole] == 0)
 		return false;
-	/* Later entries move back into the hole unless that would put them before their home. */
+	/* Later entries move back into the hole, but never to before the slot that they hash to. */
 	for (size_t at = (hole + 1) & mask; map->hashes[at] != 0; at = (at + 1) & mask) {
 		if (((at - map->hashes[at]) & mask) < ((at - hole) & mask))
 			continue;

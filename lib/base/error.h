@@ -31,7 +31,7 @@ void lg_error_set(struct lg_error *error, enum lg_err code, const char *format, 
 /* Puts "PLACE: " before the text. */
 void lg_error_locate(struct lg_error *error, const char *format, ...) LG_PRINTF(2);
 
-/* A function, so that a statement may drop its value and an analyser still sees it. */
+/* Not a constant, so that lg_fail can stand alone as a statement without a warning. */
 static inline bool lg_failed(void)
 {
 	return false;

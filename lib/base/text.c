@@ -32,7 +32,7 @@ struct lg_hex lg_hex(struct lg_span bytes)
 
 size_t lg_utf8_next(struct lg_span text, uint32_t *character)
 {
-	static const uint32_t least_of_length[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	static const uint32_t min_of_length[] = { 0, 0, 0x80, 0x800, 0x10000 };
 
 	if (text.len == 0)
 		return 0;
@@ -48,7 +48,7 @@ size_t lg_utf8_next(struct lg_span text, uint32_t *character)
 			return 0;
 		value = value << 6 | (text.p[i] & 0x3fu);
 	}
-	if (value < least_of_length[len] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
+	if (value < min_of_length[len] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000))
 		return 0;
 	*character = value;
 	return len;

@@ -11,8 +11,7 @@ static bool check_grants(const struct lg_policy *policy, struct lg_map *seen,
 {
 	for (size_t i = 0; i < policy->grant_count; i++) {
 		const struct lg_mint_grant *grant = &policy->grants[i];
-		struct lg_reference reference =
-			lg_grant_reference(&grant->recipient, grant->number);
+		struct lg_reference reference = lg_mint_reference(&grant->recipient, grant->number);
 		bool *listed = lg_map_put(seen, &reference);
 
 		if (*listed || grant->amount < 1)
@@ -100,7 +99,7 @@ static void list_mints(struct lg_local_rules *rules, const struct lg_snapshot *s
 			continue;
 		next->mint =
 			(struct lg_mint){ grant->recipient, grant->amount,
-					  lg_grant_reference(&grant->recipient, grant->number) };
+					  lg_mint_reference(&grant->recipient, grant->number) };
 		rules->mint_count++;
 
 		int64_t *sum = lg_map_put(&sums, &grant->recipient);

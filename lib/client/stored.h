@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "wire/status.h"
+#include "wire/message.h"
 
 struct lg_stored;
 

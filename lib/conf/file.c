@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define READ_SIZE (64 * LG_KIB)
 #define UTF8_MARK "\xef\xbb\xbf"

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "conf/file.h"
 #include "conf/typed.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define SEED_SIZE 32
 #define KEY_FILE_MAX 128

@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "conf/file.h"
 #include "conf/typed.h"

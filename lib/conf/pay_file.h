@@ -1,9 +1,8 @@
 /* A list of payments: a sheet with the columns "to" and "amount". */
 #pragma once
 
-#include "base/log.h"
+#include "base/host.h"
 #include "wire/address.h"
-#include "wire/amount.h"
 
 #define LG_PAY_FILE_MAX_ROWS 100000
 

@@ -1,7 +1,6 @@
 /* Writes a receipt as JSON, and reads one without trusting it. */
 #include "conf/receipt_file.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "conf/file.h"

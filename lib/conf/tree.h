@@ -10,7 +10,6 @@
 #include <jansson.h>
 
 #include "wire/address.h"
-#include "wire/amount.h"
 
 /* Ample for a document whose longest list is of validators or peers. */
 #define LG_TREE_SMALL 10000

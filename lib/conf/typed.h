@@ -5,7 +5,6 @@
 #pragma once
 
 #include "wire/address.h"
-#include "wire/amount.h"
 
 /* Without white space, no-break spaces or a byte order mark at either end. */
 struct lg_span lg_trim(struct lg_span text);

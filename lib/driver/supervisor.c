@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "driver/promotion.h"
-#include "store/halt.h"
+#include "store/directory.h"
 #include "store/ledger.h"
 
 static void discard_replica(struct lg_supervisor *supervisor)

@@ -5,7 +5,7 @@
  */
 #include "driver/sync.h"
 
-#include "base/lru.h"
+#include "base/containers.h"
 #include "base/memory.h"
 
 #define MAX_KNOWN_PEERS 256

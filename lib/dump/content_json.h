@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "base/json.h"
+#include "base/text.h"
 #include "feed/cbor.h"
 
 /* Adds the object's members. Fails with LG_EINVALID if they nest too deep; free the map anyway. */

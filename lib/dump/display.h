@@ -1,7 +1,7 @@
 /* Where the fields of a frame are shown: as JSON, or as text for people. */
 #pragma once
 
-#include "base/json.h"
+#include "base/text.h"
 
 enum lg_display_form {
 	LG_DISPLAY_JSON,

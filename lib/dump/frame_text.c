@@ -8,9 +8,8 @@
 #include "dump/objects.h"
 #include "feed/message.h"
 #include "wire/control.h"
-#include "wire/mark.h"
-#include "wire/package.h"
-#include "wire/peers.h"
+#include "wire/frame.h"
+#include "wire/packet.h"
 
 /* clang-format off */
 #define U8(name) { (name), &lg_field_number, .size = 1, 0, UINT8_MAX }
@@ -133,7 +132,7 @@ static const struct lg_field *layout_of(uint16_t type, const char *name)
 	for (size_t i = 0; i < LG_COUNT(layouts); i++)
 		if (layouts[i].type == type)
 			return layouts[i].fields;
-	if (spec.most == 0)
+	if (spec.max_size == 0)
 		return nothing;
 	return spec.family == LG_FAMILY_OPAQUE ? storage : NULL;
 }

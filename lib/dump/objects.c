@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "dump/field.h"
-#include "wire/amount.h"
+#include "wire/address.h"
 
 #define SHORT_DIGITS 8
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "base/containers.h"
 #include "base/disk.h"
-#include "base/map.h"
 #include "feed/key.h"
 
 /* What the store knew when the log was `covered` bytes long. */

@@ -1,6 +1,6 @@
 #include "feed/server.h"
 
-#include "base/lru.h"
+#include "base/containers.h"
 #include "base/memory.h"
 
 /* Refusals that wait to be sent. An asker who piles up more is not reading. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/workers.h"
+#include "base/host.h"
 #include "feed/content.h"
 #include "feed/message.h"
 

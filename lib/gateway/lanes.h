@@ -1,8 +1,8 @@
 /* What waits to be written to one stream. Every lane is bounded, whether or not the peer reads. */
 #pragma once
 
-#include "base/blob.h"
-#include "base/list.h"
+#include "base/bytes.h"
+#include "base/containers.h"
 #include "wire/control.h"
 
 #define LG_VOTE_LANE_FRAMES 512

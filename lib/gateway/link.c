@@ -175,12 +175,12 @@ static void take_ping(struct lg_link *link, struct lg_ping ping, uint64_t now_ms
 
 	if (ping.answer) {
 		link->unanswered_since_ms = LG_NEVER;
-		if (ping.token == link->ping_id)
+		if (ping.id == link->ping_id)
 			link->round_trip_ms = now_ms - link->ping_ms;
-		if (link->confirmation == CONFIRM_SENT && ping.token == link->confirm_id)
+		if (link->confirmation == CONFIRM_SENT && ping.id == link->confirm_id)
 			link->confirmation = CONFIRMED;
 	} else if (link->lanes.frames[LG_LANE_CONTROL].count < MAX_WAITING_ANSWERS) {
-		lg_put_ping_frame(&answer, (struct lg_ping){ ping.token, .answer = true });
+		lg_put_ping_frame(&answer, (struct lg_ping){ ping.id, .answer = true });
 		send_own(link, &answer);
 	}
 }
@@ -376,7 +376,7 @@ static struct lg_blob *pull_confirming_ping(struct lg_link *link)
 		return NULL;
 	link->confirmation = CONFIRM_SENT;
 	link->confirm_id = ++link->last_ping_id;
-	lg_put_ping_frame(&frame, (struct lg_ping){ .token = link->confirm_id });
+	lg_put_ping_frame(&frame, (struct lg_ping){ .id = link->confirm_id });
 	return lg_blob_take(&frame);
 }
 
@@ -457,7 +457,7 @@ void lg_link_ping(struct lg_link *link, uint64_t now_ms)
 	link->ping_id = ++link->last_ping_id;
 	link->ping_ms = now_ms;
 	link->unanswered_since_ms = LG_MIN(link->unanswered_since_ms, now_ms);
-	lg_put_ping_frame(&frame, (struct lg_ping){ .token = link->ping_id });
+	lg_put_ping_frame(&frame, (struct lg_ping){ .id = link->ping_id });
 	send_own(link, &frame);
 }
 

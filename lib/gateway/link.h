@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/blob.h"
+#include "base/bytes.h"
 #include "gateway/rates.h"
 
 /* The protocol names that a connection can settle on, in order of preference. */

@@ -1,7 +1,7 @@
 #include "gateway/options.h"
 
 #include "gateway/rates.h"
-#include "wire/package.h"
+#include "wire/packet.h"
 
 struct lg_driver_options lg_driver_defaults(void)
 {

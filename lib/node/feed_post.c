@@ -1,8 +1,7 @@
 #include "node/feed_post.h"
 
 #include "base/bucket.h"
-#include "base/list.h"
-#include "base/map.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "os/clock.h"
 #include "os/thread.h"

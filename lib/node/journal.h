@@ -1,7 +1,7 @@
 /* A node's own feed of the blocks, evidence and halts that it saw. It belongs to one thread. */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "feed/store.h"
 #include "store/ledger.h"
 

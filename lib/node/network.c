@@ -6,7 +6,7 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "quic/host.h"
-#include "wire/peers.h"
+#include "wire/control.h"
 
 #define PUBLISH_INTERVAL_MS 180000
 /* How long an incoming connection may go without a first byte. */

@@ -10,7 +10,7 @@ LG_MUST_USE bool lg_refuse_dangling_link(const char *path, struct lg_error *erro
 /* It has no state: any thread may use it, and nobody frees it. */
 struct lg_disk *lg_os_disk(void);
 
-/* errno as an error, for a file that the user named. Each is false, as lg_fail is. */
+/* These turn errno into an error about a file that the user named. The macros are false. */
 
 void lg_error_of_open(struct lg_error *error, const char *path);
 void lg_error_of_write(struct lg_error *error, const char *path);

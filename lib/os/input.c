@@ -108,7 +108,7 @@ static void wait_for_more(struct lg_input *input)
 	is_readable(input, -1);
 }
 
-/* LG_INPUT_ITEM here means that there is more to look at, if only the end. */
+/* Gives LG_INPUT_ITEM if it has read some bytes or found the end of the input. */
 static enum lg_input_result read_more(struct lg_input *input, struct lg_error *error)
 {
 	if (!is_readable(input, 0))

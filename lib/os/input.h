@@ -1,6 +1,7 @@
 /*
  * Frames from a file or descriptor. A block log is recognised by its first record, and reads as one
- * block-batch frame for each block. Only headers are judged here, not bodies.
+ * block-batch frame for each block; an unfinished write at its end counts as a cut. Only headers
+ * are judged here, not bodies.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -14,14 +14,14 @@ struct lg_lines {
 	int fd;
 	char *name;
 	void (*before_wait)(void);
-	size_t longest, length;
+	size_t max_length, length;
 	uint64_t number;
 	bool is_in_line, is_after_cr, has_ended;
 	size_t used, filled;
 	uint8_t buffer[64 * LG_KIB];
 };
 
-struct lg_lines *lg_lines_open(const char *path, size_t longest, void (*before_wait)(void),
+struct lg_lines *lg_lines_open(const char *path, size_t max_length, void (*before_wait)(void),
 			       struct lg_error *error)
 {
 	bool is_stdin = strcmp(path, "-") == 0;
@@ -36,7 +36,7 @@ struct lg_lines *lg_lines_open(const char *path, size_t longest, void (*before_w
 	lines->fd = fd;
 	lines->name = lg_strdup(is_stdin ? "standard input" : path);
 	lines->before_wait = before_wait;
-	lines->longest = longest;
+	lines->max_length = max_length;
 	return lines;
 }
 
@@ -102,8 +102,7 @@ bool lg_lines_begin(struct lg_lines *lines, struct lg_error *error)
 	return true;
 }
 
-bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
-		   struct lg_error *error)
+bool lg_lines_part(struct lg_lines *lines, size_t max, struct lg_span *part, struct lg_error *error)
 {
 	*part = (struct lg_span){ lines->buffer, 0 };
 	if (!lines->is_in_line)
@@ -111,7 +110,7 @@ bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
 	if (!fill(lines, 1, error))
 		return false;
 	*part = (struct lg_span){ lines->buffer + lines->used,
-				  LG_MIN(most, lines->filled - lines->used) };
+				  LG_MIN(max, lines->filled - lines->used) };
 	const uint8_t *lf = memchr(part->p, '\n', part->len);
 	const uint8_t *cr = memchr(part->p, '\r', lf != NULL ? (size_t)(lf - part->p) : part->len);
 	const uint8_t *end = cr != NULL ? cr : lf;
@@ -122,8 +121,8 @@ bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
 		part->len = (size_t)(end - part->p);
 	lines->used += part->len + (end != NULL);
 	lines->length += part->len;
-	return lines->length <= lines->longest ||
-	       lg_fail(error, LG_EINVALID, "it is longer than %zu bytes", lines->longest);
+	return lines->length <= lines->max_length ||
+	       lg_fail(error, LG_EINVALID, "it is longer than %zu bytes", lines->max_length);
 }
 
 void lg_lines_locate(const struct lg_lines *lines, struct lg_error *error)

@@ -10,7 +10,7 @@ struct lg_lines;
  * "-" is standard input. NULL on failure. `before_wait` is called before a read that would wait,
  * which is the time to flush output.
  */
-struct lg_lines *lg_lines_open(const char *path, size_t longest, void (*before_wait)(void),
+struct lg_lines *lg_lines_open(const char *path, size_t max_length, void (*before_wait)(void),
 			       struct lg_error *error);
 void lg_lines_free(struct lg_lines *lines);
 
@@ -20,10 +20,10 @@ void lg_lines_free(struct lg_lines *lines);
  */
 LG_MUST_USE bool lg_lines_begin(struct lg_lines *lines, struct lg_error *error);
 /*
- * Up to `most` more bytes of the line, valid until the next call, and none at its end. Fails with
- * LG_EINVALID once the line is longer than `longest`, or with LG_EIO.
+ * Up to `max` more bytes of the line, valid until the next call, and none at its end. Fails with
+ * LG_EINVALID once the line is longer than `max_length`, or with LG_EIO.
  */
-LG_MUST_USE bool lg_lines_part(struct lg_lines *lines, size_t most, struct lg_span *part,
+LG_MUST_USE bool lg_lines_part(struct lg_lines *lines, size_t max, struct lg_span *part,
 			       struct lg_error *error);
 
 /* Puts "NAME: line NUMBER: " before the error. */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "os/failure.h"
+#include "os/disk.h"
 
 #define FLUSH_SIZE (64 * LG_KIB)
 #define STOPPED_READER_MS 1000
@@ -112,7 +112,8 @@ static void on_signal(int number)
 void lg_output_guard(struct lg_output *output)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-	/* Without SA_RESTART, so that a write to a full pipe comes back to look at the time. */
+	/* Without SA_RESTART, so that a write that blocks on a full pipe returns and can time out.
+	 */
 	const struct sigaction guard = { .sa_handler = on_signal };
 
 	guarded_thread = pthread_self();

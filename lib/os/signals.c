@@ -30,7 +30,7 @@ int lg_signals_catch(void)
 	for (size_t i = 0; i < LG_COUNT(stop_signals); i++) {
 		struct sigaction before;
 
-		/* Whoever started us under nohup meant it. */
+		/* Under nohup, SIGHUP stays ignored. */
 		sigaction(stop_signals[i], NULL, &before);
 		if (stop_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
 			sigaction(stop_signals[i], &action, NULL);

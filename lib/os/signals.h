@@ -1,4 +1,4 @@
-/* Ending on a signal at a moment of the program's choosing. */
+/* Lets a program finish its present step before a signal ends it. */
 #pragma once
 
 #include "base/common.h"

@@ -43,7 +43,7 @@ bool lg_condition_wait(uv_cond_t *condition, struct lg_mutex *mutex, uint64_t de
 
 /*
  * A task queue belongs to one thread, or to a pool of equal ones. Any thread may post a task to it
- *or wake it. Its owner either attaches it to a libuv loop, or runs
+ * or wake it. Its owner either attaches it to a libuv loop, or runs
  *
  *	while (lg_task_queue_wait(queue, deadline_ms))
  *		lg_task_queue_run(queue);

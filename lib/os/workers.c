@@ -2,11 +2,11 @@
 
 #include <stdatomic.h>
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "os/thread.h"
 
-/* Enough that uneven jobs even out, and few enough that tiny ones do not fight over a counter. */
+/* Enough that uneven jobs even out, and few enough that threads rarely contend for the counter. */
 enum { SLICES_PER_THREAD = 32 };
 
 /* One call of for_each, on its caller's stack. */

@@ -12,7 +12,7 @@
 
 static const char base58[] = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
 
-/* What Base58Check spells, as one big-endian number. */
+/* Version, hash and checksum of a legacy address, as one big-endian number. */
 struct checked {
 	uint8_t bytes[1 + LG_LEGACY_ADDRESS_SIZE + CHECK_SIZE];
 };
@@ -65,7 +65,7 @@ static char take_last_digit(struct checked *number)
 	return base58[remainder];
 }
 
-/* 34 digits always fit. */
+/* The 34 digits of an address never overflow the number. */
 static void append_digit(struct checked *number, uint32_t digit)
 {
 	uint32_t carry = digit;
@@ -109,7 +109,7 @@ bool lg_address_parse(const char *text, struct lg_address *address)
 }
 
 #define DECIMALS 8
-#define LONGEST_TEXT 48
+#define AMOUNT_MAX_LENGTH 48
 
 struct lg_amount_text lg_amount_text(int64_t units)
 {
@@ -139,7 +139,7 @@ bool lg_fee_parse(const char *text, int64_t *units, struct lg_error *error)
 	    (has_point && fraction_digits == 0))
 		return lg_fail(error, LG_EINVALID,
 			       "an amount is digits with at most one point, such as 1200 or 0.5");
-	if (strlen(text) > LONGEST_TEXT)
+	if (strlen(text) > AMOUNT_MAX_LENGTH)
 		return lg_fail(error, LG_EINVALID, "an amount has at most 48 characters");
 	if (fraction_digits > DECIMALS && fraction[DECIMALS + strspn(fraction + DECIMALS, "0")])
 		return lg_fail(error, LG_EINVALID,

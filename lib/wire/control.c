@@ -29,7 +29,7 @@ void lg_put_ping_frame(struct lg_buf *buf, struct lg_ping ping)
 {
 	size_t frame = lg_frame_begin(buf, LG_FRAME_PING);
 
-	lg_put_u64(buf, ping.token);
+	lg_put_u64(buf, ping.id);
 	lg_put_u8(buf, ping.answer ? PING_IS_ANSWER : 0);
 	lg_put_zeros(buf, PING_RESERVED);
 	lg_length_end(buf, frame);
@@ -83,7 +83,7 @@ void lg_put_grant_frame(struct lg_buf *buf, struct lg_grant grant)
 
 #define RESERVED 6
 
-/* The text up to a zero byte, which is taken too. */
+/* Reads text up to a zero byte, and skips that byte. */
 static struct lg_span read_terminated(struct lg_reader *reader)
 {
 	struct lg_span text =

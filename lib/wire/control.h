@@ -13,7 +13,7 @@ uint16_t lg_hello_decode(struct lg_span body);
 void lg_put_hello_frame(struct lg_buf *buf, uint16_t listening_port);
 
 struct lg_ping {
-	uint64_t token;
+	uint64_t id;
 	bool answer;
 };
 
@@ -31,7 +31,7 @@ enum lg_feature {
 uint64_t lg_features_decode(struct lg_span body);
 void lg_put_features_frame(struct lg_buf *buf, uint64_t features);
 
-/* What tokens are counted for. The numbers travel in grants. */
+/* Each kind of frame has its own token bucket. Grants carry these numbers. */
 enum lg_kind {
 	LG_KIND_TRANSACTION,
 	LG_KIND_HEARTBEAT,

@@ -8,7 +8,7 @@ struct lg_decoder {
 	enum lg_rule fault;
 };
 
-/* Judges what was just read. Having run out of bytes comes first. */
+/* Records `otherwise` as the fault unless `holds`. Running out of bytes takes precedence. */
 static inline void lg_expect(struct lg_decoder *decoder, bool holds, enum lg_rule otherwise)
 {
 	if (decoder->fault != LG_VALID)
@@ -19,24 +19,24 @@ static inline void lg_expect(struct lg_decoder *decoder, bool holds, enum lg_rul
 		decoder->fault = otherwise;
 }
 
-/* Takes on the verdict on an inner object. */
+/* Records the verdict on an inner object as this one's. */
 static inline void lg_expect_valid(struct lg_decoder *decoder, enum lg_rule inner)
 {
 	lg_expect(decoder, inner == LG_VALID, inner);
 }
 
-/* The verdict, where the bytes should have been exactly one object. */
+/* The final verdict, for bytes that must be exactly one object. */
 static inline enum lg_rule lg_expect_end(struct lg_decoder *decoder)
 {
 	lg_expect(decoder, decoder->in.rest.len == 0, LG_RULE_TRAILING);
 	return decoder->fault;
 }
 
-static inline int64_t lg_decode_i64(struct lg_decoder *decoder, int64_t least, enum lg_rule below)
+static inline int64_t lg_decode_i64(struct lg_decoder *decoder, int64_t min, enum lg_rule below)
 {
 	int64_t value = lg_read_i64(&decoder->in);
 
-	lg_expect(decoder, value >= least, below);
+	lg_expect(decoder, value >= min, below);
 	return value;
 }
 
@@ -49,11 +49,11 @@ static inline int32_t lg_decode_view(struct lg_decoder *decoder)
 }
 
 /* Yields 0 after any fault, so that no loop runs on a false count. */
-static inline uint16_t lg_decode_count(struct lg_decoder *decoder, uint16_t most)
+static inline uint16_t lg_decode_count(struct lg_decoder *decoder, uint16_t max)
 {
 	uint16_t count = lg_read_u16(&decoder->in);
 
-	lg_expect(decoder, count <= most, LG_RULE_COUNT_RANGE);
+	lg_expect(decoder, count <= max, LG_RULE_COUNT_RANGE);
 	return decoder->fault == LG_VALID ? count : 0;
 }
 

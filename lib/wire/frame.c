@@ -77,9 +77,9 @@ struct lg_frame_spec lg_frame_spec(uint16_t type)
 
 	/* A later release may add link frames and marks, which we skip, but no feed frames. */
 	if (type >= FIRST_FEED_TYPE && type < FIRST_MARK_TYPE)
-		unknown.least = 1;
+		unknown.min_size = 1;
 	else if (type >= FIRST_EXTENSION && type <= LAST_MARK_TYPE)
-		unknown.most = EXTENSION_MAX;
+		unknown.max_size = EXTENSION_MAX;
 	return unknown;
 }
 
@@ -109,8 +109,8 @@ enum lg_rule lg_frame_header_decode(const uint8_t bytes[LG_FRAME_HEADER_SIZE],
 
 	struct lg_frame_spec spec = lg_frame_spec(header->type);
 
-	return header->size >= spec.least && header->size <= spec.most ? LG_VALID
-								       : LG_RULE_FRAME_SIZE;
+	return header->size >= spec.min_size && header->size <= spec.max_size ? LG_VALID
+									      : LG_RULE_FRAME_SIZE;
 }
 
 enum lg_rule lg_frame_take(struct lg_span *in, struct lg_frame *frame)
@@ -119,7 +119,7 @@ enum lg_rule lg_frame_take(struct lg_span *in, struct lg_frame *frame)
 
 	if (in->len < LG_FRAME_HEADER_SIZE)
 		return LG_RULE_TRUNCATED;
-	/* Judged on the header alone, so a false size never makes anyone buffer. */
+	/* Judged on the header alone, so that a false size takes no memory. */
 	enum lg_rule rule = lg_frame_header_decode(in->p, &header);
 
 	if (rule != LG_VALID)

@@ -53,7 +53,7 @@ enum lg_frame_type {
 
 /* Which part of which protocol a type belongs to, and so which links may carry it. */
 enum lg_frame_family {
-	LG_FAMILY_UNKNOWN, /* nobody's, and then empty; or a later release's */
+	LG_FAMILY_UNKNOWN, /* unassigned, and then it must be empty; or from a later release */
 	LG_FAMILY_COMMON,  /* hello, ping and peers: under every protocol name */
 	LG_FAMILY_OPAQUE,  /* sporks, gridnodes, storage and proxy: skipped by a node, never held */
 	LG_FAMILY_LEDGER,
@@ -67,7 +67,7 @@ struct lg_frame_spec {
 	uint16_t type;
 	const char *name; /* lower case with hyphens; "unknown" for a type that has none */
 	enum lg_frame_family family;
-	uint32_t least, most; /* of the body; `least` is above `most` if no size will do */
+	uint32_t min_size, max_size; /* of the body; the first is larger if no size is allowed */
 };
 
 struct lg_frame_spec lg_frame_spec(uint16_t type);
@@ -99,7 +99,7 @@ LG_MUST_USE enum lg_rule lg_frame_take(struct lg_span *in, struct lg_frame *fram
 /* The frame that `bytes` holds, which is known to be whole and good. */
 struct lg_frame lg_frame_of(struct lg_span bytes);
 
-/* Begin, write the body, then give what begin returned to lg_length_end. */
+/* Writes a header. Write the body next, and then pass the result to lg_length_end. */
 size_t lg_frame_begin(struct lg_buf *buf, uint16_t type);
 void lg_put_frame(struct lg_buf *buf, const struct lg_frame *frame);
 

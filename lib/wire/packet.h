@@ -6,7 +6,6 @@
 
 #include "wire/frame.h"
 #include "wire/message.h"
-#include "wire/status.h"
 #include "wire/tx.h"
 
 struct lg_packet {
@@ -34,7 +33,7 @@ struct lg_message_outline {
 
 struct lg_message_outline lg_message_frame_outline(const struct lg_frame *frame);
 
-/* The request id of a batch or request frame, so one that nobody awaits is dropped undecoded. */
+/* The request id of a batch or request frame, so that an unexpected one need not be decoded. */
 uint64_t lg_batch_frame_id(const struct lg_frame *frame);
 
 /* Each appends one whole frame. */
@@ -58,7 +57,7 @@ void lg_batch_frame_add(struct lg_buf *buf, size_t begun, struct lg_span block);
 struct lg_package_frame {
 	uint16_t type;
 	struct lg_hash orphan;
-	int64_t from_nonce; /* getancpkginfo: the asker lacks nothing below it */
+	int64_t from_nonce; /* getancpkginfo: the asker has every earlier nonce */
 	uint16_t asked;	    /* notfound: the type of the request that it answers */
 	uint16_t count;
 	const struct lg_hash *ids; /* ancpkginfo and getpkgtxns */

@@ -1,4 +1,4 @@
-/* Every reason for which bytes, a transaction or a block can be refused. They never travel. */
+/* Every reason for which bytes, a transaction or a block can be refused. None is sent to a peer. */
 #pragma once
 
 #include "base/error.h"

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "wire/message.h"
-#include "wire/status.h"
 
 struct lg_signed lg_transfer_signed(const struct lg_transfer *transfer,
 				    const struct lg_hash *chain_id);

@@ -8,7 +8,7 @@
 
 #define UNCOMPRESSED_KEY_PREFIX 4
 #define COMPRESSED_KEY_SIZE 33
-/* Nearly every transaction is such a transfer, so a walk steps over one without decoding it. */
+/* Nearly every transaction is such a transfer, so lg_tx_next skips one without decoding it. */
 #define TRANSFER_RECIPIENT_AT 33
 #define TRANSFER_TO_ACCOUNT_SIZE 154
 
@@ -206,7 +206,7 @@ static struct lg_reference reference_of(const char *tag, struct lg_span first,
 	return reference;
 }
 
-struct lg_reference lg_grant_reference(const struct lg_address *recipient, uint32_t number)
+struct lg_reference lg_mint_reference(const struct lg_address *recipient, uint32_t number)
 {
 	uint8_t wide_number[8];
 

@@ -10,7 +10,7 @@
 enum lg_tx_kind { LG_TX_MINT = 1, LG_TX_VOTE = 2, LG_TX_CLAIM = 3, LG_TX_TRANSFER = 4 };
 enum lg_vote_action { LG_VOTE_ADD = 1, LG_VOTE_REMOVE = 2 };
 
-/* What the ledger accepts only once. */
+/* Names a mint or a claim. The ledger accepts each reference only once. */
 struct lg_reference {
 	uint8_t bytes[32];
 };
@@ -44,7 +44,7 @@ struct lg_transfer {
 	struct lg_signature signature;
 };
 
-/* A plain value that points to nothing. */
+/* It holds no pointers, so it can be copied freely. */
 struct lg_tx {
 	enum lg_tx_kind kind;
 	union {
@@ -78,6 +78,7 @@ struct lg_span lg_claim_key(const struct lg_claim *claim);
 /* The legacy address that the claim's key owns. */
 struct lg_address lg_claim_address(const struct lg_claim *claim);
 
-struct lg_reference lg_grant_reference(const struct lg_address *recipient, uint32_t number);
+/* The references of a policy's mint entry, and of the claim of a legacy address. */
+struct lg_reference lg_mint_reference(const struct lg_address *recipient, uint32_t number);
 struct lg_reference lg_claim_reference(const struct lg_hash *snapshot_hash,
 				       const struct lg_address *legacy);

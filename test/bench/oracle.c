@@ -73,7 +73,7 @@ struct lg_hash oracle_root(const struct lg_chain *chain, const struct lg_signer 
 	}
 	add_accounts(chain, signers, count);
 	for (size_t i = 0; i < FOUNDING_ACCOUNTS; i++)
-		references[i] = lg_grant_reference(&policy->grants[i].recipient, 0);
+		references[i] = lg_mint_reference(&policy->grants[i].recipient, 0);
 	qsort(references, FOUNDING_ACCOUNTS, sizeof *references, compare_32_bytes);
 	for (size_t i = 0; i < FOUNDING_ACCOUNTS; i++)
 		add_leaf('M', LG_SPAN_OF(references[i]));

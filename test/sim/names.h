@@ -1,7 +1,7 @@
 /* For the simulated disk alone: which content each path names now, and would name after a cut. */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "sim/content.h"
 
 /* Zeroed, it is empty. */

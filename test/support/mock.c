@@ -217,7 +217,7 @@ static void put_flood(struct mock_peer *peer, struct lg_buf *out)
 			lg_put_status_frame(out, &status);
 		break;
 	case MOCK_PINGS:
-		lg_put_ping_frame(out, (struct lg_ping){ .token = peer->flooded });
+		lg_put_ping_frame(out, (struct lg_ping){ .id = peer->flooded });
 		break;
 	case MOCK_SPORKS:
 		put_spork(out);
@@ -383,7 +383,7 @@ static void take_frame(struct mock_peer *peer, const struct lg_frame *frame)
 
 		mock->tally.pings++;
 		lg_put_ping_frame(&answer,
-				  (struct lg_ping){ lg_ping_decode(frame->body).token, true });
+				  (struct lg_ping){ lg_ping_decode(frame->body).id, true });
 		enqueue(peer, lg_blob_take(&answer));
 	}
 }

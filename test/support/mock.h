@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers.h"
 #include "base/rng.h"
 #include "gateway/rates.h"
 #include "quic/quic.h"

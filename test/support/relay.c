@@ -1,8 +1,8 @@
 /* Each datagram waits on a timer of its own, so that jitter reorders them. */
 #include "support/relay.h"
 
-#include "base/blob.h"
-#include "base/list.h"
+#include "base/bytes.h"
+#include "base/containers.h"
 #include "base/memory.h"
 #include "base/rng.h"
 

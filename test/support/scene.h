@@ -8,7 +8,6 @@
 #include "sim/node.h"
 #include "sim/puppet.h"
 #include "support/unit.h"
-#include "wire/package.h"
 #include "wire/packet.h"
 
 #define SCENE_VALIDATORS 4

@@ -1,8 +1,7 @@
 /* The containers against plain models, and foreign text on its way out. */
 #include <jansson.h>
 
-#include "base/json.h"
-#include "base/lru.h"
+#include "base/containers.h"
 #include "base/rng.h"
 #include "base/text.h"
 #include "support/unit.h"

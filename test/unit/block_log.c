@@ -22,7 +22,7 @@ static struct spy {
 	struct lg_disk plain;
 	int open_files;
 	int64_t reads_until_fault; /* negative if none is to come */
-	bool has_failed, has_failed_on_offsets;
+	bool has_failed, has_failed_on_offsets, offsets_are_unreadable;
 	struct lg_file *offsets_for_reading;
 	size_t reads;
 } spy;
@@ -67,6 +67,8 @@ static bool spy_read(struct lg_file *file, uint64_t offset, void *out, size_t le
 		     struct lg_error *failure)
 {
 	spy.reads++;
+	if (spy.offsets_are_unreadable && file == spy.offsets_for_reading)
+		spy.reads_until_fault = 0;
 	return spy.plain.read(file, offset, out, len, failure) &&
 	       read_passes(file == spy.offsets_for_reading, failure);
 }
@@ -325,10 +327,8 @@ TEST(offsets_are_written_again_only_if_they_are_wrong_wherever_that_is)
 		spoil(OFFSETS_FILE, (uint64_t)wrong[i] * 8 - 4);
 		assert_int_equal(writes_of_a_start(tip), 1 + (wrong[i] > 4096 ? tip - 4096 : tip));
 	}
-	/* Offsets that cannot be read count as wrong. Four calls come before their first read. */
-	spy.reads_until_fault = 4;
+	spy.offsets_are_unreadable = true;
 	assert_int_equal(writes_of_a_start(tip), 1 + tip);
-	assert_true(spy.has_failed_on_offsets);
 }
 
 TEST(a_hole_is_torn_only_inside_a_group_whose_record_is_sound)

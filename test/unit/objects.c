@@ -126,7 +126,7 @@ TEST(references)
 		if (strcmp(vector_text(item, "kind"), "grant") == 0) {
 			address = vector_address(item, "recipient");
 			reference =
-				lg_grant_reference(&address, (uint32_t)vector_int(item, "number"));
+				lg_mint_reference(&address, (uint32_t)vector_int(item, "number"));
 		} else {
 			address = vector_address(item, "address");
 			FILL(item, "snapshotHash", snapshot);

@@ -213,9 +213,9 @@ TEST(the_second_stream_answers_pings_and_drops_the_rest)
 
 	lg_put_zeros(&stream, 1000);
 	lg_length_end(&stream, begun);
-	lg_put_ping_frame(&stream, (struct lg_ping){ .token = 1, .answer = true });
-	lg_put_ping_frame(&stream, (struct lg_ping){ .token = 2 });
-	lg_put_ping_frame(&expected, (struct lg_ping){ .token = 2, .answer = true });
+	lg_put_ping_frame(&stream, (struct lg_ping){ .id = 1, .answer = true });
+	lg_put_ping_frame(&stream, (struct lg_ping){ .id = 2 });
+	lg_put_ping_frame(&expected, (struct lg_ping){ .id = 2, .answer = true });
 	for (size_t i = 0; i < stream.len; i++)
 		lg_side_read(&reader, (struct lg_span){ stream.p + i, 1 }, &answers);
 	assert_int_equal(answers.unsent, expected.len);

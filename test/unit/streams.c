@@ -16,7 +16,7 @@ TEST(an_incoming_stream_is_a_peer_from_its_first_word_of_the_ledger)
 	struct actor *newcomer = stranger(UPSTREAM), *teller = peer(UPSTREAM);
 	struct lg_buf ping = { 0 };
 
-	lg_put_ping_frame(&ping, (struct lg_ping){ .token = 1 });
+	lg_put_ping_frame(&ping, (struct lg_ping){ .id = 1 });
 	say(newcomer, &ping);
 	say_heartbeat(teller, 0, 1);
 	pass(10);

@@ -1,7 +1,7 @@
 /* When a node begins to vote, when it ceases to, and every reason to halt. */
 #include "base/memory.h"
 #include "driver/supervisor.h"
-#include "store/halt.h"
+#include "store/directory.h"
 #include "store/ledger.h"
 #include "support/scene.h"
 

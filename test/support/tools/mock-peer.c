@@ -1,6 +1,6 @@
 /* A peer that serves a chain, or misbehaves as it is told. It prints its counts as they change. */
-#include "base/json.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "gateway/link.h"
 #include "os/signals.h"

@@ -1,5 +1,5 @@
 /* Well-formed frames made by chance: changed copies of those it reads, and bodies of any type. */
-#include "base/blob.h"
+#include "base/bytes.h"
 #include "base/memory.h"
 #include "base/rng.h"
 #include "cli/cli.h"
@@ -43,9 +43,10 @@ static void put_random_body(struct lg_buf *frame)
 
 	do
 		spec = lg_frame_spec((uint16_t)lg_rng_next(&rng));
-	while (spec.least > spec.most ||
+	while (spec.min_size > spec.max_size ||
 	       (spec.family == LG_FAMILY_UNKNOWN && lg_rng_below(&rng, 5000) > 0));
-	size_t len = spec.least + lg_rng_below(&rng, LG_MIN(spec.most - spec.least, 64) + 1);
+	size_t len =
+		spec.min_size + lg_rng_below(&rng, LG_MIN(spec.max_size - spec.min_size, 64) + 1);
 	size_t begun = lg_frame_begin(frame, spec.type);
 
 	lg_rng_fill(&rng, lg_buf_extend(frame, len), len);
