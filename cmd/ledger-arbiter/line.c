@@ -67,7 +67,7 @@ static void take_frame(struct line *line, const struct lg_input_item *item)
 	}
 }
 
-/* Looking for the end of damage may wait, so only a file goes on after it. */
+/* Only a file goes on after damage, since searching a pipe for the next frame could block. */
 static void take_failure(struct line *line, const struct lg_error *error)
 {
 	say_folded(&line->refusals, "%s", error->text);

@@ -23,7 +23,7 @@ struct line {
 	struct lg_fold refusals, reports[LG_ARBITER_REPORT_KINDS];
 };
 
-/* Sets `head`, and is false if there is none for now. One above `horizon` waits for its child. */
+/* Sets `head` to the next block, if any. A block above `horizon` is held until its child comes. */
 bool line_look(struct line *line, int64_t horizon);
 void line_pop(struct line *line);
 void line_refuse(struct line *line, const struct lg_error *error);

@@ -16,7 +16,7 @@ static uint64_t written;
 static struct lg_fetch_delivery delivery;
 static struct lg_error refusal, failure;
 
-/* The network thread's. */
+/* The network thread owns these. */
 static struct lg_fetch_options fetch_options;
 static struct lg_fetch *fetch;
 

@@ -20,7 +20,7 @@ struct network_mode {
 };
 
 /* Does jobs until the mode calls network_end and closes its handles. Guard the output first. */
-void network_run(const struct network_mode *task);
+void network_run(const struct network_mode *chosen);
 
 /* These are for the network thread. One job at a time: `done` is called when `job` has returned. */
 void network_hand_over(void (*job)(void), void (*done)(void));

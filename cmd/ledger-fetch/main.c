@@ -84,7 +84,7 @@ static int run(struct cli_words operands)
 	struct sources sources = sources_of(operands);
 	char threads[sizeof "1024"];
 
-	/* A source that stalls must not keep another from a thread of libuv's pool. */
+	/* Each source gets threads of libuv's pool, so that one which stalls holds up no other. */
 	snprintf(threads, sizeof threads, "%zu", 2 * sources.count);
 	setenv("UV_THREADPOOL_SIZE", threads, true);
 	int status = traffic ? fetch_traffic(sources, output_path, duration_ms)

@@ -56,7 +56,7 @@ static void on_signalled(uv_async_t *async)
 		uv_sleep(GOODBYE_MS);
 }
 
-/* A connection that is not closed keeps one of the few places that a peer has for our address. */
+/* Closes the connections first, since a peer takes only a few from one address at a time. */
 static void on_signal(int number)
 {
 	int saved_errno = errno;

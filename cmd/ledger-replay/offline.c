@@ -414,7 +414,7 @@ static void print_result(bool complete)
 	cli_flush();
 }
 
-/* So that a node on the directory need not verify it all again. */
+/* A checkpoint spares a node that starts on the directory from verifying every block again. */
 static void save_checkpoint(void)
 {
 	struct lg_buf state = { 0 };

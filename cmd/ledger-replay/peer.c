@@ -105,7 +105,7 @@ static bool is_of_chain(const struct lg_packet *packet)
 	case LG_FRAME_STATUS:
 		return lg_hash_equal(&packet->status.chain_id, &verifier.chain_id);
 	case LG_FRAME_TRANSACTION:
-		/* Checking them all would cost as much as the node's own work. */
+		/* One good transaction vouches for its file: checking all would be slow. */
 		if (packet->tx.kind == LG_TX_MINT)
 			return true;
 		filter.has_good_tx = filter.has_good_tx || lg_verify_tx(&verifier, &packet->tx);
@@ -153,8 +153,8 @@ static struct {
 	struct cli_words paths;
 	size_t opened; /* of the paths */
 	struct lg_input *input;
-	struct lg_packet
-		batch; /* its blocks go as decisions, since a node takes no batch unasked */
+	/* A node takes no batch unasked, so the blocks of one are sent as decisions. */
+	struct lg_packet batch;
 	size_t blocks_done;
 
 	bool has_mark;

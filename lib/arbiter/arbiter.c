@@ -1,3 +1,7 @@
+/*
+ * The history is a ring with one record for each recent number. A number above all others extends
+ * it and evicts the oldest records, whose losses are then reported. Any other is looked up in it.
+ */
 #include "arbiter/arbiter.h"
 
 #include <string.h>
@@ -107,8 +111,8 @@ void lg_arbiter_reset(struct lg_arbiter *arbiter)
 	memset(arbiter->positions, 0, arbiter->options.lines * sizeof *arbiter->positions);
 }
 
-static void tell(const struct lg_arbiter *arbiter, enum lg_arbiter_report report, uint64_t first,
-		 uint64_t second)
+static void report_to_listener(const struct lg_arbiter *arbiter, enum lg_arbiter_report report,
+			       uint64_t first, uint64_t second)
 {
 	arbiter->listener(arbiter->context, report, first, second);
 }
@@ -165,7 +169,7 @@ static enum lg_arbiter_verdict offer_old(struct lg_arbiter *arbiter, uint64_t li
 	if (record->number != number)
 		return LG_ARBITER_REJECTED;
 	if (has_line(record, line)) {
-		tell(arbiter, LG_ARBITER_DUPLICATE_ON_LINE, line, number);
+		report_to_listener(arbiter, LG_ARBITER_DUPLICATE_ON_LINE, line, number);
 		return LG_ARBITER_REJECTED;
 	}
 
@@ -175,7 +179,7 @@ static enum lg_arbiter_verdict offer_old(struct lg_arbiter *arbiter, uint64_t li
 	arbiter->positions[line] = LG_MAX(arbiter->positions[line], place);
 	if (!fills_gap)
 		return LG_ARBITER_REJECTED;
-	tell(arbiter, LG_ARBITER_GAP_FILL, number, 1);
+	report_to_listener(arbiter, LG_ARBITER_GAP_FILL, number, 1);
 	return LG_ARBITER_ACCEPTED;
 }
 
@@ -196,8 +200,9 @@ static void open_gap(struct lg_arbiter *arbiter, uint64_t expected, uint64_t num
 	uint64_t start = number - kept;
 
 	if (start > expected)
-		tell(arbiter, LG_ARBITER_UNRECOVERABLE_GAP, expected, start - expected);
-	tell(arbiter, LG_ARBITER_GAP, start, kept);
+		report_to_listener(arbiter, LG_ARBITER_UNRECOVERABLE_GAP, expected,
+				   start - expected);
+	report_to_listener(arbiter, LG_ARBITER_GAP, start, kept);
 	for (uint64_t missing = start; missing < number; missing++)
 		append(arbiter, missing);
 }
@@ -205,12 +210,13 @@ static void open_gap(struct lg_arbiter *arbiter, uint64_t expected, uint64_t num
 static void report_losses(const struct lg_arbiter *arbiter, const struct record *record)
 {
 	if (is_open_gap(arbiter, record)) {
-		tell(arbiter, LG_ARBITER_UNRECOVERABLE_GAP, record->number, 1);
+		report_to_listener(arbiter, LG_ARBITER_UNRECOVERABLE_GAP, record->number, 1);
 		return;
 	}
 	for (uint64_t line = 0; line < arbiter->options.lines; line++)
 		if (!has_line(record, line))
-			tell(arbiter, LG_ARBITER_UNRECOVERABLE_LINE_GAP, line, record->number);
+			report_to_listener(arbiter, LG_ARBITER_UNRECOVERABLE_LINE_GAP, line,
+					   record->number);
 }
 
 static void evict(struct lg_arbiter *arbiter, uint64_t leader, bool jumped)
@@ -219,7 +225,7 @@ static void evict(struct lg_arbiter *arbiter, uint64_t leader, bool jumped)
 
 	for (uint64_t line = 0; line < arbiter->options.lines; line++) {
 		if (arbiter->positions[line] < kept) {
-			tell(arbiter, LG_ARBITER_OVERRUN, line, leader);
+			report_to_listener(arbiter, LG_ARBITER_OVERRUN, line, leader);
 			arbiter->positions[line] = jumped ? arbiter->end - 1 : kept;
 		}
 	}
@@ -240,7 +246,7 @@ enum lg_arbiter_verdict lg_arbiter_offer(struct lg_arbiter *arbiter, uint64_t li
 	uint64_t expected = is_empty ? arbiter->options.first : arbiter->top + 1;
 
 	if (number < expected) {
-		tell(arbiter, LG_ARBITER_FIRST_OUT_OF_SEQUENCE, line, number);
+		report_to_listener(arbiter, LG_ARBITER_FIRST_OUT_OF_SEQUENCE, line, number);
 		return LG_ARBITER_REJECTED;
 	}
 	if (number > expected)

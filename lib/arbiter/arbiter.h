@@ -8,7 +8,7 @@
 #include "base/error.h"
 
 #define LG_ARBITER_MAX_LINES 4096
-/* For up to 64 lines; half of it for 128, and so on. That keeps the history within 32 MiB. */
+/* The limit for up to 64 lines. It halves for 128, and so on, to keep the history within 32 MiB. */
 #define LG_ARBITER_MAX_DEPTH (UINT64_C(1) << 20)
 
 struct lg_arbiter_options {
@@ -18,7 +18,7 @@ struct lg_arbiter_options {
 	uint64_t max_gap; /* how many skipped numbers one jump keeps open: 1 to depth - 1 */
 };
 
-/* Each is told with two arguments. */
+/* Each report comes with the two arguments that its comment names. */
 enum lg_arbiter_report {
 	LG_ARBITER_FIRST_OUT_OF_SEQUENCE,  /* line, number */
 	LG_ARBITER_DUPLICATE_ON_LINE,	   /* line, number */

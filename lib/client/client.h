@@ -38,9 +38,9 @@ struct lg_client_options {
 	void *context;
 
 	bool no_extensions; /* offer only upstream's ledger name, and not ledgerkit/1 before it */
-	bool wants_no_transactions; /* as for a link */
+	bool wants_no_transactions; /* see struct lg_link_options */
 	uint64_t features;	    /* beside LG_FEATURE_GRANTS, which is always set */
-	/* Until `ready`; 0 is LG_CLIENT_TIMEOUT_MS. Later, as long a silence means a dead peer. */
+	/* The wait for `ready`, and later the longest silence. 0 means LG_CLIENT_TIMEOUT_MS. */
 	uint32_t timeout_ms;
 };
 

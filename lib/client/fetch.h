@@ -13,18 +13,19 @@ struct lg_fetch_delivery {
 	int64_t goal; /* the last height, as far as is known */
 };
 
-/* They come only from the loop. */
+/* Events come only from the loop. */
 struct lg_fetch_events {
 	/* The frames last until lg_fetch_settle, and no more are delivered before it. */
 	void (*deliver)(void *context, const struct lg_fetch_delivery *delivery);
 	/* A source is slow, silent or lying, and others go on. The error names it. */
 	void (*trouble)(void *context, const struct lg_error *error);
+	/* A node seems to run at our address: see lg_client_shares_address. */
 	void (*shares_address)(void *context, const struct lg_endpoint *ours);
 	/* The last event, with NULL for success. The fetch then frees itself. */
 	void (*ended)(void *context, const struct lg_error *error);
 };
 
-/* What it points to is borrowed until the end. */
+/* All that the options point to is borrowed until the fetch ends. */
 struct lg_fetch_options {
 	const struct lg_source_spec *sources;
 	size_t source_count;
@@ -37,6 +38,7 @@ struct lg_fetch_options {
 	const struct lg_hash *chain_id; /* NULL for that of most sources */
 };
 
+/* Opens the sources. Every failure comes as an event. */
 struct lg_fetch *lg_fetch_start(uv_loop_t *loop, const struct lg_fetch_options *options);
 
 /* The delivery was good up to `height`. `refusal` says what was wrong after that, or is NULL. */

@@ -12,7 +12,7 @@
  */
 struct lg_http_options {
 	const char *url;	 /* "https://HOST:PORT", perhaps with a path to put before routes */
-	const char *token;	 /* ahead of the environment's */
+	const char *token;	 /* overrides the environment's */
 	const char *certificate; /* a PEM file: the server must hold the key of its first entry */
 	const char *data;	 /* a node's directory, which supplies what the above leave out */
 	const char *fallback_url; /* if neither of those names one; NULL is the default port here */

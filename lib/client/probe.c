@@ -11,7 +11,7 @@
 
 /* The survey: each handshake offers the names not yet found, until the peer takes none. */
 
-/* Upstream's names that no link of ours settles on. */
+/* Protocols of upstream that we can detect, but never use on a link. */
 static const char *const foreign_names[] = { "hedgehog-proxy/0.0.1", "hedgehog/0.0.9" };
 
 struct survey {
@@ -111,7 +111,7 @@ static void leave(struct visit *visit)
 	visit->client = NULL;
 }
 
-/* One that has given its status is asked for nothing until the others have too. */
+/* A peer that has sent its status has no deadline while it waits for the others to send theirs. */
 static uint64_t deadline_of(const struct visit *visit)
 {
 	if (!visit->is_awaited && visit->tour->awaited > 0)
@@ -249,7 +249,7 @@ static bool is_on_chain(const struct lg_probe *probe, const struct lg_hash *chai
 	return probe->has_status && lg_hash_equal(&probe->status.chain_id, chain_id);
 }
 
-/* Of equals, that of the peer named first. NULL if none sent a status. */
+/* In a tie, the chain of the peer that was named first. NULL if no peer sent a status. */
 static const struct lg_hash *commonest_chain(const struct lg_probe *probes, size_t count)
 {
 	const struct lg_hash *commonest = NULL;

@@ -10,8 +10,8 @@
 enum lg_standing {
 	LG_STANDING_UNREACHABLE,
 	LG_STANDING_NO_STATUS,
-	LG_STANDING_OTHER_CHAIN, /* than most of the peers, or than the one expected */
-	LG_STANDING_FORK,	 /* at some height, no fewer peers hold another block */
+	LG_STANDING_OTHER_CHAIN, /* not the expected chain, or else that of most peers */
+	LG_STANDING_FORK,	 /* at some height, at least as many peers hold another block */
 	LG_STANDING_BEHIND,
 	LG_STANDING_AT_TIP,
 };

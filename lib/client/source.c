@@ -10,7 +10,7 @@
 
 /* A peer */
 
-/* Upstream answers no request while its stream is backed up, so it is sent one at a time. */
+/* For a peer with grants. Upstream drops requests while its stream is full, so it gets only one. */
 #define PIPELINE_DEPTH 8
 
 struct request {
@@ -95,7 +95,8 @@ static void take_status(struct peer *peer, const struct lg_frame *frame)
 
 static bool close_request(struct peer *peer, uint64_t id)
 {
-	/* If it was repeated while its answer was arriving, the link awaits a second one. */
+	/* A request that was repeated while its answer arrived has left the link awaiting another.
+	 */
 	lg_link_cancel(lg_client_link(peer->client), id);
 	for (size_t i = 0; i < peer->request_count; i++) {
 		if (peer->requests[i].id == id) {

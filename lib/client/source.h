@@ -15,11 +15,11 @@ struct lg_source_spec {
 	const struct lg_hash *chain_id;	 /* which chain of a directory; NULL if it has only one */
 };
 
-/* They come only from the loop. Any may close the source. Errors do not name it. */
+/* Events come only from the loop, and each may close the source. Errors do not name the source. */
 struct lg_source_events {
-	/* It holds at least this much. Nothing may be asked before the first. */
+	/* The source holds at least these blocks. Ask it for nothing before its first status. */
 	void (*status)(void *context, const struct lg_status *status);
-	/* It may have a new block. */
+	/* The source may have a new block, so it is worth asking now. */
 	void (*new_block)(void *context);
 	/* Takes over `frames`: unchecked block-batch frames, or none if the block is lacking. */
 	void (*answered)(void *context, uint64_t id, struct lg_buf *frames);
@@ -35,9 +35,9 @@ struct lg_source {
 	/* No event follows. The memory goes when the loop has run again. */
 	void (*close)(struct lg_source *source);
 
-	size_t room;	    /* how many more asks it takes before it answers one */
-	int64_t max_blocks; /* in one ask */
-	bool status_lags;   /* its status tells only how far it has looked */
+	size_t room;	    /* how many more requests it takes now */
+	int64_t max_blocks; /* in one request */
+	bool status_lags;   /* it may hold more blocks than its status says */
 
 	const struct lg_source_events *events;
 	void *context;

@@ -1,5 +1,4 @@
-/* Reads the block log forwards, and starts again from its beginning if asked for an earlier block.
- */
+/* Reads the block log forwards, and starts again if it is asked for an earlier block. */
 #include "client/stored.h"
 
 #include <dirent.h>
