@@ -11,8 +11,8 @@
 #include "os/disk.h"
 #include "os/signals.h"
 
-#define INPUT_MOST (64 * LG_MIB)
-#define OBJECT_MOST LG_MIB
+#define INPUT_MAX (64 * LG_MIB)
+#define OBJECT_MAX LG_MIB
 /* Each value takes a byte of an entry's 64 KiB of content, and counts at most twice. */
 #define OBJECT_MAX_VALUES (128 * LG_KIB)
 #define REPORT_BYTES_PER_SYNC LG_MIB
@@ -106,17 +106,17 @@ static bool keep(const struct lg_feed_entry *entry, const struct lg_feed_payload
 
 static bool add_draft(struct lg_feed_draft *draft, struct lg_error *error)
 {
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 	struct lg_feed_entry entry;
-	bool added = lg_feed_writer_compose(&writer, draft, &entry, &parcel, error) &&
-		     keep(&entry, &parcel.payload, error);
+	bool added = lg_feed_writer_compose(&writer, draft, &entry, &owned, error) &&
+		     keep(&entry, &owned.payload, error);
 
-	lg_feed_parcel_free(&parcel);
+	lg_owned_payload_free(&owned);
 	return added;
 }
 
-static bool claim_older(const struct lg_signer *key, struct lg_feed_signer *older,
-			struct lg_same_as *claim, struct lg_error *error)
+static bool find_older(const struct lg_signer *key, struct lg_feed_signer *older,
+		       struct lg_same_as *voucher, struct lg_error *error)
 {
 	struct lg_feed_entry last = { .author.kind = LG_ED25519, .self = older_entry };
 
@@ -127,7 +127,7 @@ static bool claim_older(const struct lg_signer *key, struct lg_feed_signer *olde
 		lg_feed_store_close(older_feed);
 	}
 	feed_signer_of(key, last.author.kind == LG_ED448 ? LG_ED448 : LG_ED25519, older);
-	*claim = (struct lg_same_as){ older->key, .last = last.self };
+	*voucher = (struct lg_same_as){ older->key, .last = last.self };
 	return older_feed_path == NULL || lg_feed_key_equal(&last.author, &older->key) ||
 	       lg_fail(error, LG_ECONFIG, "%s is not the feed of %s", older_feed_path,
 		       older_key_path);
@@ -139,27 +139,21 @@ static bool add_same_as(struct lg_error *error)
 		struct lg_signer key;
 		struct lg_feed_signer older;
 	} secret;
-	struct lg_buf content = { 0 };
-	struct lg_feed_entry entry;
-	struct lg_same_as claim;
+	struct lg_feed_draft draft = { 0 };
+	struct lg_same_as voucher;
 
 	if (writer.trail.count > 0)
 		return lg_fail(error, LG_ECONFIG,
 			       "--same-as counts only in entry 1, and %s has begun",
 			       feed_directory);
-	bool added = lg_key_file_read(older_key_path, &secret.key, error) &&
-		     claim_older(&secret.key, &secret.older, &claim, error);
+	bool found = lg_key_file_read(older_key_path, &secret.key, error) &&
+		     find_older(&secret.key, &secret.older, &voucher, error);
 
-	if (added)
-		lg_put_same_as(&content, &claim, &secret.older, &signer.key, &writer.cap,
-			       feed_timestamp());
+	if (found)
+		draft.content = lg_same_as_content(&voucher, &secret.older, &signer.key,
+						   &writer.cap, feed_timestamp());
 	sodium_memzero(&secret, sizeof secret);
-	added = added &&
-		lg_feed_writer_sign(&writer, lg_buf_span(&content), LG_FEED_ORDINARY, &entry,
-				    error) &&
-		keep(&entry, &(struct lg_feed_payload){ .content = lg_buf_span(&content) }, error);
-	lg_buf_free(&content);
-	return added;
+	return found && add_draft(&draft, error);
 }
 
 static bool load_attachment(const char *path, struct lg_buf *bytes, struct lg_error *error)
@@ -182,17 +176,17 @@ static bool load_attachment(const char *path, struct lg_buf *bytes, struct lg_er
 	return loaded;
 }
 
-static bool load_attachments(struct lg_feed_parcel *parcel, struct lg_error *error)
+static bool load_attachments(struct lg_owned_payload *owned, struct lg_error *error)
 {
 	if (attachment_paths.count > LG_FEED_MAX_ATTACHMENTS)
 		return lg_fail(error, LG_EINVALID, "more than %d attachments",
 			       LG_FEED_MAX_ATTACHMENTS);
 	for (size_t i = 0; i < attachment_paths.count; i++) {
-		if (!load_attachment(attachment_paths.items[i], &parcel->attachments[i], error))
+		if (!load_attachment(attachment_paths.items[i], &owned->attachments[i], error))
 			return false;
-		parcel->payload.attachments[i] = lg_buf_span(&parcel->attachments[i]);
+		owned->payload.attachments[i] = lg_buf_span(&owned->attachments[i]);
 	}
-	parcel->payload.attachment_count = attachment_paths.count;
+	owned->payload.attachment_count = attachment_paths.count;
 	return true;
 }
 
@@ -236,7 +230,7 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 	if (lg_trim(text).len == 0 && (older_key_path == NULL || attached->attachment_count > 0))
 		return lg_fail(error, LG_EINVALID, "it holds no JSON object");
 	for (text = lg_trim(text); added && text.len > 0 && lg_signals_caught() == 0;) {
-		struct lg_span first = { text.p, LG_MIN(text.len, OBJECT_MOST) };
+		struct lg_span first = { text.p, LG_MIN(text.len, OBJECT_MAX) };
 		struct lg_tree_count count = { .max_values = OBJECT_MAX_VALUES };
 
 		if (!lg_tree_count(&count, first, error))
@@ -248,7 +242,7 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 
 		if (object == NULL)
 			added = lg_fail(error, LG_EINVALID, "%s",
-					(size_t)fault.position < OBJECT_MOST
+					(size_t)fault.position < OBJECT_MAX
 						? fault.text
 						: "an object is over 1 MiB");
 		else if (attached->attachment_count > 0 && rest.len > 0)
@@ -271,7 +265,7 @@ static bool add_objects(struct lg_span text, const struct lg_feed_payload *attac
 static int append(struct cli_words operands)
 {
 	const char *path = cli_input_paths(operands).items[0];
-	static struct lg_feed_parcel attached;
+	static struct lg_owned_payload attached;
 	static struct lg_buf text;
 	struct lg_error error;
 
@@ -280,7 +274,7 @@ static int append(struct cli_words operands)
 		cli_usage_error("--after%s needs --same-as, with that feed's key file",
 				older_feed_path != NULL ? "" : "-entry");
 	if (!load_attachments(&attached, &error) ||
-	    !lg_text_file_read(path, INPUT_MOST, &text, &error))
+	    !lg_text_file_read(path, INPUT_MAX, &text, &error))
 		return cli_fail(&error);
 	begin();
 	bool sound = (older_key_path == NULL || add_same_as(&error)) &&

@@ -122,16 +122,16 @@ static bool write_pruned(void *store, const struct lg_feed_item *item, struct lg
 
 static uint64_t remove_blobs(struct lg_feed_store *store, struct lg_feed_item *item)
 {
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 	uint64_t removed = 0;
-	bool held = lg_feed_store_payload(store, &item->message.entry, 0, &parcel, &item->content);
+	bool held = lg_feed_store_payload(store, &item->message.entry, 0, &owned, &item->content);
 
 	item->verdict = held ? LG_PAYLOAD_GOOD : LG_PAYLOAD_ABSENT;
 	for (size_t i = 0; held && i < item->content.attachment_count; i++)
 		removed += lg_feed_store_remove(store, &item->content.attachments[i].digest);
 	if (without_content && !is_voucher(item))
 		removed += lg_feed_store_remove(store, &item->message.entry.content_hash.digest);
-	lg_feed_parcel_free(&parcel);
+	lg_owned_payload_free(&owned);
 	return removed;
 }
 

@@ -7,7 +7,7 @@ static uint64_t attachments_given;
 static bool give_attachment(const struct lg_feed_item *item, const struct opened *opened,
 			    struct lg_error *error)
 {
-	const struct lg_feed_payload *payload = &opened->parcel.payload;
+	const struct lg_feed_payload *payload = &opened->owned.payload;
 
 	if (item->verdict == LG_PAYLOAD_GOOD && attachment_number > item->content.attachment_count)
 		return true;
@@ -86,7 +86,7 @@ static bool visit(void *store, const struct lg_feed_item *item, struct lg_error 
 		sound = give_attachment(item, &opened, error);
 	else
 		print_entry(store, item, &opened);
-	lg_feed_parcel_free(&opened.parcel);
+	lg_owned_payload_free(&opened.owned);
 	return sound;
 }
 

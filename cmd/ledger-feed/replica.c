@@ -5,7 +5,7 @@
 #include "commands.h"
 #include "os/signals.h"
 
-static struct lg_feed_wish wish = { .max_blob = LG_FEED_MAX_BLOB };
+static struct lg_feed_selection selection = { .max_blob = LG_FEED_MAX_BLOB };
 static bool restores, json;
 
 static struct lg_feed_store *open_replica(void)
@@ -13,35 +13,33 @@ static struct lg_feed_store *open_replica(void)
 	const struct lg_feed_key *author = feed_needed_author();
 	struct lg_feed_store *store = feed_open_own();
 	const struct lg_feed_key *held = &lg_feed_store_summary(store)->author;
-	const struct lg_same_as *voucher = lg_feed_store_voucher(store);
 
-	if (held->kind != 0 && !lg_feed_key_equal(held, author) &&
-	    (voucher == NULL || !lg_feed_key_equal(&voucher->key, author)))
+	if (held->kind != 0 && !lg_feed_store_is_by(store, author))
 		cli_usage_error("%s: wrong author: it keeps the feed of %s", feed_directory,
 				lg_feed_key_text(held).text);
-	wish.author = *author;
-	wish.source = restores ? LG_FROM_RESTORING : LG_FROM_PEER;
+	selection.author = *author;
+	selection.source = restores ? LG_FROM_RESTORING : LG_FROM_PEER;
 	return store;
 }
 
-static void print_haul(const struct lg_feed_summary *feed, const struct lg_feed_haul *haul)
+static void print_result(const struct lg_feed_summary *feed, const struct lg_pull_result *result)
 {
 	struct lg_json out = { .out = &cli_stdout()->buffer };
 
 	if (!json) {
 		cli_print("took %" PRIu64 " entries and fetched %" PRIu64
 			  " blobs; the head is entry %" PRIu64 "\n",
-			  haul->entries, haul->blobs, feed->head.self.seqno);
+			  result->entries, result->blobs, feed->head.self.seqno);
 		return;
 	}
 	lg_json_object(&out, NULL);
 	if (feed->author.kind != 0)
 		lg_json_string(&out, "author", lg_feed_key_text(&feed->author).text);
 	lg_json_uint(&out, "head", feed->head.self.seqno);
-	lg_json_uint(&out, "entries", haul->entries);
-	lg_json_uint(&out, "blobs", haul->blobs);
-	lg_json_uint(&out, "missingBlobs", haul->missing_blobs);
-	lg_json_uint(&out, "oversizedBlobs", haul->oversized_blobs);
+	lg_json_uint(&out, "entries", result->entries);
+	lg_json_uint(&out, "blobs", result->blobs);
+	lg_json_uint(&out, "missingBlobs", result->missing_blobs);
+	lg_json_uint(&out, "oversizedBlobs", result->oversized_blobs);
 	if (feed->fork != 0)
 		lg_json_uint(&out, "fork", feed->fork);
 	lg_json_object_end(&out);
@@ -50,13 +48,13 @@ static void print_haul(const struct lg_feed_summary *feed, const struct lg_feed_
 }
 
 /* What was taken before a failure stands. */
-static int conclude(struct lg_feed_store *store, const struct lg_feed_haul *haul, bool sound,
+static int conclude(struct lg_feed_store *store, const struct lg_pull_result *result, bool sound,
 		    struct lg_error *error)
 {
 	const struct lg_feed_summary *feed = lg_feed_store_summary(store);
 
 	if (lg_feed_store_sync(store, error))
-		print_haul(feed, haul);
+		print_result(feed, result);
 	else
 		sound = false;
 	if (sound && feed->fork != 0)
@@ -70,22 +68,17 @@ static int conclude(struct lg_feed_store *store, const struct lg_feed_haul *haul
 
 /* Import */
 
-static struct lg_feed_haul imported;
+static struct lg_pull_result imported;
 
 static bool may_begin_with(const struct lg_feed_cap *cap, const struct lg_feed_message *message)
 {
-	struct lg_feed_payload payload = message->payload;
-	struct lg_feed_content content;
-	struct lg_same_as claim;
-	struct lg_error ignored;
+	struct lg_same_as voucher;
 
 	if (message->type == LG_FRAME_FEED_FORK)
-		return lg_feed_key_equal(&message->fork[0].author, &wish.author);
-	return lg_feed_key_equal(&message->entry.author, &wish.author) ||
-	       (lg_feed_payload_check(&message->entry, &payload, &content, &ignored) ==
-			LG_PAYLOAD_GOOD &&
-		lg_same_as_proved(&message->entry, &content, cap, &claim) &&
-		lg_feed_key_equal(&claim.key, &wish.author));
+		return lg_feed_key_equal(&message->fork[0].author, &selection.author);
+	return lg_feed_key_equal(&message->entry.author, &selection.author) ||
+	       (lg_payload_proves_same_as(&message->entry, message->payload, cap, &voucher) &&
+		lg_feed_key_equal(&voucher.key, &selection.author));
 }
 
 static bool import_frame(void *store, const struct lg_input_item *item, struct lg_error *error)
@@ -103,12 +96,12 @@ static bool import_frame(void *store, const struct lg_input_item *item, struct l
 			       "wrong author or cap: it is not by that key, nor vouched for by it");
 	if (message.type == LG_FRAME_FEED_FORK)
 		return lg_feed_store_take_proof(store, message.fork, error);
-	enum lg_feed_taken taken =
-		lg_feed_store_take(store, &message.entry, &message.payload, wish.source, error);
+	enum lg_entry_verdict entry_verdict = lg_feed_store_take(
+		store, &message.entry, &message.payload, selection.source, error);
 
-	imported.entries += taken == LG_ENTRY_NEW;
+	imported.entries += entry_verdict == LG_ENTRY_NEW;
 	cli_progress("entries", imported.entries, 0);
-	return (taken != LG_ENTRY_REFUSED && taken != LG_ENTRY_UNLINKED) ||
+	return (entry_verdict != LG_ENTRY_REFUSED && entry_verdict != LG_ENTRY_UNLINKED) ||
 	       lg_fail_in(error, "entry %" PRIu64, message.entry.self.seqno);
 }
 
@@ -125,36 +118,36 @@ static int import(struct cli_words operands)
 
 static bool parse_digest(const struct cli_option *option, const char *text, struct lg_error *error)
 {
-	wish.kind = strcmp(option->name, "id") == 0 ? LG_WISH_ENTRY : LG_WISH_BLOB;
-	return lg_digest_parse(text, &wish.digest) ||
+	selection.kind = strcmp(option->name, "id") == 0 ? LG_SELECT_ENTRY : LG_SELECT_BLOB;
+	return lg_digest_parse(text, &selection.digest) ||
 	       lg_fail(error, LG_ECONFIG, "must be blake2b: or sha256:, and 64 hex digits");
 }
 
-static void show_progress(const struct lg_feed_haul *haul)
+static void show_progress(const struct lg_pull_result *result)
 {
-	cli_progress("entries", haul->entries, 0);
+	cli_progress("entries", result->entries, 0);
 }
 
-static bool got_its_wish(const struct lg_feed_haul *haul, struct lg_error *error)
+static bool check_result(const struct lg_pull_result *result, struct lg_error *error)
 {
-	if (haul->missing_blobs > 0)
+	if (result->missing_blobs > 0)
 		cli_warn("the peer does not hold %" PRIu64 " contents or attachments",
-			 haul->missing_blobs);
-	if (haul->oversized_blobs > 0)
+			 result->missing_blobs);
+	if (result->oversized_blobs > 0)
 		cli_warn("left out %" PRIu64 " attachments above --max-blob",
-			 haul->oversized_blobs);
-	if (wish.kind == LG_WISH_BLOB)
-		return haul->missing_blobs + haul->oversized_blobs == 0 ||
+			 result->oversized_blobs);
+	if (selection.kind == LG_SELECT_BLOB)
+		return result->missing_blobs + result->oversized_blobs == 0 ||
 		       lg_fail(error, LG_EINVALID, "the blob was not fetched");
-	return !haul->is_incomplete ||
+	return !result->is_incomplete ||
 	       lg_fail(error, LG_EINVALID, "it does not hold %s",
-		       haul->peer_has_feed ? "all the entries that were asked for" : "that feed");
+		       result->peer_has_feed ? "all the entries that were asked for" : "that feed");
 }
 
 static int pull(struct cli_words operands)
 {
 	static const char *const choices[] = { "id", "blob", "seqnos", "live" };
-	struct lg_feed_pull job = { cli_client_options(operands.items[0]), .wish = &wish,
+	struct lg_feed_pull job = { cli_client_options(operands.items[0]), .selection = &selection,
 				    .progress = show_progress };
 	struct lg_error error;
 
@@ -162,18 +155,18 @@ static int pull(struct cli_words operands)
 		for (size_t j = 0; j < LG_MIN(i, 2); j++)
 			cli_refuse_together(choices[j], choices[i]);
 	cli_refuse_together("no-content", "attachments");
-	wish.from = feed_range.first;
-	wish.to = feed_range.last < LG_FEED_MAX_SEQNO ? feed_range.last : 0;
-	if (wish.live && wish.to != 0)
+	selection.from = feed_range.first;
+	selection.to = feed_range.last < LG_FEED_MAX_SEQNO ? feed_range.last : 0;
+	if (selection.live && selection.to != 0)
 		cli_usage_error("--live runs past any end; write --seqnos A:");
 	job.store = open_replica();
 	job.stop_fd = lg_signals_catch();
-	bool sound = (lg_feed_pull_run(&job, &error) && got_its_wish(&job.haul, &error)) ||
+	bool sound = (lg_feed_pull_run(&job, &error) && check_result(&job.result, &error)) ||
 		     lg_fail_in(&error, "%s", operands.items[0]);
 
-	if (sound && lg_signals_caught() != 0 && !wish.live)
+	if (sound && lg_signals_caught() != 0 && !selection.live)
 		sound = lg_fail(&error, LG_EINVALID, "interrupted; run it again to go on");
-	return conclude(job.store, &job.haul, sound, &error);
+	return conclude(job.store, &job.result, sound, &error);
 }
 
 static const struct cli_type digest_type = { "HASH", .parse = parse_digest };
@@ -187,11 +180,11 @@ static const struct cli_option replica_options[] = {
 static const struct cli_option pull_options[] = {
 	{ "id", &digest_type, .help = "only the entry of this id, with its pool" },
 	{ "blob", &digest_type, .help = "only the content or attachment of this hash" },
-	{ "live", &cli_flag, &wish.live, .help = "stay for new entries, until the feed ends" },
-	{ "no-content", &cli_flag, &wish.without_content, .help = "take only the entries" },
-	{ "attachments", &cli_flag, &wish.with_attachments, .help = "take attachments too" },
-	{ "max-blob", &cli_u64, &wish.max_blob, .placeholder = "BYTES", .max = LG_FEED_MAX_BLOB,
-	  .help = "leave out larger attachments" },
+	{ "live", &cli_flag, &selection.live, .help = "stay for new entries, until the feed ends" },
+	{ "no-content", &cli_flag, &selection.without_content, .help = "take only the entries" },
+	{ "attachments", &cli_flag, &selection.with_attachments, .help = "take attachments too" },
+	{ "max-blob", &cli_u64, &selection.max_blob, .placeholder = "BYTES",
+	  .max = LG_FEED_MAX_BLOB, .help = "leave out larger attachments" },
 	{ 0 },
 };
 

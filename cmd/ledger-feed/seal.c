@@ -17,52 +17,41 @@
 
 static struct lg_feed_writer writer;
 
-static void write_entry(const struct lg_feed_entry *entry, const struct lg_feed_payload *payload)
+static bool write_entry(struct lg_feed_draft *draft, struct lg_error *error)
 {
-	lg_put_entry_frame(&cli_stdout_for_frames()->buffer, 0, entry, payload);
-	cli_commit();
+	struct lg_owned_payload owned;
+	struct lg_feed_entry entry;
+	bool composed = lg_feed_writer_compose(&writer, draft, &entry, &owned, error);
+
+	if (composed) {
+		lg_put_entry_frame(&cli_stdout_for_frames()->buffer, 0, &entry, &owned.payload);
+		cli_commit();
+	}
+	lg_owned_payload_free(&owned);
+	return composed;
 }
 
 static bool write_voucher(struct lg_error *error)
 {
 	struct lg_feed_signer older;
-	struct lg_feed_entry entry;
-	struct lg_buf content = { 0 };
 
 	feed_signer_of(cli_signer(), LG_ED25519, &older);
-	lg_put_same_as(&content, &(struct lg_same_as){ .key = older.key }, &older,
-		       &writer.signer->key, &writer.cap, feed_timestamp());
-	sodium_memzero(&older, sizeof older);
-	bool is_signed = lg_feed_writer_sign(&writer, lg_buf_span(&content), LG_FEED_ORDINARY,
-					     &entry, error);
+	struct lg_feed_draft draft = {
+		.content = lg_same_as_content(&(struct lg_same_as){ .key = older.key }, &older,
+					      &writer.signer->key, &writer.cap, feed_timestamp())
+	};
 
-	if (is_signed)
-		write_entry(&entry, &(struct lg_feed_payload){ .content = lg_buf_span(&content) });
-	lg_buf_free(&content);
-	return is_signed;
+	sodium_memzero(&older, sizeof older);
+	return write_entry(&draft, error);
 }
 
-/* An empty piece ends the capture. */
 static bool write_piece(struct lg_span piece, struct lg_error *error)
 {
-	bool ends = piece.len == 0;
-	struct lg_feed_draft draft = {
-		.content =
-			lg_feed_content_begin(ends ? "capture-end" : "capture", feed_timestamp()),
-		.audience = ends ? NULL : &feed_writing.audience,
-		.status = ends ? LG_FEED_END : LG_FEED_ORDINARY,
-	};
-	struct lg_feed_parcel parcel;
-	struct lg_feed_entry entry;
+	struct lg_feed_draft draft = { lg_feed_content_begin("capture", feed_timestamp()),
+				       .audience = &feed_writing.audience };
 
-	if (!ends)
-		lg_put_cbor_bytes(lg_cbor_map_add(&draft.content, "data"), piece);
-	bool composed = lg_feed_writer_compose(&writer, &draft, &entry, &parcel, error);
-
-	if (composed)
-		write_entry(&entry, &parcel.payload);
-	lg_feed_parcel_free(&parcel);
-	return composed;
+	lg_put_cbor_bytes(lg_cbor_map_add(&draft.content, "data"), piece);
+	return write_entry(&draft, error);
 }
 
 /* False once a signal has ended the capture. */
@@ -103,7 +92,10 @@ static bool seal(int fd, const char *path, struct lg_error *error)
 		total += (uint64_t)LG_MAX(len, 0);
 		cli_progress("bytes", total, 0);
 	}
-	return write_piece((struct lg_span){ 0 }, error);
+	struct lg_feed_draft end = { lg_feed_content_begin("capture-end", feed_timestamp()),
+				     .status = LG_FEED_END };
+
+	return write_entry(&end, error);
 }
 
 static int run(struct cli_words operands)
@@ -111,6 +103,7 @@ static int run(struct cli_words operands)
 	const char *path = cli_input_paths(operands).items[0];
 	int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
 	static struct lg_feed_signer signer;
+	uint8_t secret[LG_FEED_KEY_MAX_SIZE];
 	struct lg_error error;
 
 	if (fd < 0) {
@@ -118,7 +111,9 @@ static int run(struct cli_words operands)
 		return cli_fail(&error);
 	}
 	writer = (struct lg_feed_writer){ *feed_needed_cap(), &signer, .alg = feed_writing.alg };
-	lg_feed_signer_draw(&signer, feed_writing.ed448 ? LG_ED448 : LG_ED25519, randombytes_buf);
+	randombytes_buf(secret, sizeof secret);
+	lg_feed_signer_init(&signer, feed_writing.ed448 ? LG_ED448 : LG_ED25519, secret);
+	sodium_memzero(secret, sizeof secret);
 	bool sealed = seal(fd, path, &error);
 
 	sodium_memzero(&signer, sizeof signer);

@@ -1,7 +1,6 @@
 #include <sodium.h>
 #include <strings.h>
 
-#include "cli/feed_key.h"
 #include "commands.h"
 #include "os/clock.h"
 #include "os/disk.h"
@@ -16,6 +15,11 @@ static struct lg_feed_key author;
 static bool parse_cap(const struct cli_option *option, const char *text, struct lg_error *error)
 {
 	return lg_typed_hex(text, option->value, sizeof cap, error);
+}
+
+static bool parse_author(const struct cli_option *option, const char *text, struct lg_error *error)
+{
+	return lg_feed_key_parse(text, option->value, error);
 }
 
 static bool parse_range(const struct cli_option *option, const char *text, struct lg_error *error)
@@ -52,6 +56,7 @@ static bool parse_alg(const struct cli_option *option, const char *text, struct 
 }
 
 static const struct cli_type cap_type = { "HEX", .parse = parse_cap };
+static const struct cli_type author_type = { "KEY", .parse = parse_author };
 static const struct cli_type range_type = { "A:B", .parse = parse_range };
 static const struct cli_type recipient_type = { "KEY", parse_recipient, .repeats = true };
 static const struct cli_type alg_type = { "NAME", .parse = parse_alg };
@@ -64,7 +69,7 @@ const struct cli_option feed_common_options[] = {
 };
 
 const struct cli_option feed_author_options[] = {
-	{ "author", &cli_feed_key, &author,
+	{ "author", &author_type, &author,
 	  .help = "the feed's key, or the one that vouches for it" },
 	{ 0 },
 };

@@ -76,7 +76,7 @@ static bool add_store(struct lg_feed_verifier *verifier, struct lg_feed_store *s
 }
 
 bool source_verify(const char *path, struct lg_feed_verifier_options options,
-		   struct lg_feed_findings *findings, struct lg_error *error)
+		   struct lg_verifier_result *result, struct lg_error *error)
 {
 	struct lg_feed_store *store = source_is_directory(path) ? feed_open(path, false) : NULL;
 
@@ -90,22 +90,11 @@ bool source_verify(const char *path, struct lg_feed_verifier_options options,
 			     ? add_file(verifier, path, error)
 			     : add_store(verifier, store, error) || lg_fail_in(error, "%s", path);
 
-	*findings = *lg_feed_verifier_findings(verifier);
+	*result = *lg_feed_verifier_result(verifier);
 	lg_feed_verifier_free(verifier);
 	lg_workers_free(options.workers);
 	lg_feed_store_close(store);
 	return sound;
-}
-
-static bool check_stored(struct lg_feed_store *store, struct lg_error *error)
-{
-	const struct lg_feed_key *author = &lg_feed_store_summary(store)->author;
-	const struct lg_same_as *voucher = lg_feed_store_voucher(store);
-
-	return feed_author() == NULL || lg_feed_key_equal(feed_author(), author) ||
-	       (voucher != NULL && lg_feed_key_equal(feed_author(), &voucher->key)) ||
-	       lg_fail(error, LG_EINVALID,
-		       "wrong author: it is not by that key, nor vouched for by it");
 }
 
 static bool visit_store(struct lg_feed_store *store, struct feed_range range,
@@ -113,21 +102,23 @@ static bool visit_store(struct lg_feed_store *store, struct feed_range range,
 {
 	struct lg_feed_item item = { .message.type = LG_FRAME_FEED_ENTRY };
 	struct lg_feed_entry *entry = &item.message.entry;
-	struct lg_feed_parcel parcel;
-	bool sound = check_stored(store, error);
+	struct lg_owned_payload owned;
+	bool sound = feed_author() == NULL || lg_feed_store_is_by(store, feed_author()) ||
+		     lg_fail(error, LG_EINVALID,
+			     "wrong author: it is not by that key, nor vouched for by it");
 
 	for (uint64_t seqno = range.first;
 	     sound && lg_feed_store_next(store, seqno, entry) && entry->self.seqno <= range.last;
 	     seqno = entry->self.seqno + 1) {
-		bool held = lg_feed_store_payload(store, entry, attachment_bytes, &parcel,
+		bool held = lg_feed_store_payload(store, entry, attachment_bytes, &owned,
 						  &item.content);
 
 		item.verdict = held ? LG_PAYLOAD_GOOD : LG_PAYLOAD_ABSENT;
-		item.message.payload = parcel.payload;
+		item.message.payload = owned.payload;
 		sound = lg_feed_store_check(store, error) &&
 			(visit(store, &item, error) ||
 			 lg_fail_in(error, "entry %" PRIu64, entry->self.seqno));
-		lg_feed_parcel_free(&parcel);
+		lg_owned_payload_free(&owned);
 	}
 	return sound && lg_feed_store_check(store, error);
 }
@@ -136,7 +127,7 @@ bool source_visit(const char *path, struct feed_range range, size_t attachment_b
 		  source_visitor *visit, struct lg_error *error)
 {
 	struct lg_feed_verifier_options options = { .author = feed_author(), .deliver = visit };
-	struct lg_feed_findings findings;
+	struct lg_verifier_result result;
 
 	if (source_is_directory(path)) {
 		struct lg_feed_store *store = feed_open(path, false);
@@ -149,7 +140,7 @@ bool source_visit(const char *path, struct feed_range range, size_t attachment_b
 		cli_warn("without --genesis or --cap, no signature is checked");
 		options.signatures = LG_CHECK_NO_SIGNATURE;
 	}
-	return source_verify(path, options, &findings, error);
+	return source_verify(path, options, &result, error);
 }
 
 static bool open_with(const struct lg_opener *opener, const struct lg_feed_message *message,
@@ -157,13 +148,13 @@ static bool open_with(const struct lg_opener *opener, const struct lg_feed_messa
 {
 	struct lg_box_place place = { &message->entry.author, message->entry.self.seqno };
 	struct lg_feed_content content;
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 
-	if (!lg_private_open(&message->payload, opener, place, &parcel, &content, error)) {
-		lg_feed_parcel_free(&parcel);
+	if (!lg_private_open(&message->payload, opener, place, &owned, &content, error)) {
+		lg_owned_payload_free(&owned);
 		return false;
 	}
-	opened->parcel = parcel;
+	opened->owned = owned;
 	opened->content = content;
 	return true;
 }
@@ -195,7 +186,7 @@ bool source_open_item(const struct lg_feed_item *item, struct opened *opened,
 	if (item->verdict != LG_PAYLOAD_GOOD)
 		return true;
 	opened->content = item->content;
-	opened->parcel.payload = item->message.payload;
+	opened->owned.payload = item->message.payload;
 	opened->is_private = lg_feed_content_is(&item->content, LG_FEED_PRIVATE);
 	opened->is_readable = !opened->is_private;
 	return !opened->is_private || cli_signer() == NULL ||

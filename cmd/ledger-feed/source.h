@@ -10,7 +10,7 @@ bool source_is_directory(const char *path);
 
 /* Runs all of it through a verifier on every core, filling in the cap of a directory. */
 LG_MUST_USE bool source_verify(const char *path, struct lg_feed_verifier_options options,
-			       struct lg_feed_findings *findings, struct lg_error *error);
+			       struct lg_verifier_result *result, struct lg_error *error);
 
 /* `context` is the store of a directory, and NULL for a file. */
 typedef bool source_visitor(void *context, const struct lg_feed_item *item, struct lg_error *error);
@@ -26,9 +26,9 @@ LG_MUST_USE bool source_visit(const char *path, struct feed_range range, size_t 
 struct opened {
 	bool is_private, is_readable;
 	struct lg_feed_content content;
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 };
 
-/* Fails only for a box that is ours and broken. Free the parcel either way. */
+/* Fails only for a box that is ours and broken. Free `owned` either way. */
 LG_MUST_USE bool source_open_item(const struct lg_feed_item *item, struct opened *opened,
 				  struct lg_error *error);

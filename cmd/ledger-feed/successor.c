@@ -4,47 +4,48 @@
 struct candidate {
 	const char *path;
 	struct lg_feed_key author;
-	struct lg_same_as claim; /* zeroed if it goes on from no feed */
+	struct lg_same_as voucher; /* zeroed if it goes on from no feed */
 };
 
 static struct candidate *current;
 
-static bool note_claim(void *store, const struct lg_feed_item *item, struct lg_error *error)
+static bool note_voucher(void *store, const struct lg_feed_item *item, struct lg_error *error)
 {
 	const struct lg_feed_entry *entry = &item->message.entry;
-	struct lg_same_as claim;
+	struct lg_same_as voucher;
 
 	(void)store, (void)error;
 	if (item->verdict == LG_PAYLOAD_GOOD &&
-	    lg_same_as_proved(entry, &item->content, feed_cap(), &claim) &&
-	    lg_feed_key_equal(&claim.key, feed_author())) {
+	    lg_same_as_proved(entry, &item->content, feed_cap(), &voucher) &&
+	    lg_feed_key_equal(&voucher.key, feed_author())) {
 		current->author = entry->author;
-		current->claim = claim;
+		current->voucher = voucher;
 	}
 	return true;
 }
 
-/* Says so, for each rival. */
+/* Whether a feed by another author goes on from the same entry. Reports each such pair once. */
 static bool has_rival(const struct candidate *one, const struct candidate *all, size_t count)
 {
 	bool found = false;
 
 	for (const struct candidate *other = all; other < all + count; other++) {
-		if (!lg_same_as_rivals(&one->claim, &other->claim) ||
+		if (one->voucher.last.seqno == 0 ||
+		    !lg_feed_link_equal(&one->voucher.last, &other->voucher.last) ||
 		    lg_feed_key_equal(&one->author, &other->author))
 			continue;
 		found = true;
 		if (one < other)
 			cli_say("%s and %s both go on from entry %" PRIu64 ", so follow neither",
-				one->path, other->path, one->claim.last.seqno);
+				one->path, other->path, one->voucher.last.seqno);
 	}
 	return found;
 }
 
 static int run(struct cli_words paths)
 {
-	struct lg_feed_verifier_options options = { *feed_needed_cap(), .deliver = note_claim };
-	struct lg_feed_findings findings;
+	struct lg_feed_verifier_options options = { *feed_needed_cap(), .deliver = note_voucher };
+	struct lg_verifier_result result;
 	struct lg_error error;
 	size_t successors = 0, rivals = 0;
 
@@ -54,17 +55,17 @@ static int run(struct cli_words paths)
 	for (size_t i = 0; i < paths.count; i++) {
 		current = &all[i];
 		current->path = paths.items[i];
-		if (!source_verify(current->path, options, &findings, &error))
+		if (!source_verify(current->path, options, &result, &error))
 			cli_exit(&error);
 	}
 	for (size_t i = 0; i < paths.count; i++) {
 		if (has_rival(&all[i], all, paths.count)) {
 			rivals++;
-		} else if (all[i].claim.last.seqno != 0) {
+		} else if (all[i].voucher.last.seqno != 0) {
 			successors++;
 			cli_print("%s %" PRIu64 " %s\n", lg_feed_key_text(&all[i].author).text,
-				  all[i].claim.last.seqno,
-				  lg_digest_text(&all[i].claim.last.id).text);
+				  all[i].voucher.last.seqno,
+				  lg_digest_text(&all[i].voucher.last.id).text);
 		}
 	}
 	free(all);

@@ -12,21 +12,21 @@ static const struct cli_option checking_options[] = {
 };
 
 struct verdict {
-	struct lg_feed_findings findings;
+	struct lg_verifier_result result;
 	struct lg_error error; /* LG_OK if the feed is valid */
 	const char *name;
 	int status;
 };
 
-static const char *name_of(const struct lg_feed_findings *findings, enum lg_err code)
+static const char *name_of(const struct lg_verifier_result *result, enum lg_err code)
 {
-	if (findings->fork != 0)
+	if (result->fork != 0)
 		return "forked";
 	if (code != LG_OK)
-		return code == LG_ECUT && !findings->ended ? "unsealed" : "invalid";
-	if (!lg_feed_is_sealed(findings))
+		return code == LG_ECUT && !result->ended ? "unsealed" : "invalid";
+	if (!lg_feed_is_sealed(result))
 		return "unsealed";
-	return findings->omissions > 0 ? "sealed with omissions" : "sealed";
+	return result->omissions > 0 ? "sealed with omissions" : "sealed";
 }
 
 static struct verdict judge(struct cli_words operands, source_visitor *deliver)
@@ -38,12 +38,12 @@ static struct verdict judge(struct cli_words operands, source_visitor *deliver)
 	};
 	struct verdict verdict;
 
-	if (source_verify(source_path(operands), options, &verdict.findings, &verdict.error))
+	if (source_verify(source_path(operands), options, &verdict.result, &verdict.error))
 		verdict.error.code = LG_OK;
-	verdict.name = name_of(&verdict.findings, verdict.error.code);
+	verdict.name = name_of(&verdict.result, verdict.error.code);
 	if (verdict.error.code != LG_OK)
 		verdict.status = cli_fail(&verdict.error);
-	else if (is_open ? verdict.findings.entries > 0 : strcmp(verdict.name, "sealed") == 0)
+	else if (is_open ? verdict.result.entries > 0 : strcmp(verdict.name, "sealed") == 0)
 		verdict.status = CLI_DONE;
 	else
 		verdict.status = CLI_REFUSED;
@@ -53,7 +53,7 @@ static struct verdict judge(struct cli_words operands, source_visitor *deliver)
 /* The caller frees it. */
 static struct lg_buf in_words(const struct verdict *verdict)
 {
-	const struct lg_feed_findings *found = &verdict->findings;
+	const struct lg_verifier_result *found = &verdict->result;
 	struct lg_buf text = { 0 };
 
 	lg_put_format(&text, "%s: ", verdict->name);
@@ -79,7 +79,7 @@ static struct lg_buf in_words(const struct verdict *verdict)
 
 static void print_json(const struct verdict *verdict)
 {
-	const struct lg_feed_findings *found = &verdict->findings;
+	const struct lg_verifier_result *found = &verdict->result;
 	struct lg_json out = { .out = &cli_stdout()->buffer };
 
 	lg_json_object(&out, NULL);
@@ -138,7 +138,7 @@ static bool pass_gap(const char *what, uint64_t seqno, struct lg_error *error)
 static bool give_piece(const struct lg_feed_item *item, const struct opened *opened,
 		       struct lg_error *error)
 {
-	const struct lg_feed_payload *payload = &opened->parcel.payload;
+	const struct lg_feed_payload *payload = &opened->owned.payload;
 
 	if (opened->is_private && !opened->is_readable)
 		return lg_fail(error, LG_EINVALID,
@@ -169,7 +169,7 @@ static bool deliver_piece(void *context, const struct lg_feed_item *item, struct
 	previous = seqno;
 	bool given = source_open_item(item, &opened, error) && give_piece(item, &opened, error);
 
-	lg_feed_parcel_free(&opened.parcel);
+	lg_owned_payload_free(&opened.owned);
 	return given;
 }
 

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/feed_key.h"
 #include "node/peer_table.h"
 #include "os/disk.h"
 #include "wire/packet.h"
@@ -156,7 +155,7 @@ static bool parse_mirror(const struct cli_option *option, const char *text, stru
 	struct lg_feed_key key;
 
 	(void)option;
-	if (!cli_parse_feed_key(text, &key, error))
+	if (!lg_feed_key_parse(text, &key, error))
 		return false;
 	for (size_t i = 0; i < feeds.mirror_count; i++)
 		if (lg_feed_key_equal(&feeds.mirrors[i], &key))

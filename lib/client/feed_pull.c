@@ -15,7 +15,7 @@ struct run {
 	struct lg_feed_puller *puller;
 	uint64_t last_request;
 	/* A mirror asks every peer for its feed, and must hear that we offer none. */
-	struct lg_feed_shelf empty_shelf;
+	struct lg_feed_set no_feeds;
 	struct lg_feed_server *server;
 	uint64_t heard_ms, synced_ms;
 	bool is_ready, awaits_confirmation;
@@ -116,7 +116,7 @@ static void on_turn(void *context)
 	}
 	if (state == LG_PULL_FINISHED && run->awaits_confirmation && !lg_link_is_confirmed(link))
 		state = LG_PULL_WAITING;
-	run->pull->progress(lg_feed_puller_haul(run->puller));
+	run->pull->progress(lg_feed_puller_result(run->puller));
 	end_unless(run, state != LG_PULL_FINISHED && keep_up(run, state));
 }
 
@@ -131,8 +131,8 @@ bool lg_feed_pull_run(struct lg_feed_pull *pull, struct lg_error *error)
 		return lg_fail(error, LG_EIO, "cannot start an event loop");
 	run.stop.data = &run;
 	uv_poll_start(&run.stop, UV_READABLE, on_stop);
-	run.puller = lg_feed_puller_new(pull->store, pull->wish, &run.last_request);
-	run.server = lg_feed_server_new(&run.empty_shelf);
+	run.puller = lg_feed_puller_new(pull->store, pull->selection, &run.last_request);
+	run.server = lg_feed_server_new(&run.no_feeds);
 	pull->peer.events = &events;
 	pull->peer.context = &run;
 	pull->peer.features = LG_FEATURE_FEEDS;
@@ -141,7 +141,7 @@ bool lg_feed_pull_run(struct lg_feed_pull *pull, struct lg_error *error)
 	uv_run(&run.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&run.loop);
 
-	pull->haul = *lg_feed_puller_haul(run.puller);
+	pull->result = *lg_feed_puller_result(run.puller);
 	pull->peer.context = NULL;
 	lg_feed_puller_free(run.puller, NULL);
 	lg_feed_server_free(run.server);

@@ -172,7 +172,7 @@ static bool build_key(struct lg_build *build, const struct lg_field *field, json
 
 	if (text == NULL)
 		return false;
-	bool parsed = lg_feed_key_parse(text, &key);
+	bool parsed = lg_feed_key_parse(text, &key, build->error);
 
 	free(text);
 	if (parsed)

@@ -38,9 +38,9 @@ struct lg_cbor {
 };
 
 struct lg_cbor lg_cbor_reader(struct lg_span bytes, struct lg_error *error);
-/* Blames the item that was read last. */
+/* Fails the reader, with the offset of the item that was read last. */
 void lg_cbor_refuse(struct lg_cbor *reader, const char *format, ...) LG_PRINTF(2);
-/* Whether all was well, and nothing is left. */
+/* True if no read has failed and no bytes are left. */
 LG_MUST_USE bool lg_cbor_finish(struct lg_cbor *reader);
 
 struct lg_cbor_item lg_cbor_next(struct lg_cbor *reader);
@@ -50,10 +50,10 @@ struct lg_span lg_cbor_value(struct lg_cbor *reader);
 bool lg_cbor_null(struct lg_cbor *reader);
 
 /* Each refuses another kind, or a value or length out of range, and calls it `what`. */
-uint64_t lg_cbor_uint(struct lg_cbor *reader, uint64_t least, uint64_t most, const char *what);
-size_t lg_cbor_array(struct lg_cbor *reader, size_t least, size_t most, const char *what);
-struct lg_span lg_cbor_bytes(struct lg_cbor *reader, size_t least, size_t most, const char *what);
-struct lg_span lg_cbor_text(struct lg_cbor *reader, size_t least, size_t most, const char *what);
+uint64_t lg_cbor_uint(struct lg_cbor *reader, uint64_t min, uint64_t max, const char *what);
+size_t lg_cbor_array(struct lg_cbor *reader, size_t min, size_t max, const char *what);
+struct lg_span lg_cbor_bytes(struct lg_cbor *reader, size_t min, size_t max, const char *what);
+struct lg_span lg_cbor_text(struct lg_cbor *reader, size_t min, size_t max, const char *what);
 /* A byte string of exactly `len` bytes. */
 void lg_cbor_into(struct lg_cbor *reader, void *out, size_t len, const char *what);
 
@@ -69,8 +69,6 @@ void lg_put_cbor_bool(struct lg_buf *buf, bool value);
 void lg_put_cbor_null(struct lg_buf *buf);
 /* A finite value, in the shortest width that keeps it. */
 void lg_put_cbor_float(struct lg_buf *buf, double value);
-/* The size that lg_put_cbor_float would write. */
-size_t lg_cbor_float_size(double value);
 
 /* A map whose members may be added in any order. Zeroed, it is empty. */
 struct lg_cbor_map {

@@ -1,8 +1,79 @@
+/* The link structure of a feed, and the encoding and signature of one entry. */
 #include "feed/entry.h"
+
+#include <assert.h>
 
 #define PURPOSE "feed-entry-v1"
 #define ENTRY_FIELDS 7
 #define SIGNED_FIELDS 5
+
+/* Links */
+
+/* The smallest number of the spine that is at least `seqno`. A third of it is the one before. */
+static uint64_t spine_from(uint64_t seqno)
+{
+	uint64_t spine = 1;
+
+	while (spine < seqno)
+		spine = 3 * spine + 1;
+	return spine;
+}
+
+uint64_t lg_lipmaa(uint64_t seqno)
+{
+	uint64_t spine = spine_from(seqno);
+	uint64_t rest = seqno;
+
+	if (seqno == spine)
+		return spine / 3;
+	while (rest != spine) {
+		if (rest > spine)
+			rest -= spine;
+		else
+			spine /= 3;
+	}
+	return seqno - rest;
+}
+
+/* Adds all of the path but `older`. */
+static void descend(uint64_t newer, uint64_t older, struct lg_seqnos *path)
+{
+	while (newer > older) {
+		uint64_t target = lg_lipmaa(newer);
+
+		assert(path->count < LG_FEED_MAX_PATH - 1);
+		path->at[path->count++] = newer;
+		newer = target >= older ? target : newer - 1;
+	}
+}
+
+void lg_lipmaa_path(uint64_t newer, uint64_t older, struct lg_seqnos *path)
+{
+	path->count = 0;
+	descend(newer, older, path);
+	path->at[path->count++] = older;
+}
+
+void lg_lipmaa_pool(uint64_t seqno, struct lg_seqnos *pool)
+{
+	struct lg_seqnos falling = { 0 };
+
+	descend(spine_from(seqno), seqno, &falling);
+	descend(seqno, 0, &falling);
+	for (pool->count = 0; pool->count < falling.count; pool->count++)
+		pool->at[pool->count] = falling.at[falling.count - 1 - pool->count];
+}
+
+uint64_t lg_lipmaa_pool_from(uint64_t seqno, uint64_t min)
+{
+	struct lg_seqnos pool;
+
+	lg_lipmaa_pool(seqno, &pool);
+	for (size_t i = 0; i < pool.count; i++)
+		if (pool.at[i] >= min)
+			return pool.at[i];
+	return 0;
+}
 
 bool lg_feed_link_equal(const struct lg_feed_link *a, const struct lg_feed_link *b)
 {
@@ -31,6 +102,8 @@ void lg_put_feed_link(struct lg_buf *buf, const struct lg_feed_link *link)
 	lg_put_digest(buf, &link->id);
 	lg_put_cbor_uint(buf, link->seqno);
 }
+
+/* Entries */
 
 static void read_links(struct lg_cbor *reader, struct lg_feed_entry *entry)
 {
@@ -191,14 +264,37 @@ static uint64_t fork_by_end(const struct lg_feed_entry *ender, const struct lg_f
 
 uint64_t lg_feed_fork_between(const struct lg_feed_entry *a, const struct lg_feed_entry *b)
 {
-	const struct lg_feed_link *claims_of_a[] = { &a->self, &a->backlink, &a->lipmaalink };
-	const struct lg_feed_link *claims_of_b[] = { &b->self, &b->backlink, &b->lipmaalink };
+	const struct lg_feed_link *links_of_a[] = { &a->self, &a->backlink, &a->lipmaalink };
+	const struct lg_feed_link *links_of_b[] = { &b->self, &b->backlink, &b->lipmaalink };
 	uint64_t fork = lg_feed_lower_fork(fork_by_end(a, b), fork_by_end(b, a));
 
-	for (size_t i = 0; i < LG_COUNT(claims_of_a); i++)
-		for (size_t j = 0; j < LG_COUNT(claims_of_b); j++)
-			if (claims_of_a[i]->seqno == claims_of_b[j]->seqno &&
-			    !lg_feed_link_equal(claims_of_a[i], claims_of_b[j]))
-				fork = lg_feed_lower_fork(fork, claims_of_a[i]->seqno);
+	for (size_t i = 0; i < LG_COUNT(links_of_a); i++)
+		for (size_t j = 0; j < LG_COUNT(links_of_b); j++)
+			if (links_of_a[i]->seqno == links_of_b[j]->seqno &&
+			    !lg_feed_link_equal(links_of_a[i], links_of_b[j]))
+				fork = lg_feed_lower_fork(fork, links_of_a[i]->seqno);
 	return lg_feed_key_equal(&a->author, &b->author) ? fork : 0;
+}
+
+/* Trails */
+
+struct lg_feed_link lg_feed_trail_head(const struct lg_feed_trail *trail)
+{
+	return trail->count > 0 ? trail->steps[trail->count - 1] : (struct lg_feed_link){ 0 };
+}
+
+struct lg_feed_link lg_feed_trail_find(const struct lg_feed_trail *trail, uint64_t seqno)
+{
+	for (size_t i = trail->count; i > 0 && trail->steps[i - 1].seqno >= seqno; i--)
+		if (trail->steps[i - 1].seqno == seqno)
+			return trail->steps[i - 1];
+	return (struct lg_feed_link){ 0 };
+}
+
+void lg_feed_trail_extend(struct lg_feed_trail *trail, const struct lg_feed_entry *entry)
+{
+	while (lg_feed_trail_head(trail).seqno > lg_feed_entry_skip_link(entry)->seqno)
+		trail->count--;
+	trail->steps[trail->count++] = entry->self;
+	trail->ended = lg_feed_entry_ends(entry);
 }

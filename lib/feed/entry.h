@@ -1,9 +1,11 @@
-/* An entry of a feed, and the content and attachments that may travel with it. */
+/*
+ * An entry of a feed. It signs the hash of its content and two links: the backlink to the entry
+ * before it, and the lipmaalink, which skips further back, so that a short path leads from any
+ * entry to entry 1. Content and attachments, the payload, may travel with it or be left out.
+ */
 #pragma once
 
-#include "feed/digest.h"
-#include "feed/key.h"
-#include "feed/lipmaa.h"
+#include "feed/crypto.h"
 
 #define LG_FEED_VERSION 1
 #define LG_FEED_MAX_CONTENT 65536
@@ -14,6 +16,31 @@
 
 /* Other values are kept and relayed, and every odd one ends the feed. */
 enum lg_feed_status { LG_FEED_ORDINARY, LG_FEED_END };
+
+/* The largest number of the spine (1, 4, 13, 40, ...) below 2^53. */
+#define LG_FEED_MAX_SEQNO UINT64_C(8338590849833284)
+
+/* The spine has 34 numbers, and a path takes at most six steps for each. */
+#define LG_FEED_MAX_PATH 256
+
+struct lg_seqnos {
+	size_t count;
+	uint64_t at[LG_FEED_MAX_PATH];
+};
+
+/* The entry that `seqno` skips to, or 0 for entry 1. All seqnos are 1 to LG_FEED_MAX_SEQNO. */
+uint64_t lg_lipmaa(uint64_t seqno);
+
+/* The shortest chain of links from `newer` down to `older`, with both ends. */
+void lg_lipmaa_path(uint64_t newer, uint64_t older, struct lg_seqnos *path);
+
+/*
+ * The pool of an entry, in rising order: its path to entry 1, and the path to it from the next
+ * number of the spine. The pools of two entries hold the path between them.
+ */
+void lg_lipmaa_pool(uint64_t seqno, struct lg_seqnos *pool);
+/* The lowest member of that pool that is at least `min`, or 0. */
+uint64_t lg_lipmaa_pool_from(uint64_t seqno, uint64_t min);
 
 /* Zeroed, it is no link. */
 struct lg_feed_link {
@@ -80,3 +107,21 @@ static inline uint64_t lg_feed_lower_fork(uint64_t a, uint64_t b)
 {
 	return a == 0 || (b != 0 && b < a) ? b : a;
 }
+
+/*
+ * A trail is the path from a feed's newest entry to entry 1. Links never cross, so a later entry
+ * can skip only to these, and a writer or a reader in order need remember no others. Zeroed, it is
+ * the trail of an empty feed.
+ */
+struct lg_feed_trail {
+	size_t count;
+	struct lg_feed_link steps[LG_FEED_MAX_PATH]; /* from entry 1 up */
+	bool ended;
+};
+
+/* Both give no link if there is no such entry. */
+struct lg_feed_link lg_feed_trail_head(const struct lg_feed_trail *trail);
+struct lg_feed_link lg_feed_trail_find(const struct lg_feed_trail *trail, uint64_t seqno);
+
+/* The entry must be newer than the head, and skip to an entry of the trail unless it is entry 1. */
+void lg_feed_trail_extend(struct lg_feed_trail *trail, const struct lg_feed_entry *entry);

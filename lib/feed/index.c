@@ -1,3 +1,7 @@
+/*
+ * An open-addressed hash table in a file, kept at most half full. It is not SQLite because it must
+ * run over the disk table, where tests tear and lose its writes.
+ */
 #include "feed/index.h"
 
 #include <sodium.h>
@@ -9,7 +13,7 @@
 #define HEADER_SIZE 80
 #define SLOT_SIZE 16
 #define SLOTS_READ_AT_ONCE 256
-#define LEAST_CAPACITY SLOTS_READ_AT_ONCE
+#define MIN_CAPACITY SLOTS_READ_AT_ONCE
 
 /* A slot is a keyed hash of its key, which is never 0, and an offset. */
 struct slot {
@@ -201,7 +205,7 @@ static bool grow(struct lg_feed_index *index, uint64_t needed, struct lg_error *
 	char *new_path = lg_format("%s.new", path);
 
 	larger.count = 0;
-	larger.capacity = LEAST_CAPACITY;
+	larger.capacity = MIN_CAPACITY;
 	while (larger.capacity < 2 * needed)
 		larger.capacity *= 2;
 	larger.file = disk->open(disk, new_path, LG_OPEN_EMPTY, error);

@@ -7,7 +7,7 @@
 
 #include "base/containers.h"
 #include "base/disk.h"
-#include "feed/key.h"
+#include "feed/crypto.h"
 
 /* What the store knew when the log was `covered` bytes long. */
 struct lg_feed_checkpoint {

@@ -1,13 +1,16 @@
+/* Reads, appends and recovers the records of feed.log. ledgerkit-feed(5) gives the layout. */
 #include "feed/log.h"
 
 #include <sodium.h>
 
 #include "base/memory.h"
-#include "feed/entry.h"
 
 #define MAGIC "LGFEED01"
 #define CHECKSUM_SIZE 8
-/* The two marks are written in turn, so that one is whole whenever the power fails. */
+/*
+ * A mark in the header says how much of the log is durable. There are two, written in turn, so that
+ * one is whole whenever the power fails.
+ */
 #define MARKS 2
 #define MARK_SIZE 16
 #define FIRST_MARK (LG_FEED_LOG_START - MARKS * MARK_SIZE)
@@ -62,7 +65,9 @@ static bool read_header(struct lg_feed_log *log, struct lg_error *error)
 bool lg_feed_log_open(struct lg_feed_log *log, struct lg_disk *disk, const char *path,
 		      bool writable, struct lg_error *error)
 {
-	*log = (struct lg_feed_log){ .disk = disk, .path = lg_strdup(path) };
+	*log = (struct lg_feed_log){ .disk = disk,
+				     .path = lg_strdup(path),
+				     .is_writable = writable };
 	log->file = disk->open(disk, path, LG_OPEN_READ, error);
 	if (log->file != NULL && writable) {
 		disk->close(log->file);
@@ -75,7 +80,9 @@ bool lg_feed_log_open(struct lg_feed_log *log, struct lg_disk *disk, const char 
 bool lg_feed_log_create(struct lg_feed_log *log, struct lg_disk *disk, const char *path,
 			const struct lg_feed_cap *cap, struct lg_error *error)
 {
-	*log = (struct lg_feed_log){ .disk = disk, .path = lg_strdup(path), .cap = *cap };
+	*log = (struct lg_feed_log){
+		.disk = disk, .path = lg_strdup(path), .is_writable = true, .cap = *cap
+	};
 	lg_put_text(&log->scratch, MAGIC);
 	lg_put(&log->scratch, cap, sizeof *cap);
 	for (unsigned mark = 0; mark < MARKS; mark++)
@@ -142,7 +149,8 @@ bool lg_feed_log_read(struct lg_feed_log *log, uint64_t offset, struct lg_feed_r
 	       damaged(log, offset, error);
 }
 
-bool lg_feed_log_is_in_place(struct lg_feed_log *log, struct lg_error *error)
+/* Fails if the file was deleted, replaced or cut since it was opened. */
+static bool is_in_place(struct lg_feed_log *log, struct lg_error *error)
 {
 	uint64_t size;
 
@@ -157,8 +165,8 @@ bool lg_feed_log_append(struct lg_feed_log *log, enum lg_feed_record_kind kind,
 {
 	struct lg_buf *record = &log->scratch;
 
-	/* A write beyond a cut would hide it behind a hole. */
-	if (log->end == log->durable && !lg_feed_log_is_in_place(log, error))
+	/* If someone has cut the file, a write at our end would fill the gap with zeros. */
+	if (log->end == log->durable && !is_in_place(log, error))
 		return false;
 	record->len = 0;
 	lg_put_u8(record, (uint8_t)kind);
@@ -176,7 +184,7 @@ bool lg_feed_log_sync(struct lg_feed_log *log, struct lg_error *error)
 {
 	uint64_t mark_offset = FIRST_MARK + log->next_mark * MARK_SIZE;
 
-	if (!log->disk->sync(log->file, error) || !lg_feed_log_is_in_place(log, error))
+	if (!log->disk->sync(log->file, error) || !is_in_place(log, error))
 		return false;
 	/* The mark may lag: whole records beyond it are kept too. */
 	log->durable = log->end;
@@ -184,4 +192,48 @@ bool lg_feed_log_sync(struct lg_feed_log *log, struct lg_error *error)
 	log->scratch.len = 0;
 	put_mark(&log->scratch, log->durable);
 	return log->disk->write(log->file, mark_offset, lg_buf_span(&log->scratch), error);
+}
+
+/*
+ * Finds where the whole records end. After a failed sync the kernel may show bytes that it will
+ * never save, so a writer writes those beyond the mark again.
+ */
+static bool find_end(struct lg_feed_log *log, struct lg_error *error)
+{
+	struct lg_feed_record record;
+	uint64_t offset = log->durable;
+
+	for (; offset < log->end; offset = record.next_offset) {
+		if (!lg_feed_log_read(log, offset, &record, error)) {
+			if (error->code != LG_ECORRUPT)
+				return false;
+			break;
+		}
+		if (log->is_writable &&
+		    !log->disk->write(log->file, offset, lg_buf_span(&log->scratch), error))
+			return false;
+	}
+	log->end = offset;
+	return true;
+}
+
+bool lg_feed_log_recover(struct lg_feed_log *log, struct lg_error *error)
+{
+	if (log->end == log->durable)
+		return true;
+	if (!find_end(log, error))
+		return false;
+	/* A reader syncs too, or it might pass on an entry that its author loses in a power cut. */
+	if (!log->is_writable)
+		return log->disk->sync(log->file, error);
+	return log->disk->truncate(log->file, log->end, error) && lg_feed_log_sync(log, error);
+}
+
+bool lg_feed_log_salvage(struct lg_feed_log *log, struct lg_error *error)
+{
+	uint64_t end = log->end;
+
+	return is_in_place(log, error) && lg_feed_log_recover(log, error) &&
+	       (log->end == end ||
+		lg_fail(error, LG_EIO, "%s: the disk has lost records that it took", log->path));
 }

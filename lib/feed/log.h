@@ -1,11 +1,11 @@
 /*
- * feed.log, the truth of a store: a header, then checksummed records that are only appended. The
- * header says how much was durable at some time, which tells damage from a write that was torn.
+ * feed.log holds all the data of a store: a header, then checksummed records that are only
+ * appended. The header says how much is durable, so that damage can be told from a torn write.
  */
 #pragma once
 
 #include "base/disk.h"
-#include "feed/key.h"
+#include "feed/entry.h"
 
 #define LG_FEED_LOG_START 72
 
@@ -20,9 +20,10 @@ struct lg_feed_log {
 	struct lg_disk *disk;
 	struct lg_file *file;
 	char *path;
+	bool is_writable;
 	struct lg_feed_cap cap;
 	uint64_t end;	  /* on opening, the file's size */
-	uint64_t durable; /* at least this much */
+	uint64_t durable; /* this many bytes are known to be on the disk */
 	unsigned next_mark;
 	struct lg_buf scratch;
 };
@@ -47,13 +48,16 @@ LG_MUST_USE bool lg_feed_log_read(struct lg_feed_log *log, uint64_t offset,
 LG_MUST_USE bool lg_feed_log_peek(struct lg_feed_log *log, uint64_t offset,
 				  struct lg_feed_record *record, struct lg_error *error);
 
-/* Fails if the file was deleted, replaced or cut since it was opened. Every sync checks this. */
-LG_MUST_USE bool lg_feed_log_is_in_place(struct lg_feed_log *log, struct lg_error *error);
+/* After opening: moves `end` back to the last whole record. A writer cuts off what follows. */
+LG_MUST_USE bool lg_feed_log_recover(struct lg_feed_log *log, struct lg_error *error);
+/* After a failed write or sync: makes every record that was appended durable, or fails. */
+LG_MUST_USE bool lg_feed_log_salvage(struct lg_feed_log *log, struct lg_error *error);
 
 /* The body is the two parts joined; they must not point into this log. */
 LG_MUST_USE bool lg_feed_log_append(struct lg_feed_log *log, enum lg_feed_record_kind kind,
 				    struct lg_span first, struct lg_span second,
 				    struct lg_error *error);
+/* Also fails if the file was deleted, replaced or cut since it was opened. */
 LG_MUST_USE bool lg_feed_log_sync(struct lg_feed_log *log, struct lg_error *error);
 
 /* SipHash-2-4 under a key of zeros, as the store's files use it. */

@@ -1,3 +1,4 @@
+/* Reads and writes the bodies of feed frames. ledgerkit-feed(5) gives their fields. */
 #include "feed/message.h"
 
 #define BY_ID_FLAGS (LG_FEED_NO_CONTENT | LG_FEED_WITH_ATTACHMENTS | LG_FEED_WITH_POOLS)
@@ -82,7 +83,7 @@ static void read_fields(struct lg_cbor *reader, struct lg_feed_message *message)
 		message->by_id.flags = lg_cbor_uint(reader, 0, BY_ID_FLAGS, "the flags");
 		break;
 	case LG_FRAME_FEED_DONE:
-		message->done.code = (enum lg_feed_outcome)lg_cbor_uint(
+		message->done.code = (enum lg_feed_done_code)lg_cbor_uint(
 			reader, 0, LG_FEED_CANCELLED, "the code");
 		message->done.head = lg_cbor_uint(reader, 0, LG_FEED_MAX_SEQNO, "the head");
 		break;

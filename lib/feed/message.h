@@ -15,7 +15,7 @@ enum lg_feed_flag {
 	LG_FEED_LIVE = 8, /* only for a range that runs to the head */
 };
 
-enum lg_feed_outcome {
+enum lg_feed_done_code {
 	LG_FEED_COMPLETE,
 	LG_FEED_NOT_HELD,
 	LG_FEED_CUT_SHORT,
@@ -44,7 +44,7 @@ struct lg_feed_message {
 			uint64_t flags;
 		} by_id;
 		struct {
-			enum lg_feed_outcome code;
+			enum lg_feed_done_code code;
 			uint64_t head;
 		} done;
 		struct lg_feed_entry fork[2];

@@ -1,33 +1,55 @@
+/*
+ * A pull goes through its phases in order, with at most one request for entries and one for a blob
+ * open at a time.
+ */
 #include "feed/puller.h"
 
 #include "base/memory.h"
-#include "feed/fetch.h"
+
+#define PARTS_PER_STEP 256
 
 enum phase { PROBING, ASKING, FETCHING, FINISHED };
+
+/* The search through the held entries for content and attachments that are missing. */
+struct search {
+	uint64_t seqno;
+	size_t part; /* of that entry: 0 is its content, and the attachments follow */
+
+	/* A live pull sends a blob-want for what the peer lacks, and restarts after a blob-have. */
+	bool owes_want, must_restart;
+	uint64_t wanted_from; /* the lowest entry with such a blob, or 0 */
+};
 
 struct lg_feed_puller {
 	struct lg_feed_store *store;
 	const struct lg_feed_summary *feed;
-	struct lg_feed_wish wish;
-	struct lg_feed_haul haul;
+	struct lg_feed_selection selection;
+	struct lg_pull_result result;
 	uint64_t *last_request;
 	enum phase phase;
+
+	uint64_t probe; /* the entry that is compared with the peer's */
+	bool has_probed_lower;
+	uint64_t resume; /* entries below it are held, or the peer lacks them */
+	bool is_following;
+	uint64_t fork_peer_knows;
 
 	/* The one open request for entries, if `request` is not 0. */
 	uint64_t request;
 	struct lg_feed_range range;
-	uint64_t last_seqno; /* that came in answer to it */
+	uint64_t last_seqno; /* of the entries that have answered it */
 
-	uint64_t probe; /* the entry to compare */
-	bool has_probed_lower;
-	uint64_t resume; /* entries below it are held, or were not to be had */
-	bool is_following;
-	uint64_t fork_peer_knows;
-	struct lg_feed_fetch fetch;
+	struct search search;
+	/* The one open request for a blob, if `blob_request` is not 0. */
+	uint64_t blob_request;
+	struct lg_feed_blob blob;
+	bool is_content;
+	struct lg_buf bytes;
 };
 
 struct lg_feed_puller *lg_feed_puller_new(struct lg_feed_store *store,
-					  const struct lg_feed_wish *wish, uint64_t *last_request)
+					  const struct lg_feed_selection *selection,
+					  uint64_t *last_request)
 {
 	struct lg_feed_puller *puller = LG_NEW(struct lg_feed_puller);
 	const struct lg_feed_summary *feed = lg_feed_store_summary(store);
@@ -35,18 +57,12 @@ struct lg_feed_puller *lg_feed_puller_new(struct lg_feed_store *store,
 	*puller = (struct lg_feed_puller){
 		.store = store,
 		.feed = feed,
-		.wish = *wish,
+		.selection = *selection,
 		.last_request = last_request,
-		.phase = wish->kind == LG_WISH_BLOB ? FETCHING : PROBING,
+		.phase = selection->kind == LG_SELECT_BLOB ? FETCHING : PROBING,
 		.probe = LG_MAX(feed->head.self.seqno, 1),
-		.resume = wish->from,
-	};
-	puller->fetch = (struct lg_feed_fetch){
-		.store = store,
-		.wish = &puller->wish,
-		.haul = &puller->haul,
-		.last_request = last_request,
-		.seqno = LG_MAX(wish->from, wish->blobs_from),
+		.resume = selection->from,
+		.search.seqno = LG_MAX(selection->from, selection->blobs_from),
 	};
 	return puller;
 }
@@ -63,14 +79,14 @@ void lg_feed_puller_free(struct lg_feed_puller *puller, struct lg_buf *out)
 	if (puller == NULL)
 		return;
 	put_cancel(out, puller->request);
-	put_cancel(out, puller->fetch.request);
-	lg_buf_free(&puller->fetch.bytes);
+	put_cancel(out, puller->blob_request);
+	lg_buf_free(&puller->bytes);
 	free(puller);
 }
 
-const struct lg_feed_haul *lg_feed_puller_haul(const struct lg_feed_puller *puller)
+const struct lg_pull_result *lg_feed_puller_result(const struct lg_feed_puller *puller)
 {
-	return &puller->haul;
+	return &puller->result;
 }
 
 static bool is_store_empty(const struct lg_feed_puller *puller)
@@ -80,10 +96,182 @@ static bool is_store_empty(const struct lg_feed_puller *puller)
 
 static const struct lg_feed_key *author_of(const struct lg_feed_puller *puller)
 {
-	return is_store_empty(puller) ? &puller->wish.author : &puller->feed->author;
+	return is_store_empty(puller) ? &puller->selection.author : &puller->feed->author;
 }
 
-/* Asking */
+/* Fetching blobs by hash */
+
+static bool is_missing(const struct lg_feed_puller *puller, const struct lg_digest *digest)
+{
+	uint64_t size;
+	enum lg_blob_state state = lg_feed_store_blob(puller->store, digest, &size);
+
+	return state == LG_BLOB_ABSENT ||
+	       (state == LG_BLOB_REMOVED && puller->selection.source == LG_FROM_RESTORING);
+}
+
+static enum lg_pull_state ask_blob(struct lg_feed_puller *puller, struct lg_buf *out)
+{
+	struct lg_feed_message get = { LG_FRAME_BLOB_GET, ++*puller->last_request,
+				       .get = { puller->blob.digest, 0, puller->blob.size } };
+
+	puller->blob_request = get.request;
+	lg_put_feed_frame(out, &get);
+	return LG_PULL_WAITING;
+}
+
+static bool find_attachment(struct lg_feed_puller *puller, const struct lg_feed_entry *entry)
+{
+	struct lg_owned_payload owned;
+	struct lg_feed_content content;
+	bool exists = lg_feed_store_payload(puller->store, entry, 0, &owned, &content) &&
+		      puller->search.part <= content.attachment_count;
+
+	if (exists)
+		puller->blob = content.attachments[puller->search.part - 1];
+	lg_owned_payload_free(&owned);
+	return exists;
+}
+
+/* Moves the search on by one part, and returns whether that part must be fetched. */
+static bool visit_part(struct lg_feed_puller *puller, const struct lg_feed_entry *entry)
+{
+	puller->search.seqno = entry->self.seqno;
+	puller->is_content = puller->search.part == 0;
+	if (puller->is_content) {
+		puller->blob = entry->content_hash;
+	} else if (!puller->selection.with_attachments || !find_attachment(puller, entry)) {
+		puller->search.seqno++;
+		puller->search.part = 0;
+		return false;
+	}
+	puller->search.part++;
+	if (!is_missing(puller, &puller->blob.digest))
+		return false;
+	if (puller->is_content || puller->blob.size <= puller->selection.max_blob)
+		return true;
+	puller->result.oversized_blobs++;
+	return false;
+}
+
+static enum lg_pull_state search_on(struct lg_feed_puller *puller, struct lg_buf *out)
+{
+	const struct lg_feed_selection *selection = &puller->selection;
+	struct lg_feed_entry entry;
+
+	for (size_t step = 0; step < PARTS_PER_STEP; step++) {
+		if (selection->without_content ||
+		    !lg_feed_store_next(puller->store, puller->search.seqno, &entry) ||
+		    (selection->to != 0 && entry.self.seqno > selection->to))
+			return LG_PULL_FINISHED;
+		if (visit_part(puller, &entry))
+			return ask_blob(puller, out);
+	}
+	return LG_PULL_WORKING;
+}
+
+static enum lg_pull_state ask_for_named_blob(struct lg_feed_puller *puller, struct lg_buf *out)
+{
+	if (puller->search.part++ > 0 || !is_missing(puller, &puller->selection.digest))
+		return LG_PULL_FINISHED;
+	puller->blob =
+		(struct lg_feed_blob){ puller->selection.digest, puller->selection.max_blob };
+	return ask_blob(puller, out);
+}
+
+/* LG_PULL_FINISHED holds until more entries or a blob-have arrive. */
+static enum lg_pull_state step_blobs(struct lg_feed_puller *puller, struct lg_buf *out)
+{
+	if (puller->blob_request != 0)
+		return LG_PULL_WAITING;
+	if (puller->selection.kind == LG_SELECT_BLOB)
+		return ask_for_named_blob(puller, out);
+	if (puller->search.owes_want) {
+		puller->search.owes_want = false;
+		lg_put_feed_frame(out,
+				  &(struct lg_feed_message){ LG_FRAME_BLOB_WANT,
+							     .list = { 1, { puller->blob } } });
+		return LG_PULL_WORKING;
+	}
+	if (puller->search.must_restart) {
+		puller->search.must_restart = false;
+		puller->result.has_searched_again = true;
+		puller->search.seqno = puller->search.wanted_from;
+		puller->search.part = 0;
+		puller->search.wanted_from = 0;
+	}
+	return search_on(puller, out);
+}
+
+static void note_missing(struct lg_feed_puller *puller, enum lg_feed_done_code code)
+{
+	if (code == LG_FEED_REFUSED && puller->selection.kind == LG_SELECT_BLOB)
+		puller->result.oversized_blobs++;
+	else
+		puller->result.missing_blobs++;
+	puller->search.owes_want = puller->selection.live && code == LG_FEED_NOT_HELD;
+	if (puller->search.owes_want && puller->search.wanted_from == 0)
+		puller->search.wanted_from = puller->search.seqno;
+}
+
+/* An author may have signed the hash of bytes that have another size, or are not valid content. */
+static bool is_valid_blob(const struct lg_feed_puller *puller, struct lg_span bytes)
+{
+	struct lg_feed_content content;
+
+	return puller->selection.kind == LG_SELECT_BLOB ||
+	       (bytes.len == puller->blob.size &&
+		(!puller->is_content || lg_feed_content_decode(bytes, &content, NULL)));
+}
+
+static bool end_blob(struct lg_feed_puller *puller, enum lg_feed_done_code code,
+		     struct lg_error *error)
+{
+	struct lg_span bytes = lg_buf_span(&puller->bytes);
+
+	if (code == LG_FEED_COMPLETE && !lg_digest_matches(&puller->blob.digest, bytes))
+		return lg_fail(error, LG_EINVALID, "its bytes do not match the hash");
+	if (code == LG_FEED_COMPLETE && is_valid_blob(puller, bytes)) {
+		lg_feed_store_take_blob(puller->store, &puller->blob.digest, bytes,
+					puller->selection.source);
+		puller->result.blobs++;
+	} else {
+		note_missing(puller, code);
+	}
+	puller->blob_request = 0;
+	lg_buf_free(&puller->bytes);
+	return true;
+}
+
+static bool take_data(struct lg_feed_puller *puller, const struct lg_feed_message *message,
+		      struct lg_error *error)
+{
+	if (message->data.offset != puller->bytes.len)
+		return lg_fail(error, LG_EINVALID, "its pieces are out of order");
+	if (message->data.bytes.len > puller->blob.size - puller->bytes.len)
+		return lg_fail(error, LG_EINVALID, "it runs past the limit of %" PRIu64 " bytes",
+			       puller->blob.size);
+	lg_put_span(&puller->bytes, message->data.bytes);
+	return true;
+}
+
+static bool receive_for_blob(struct lg_feed_puller *puller, const struct lg_feed_message *message,
+			     struct lg_error *error)
+{
+	bool is_good = true;
+
+	if (message->type == LG_FRAME_BLOB_HAVE)
+		puller->search.must_restart = puller->search.wanted_from != 0;
+	if (puller->blob_request == 0 || message->request != puller->blob_request)
+		return true;
+	if (message->type == LG_FRAME_BLOB_DATA)
+		is_good = take_data(puller, message, error);
+	if (message->type == LG_FRAME_FEED_DONE)
+		is_good = end_blob(puller, message->done.code, error);
+	return is_good || lg_fail_in(error, "blob %s", lg_digest_text(&puller->blob.digest).text);
+}
+
+/* Asking for entries */
 
 static void ask(struct lg_feed_puller *puller, struct lg_feed_message *message, struct lg_buf *out)
 {
@@ -100,46 +288,46 @@ static void ask_range(struct lg_feed_puller *puller, uint64_t from, uint64_t to,
 	    &(struct lg_feed_message){ LG_FRAME_FEED_REQUEST_RANGE, .range = puller->range }, out);
 }
 
-static uint64_t payload_flags(const struct lg_feed_wish *wish)
+static uint64_t payload_flags(const struct lg_feed_selection *selection)
 {
-	if (wish->without_content)
+	if (selection->without_content)
 		return LG_FEED_NO_CONTENT;
 	/* Attachments that come with their entry cannot be held to a smaller limit. */
-	return wish->with_attachments && wish->max_blob >= LG_FEED_MAX_INLINE
+	return selection->with_attachments && selection->max_blob >= LG_FEED_MAX_INLINE
 		       ? LG_FEED_WITH_ATTACHMENTS
 		       : 0;
 }
 
 static void ask_entries(struct lg_feed_puller *puller, uint64_t flags, struct lg_buf *out)
 {
-	const struct lg_feed_wish *wish = &puller->wish;
+	const struct lg_feed_selection *selection = &puller->selection;
 
-	flags |= payload_flags(wish);
-	if (wish->kind == LG_WISH_ENTRY) {
+	flags |= payload_flags(selection);
+	if (selection->kind == LG_SELECT_ENTRY) {
 		puller->range = (struct lg_feed_range){ .from = 1 };
 		ask(puller,
 		    &(struct lg_feed_message){
 			    LG_FRAME_FEED_REQUEST_BY_ID,
-			    .by_id = { wish->digest, flags | LG_FEED_WITH_POOLS } },
+			    .by_id = { selection->digest, flags | LG_FEED_WITH_POOLS } },
 		    out);
 		return;
 	}
 
 	uint64_t from = lg_feed_store_first_missing(puller->store, puller->resume);
 
-	if (wish->from > 1 || wish->to != 0)
+	if (selection->from > 1 || selection->to != 0)
 		flags |= LG_FEED_WITH_POOLS;
-	ask_range(puller, LG_MIN(from, wish->to != 0 ? wish->to : LG_FEED_MAX_SEQNO), wish->to,
-		  flags, out);
+	ask_range(puller, LG_MIN(from, selection->to != 0 ? selection->to : LG_FEED_MAX_SEQNO),
+		  selection->to, flags, out);
 }
 
 static enum lg_pull_state fetch_or_follow(struct lg_feed_puller *puller, struct lg_buf *out)
 {
-	enum lg_pull_state state = lg_feed_fetch_step(&puller->fetch, out);
+	enum lg_pull_state state = step_blobs(puller, out);
 
 	if (state != LG_PULL_FINISHED)
 		return state;
-	if (puller->wish.live && !puller->is_following && puller->feed->fork == 0) {
+	if (puller->selection.live && !puller->is_following && puller->feed->fork == 0) {
 		puller->is_following = true;
 		ask_entries(puller, LG_FEED_LIVE, out);
 	}
@@ -151,8 +339,8 @@ enum lg_pull_state lg_feed_puller_step(struct lg_feed_puller *puller, struct lg_
 {
 	bool is_answered = puller->request == 0;
 
-	/* A peer that knew of the fork would have said so before it answered. */
-	if (puller->haul.peer_has_feed && puller->feed->fork != puller->fork_peer_knows) {
+	/* A peer sends its proof before it answers. If it has sent none as low, it needs ours. */
+	if (puller->result.peer_has_feed && puller->feed->fork != puller->fork_peer_knows) {
 		puller->fork_peer_knows = puller->feed->fork;
 		lg_put_fork_frame(out, puller->feed->proof);
 		return LG_PULL_WORKING;
@@ -177,19 +365,15 @@ static bool was_asked_for(const struct lg_feed_range *range, uint64_t seqno)
 	       lg_lipmaa_pool_from(seqno < range->from ? range->from : range->to, seqno) == seqno;
 }
 
-static bool is_journal_of(const struct lg_feed_puller *puller,
-			  const struct lg_feed_message *message)
+static bool begins_journal(const struct lg_feed_puller *puller,
+			   const struct lg_feed_message *message)
 {
-	struct lg_feed_payload payload = message->payload;
-	struct lg_feed_content content;
-	struct lg_same_as claim;
-	struct lg_error ignored;
+	struct lg_same_as voucher;
 
 	return is_store_empty(puller) &&
-	       lg_feed_payload_check(&message->entry, &payload, &content, &ignored) ==
-		       LG_PAYLOAD_GOOD &&
-	       lg_same_as_proved(&message->entry, &content, &puller->feed->cap, &claim) &&
-	       claim.is_journal && lg_feed_key_equal(&claim.key, &puller->wish.author);
+	       lg_payload_proves_same_as(&message->entry, message->payload, &puller->feed->cap,
+					 &voucher) &&
+	       voucher.is_journal && lg_feed_key_equal(&voucher.key, &puller->selection.author);
 }
 
 static bool take_entry(struct lg_feed_puller *puller, const struct lg_feed_message *message,
@@ -201,16 +385,16 @@ static bool take_entry(struct lg_feed_puller *puller, const struct lg_feed_messa
 	    !was_asked_for(&puller->range, entry->self.seqno))
 		return lg_fail(error, LG_EINVALID, "it is out of order, or was not asked for");
 	if (!lg_feed_key_equal(&entry->author, author_of(puller)) &&
-	    !is_journal_of(puller, message))
+	    !begins_journal(puller, message))
 		return lg_fail(error, LG_EINVALID, "wrong author: it is by %s",
 			       lg_feed_key_text(&entry->author).text);
 
-	enum lg_feed_taken taken = lg_feed_store_take(puller->store, entry, &message->payload,
-						      puller->wish.source, error);
+	enum lg_entry_verdict entry_verdict = lg_feed_store_take(
+		puller->store, entry, &message->payload, puller->selection.source, error);
 
 	puller->last_seqno = entry->self.seqno;
-	puller->haul.entries += taken == LG_ENTRY_NEW;
-	return taken != LG_ENTRY_REFUSED && taken != LG_ENTRY_UNLINKED;
+	puller->result.entries += entry_verdict == LG_ENTRY_NEW;
+	return entry_verdict != LG_ENTRY_REFUSED && entry_verdict != LG_ENTRY_UNLINKED;
 }
 
 static bool take_proof(struct lg_feed_puller *puller, const struct lg_feed_entry proof[2],
@@ -228,10 +412,10 @@ static void end_probe(struct lg_feed_puller *puller, uint64_t peer_head)
 {
 	struct lg_feed_entry held;
 
-	puller->haul.peer_has_feed |=
+	puller->result.peer_has_feed |=
 		peer_head > 0 || puller->last_seqno > 0 || puller->fork_peer_knows != 0;
-	puller->haul.is_incomplete = !puller->haul.peer_has_feed;
-	if (!puller->haul.peer_has_feed) {
+	puller->result.is_incomplete = !puller->result.peer_has_feed;
+	if (!puller->result.peer_has_feed) {
 		puller->phase = FINISHED;
 	} else if (peer_head < puller->probe && !puller->has_probed_lower &&
 		   lg_feed_store_get(puller->store, peer_head, &held)) {
@@ -242,24 +426,24 @@ static void end_probe(struct lg_feed_puller *puller, uint64_t peer_head)
 	}
 }
 
-/* From here on, a wish for one entry is a wish for its seqno. */
+/* Once the entry is held, its blobs are fetched as those of a range of one. */
 static void end_by_id(struct lg_feed_puller *puller)
 {
 	struct lg_feed_entry entry;
 
-	if (!lg_feed_store_find(puller->store, &puller->wish.digest, &entry)) {
-		puller->haul.is_incomplete = true;
+	if (!lg_feed_store_find(puller->store, &puller->selection.digest, &entry)) {
+		puller->result.is_incomplete = true;
 		puller->phase = FINISHED;
 		return;
 	}
-	puller->fetch.seqno = puller->wish.to = entry.self.seqno;
+	puller->search.seqno = puller->selection.to = entry.self.seqno;
 	puller->phase = FETCHING;
 }
 
-static void end_range(struct lg_feed_puller *puller, enum lg_feed_outcome code)
+static void end_range(struct lg_feed_puller *puller, enum lg_feed_done_code code)
 {
 	bool has_advanced = puller->last_seqno >= puller->range.from;
-	uint64_t to = puller->wish.to;
+	uint64_t to = puller->selection.to;
 
 	if (has_advanced)
 		puller->resume = puller->last_seqno + 1;
@@ -269,9 +453,9 @@ static void end_range(struct lg_feed_puller *puller, enum lg_feed_outcome code)
 	}
 	puller->phase = FETCHING;
 	if (code != LG_FEED_COMPLETE && code != LG_FEED_FORKED)
-		puller->haul.is_incomplete |=
+		puller->result.is_incomplete |=
 			to == 0 ||
-			lg_feed_store_first_missing(puller->store, puller->wish.from) <= to;
+			lg_feed_store_first_missing(puller->store, puller->selection.from) <= to;
 }
 
 bool lg_feed_puller_receive(struct lg_feed_puller *puller, const struct lg_feed_message *message,
@@ -280,7 +464,7 @@ bool lg_feed_puller_receive(struct lg_feed_puller *puller, const struct lg_feed_
 	if (message->type == LG_FRAME_FEED_FORK)
 		return take_proof(puller, message->fork, error);
 	if (puller->request == 0 || message->request != puller->request)
-		return lg_feed_fetch_receive(&puller->fetch, message, error);
+		return receive_for_blob(puller, message, error);
 	if (message->type == LG_FRAME_FEED_ENTRY)
 		return take_entry(puller, message, error) ||
 		       lg_fail_in(error, "entry %" PRIu64, message->entry.self.seqno);
@@ -289,7 +473,7 @@ bool lg_feed_puller_receive(struct lg_feed_puller *puller, const struct lg_feed_
 	puller->request = 0;
 	if (puller->phase == PROBING)
 		end_probe(puller, message->done.head);
-	else if (puller->wish.kind == LG_WISH_ENTRY)
+	else if (puller->selection.kind == LG_SELECT_ENTRY)
 		end_by_id(puller);
 	else
 		end_range(puller, message->done.code);

@@ -1,5 +1,5 @@
 /*
- * The asking side of replication: brings what one wish names from one peer into a store, leaving
+ * The asking side of replication: brings a selection of a feed from one peer into a store, leaving
  * out what is there already. It first asks for the newest entry that both hold, which shows a fork;
  * then for entries; and then, by hash, for the content and attachments that are still missing.
  */
@@ -8,12 +8,12 @@
 #include "feed/message.h"
 #include "feed/store.h"
 
-enum lg_feed_wish_kind { LG_WISH_RANGE, LG_WISH_ENTRY, LG_WISH_BLOB };
+enum lg_selection_kind { LG_SELECT_RANGE, LG_SELECT_ENTRY, LG_SELECT_BLOB };
 
-struct lg_feed_wish {
+struct lg_feed_selection {
 	/* For an empty store: the feed's key, or that of the node whose journal it is. */
 	struct lg_feed_key author;
-	enum lg_feed_wish_kind kind;
+	enum lg_selection_kind kind;
 	uint64_t from, to; /* of a range, where `to` is 0 for the head; it comes with its pools */
 	struct lg_digest digest; /* of an entry or a blob */
 
@@ -24,21 +24,22 @@ struct lg_feed_wish {
 	enum lg_feed_source source;
 };
 
-struct lg_feed_haul {
+struct lg_pull_result {
 	uint64_t entries, blobs; /* that are new; blobs that came with their entry do not count */
 	uint64_t missing_blobs;	 /* that the peer did not give */
 	uint64_t oversized_blobs;
 	bool peer_has_feed;
-	/* A blob-have made us look again. A peer can do so at will, so work is then no progress. */
+	/* A blob-have restarted the search. A peer can cause that at will, so it is no progress. */
 	bool has_searched_again;
-	bool is_incomplete; /* the peer lacks, or refused, an entry that was wished for */
+	bool is_incomplete; /* the peer lacks, or refused, an entry of the selection */
 };
 
 struct lg_feed_puller;
 
 /* The store is borrowed, and so is the count that numbers the stream's requests. */
 struct lg_feed_puller *lg_feed_puller_new(struct lg_feed_store *store,
-					  const struct lg_feed_wish *wish, uint64_t *last_request);
+					  const struct lg_feed_selection *selection,
+					  uint64_t *last_request);
 /* Appends a cancel for each open request, unless `out` is NULL. Takes NULL for `puller` too. */
 void lg_feed_puller_free(struct lg_feed_puller *puller, struct lg_buf *out);
 
@@ -60,4 +61,4 @@ LG_MUST_USE bool lg_feed_puller_receive(struct lg_feed_puller *puller,
 					const struct lg_feed_message *message,
 					struct lg_error *error);
 
-const struct lg_feed_haul *lg_feed_puller_haul(const struct lg_feed_puller *puller);
+const struct lg_pull_result *lg_feed_puller_result(const struct lg_feed_puller *puller);

@@ -7,20 +7,20 @@
 #define LG_FEED_MAX_WANTS 256
 
 /* The feeds on offer. Stores may be added, and may grow, between calls. */
-struct lg_feed_shelf {
+struct lg_feed_set {
 	struct lg_feed_store **stores;
 	size_t count;
-	size_t most_inline; /* bytes of attachments in one frame, up to LG_FEED_MAX_INLINE */
+	size_t max_inline; /* bytes of attachments in one frame, up to LG_FEED_MAX_INLINE */
 };
 
 /* NULL if no store is that author's. */
-struct lg_feed_store *lg_feed_shelf_find(const struct lg_feed_shelf *shelf,
-					 const struct lg_feed_key *author);
+struct lg_feed_store *lg_feed_set_find(const struct lg_feed_set *served,
+				       const struct lg_feed_key *author);
 
 struct lg_feed_server;
 
-/* The shelf is borrowed. */
-struct lg_feed_server *lg_feed_server_new(const struct lg_feed_shelf *shelf);
+/* The set is borrowed. */
+struct lg_feed_server *lg_feed_server_new(const struct lg_feed_set *served);
 void lg_feed_server_free(struct lg_feed_server *server);
 
 /*

@@ -1,6 +1,13 @@
+/*
+ * A store is a log of records and an index into it. Every change is one appended record, and
+ * opening replays the records that the index does not cover yet through the same code.
+ */
+#include "feed/store.h"
+
 #include "base/memory.h"
 #include "base/text.h"
-#include "feed/store_parts.h"
+#include "feed/index.h"
+#include "feed/log.h"
 
 #define LOG_NAME "feed.log"
 #define INDEX_NAME "feed.index"
@@ -10,6 +17,27 @@
 #define PENDING_KEYS 65536
 #define PENDING_BYTES (32 * LG_MIB)
 
+struct lg_feed_store {
+	struct lg_disk *disk;
+	char *path;
+	struct lg_file *lock; /* NULL for a reader */
+	size_t pending_keys;
+	struct lg_feed_log log;
+	struct lg_feed_index index;
+
+	struct lg_feed_checkpoint now; /* what the next flush of the index will record */
+	struct lg_feed_summary summary;
+	bool has_voucher;
+	struct lg_same_as voucher;
+
+	struct lg_error failure; /* its code is LG_OK while all is well */
+};
+
+static bool is_sound(const struct lg_feed_store *store)
+{
+	return store->failure.code == LG_OK;
+}
+
 static char *path_of(const struct lg_feed_store *store, const char *name)
 {
 	return lg_format("%s/%s", store->path, name);
@@ -17,20 +45,23 @@ static char *path_of(const struct lg_feed_store *store, const char *name)
 
 bool lg_feed_store_check(const struct lg_feed_store *store, struct lg_error *error)
 {
-	if (!lg_feed_store_is_sound(store))
+	if (!is_sound(store))
 		*error = store->failure;
-	return lg_feed_store_is_sound(store);
+	return is_sound(store);
 }
 
-uint64_t lg_feed_store_locate(struct lg_feed_store *store, enum lg_feed_index_kind kind,
-			      struct lg_span key)
+/* Records */
+
+/* The offset of the newest record under the key, or 0. */
+static uint64_t locate(struct lg_feed_store *store, enum lg_feed_index_kind kind,
+		       struct lg_span key)
 {
 	uint64_t offset;
 
-	if (!lg_feed_store_is_sound(store) ||
+	if (!is_sound(store) ||
 	    !lg_feed_index_get(&store->index, kind, key, &offset, &store->failure))
 		return 0;
-	/* A reader may see the index of a writer who has gone on. */
+	/* A reader may find records that a writer has added since the reader opened the log. */
 	return offset < store->log.end ? offset : 0;
 }
 
@@ -45,8 +76,9 @@ static bool decode_entries(struct lg_feed_store *store, struct lg_span body,
 	       lg_fail(&store->failure, LG_ECORRUPT, "%s: an entry is damaged", store->log.path);
 }
 
-bool lg_feed_store_entries_at(struct lg_feed_store *store, uint64_t offset,
-			      struct lg_feed_entry *entries, size_t count)
+/* Reads the `count` entries of the record at `offset`. False for offset 0. */
+static bool entries_at(struct lg_feed_store *store, uint64_t offset, struct lg_feed_entry *entries,
+		       size_t count)
 {
 	struct lg_feed_record record;
 
@@ -57,8 +89,9 @@ bool lg_feed_store_entries_at(struct lg_feed_store *store, uint64_t offset,
 static void note_entry(struct lg_feed_store *store, const struct lg_feed_entry *entry,
 		       uint64_t offset)
 {
-	struct lg_seqno_key key = lg_seqno_key(entry->self.seqno);
+	uint8_t key[sizeof entry->self.seqno];
 
+	lg_store_be(key, sizeof key, entry->self.seqno);
 	lg_feed_index_put(&store->index, LG_BY_SEQNO, LG_SPAN_OF(key), offset);
 	lg_feed_index_put(&store->index, LG_BY_ID, LG_SPAN_OF(entry->self.id), offset);
 	store->summary.author = entry->author;
@@ -79,7 +112,7 @@ static void note_proof(struct lg_feed_store *store, uint64_t offset)
 	summary->fork = lg_feed_fork_between(&summary->proof[0], &summary->proof[1]);
 }
 
-/* Of a blob's body, only the digest need be there. */
+/* For a blob, `body` may stop after the digest. */
 static void note_record(struct lg_feed_store *store, enum lg_feed_record_kind kind,
 			struct lg_span body, uint64_t offset)
 {
@@ -109,19 +142,25 @@ bool lg_feed_store_sync(struct lg_feed_store *store, struct lg_error *error)
 	       lg_feed_log_sync(&store->log, &store->failure) || lg_feed_store_check(store, error);
 }
 
+bool lg_feed_store_salvage(struct lg_feed_store *store, struct lg_error *error)
+{
+	return lg_feed_log_salvage(&store->log, error);
+}
+
 static bool flush_if_due(struct lg_feed_store *store)
 {
 	return !is_flush_due(store) ||
-	       (lg_feed_store_is_sound(store) &&
+	       (is_sound(store) &&
 		lg_feed_index_flush(&store->index, &store->now, &store->failure));
 }
 
-void lg_feed_store_record(struct lg_feed_store *store, enum lg_feed_record_kind kind,
+/* Appends a record, and notes it in the index and the summary. */
+static void append_record(struct lg_feed_store *store, enum lg_feed_record_kind kind,
 			  struct lg_span first, struct lg_span second)
 {
 	uint64_t offset = store->log.end;
 
-	if (!lg_feed_store_is_sound(store) ||
+	if (!is_sound(store) ||
 	    !lg_feed_log_append(&store->log, kind, first, second, &store->failure))
 		return;
 	note_record(store, kind, first, offset);
@@ -130,76 +169,375 @@ void lg_feed_store_record(struct lg_feed_store *store, enum lg_feed_record_kind 
 		flush_if_due(store);
 }
 
-/* Opening */
+/* Reading */
+
+const struct lg_feed_summary *lg_feed_store_summary(const struct lg_feed_store *store)
+{
+	return &store->summary;
+}
+
+static uint64_t locate_seqno(struct lg_feed_store *store, uint64_t seqno)
+{
+	uint8_t key[sizeof seqno];
+
+	if (seqno == 0 || seqno > store->now.head)
+		return 0;
+	lg_store_be(key, sizeof key, seqno);
+	return locate(store, LG_BY_SEQNO, LG_SPAN_OF(key));
+}
+
+bool lg_feed_store_get(struct lg_feed_store *store, uint64_t seqno, struct lg_feed_entry *entry)
+{
+	return entries_at(store, locate_seqno(store, seqno), entry, 1) &&
+	       entry->self.seqno == seqno;
+}
+
+bool lg_feed_store_find(struct lg_feed_store *store, const struct lg_digest *id,
+			struct lg_feed_entry *entry)
+{
+	uint64_t offset = locate(store, LG_BY_ID, LG_SPAN_OF(*id));
+
+	return entries_at(store, offset, entry, 1) && lg_digest_equal(&entry->self.id, id);
+}
 
 /*
- * Finds where the whole records end. After a failed sync the kernel may show bytes that it will
- * never save, so a writer writes those beyond the mark again.
+ * An entry is stored only if the one that it skips to is. So the first entry after a gap skips over
+ * `from`, and since links never cross, it is in the pool of `from`.
  */
-static bool find_end(struct lg_feed_store *store, struct lg_error *error)
+bool lg_feed_store_next(struct lg_feed_store *store, uint64_t from, struct lg_feed_entry *entry)
 {
-	struct lg_feed_log *log = &store->log;
-	struct lg_feed_record record;
-	uint64_t offset = log->durable;
+	struct lg_seqnos pool;
 
-	for (; offset < log->end; offset = record.next_offset) {
-		if (!lg_feed_log_read(log, offset, &record, error)) {
-			if (error->code != LG_ECORRUPT)
-				return false;
-			break;
-		}
-		if (store->lock != NULL &&
-		    !store->disk->write(log->file, offset, lg_buf_span(&log->scratch), error))
-			return false;
+	if (from > store->now.head)
+		return false;
+	if (lg_feed_store_get(store, from, entry))
+		return true;
+	lg_lipmaa_pool(from, &pool);
+	for (size_t i = 0; i < pool.count; i++)
+		if (pool.at[i] > from && lg_feed_store_get(store, pool.at[i], entry))
+			return true;
+	return false;
+}
+
+uint64_t lg_feed_store_first_missing(struct lg_feed_store *store, uint64_t from)
+{
+	uint64_t seqno = LG_MAX(from, store->now.whole + 1);
+
+	for (; locate_seqno(store, seqno) != 0; seqno++)
+		if (seqno == store->now.whole + 1)
+			store->now.whole++;
+	return seqno;
+}
+
+void lg_feed_store_trail(struct lg_feed_store *store, struct lg_feed_trail *trail)
+{
+	struct lg_feed_entry entry;
+	struct lg_seqnos path = { 0 };
+
+	*trail = (struct lg_feed_trail){ 0 };
+	if (store->now.head > 0)
+		lg_lipmaa_path(store->now.head, 1, &path);
+	for (size_t i = path.count; i > 0; i--) {
+		if (lg_feed_store_get(store, path.at[i - 1], &entry))
+			lg_feed_trail_extend(trail, &entry);
+		else if (is_sound(store))
+			lg_error_set(&store->failure, LG_EIO,
+				     "%s lacks entry %" PRIu64 "; remove it, and it is made again",
+				     store->index.path, path.at[i - 1]);
 	}
-	log->end = offset;
+}
+
+const struct lg_same_as *lg_feed_store_voucher(struct lg_feed_store *store)
+{
+	struct lg_feed_entry first;
+	struct lg_feed_content content;
+	struct lg_owned_payload owned;
+
+	if (!store->has_voucher && lg_feed_store_get(store, 1, &first)) {
+		store->has_voucher =
+			lg_feed_store_payload(store, &first, 0, &owned, &content) &&
+			lg_same_as_proved(&first, &content, &store->summary.cap, &store->voucher);
+		lg_owned_payload_free(&owned);
+	}
+	return store->has_voucher ? &store->voucher : NULL;
+}
+
+bool lg_feed_store_is_by(struct lg_feed_store *store, const struct lg_feed_key *key)
+{
+	const struct lg_same_as *voucher = lg_feed_store_voucher(store);
+
+	return lg_feed_key_equal(&store->summary.author, key) ||
+	       (voucher != NULL && lg_feed_key_equal(&voucher->key, key));
+}
+
+static enum lg_blob_state peek_blob(struct lg_feed_store *store, const struct lg_digest *digest,
+				    uint64_t *offset, struct lg_feed_record *record)
+{
+	*offset = locate(store, LG_BY_BLOB, LG_SPAN_OF(*digest));
+	if (*offset == 0 || !lg_feed_log_peek(&store->log, *offset, record, &store->failure))
+		return LG_BLOB_ABSENT;
+	return record->kind == LG_RECORD_BLOB ? LG_BLOB_HELD : LG_BLOB_REMOVED;
+}
+
+enum lg_blob_state lg_feed_store_blob(struct lg_feed_store *store, const struct lg_digest *digest,
+				      uint64_t *size)
+{
+	struct lg_feed_record record;
+	uint64_t offset;
+	enum lg_blob_state state = peek_blob(store, digest, &offset, &record);
+
+	*size = state == LG_BLOB_HELD ? record.body.len - sizeof *digest : 0;
+	return state;
+}
+
+bool lg_feed_store_slice(struct lg_feed_store *store, const struct lg_digest *digest,
+			 uint64_t offset, size_t max, struct lg_buf *out)
+{
+	struct lg_feed_record record;
+	uint64_t record_offset;
+
+	if (peek_blob(store, digest, &record_offset, &record) != LG_BLOB_HELD ||
+	    offset >= record.body.len - sizeof *digest)
+		return false;
+
+	size_t len = LG_MIN(max, record.body.len - sizeof *digest - offset);
+
+	return store->disk->read(store->log.file, record.body_offset + sizeof *digest + offset,
+				 lg_buf_extend(out, len), len, &store->failure);
+}
+
+/*
+ * Loads a blob into `out`, and returns its bytes or a NULL span. Bytes that match the hash but not
+ * the size are the author's fault, and are not delivered.
+ */
+static struct lg_span load_blob(struct lg_feed_store *store, const struct lg_feed_blob *blob,
+				struct lg_buf *out)
+{
+	struct lg_span digest = LG_SPAN_OF(blob->digest);
+	uint64_t offset = locate(store, LG_BY_BLOB, digest);
+	struct lg_feed_record record;
+
+	if (offset == 0 || !lg_feed_log_read(&store->log, offset, &record, &store->failure) ||
+	    record.kind != LG_RECORD_BLOB || memcmp(record.body.p, digest.p, digest.len) != 0 ||
+	    record.body.len - digest.len != blob->size)
+		return (struct lg_span){ 0 };
+	/* Unlike lg_put, this gives even an empty blob an address, which tells it from none. */
+	memcpy(lg_buf_extend(out, blob->size), record.body.p + digest.len, blob->size);
+	return lg_buf_span(out);
+}
+
+bool lg_feed_store_payload(struct lg_feed_store *store, const struct lg_feed_entry *entry,
+			   size_t attachment_bytes, struct lg_owned_payload *owned,
+			   struct lg_feed_content *content)
+{
+	struct lg_feed_payload *payload = &owned->payload;
+
+	*owned = (struct lg_owned_payload){ 0 };
+
+	struct lg_span bytes = load_blob(store, &entry->content_hash, &owned->content);
+
+	if (bytes.p == NULL || !lg_feed_content_decode(bytes, content, NULL))
+		return false;
+	payload->content = bytes;
+	payload->attachment_count = attachment_bytes > 0 ? content->attachment_count : 0;
+	for (size_t i = 0; i < payload->attachment_count; i++) {
+		if (content->attachments[i].size > attachment_bytes)
+			continue;
+		payload->attachments[i] =
+			load_blob(store, &content->attachments[i], &owned->attachments[i]);
+		attachment_bytes -= payload->attachments[i].len;
+	}
 	return true;
 }
 
-/* A reader syncs too, lest it pass on an entry that a power cut could take from its author. */
-static bool settle_log(struct lg_feed_store *store, struct lg_error *error)
-{
-	struct lg_feed_log *log = &store->log;
+/* Changing */
 
-	if (log->end == log->durable)
-		return true;
-	if (!find_end(store, error))
-		return false;
-	if (store->lock == NULL)
-		return store->disk->sync(log->file, error);
-	return store->disk->truncate(log->file, log->end, error) && lg_feed_log_sync(log, error);
+static const struct lg_span nothing;
+
+void lg_feed_store_take_blob(struct lg_feed_store *store, const struct lg_digest *digest,
+			     struct lg_span bytes, enum lg_feed_source source)
+{
+	uint64_t size;
+	enum lg_blob_state state = lg_feed_store_blob(store, digest, &size);
+
+	if (state == LG_BLOB_ABSENT || (state == LG_BLOB_REMOVED && source != LG_FROM_PEER))
+		append_record(store, LG_RECORD_BLOB, LG_SPAN_OF(*digest), bytes);
 }
 
-bool lg_feed_store_salvage(struct lg_feed_store *store, struct lg_error *error)
+bool lg_feed_store_remove(struct lg_feed_store *store, const struct lg_digest *digest)
 {
-	uint64_t end = store->log.end;
+	uint64_t size;
+	enum lg_blob_state state = lg_feed_store_blob(store, digest, &size);
 
-	return lg_feed_log_is_in_place(&store->log, error) && settle_log(store, error) &&
-	       (store->log.end == end ||
-		lg_fail(error, LG_EIO, "%s: the disk has lost records that it took",
-			store->log.path));
+	if (state != LG_BLOB_REMOVED)
+		append_record(store, LG_RECORD_REMOVAL, LG_SPAN_OF(*digest), nothing);
+	return state == LG_BLOB_HELD;
 }
+
+static void record_entries(struct lg_feed_store *store, enum lg_feed_record_kind kind,
+			   const struct lg_feed_entry *first, const struct lg_feed_entry *second)
+{
+	struct lg_buf body = { 0 };
+
+	lg_put_feed_entry(&body, first, NULL);
+	if (second != NULL)
+		lg_put_feed_entry(&body, second, NULL);
+	append_record(store, kind, lg_buf_span(&body), nothing);
+	lg_buf_free(&body);
+}
+
+/* Whether two entries prove a fork. They are stored if it is lower than any fork known so far. */
+static bool check_pair(struct lg_feed_store *store, const struct lg_feed_entry *held,
+		       const struct lg_feed_entry *entry)
+{
+	uint64_t fork = lg_feed_fork_between(held, entry);
+
+	if (lg_feed_lower_fork(store->summary.fork, fork) != store->summary.fork)
+		record_entries(store, LG_RECORD_FORK, held, entry);
+	return fork != 0;
+}
+
+/*
+ * Finds a held entry that gives the id of entry `seqno`: that entry, or else the next by its
+ * backlink. No other can, because skip links lead only to entries that are held.
+ */
+static bool find_witness(struct lg_feed_store *store, uint64_t seqno, struct lg_feed_entry *witness)
+{
+	return seqno != 0 && (lg_feed_store_get(store, seqno, witness) ||
+			      lg_feed_store_get(store, seqno + 1, witness));
+}
+
+/* Compares an authentic entry with every link that is held, and with the end of the feed. */
+static bool exposes_fork(struct lg_feed_store *store, const struct lg_feed_entry *entry)
+{
+	const uint64_t named[] = { entry->lipmaalink.seqno, entry->backlink.seqno,
+				   entry->self.seqno };
+	struct lg_feed_summary before = store->summary;
+	struct lg_feed_entry witness;
+	bool exposes = check_pair(store, &before.head, entry);
+
+	for (size_t i = 0; i < LG_COUNT(named); i++)
+		if (find_witness(store, named[i], &witness))
+			exposes |= check_pair(store, &witness, entry);
+	for (size_t i = 0; before.fork != 0 && i < LG_COUNT(before.proof); i++)
+		exposes |= check_pair(store, &before.proof[i], entry);
+	return exposes;
+}
+
+static bool check_author(const struct lg_feed_store *store, const struct lg_feed_entry *entry,
+			 struct lg_error *error)
+{
+	const struct lg_feed_key *author = &store->summary.author;
+
+	return author->kind == 0 || lg_feed_key_equal(author, &entry->author) ||
+	       lg_fail(error, LG_EINVALID, "wrong author: it is by %s, and the feed is by %s",
+		       lg_feed_key_text(&entry->author).text, lg_feed_key_text(author).text);
+}
+
+bool lg_feed_store_take_proof(struct lg_feed_store *store, const struct lg_feed_entry proof[2],
+			      struct lg_error *error)
+{
+	if (lg_feed_fork_between(&proof[0], &proof[1]) == 0)
+		return lg_fail(error, LG_EINVALID, "its two entries prove no fork");
+	for (size_t i = 0; i < 2; i++)
+		if (!check_author(store, &proof[i], error) ||
+		    !lg_feed_entry_verify(&proof[i], &store->summary.cap, error))
+			return false;
+	check_pair(store, &proof[0], &proof[1]);
+	exposes_fork(store, &proof[0]);
+	exposes_fork(store, &proof[1]);
+	return true;
+}
+
+static enum lg_entry_verdict judge_new(struct lg_feed_store *store,
+				       const struct lg_feed_entry *entry,
+				       enum lg_feed_source source, struct lg_error *error)
+{
+	uint64_t target = lg_feed_entry_skip_link(entry)->seqno;
+	struct lg_feed_entry held;
+
+	if (!check_author(store, entry, error) ||
+	    (source != LG_FROM_AUTHOR && !lg_feed_entry_verify(entry, &store->summary.cap, error)))
+		return LG_ENTRY_REFUSED;
+	if (exposes_fork(store, entry) ||
+	    (store->summary.fork != 0 && entry->self.seqno >= store->summary.fork)) {
+		lg_error_set(error, LG_EINVALID, "the feed forks at entry %" PRIu64,
+			     store->summary.fork);
+		return LG_ENTRY_DISPUTED;
+	}
+	if (target != 0 && !lg_feed_store_get(store, target, &held)) {
+		lg_error_set(error, LG_EINVALID, "it links to entry %" PRIu64 ", which is missing",
+			     target);
+		return LG_ENTRY_UNLINKED;
+	}
+	return LG_ENTRY_NEW;
+}
+
+static void take_payload(struct lg_feed_store *store, const struct lg_feed_entry *entry,
+			 const struct lg_feed_payload *payload,
+			 const struct lg_feed_content *content, enum lg_feed_source source)
+{
+	uint64_t size;
+
+	lg_feed_store_take_blob(store, &entry->content_hash.digest, payload->content, source);
+	if (payload->attachment_count == 0 ||
+	    lg_feed_store_blob(store, &entry->content_hash.digest, &size) != LG_BLOB_HELD)
+		return;
+	for (size_t i = 0; i < payload->attachment_count; i++)
+		if (payload->attachments[i].p != NULL)
+			lg_feed_store_take_blob(store, &content->attachments[i].digest,
+						payload->attachments[i], source);
+}
+
+enum lg_entry_verdict lg_feed_store_take(struct lg_feed_store *store,
+					 const struct lg_feed_entry *entry,
+					 const struct lg_feed_payload *payload,
+					 enum lg_feed_source source, struct lg_error *error)
+{
+	struct lg_feed_payload checked = *payload;
+	struct lg_feed_content content;
+	struct lg_feed_entry held;
+	enum lg_payload_verdict verdict = lg_feed_payload_check(entry, &checked, &content, error);
+
+	if (verdict == LG_PAYLOAD_FORGED)
+		return LG_ENTRY_REFUSED;
+
+	bool is_known = lg_feed_store_get(store, entry->self.seqno, &held) &&
+			lg_feed_link_equal(&held.self, &entry->self);
+	enum lg_entry_verdict entry_verdict =
+		is_known ? LG_ENTRY_KNOWN : judge_new(store, entry, source, error);
+
+	/* The payload goes first, so that a crash never leaves an author's entry without it. */
+	if (verdict == LG_PAYLOAD_GOOD &&
+	    (entry_verdict == LG_ENTRY_NEW || entry_verdict == LG_ENTRY_KNOWN))
+		take_payload(store, entry, &checked, &content, source);
+	if (entry_verdict == LG_ENTRY_NEW)
+		record_entries(store, LG_RECORD_ENTRY, entry, NULL);
+	return entry_verdict;
+}
+
+/* Opening and compacting */
 
 static bool read_checkpoint(struct lg_feed_store *store)
 {
 	store->now = store->index.checkpoint;
-	if (lg_feed_store_entries_at(store, store->now.fork_offset, store->summary.proof, 2))
+	if (entries_at(store, store->now.fork_offset, store->summary.proof, 2))
 		note_proof(store, store->now.fork_offset);
 	if (store->now.head == 0)
-		return lg_feed_store_is_sound(store);
+		return is_sound(store);
 	if (!lg_feed_store_get(store, store->now.head, &store->summary.head))
 		return lg_fail(&store->failure, LG_EIO,
 			       "%s does not fit its log; remove it, and it is made again",
 			       store->index.path);
 	store->summary.author = store->summary.head.author;
-	return lg_feed_store_is_sound(store);
+	return is_sound(store);
 }
 
 static void read_rest_of_log(struct lg_feed_store *store)
 {
 	struct lg_feed_record record;
 
-	while (store->now.covered < store->log.end && lg_feed_store_is_sound(store) &&
+	while (store->now.covered < store->log.end && is_sound(store) &&
 	       lg_feed_log_read(&store->log, store->now.covered, &record, &store->failure)) {
 		note_record(store, record.kind, record.body, store->now.covered);
 		store->now.covered = record.next_offset;
@@ -211,7 +549,7 @@ static void read_rest_of_log(struct lg_feed_store *store)
 static bool load(struct lg_feed_store *store, lg_random_fill *random, struct lg_error *error)
 {
 	char *path = path_of(store, INDEX_NAME);
-	bool opened = settle_log(store, error) &&
+	bool opened = lg_feed_log_recover(&store->log, error) &&
 		      lg_feed_index_open(&store->index, store->disk, path, store->lock != NULL,
 					 store->log.end, random, error);
 
@@ -222,7 +560,7 @@ static bool load(struct lg_feed_store *store, lg_random_fill *random, struct lg_
 	return opened && lg_feed_store_check(store, error);
 }
 
-/* Copies all but the blobs that a later record has taken the place of. */
+/* Copies all records but the blobs that a later record has replaced or removed. */
 static bool copy_records(struct lg_feed_store *store, struct lg_feed_log *to,
 			 struct lg_error *error)
 {
@@ -234,8 +572,7 @@ static bool copy_records(struct lg_feed_store *store, struct lg_feed_log *to,
 
 		struct lg_span digest = { record.body.p, sizeof(struct lg_digest) };
 
-		if (record.kind == LG_RECORD_BLOB &&
-		    lg_feed_store_locate(store, LG_BY_BLOB, digest) > at)
+		if (record.kind == LG_RECORD_BLOB && locate(store, LG_BY_BLOB, digest) > at)
 			continue;
 		if (!lg_feed_log_append(to, record.kind, record.body, (struct lg_span){ 0 }, error))
 			return false;
@@ -243,7 +580,8 @@ static bool copy_records(struct lg_feed_store *store, struct lg_feed_log *to,
 	return lg_feed_store_check(store, error);
 }
 
-/* The index goes first, since its offsets are those of the old log. */
+/* Writes a new log with the present records, if any. The index is of the old log, and is dropped.
+ */
 static bool replace_log(struct lg_feed_store *store, const struct lg_feed_cap *cap,
 			struct lg_error *error)
 {

@@ -8,9 +8,7 @@
 #pragma once
 
 #include "base/disk.h"
-#include "feed/private.h"
-#include "feed/same_as.h"
-#include "feed/trail.h"
+#include "feed/content.h"
 
 struct lg_feed_store_setup {
 	struct lg_disk *disk;
@@ -62,15 +60,17 @@ bool lg_feed_store_next(struct lg_feed_store *store, uint64_t from, struct lg_fe
 uint64_t lg_feed_store_first_missing(struct lg_feed_store *store, uint64_t from);
 /* What a writer needs to go on from the head. */
 void lg_feed_store_trail(struct lg_feed_store *store, struct lg_feed_trail *trail);
-/* What entry 1 proves, if its content is held. NULL if nothing. */
+/* The same-as that entry 1 proves. NULL if it proves none, or its content is not held. */
 const struct lg_same_as *lg_feed_store_voucher(struct lg_feed_store *store);
+/* Whether the key is the author of the feed, or vouches for it. */
+bool lg_feed_store_is_by(struct lg_feed_store *store, const struct lg_feed_key *key);
 
 /*
  * The entry's content, if it is held and keeps the rules, and as many of its attachments as
- * `attachment_bytes` allows; with 0, none. Free the parcel either way.
+ * `attachment_bytes` allows; with 0, none. Free `owned` either way.
  */
 bool lg_feed_store_payload(struct lg_feed_store *store, const struct lg_feed_entry *entry,
-			   size_t attachment_bytes, struct lg_feed_parcel *parcel,
+			   size_t attachment_bytes, struct lg_owned_payload *owned,
 			   struct lg_feed_content *content);
 
 enum lg_blob_state { LG_BLOB_ABSENT, LG_BLOB_HELD, LG_BLOB_REMOVED };
@@ -78,12 +78,9 @@ enum lg_blob_state { LG_BLOB_ABSENT, LG_BLOB_HELD, LG_BLOB_REMOVED };
 /* *size is set for one that is held. */
 enum lg_blob_state lg_feed_store_blob(struct lg_feed_store *store, const struct lg_digest *digest,
 				      uint64_t *size);
-/* Appends all of a blob that is held. */
-bool lg_feed_store_load(struct lg_feed_store *store, const struct lg_digest *digest,
-			struct lg_buf *out);
-/* Appends up to `most` bytes of it from `offset`, for a reader who checks the hash of the whole. */
+/* Appends up to `max` bytes of a blob from `offset`, unchecked: the receiver checks the hash. */
 bool lg_feed_store_slice(struct lg_feed_store *store, const struct lg_digest *digest,
-			 uint64_t offset, size_t most, struct lg_buf *out);
+			 uint64_t offset, size_t max, struct lg_buf *out);
 
 /* Changing */
 
@@ -93,7 +90,7 @@ enum lg_feed_source {
 	LG_FROM_AUTHOR,	   /* just signed here, so its signature is not checked */
 };
 
-enum lg_feed_taken {
+enum lg_entry_verdict {
 	LG_ENTRY_NEW,
 	LG_ENTRY_KNOWN,	   /* its payload was still taken */
 	LG_ENTRY_DISPUTED, /* at or beyond a fork, perhaps one that it has just proved */
@@ -101,11 +98,11 @@ enum lg_feed_taken {
 	LG_ENTRY_REFUSED,  /* not authentic, by another author, or with a forged payload */
 };
 
-/* The first entry decides the author. The last three results fill the error. */
-enum lg_feed_taken lg_feed_store_take(struct lg_feed_store *store,
-				      const struct lg_feed_entry *entry,
-				      const struct lg_feed_payload *payload,
-				      enum lg_feed_source source, struct lg_error *error);
+/* The first entry decides the author. The last three verdicts fill the error. */
+enum lg_entry_verdict lg_feed_store_take(struct lg_feed_store *store,
+					 const struct lg_feed_entry *entry,
+					 const struct lg_feed_payload *payload,
+					 enum lg_feed_source source, struct lg_error *error);
 /* Keeps the proof of the lowest fork. Fails with LG_EINVALID if this is no proof. */
 LG_MUST_USE bool lg_feed_store_take_proof(struct lg_feed_store *store,
 					  const struct lg_feed_entry proof[2],

@@ -1,12 +1,14 @@
+/*
+ * Each frame is checked twice: alone, as a job on any worker, and then in order against the trail
+ * and the recent ids.
+ */
 #include "feed/verifier.h"
 
 #include "base/memory.h"
-#include "feed/same_as.h"
-#include "feed/trail.h"
 
 #define BATCH_FRAMES 512
 #define BATCH_BYTES (4 * LG_MIB)
-/* How far back, beyond the trail, a second branch in the same file is known for a fork. */
+/* The ids of this many entries are kept beside the trail, to find a fork within one file. */
 #define RECENT_IDS 65536
 
 struct job {
@@ -19,7 +21,7 @@ struct job {
 
 struct lg_feed_verifier {
 	struct lg_feed_verifier_options options;
-	struct lg_feed_findings findings;
+	struct lg_verifier_result result;
 
 	struct lg_buf bytes;
 	size_t job_count;
@@ -28,7 +30,7 @@ struct lg_feed_verifier {
 	struct lg_feed_trail trail;
 	struct lg_feed_link recent[RECENT_IDS];
 
-	/* The newest entry, while its signature is left for its successor to stand in for. */
+	/* Under LG_CHECK_LAST_SIGNATURE: the newest entry, whose signature is not checked yet. */
 	bool has_deferred;
 	struct lg_feed_entry deferred;
 	uint64_t deferred_offset;
@@ -52,12 +54,12 @@ void lg_feed_verifier_free(struct lg_feed_verifier *verifier)
 	free(verifier);
 }
 
-const struct lg_feed_findings *lg_feed_verifier_findings(const struct lg_feed_verifier *verifier)
+const struct lg_verifier_result *lg_feed_verifier_result(const struct lg_feed_verifier *verifier)
 {
-	return &verifier->findings;
+	return &verifier->result;
 }
 
-/* What needs no other entry, on any thread */
+/* Checks that need no other entry, and run on any thread */
 
 static bool check_signature(const struct lg_feed_verifier_options *options,
 			    const struct lg_feed_entry *entry, struct lg_error *error)
@@ -102,24 +104,24 @@ static void run_job(void *context, size_t index)
 	job->passed = check_alone(&verifier->options, &frame, &job->item);
 }
 
-/* What needs the entries before it */
+/* Checks against the entries before, in order */
 
-static bool blame(struct lg_feed_verifier *verifier, uint64_t seqno, uint64_t offset,
-		  struct lg_error *error)
+static bool fail_at(struct lg_feed_verifier *verifier, uint64_t seqno, uint64_t offset,
+		    struct lg_error *error)
 {
 	if (verifier->is_disordered) {
 		*error = verifier->disorder;
 		return false;
 	}
-	verifier->findings.bad_entry = seqno != 0 ? seqno : verifier->findings.head.seqno + 1;
-	return lg_fail_in(error, "entry %" PRIu64 " at byte %" PRIu64, verifier->findings.bad_entry,
+	verifier->result.bad_entry = seqno != 0 ? seqno : verifier->result.head.seqno + 1;
+	return lg_fail_in(error, "entry %" PRIu64 " at byte %" PRIu64, verifier->result.bad_entry,
 			  offset);
 }
 
 static bool report_fork(struct lg_feed_verifier *verifier, uint64_t fork, struct lg_error *error)
 {
-	verifier->findings.fork = fork;
-	verifier->findings.bad_entry = 0;
+	verifier->result.fork = fork;
+	verifier->result.bad_entry = 0;
 	return lg_fail(error, LG_EINVALID,
 		       "the feed forks at entry %" PRIu64 ": its key signed two histories", fork);
 }
@@ -130,28 +132,28 @@ static bool check_deferred(struct lg_feed_verifier *verifier, struct lg_error *e
 		return true;
 	verifier->has_deferred = false;
 	return check_signature(&verifier->options, &verifier->deferred, error) ||
-	       blame(verifier, verifier->deferred.self.seqno, verifier->deferred_offset, error);
+	       fail_at(verifier, verifier->deferred.self.seqno, verifier->deferred_offset, error);
 }
 
-static uint64_t fork_by_claim(const struct lg_feed_verifier *verifier,
-			      const struct lg_feed_link *claim)
+static uint64_t fork_by_link(const struct lg_feed_verifier *verifier,
+			     const struct lg_feed_link *link)
 {
-	struct lg_feed_link known = verifier->recent[claim->seqno % RECENT_IDS];
+	struct lg_feed_link known = verifier->recent[link->seqno % RECENT_IDS];
 
-	if (known.seqno != claim->seqno)
-		known = lg_feed_trail_find(&verifier->trail, claim->seqno);
-	return known.seqno != 0 && !lg_feed_link_equal(&known, claim) ? claim->seqno : 0;
+	if (known.seqno != link->seqno)
+		known = lg_feed_trail_find(&verifier->trail, link->seqno);
+	return known.seqno != 0 && !lg_feed_link_equal(&known, link) ? link->seqno : 0;
 }
 
 static uint64_t fork_by_entry(const struct lg_feed_verifier *verifier,
 			      const struct lg_feed_entry *entry)
 {
-	uint64_t head = verifier->findings.head.seqno, seqno = entry->self.seqno;
-	uint64_t fork = lg_feed_lower_fork(fork_by_claim(verifier, &entry->lipmaalink),
-					   fork_by_claim(verifier, &entry->backlink));
+	uint64_t head = verifier->result.head.seqno, seqno = entry->self.seqno;
+	uint64_t fork = lg_feed_lower_fork(fork_by_link(verifier, &entry->lipmaalink),
+					   fork_by_link(verifier, &entry->backlink));
 
-	fork = lg_feed_lower_fork(fork, fork_by_claim(verifier, &entry->self));
-	if (verifier->findings.ended && seqno > head)
+	fork = lg_feed_lower_fork(fork, fork_by_link(verifier, &entry->self));
+	if (verifier->result.ended && seqno > head)
 		return lg_feed_lower_fork(fork, head + 1);
 	if (lg_feed_entry_ends(entry) && seqno < head)
 		return lg_feed_lower_fork(fork, seqno + 1);
@@ -162,20 +164,20 @@ static bool check_voucher(const struct lg_feed_verifier_options *options,
 			  const struct lg_feed_item *item, struct lg_error *error)
 {
 	const struct lg_feed_entry *entry = &item->message.entry;
-	struct lg_same_as claim;
+	struct lg_same_as voucher;
 
 	if (options->author == NULL || lg_feed_key_equal(options->author, &entry->author))
 		return true;
 	if (!check_signature(options, entry, error))
 		return false;
 	if (item->verdict != LG_PAYLOAD_GOOD ||
-	    !lg_same_as_proved(entry, &item->content, &options->cap, &claim))
+	    !lg_same_as_proved(entry, &item->content, &options->cap, &voucher))
 		return lg_fail(error, LG_EINVALID,
 			       "wrong author: it is by %s, and no key vouches for that",
 			       lg_feed_key_text(&entry->author).text);
-	return lg_feed_key_equal(options->author, &claim.key) ||
+	return lg_feed_key_equal(options->author, &voucher.key) ||
 	       lg_fail(error, LG_EINVALID, "wrong author: it is by %s, for which %s vouches",
-		       lg_feed_key_text(&entry->author).text, lg_feed_key_text(&claim.key).text);
+		       lg_feed_key_text(&entry->author).text, lg_feed_key_text(&voucher.key).text);
 }
 
 static bool check_author(const struct lg_feed_verifier *verifier, const struct lg_feed_item *item,
@@ -183,11 +185,11 @@ static bool check_author(const struct lg_feed_verifier *verifier, const struct l
 {
 	const struct lg_feed_entry *entry = &item->message.entry;
 
-	if (verifier->findings.entries == 0)
+	if (verifier->result.entries == 0)
 		return entry->self.seqno == 1
 			       ? check_voucher(&verifier->options, item, error)
 			       : lg_fail(error, LG_EINVALID, "a feed must begin with entry 1");
-	return lg_feed_key_equal(&verifier->findings.author, &entry->author) ||
+	return lg_feed_key_equal(&verifier->result.author, &entry->author) ||
 	       lg_fail(error, LG_EINVALID, "wrong author: it is by %s, and entry 1 is not",
 		       lg_feed_key_text(&entry->author).text);
 }
@@ -197,8 +199,8 @@ static bool note_disorder(struct lg_feed_verifier *verifier, const struct job *j
 	struct lg_error error;
 
 	lg_error_set(&error, LG_EINVALID, "it is repeated or out of order, after entry %" PRIu64,
-		     verifier->findings.head.seqno);
-	blame(verifier, job->item.message.entry.self.seqno, job->offset, &error);
+		     verifier->result.head.seqno);
+	fail_at(verifier, job->item.message.entry.self.seqno, job->offset, &error);
 	verifier->disorder = error;
 	verifier->is_disordered = true;
 	return true;
@@ -208,23 +210,23 @@ static bool accept_entry(struct lg_feed_verifier *verifier, const struct lg_feed
 			 struct lg_error *error)
 {
 	const struct lg_feed_entry *entry = &item->message.entry;
-	struct lg_feed_findings *findings = &verifier->findings;
+	struct lg_verifier_result *result = &verifier->result;
 
 	lg_feed_trail_extend(&verifier->trail, entry);
 	verifier->recent[entry->backlink.seqno % RECENT_IDS] = entry->backlink;
 	verifier->recent[entry->self.seqno % RECENT_IDS] = entry->self;
-	findings->author = entry->author;
-	findings->head = entry->self;
-	findings->ended = lg_feed_entry_ends(entry);
-	findings->entries++;
-	findings->omissions += item->verdict != LG_PAYLOAD_GOOD ||
-			       !lg_feed_payload_is_complete(&item->message.payload, &item->content);
+	result->author = entry->author;
+	result->head = entry->self;
+	result->ended = lg_feed_entry_ends(entry);
+	result->entries++;
+	result->omissions += item->verdict != LG_PAYLOAD_GOOD ||
+			     !lg_feed_payload_is_complete(&item->message.payload, &item->content);
 	return verifier->options.deliver == NULL ||
 	       verifier->options.deliver(verifier->options.context, item, error) ||
 	       lg_fail_in(error, "entry %" PRIu64, entry->self.seqno);
 }
 
-/* A signature stands for the unbroken run before it. Where a run breaks, both sides are checked. */
+/* A signature covers the unbroken run of entries before it. At a break, both sides are checked. */
 static bool defer_signature(struct lg_feed_verifier *verifier, const struct job *job,
 			    bool breaks_run, struct lg_error *error)
 {
@@ -240,13 +242,13 @@ static bool link_entry(struct lg_feed_verifier *verifier, const struct job *job,
 		       struct lg_error *error)
 {
 	const struct lg_feed_entry *entry = &job->item.message.entry;
-	uint64_t seqno = entry->self.seqno, head = verifier->findings.head.seqno;
+	uint64_t seqno = entry->self.seqno, head = verifier->result.head.seqno;
 	uint64_t target = lg_feed_entry_skip_link(entry)->seqno;
 	uint64_t fork = fork_by_entry(verifier, entry);
 
 	if (!check_author(verifier, &job->item, error))
 		return check_deferred(verifier, error) &&
-		       blame(verifier, seqno, job->offset, error);
+		       fail_at(verifier, seqno, job->offset, error);
 	if (verifier->options.signatures == LG_CHECK_LAST_SIGNATURE &&
 	    !defer_signature(verifier, job, fork != 0 || seqno != head + 1, error))
 		return false;
@@ -257,7 +259,7 @@ static bool link_entry(struct lg_feed_verifier *verifier, const struct job *job,
 	if (lg_feed_trail_find(&verifier->trail, target).seqno != target) {
 		lg_error_set(error, LG_EINVALID, "it links to entry %" PRIu64 ", which is missing",
 			     target);
-		return blame(verifier, seqno, job->offset, error);
+		return fail_at(verifier, seqno, job->offset, error);
 	}
 	return accept_entry(verifier, &job->item, error);
 }
@@ -266,15 +268,14 @@ static bool take_proof(struct lg_feed_verifier *verifier, const struct job *job,
 		       struct lg_error *error)
 {
 	const struct lg_feed_entry *proof = job->item.message.fork;
-	const struct lg_feed_key *author = verifier->findings.entries > 0
-						   ? &verifier->findings.author
-						   : verifier->options.author;
+	const struct lg_feed_key *author =
+		verifier->result.entries > 0 ? &verifier->result.author : verifier->options.author;
 	uint64_t fork = lg_feed_fork_between(&proof[0], &proof[1]);
 
 	if (fork != 0 && (author == NULL || lg_feed_key_equal(author, &proof[0].author)))
 		return report_fork(verifier, fork, error);
 	lg_error_set(error, LG_EINVALID, "a fork frame proves no fork of this feed");
-	return blame(verifier, 0, job->offset, error);
+	return fail_at(verifier, 0, job->offset, error);
 }
 
 static bool take_job(struct lg_feed_verifier *verifier, const struct job *job,
@@ -285,7 +286,7 @@ static bool take_job(struct lg_feed_verifier *verifier, const struct job *job,
 						       : link_entry(verifier, job, error);
 	*error = job->item.error;
 	return check_deferred(verifier, error) &&
-	       blame(verifier, job->item.message.entry.self.seqno, job->offset, error);
+	       fail_at(verifier, job->item.message.entry.self.seqno, job->offset, error);
 }
 
 bool lg_feed_verifier_flush(struct lg_feed_verifier *verifier, struct lg_error *error)

@@ -17,9 +17,9 @@ enum lg_feed_signatures {
 
 struct lg_feed_item {
 	struct lg_feed_message message;
-	enum lg_feed_payload_verdict verdict; /* never LG_PAYLOAD_FORGED */
-	struct lg_feed_content content;	      /* if it is LG_PAYLOAD_GOOD */
-	struct lg_error error;		      /* if it is LG_PAYLOAD_VOID */
+	enum lg_payload_verdict verdict; /* never LG_PAYLOAD_FORGED */
+	struct lg_feed_content content;	 /* if it is LG_PAYLOAD_GOOD */
+	struct lg_error error;		 /* if it is LG_PAYLOAD_VOID */
 };
 
 struct lg_feed_verifier_options {
@@ -34,7 +34,7 @@ struct lg_feed_verifier_options {
 };
 
 /* What has passed so far. */
-struct lg_feed_findings {
+struct lg_verifier_result {
 	struct lg_feed_key author;
 	struct lg_feed_link head;
 	uint64_t entries;
@@ -45,9 +45,9 @@ struct lg_feed_findings {
 };
 
 /* Whole, verified and ended, though perhaps with omissions. */
-static inline bool lg_feed_is_sealed(const struct lg_feed_findings *findings)
+static inline bool lg_feed_is_sealed(const struct lg_verifier_result *result)
 {
-	return findings->ended && findings->entries == findings->head.seqno;
+	return result->ended && result->entries == result->head.seqno;
 }
 
 struct lg_feed_verifier;
@@ -57,7 +57,7 @@ void lg_feed_verifier_free(struct lg_feed_verifier *verifier);
 
 /*
  * These three fail with LG_EINVALID, naming the first bad entry or a fork, or with the error of
- * `deliver`. After a failure only the findings may be asked for.
+ * `deliver`. After a failure only the result may be asked for.
  */
 
 /* Copies the frame. `offset` is its place in the file, for messages. */
@@ -69,4 +69,4 @@ LG_MUST_USE bool lg_feed_verifier_flush(struct lg_feed_verifier *verifier, struc
 /* The file has ended. */
 LG_MUST_USE bool lg_feed_verifier_finish(struct lg_feed_verifier *verifier, struct lg_error *error);
 
-const struct lg_feed_findings *lg_feed_verifier_findings(const struct lg_feed_verifier *verifier);
+const struct lg_verifier_result *lg_feed_verifier_result(const struct lg_feed_verifier *verifier);

@@ -1,8 +1,8 @@
+/* Finishes a draft's content, and links and signs the entry that carries it. */
 #include "feed/writer.h"
 
-bool lg_feed_writer_sign(struct lg_feed_writer *writer, struct lg_span content,
-			 enum lg_feed_status status, struct lg_feed_entry *entry,
-			 struct lg_error *error)
+static bool sign(struct lg_feed_writer *writer, struct lg_span content, enum lg_feed_status status,
+		 struct lg_feed_entry *entry, struct lg_error *error)
 {
 	struct lg_feed_link head = lg_feed_trail_head(&writer->trail);
 	struct lg_feed_content checked;
@@ -34,16 +34,16 @@ bool lg_feed_writer_sign(struct lg_feed_writer *writer, struct lg_span content,
 }
 
 static void pack_public(const struct lg_feed_writer *writer, struct lg_feed_draft *draft,
-			struct lg_feed_parcel *parcel)
+			struct lg_owned_payload *owned)
 {
-	*parcel = (struct lg_feed_parcel){ .payload = draft->attached };
+	*owned = (struct lg_owned_payload){ .payload = draft->attached };
 	lg_feed_content_attach(&draft->content, writer->alg, &draft->attached);
-	lg_put_cbor_map(&parcel->content, &draft->content);
-	parcel->payload.content = lg_buf_span(&parcel->content);
+	lg_put_cbor_map(&owned->content, &draft->content);
+	owned->payload.content = lg_buf_span(&owned->content);
 }
 
 static bool pack_private(const struct lg_feed_writer *writer, struct lg_feed_draft *draft,
-			 struct lg_feed_parcel *parcel, struct lg_error *error)
+			 struct lg_owned_payload *owned, struct lg_error *error)
 {
 	struct lg_box_place place = { &writer->signer->key,
 				      lg_feed_trail_head(&writer->trail).seqno + 1 };
@@ -53,19 +53,19 @@ static bool pack_private(const struct lg_feed_writer *writer, struct lg_feed_dra
 	lg_put_cbor_map(&content, &draft->content);
 	inner.content = lg_buf_span(&content);
 
-	bool wrapped = lg_private_wrap(&inner, draft->audience, place, writer->alg, parcel, error);
+	bool wrapped = lg_private_wrap(&inner, draft->audience, place, writer->alg, owned, error);
 
 	lg_buf_free(&content);
 	return wrapped;
 }
 
 bool lg_feed_writer_compose(struct lg_feed_writer *writer, struct lg_feed_draft *draft,
-			    struct lg_feed_entry *entry, struct lg_feed_parcel *parcel,
+			    struct lg_feed_entry *entry, struct lg_owned_payload *owned,
 			    struct lg_error *error)
 {
 	if (draft->audience == NULL || draft->audience->count == 0)
-		pack_public(writer, draft, parcel);
-	else if (!pack_private(writer, draft, parcel, error))
+		pack_public(writer, draft, owned);
+	else if (!pack_private(writer, draft, owned, error))
 		return false;
-	return lg_feed_writer_sign(writer, parcel->payload.content, draft->status, entry, error);
+	return sign(writer, owned->payload.content, draft->status, entry, error);
 }

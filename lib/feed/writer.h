@@ -1,8 +1,7 @@
-/* Makes the next entry of one's own feed. Where the entries go is the caller's matter. */
+/* Makes the next entry of one's own feed. The caller stores or sends it. */
 #pragma once
 
-#include "feed/private.h"
-#include "feed/trail.h"
+#include "feed/content.h"
 
 /* Set the first three members, and leave the trail zeroed for a new feed. */
 struct lg_feed_writer {
@@ -12,22 +11,18 @@ struct lg_feed_writer {
 	struct lg_feed_trail trail;
 };
 
-/* Signs content as it is. Fails with LG_EINVALID if that breaks a rule, or the feed has ended. */
-LG_MUST_USE bool lg_feed_writer_sign(struct lg_feed_writer *writer, struct lg_span content,
-				     enum lg_feed_status status, struct lg_feed_entry *entry,
-				     struct lg_error *error);
-
 struct lg_feed_draft {
 	struct lg_cbor_map content;	    /* it does not list the attachments */
 	struct lg_feed_payload attached;    /* its `content` is not used */
-	const struct lg_audience *audience; /* NULL, or one of nobody, for a public entry */
+	const struct lg_audience *audience; /* NULL or empty for a public entry */
 	enum lg_feed_status status;
 };
 
 /*
- * Finishes the draft's content, which it frees, wraps it if it is private, and signs it. *parcel
- * may borrow the draft's attachments, and must be freed either way.
+ * Finishes the draft's content, which it frees, wraps it if it is private, and signs it. Fails with
+ * LG_EINVALID if the content breaks a rule or the feed has ended. *owned may borrow the draft's
+ * attachments, and must be freed either way.
  */
 LG_MUST_USE bool lg_feed_writer_compose(struct lg_feed_writer *writer, struct lg_feed_draft *draft,
-					struct lg_feed_entry *entry, struct lg_feed_parcel *parcel,
+					struct lg_feed_entry *entry, struct lg_owned_payload *owned,
 					struct lg_error *error);

@@ -73,17 +73,17 @@ static void start_pulling(struct lg_feed_peers *peers, struct lg_feed_mirror *mi
 			  uint64_t now_ms)
 {
 	struct lg_feed_peer *peer = next_to_ask(peers, mirror);
-	struct lg_feed_wish wish = { mirror->author,
-				     .from = 1,
-				     .live = true,
-				     .with_attachments = true,
-				     .max_blob = LG_FEED_MAX_BLOB,
-				     .blobs_from = mirror->blobs_from };
+	struct lg_feed_selection selection = { mirror->author,
+					       .from = 1,
+					       .live = true,
+					       .with_attachments = true,
+					       .max_blob = LG_FEED_MAX_BLOB,
+					       .blobs_from = mirror->blobs_from };
 
 	if (peer == NULL)
 		return;
 	mirror->stream = peer->stream.number;
-	mirror->puller = lg_feed_puller_new(mirror->store, &wish, peer->last_request);
+	mirror->puller = lg_feed_puller_new(mirror->store, &selection, peer->last_request);
 	mirror->moves_on_ms = now_ms + PATIENCE_MS;
 	lg_feed_post_expect(peers->post, mirror->stream, true);
 }
@@ -98,17 +98,17 @@ static bool step_mirror(struct lg_feed_peers *peers, struct lg_feed_mirror *mirr
 	if (mirror->puller == NULL)
 		return false;
 	enum lg_pull_state state = lg_feed_puller_step(mirror->puller, &frame);
-	const struct lg_feed_haul *haul = lg_feed_puller_haul(mirror->puller);
+	const struct lg_pull_result *result = lg_feed_puller_result(mirror->puller);
 
 	post(peers, mirror->stream, &frame);
 	if (feed->revision != mirror->revision ||
-	    (state == LG_PULL_WORKING && !haul->has_searched_again))
+	    (state == LG_PULL_WORKING && !result->has_searched_again))
 		mirror->moves_on_ms = now_ms + PATIENCE_MS;
 	mirror->revision = feed->revision;
-	if (state >= LG_PULL_FOLLOWING && haul->peer_has_feed && haul->missing_blobs == 0)
+	if (state >= LG_PULL_FOLLOWING && result->peer_has_feed && result->missing_blobs == 0)
 		mirror->blobs_from = lg_feed_store_first_missing(mirror->store, 1);
 	if (state == LG_PULL_FINISHED || now_ms >= mirror->moves_on_ms) {
-		bool has_all = state == LG_PULL_FINISHED && haul->peer_has_feed;
+		bool has_all = state == LG_PULL_FINISHED && result->peer_has_feed;
 
 		stop_pulling(peers, mirror, now_ms);
 		mirror->moves_on_ms += has_all ? PATIENCE_MS : 0;
@@ -169,9 +169,9 @@ static void follow_streams(struct lg_feed_peers *peers, uint64_t now_ms)
 		if (old < peers->count && peers->items[old].stream.number == streams[i].number)
 			items[i] = peers->items[old++];
 		else
-			items[i] =
-				(struct lg_feed_peer){ streams[i], lg_feed_server_new(peers->shelf),
-						       .last_request = LG_NEW(uint64_t) };
+			items[i] = (struct lg_feed_peer){ streams[i],
+							  lg_feed_server_new(peers->served),
+							  .last_request = LG_NEW(uint64_t) };
 	}
 	while (old < peers->count)
 		drop_peer(peers, &peers->items[old++], now_ms);
@@ -192,7 +192,7 @@ static bool handle(struct lg_feed_peers *peers, struct lg_feed_peer *peer,
 		return false;
 	if (message.type == LG_FRAME_FEED_FORK) {
 		struct lg_feed_store *store =
-			lg_feed_shelf_find(peers->shelf, &message.fork[0].author);
+			lg_feed_set_find(peers->served, &message.fork[0].author);
 
 		if (store != NULL && !lg_feed_store_take_proof(store, message.fork, error))
 			return false;
@@ -206,7 +206,7 @@ static bool handle(struct lg_feed_peers *peers, struct lg_feed_peer *peer,
 		if (message.type == LG_FRAME_BLOB_DATA &&
 		    message.data.bytes.len == LG_FEED_MAX_CHUNK &&
 		    message.request == *peer->last_request &&
-		    !lg_feed_puller_haul(mirror->puller)->has_searched_again)
+		    !lg_feed_puller_result(mirror->puller)->has_searched_again)
 			mirror->moves_on_ms = now_ms + PATIENCE_MS;
 		/* Our own disk's failure is not the peer's fault. */
 		if (!lg_feed_puller_receive(mirror->puller, &message, error) &&

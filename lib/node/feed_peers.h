@@ -31,7 +31,7 @@ struct lg_feed_peers {
 	struct lg_feed_post *post;
 	struct lg_gateway *gateway;
 	struct lg_log *log;
-	const struct lg_feed_shelf *shelf;
+	const struct lg_feed_set *served;
 	struct lg_feed_mirror *mirrors;
 	size_t mirror_count;
 

@@ -7,11 +7,11 @@
 #include "os/thread.h"
 
 /* An asker has 16 requests open at most, so one that piles up this many is not waiting for us. */
-#define MOST_REQUESTS 256
-#define MOST_REPLY_BYTES (8 * LG_MIB)
-#define MOST_UNSENT_BYTES (128 * LG_KIB)
+#define MAX_REQUESTS 256
+#define MAX_REPLY_BYTES (8 * LG_MIB)
+#define MAX_UNSENT_BYTES (128 * LG_KIB)
 /* Past this a stream gets one frame at a time, so those that never read cannot stop the rest. */
-#define MOST_UNSENT_BYTES_IN_ALL (16 * LG_MIB)
+#define MAX_UNSENT_BYTES_IN_ALL (16 * LG_MIB)
 /* What a frame counts as beyond its bytes, so that small ones are bounded too. */
 #define FRAME_COST 256
 
@@ -144,12 +144,12 @@ static bool receive(struct lg_feed_service *service, uint64_t stream, const stru
 	struct mailboxes *boxes = enter(post, stream);
 	bool is_reply = frame->type == LG_FRAME_FEED_ENTRY || frame->type == LG_FRAME_FEED_DONE ||
 			frame->type == LG_FRAME_BLOB_DATA;
-	bool floods = !is_reply && boxes->requests.letters.count == MOST_REQUESTS;
+	bool floods = !is_reply && boxes->requests.letters.count == MAX_REQUESTS;
 
 	(void)now_ms;
 	if (is_reply && boxes->expects_replies) {
 		/* The stream carries votes too, so it is neither paused nor closed for this. */
-		boxes->lost_replies |= boxes->replies.cost > MOST_REPLY_BYTES;
+		boxes->lost_replies |= boxes->replies.cost > MAX_REPLY_BYTES;
 		if (!boxes->lost_replies)
 			put(&boxes->replies, copy_of(frame));
 	} else if (!is_reply && !floods) {
@@ -279,8 +279,8 @@ static void pay(struct lg_bucket *bucket, struct lg_rate rate, uint64_t cost)
 bool lg_feed_post_has_room(struct lg_feed_post *post, uint64_t stream)
 {
 	struct mailboxes *boxes = enter(post, stream);
-	bool has_room = boxes != NULL && boxes->unsent.cost < MOST_UNSENT_BYTES &&
-			(post->unsent_cost < MOST_UNSENT_BYTES_IN_ALL || boxes->unsent.cost == 0) &&
+	bool has_room = boxes != NULL && boxes->unsent.cost < MAX_UNSENT_BYTES &&
+			(post->unsent_cost < MAX_UNSENT_BYTES_IN_ALL || boxes->unsent.cost == 0) &&
 			can_pay(&boxes->byte_bucket, bytes_per_stream) &&
 			can_pay(&post->byte_bucket, bytes_in_all);
 

@@ -14,22 +14,22 @@
 #define SYNC_MS 200
 /* After work, the wait is short: more may be held back by a bucket. */
 #define BUSY_WAIT_MS 10
-#define MOST_RETIRED 16
+#define MAX_RETIRED 16
 /* Larger attachments go in pieces, so that a vote never waits behind a large frame. */
-#define MOST_INLINE (64 * LG_KIB)
+#define MAX_INLINE (64 * LG_KIB)
 
 struct lg_feeds {
 	struct lg_node_watcher watcher;
 	struct lg_journal *journal;
-	struct lg_feed_store *stores[1 + MOST_RETIRED + LG_MAX_MIRRORS]; /* the journal's first */
-	struct lg_feed_shelf shelf;
+	struct lg_feed_store *stores[1 + MAX_RETIRED + LG_MAX_MIRRORS]; /* the journal's first */
+	struct lg_feed_set served;
 	struct lg_feed_mirror mirrors[LG_MAX_MIRRORS];
 	struct lg_feed_peers peers;
 	uv_thread_t thread;
 	bool is_started;
 	_Atomic bool is_stopping;
 
-	/* The serial thread's own. */
+	/* The ledger thread's own. */
 	size_t offences_noted;
 	bool halt_noted;
 
@@ -38,7 +38,7 @@ struct lg_feeds {
 	struct lg_list notes; /* taken from those, by the feeds' thread */
 };
 
-/* The serial thread's part */
+/* The ledger thread's part */
 
 static struct lg_journal_note *new_note(int64_t height)
 {
@@ -124,28 +124,28 @@ static void run(void *context)
 
 /* Opening and closing */
 
-static struct lg_feed_store *shelve(struct lg_feeds *feeds, const struct lg_directory *directory,
-				    const char *path, const struct lg_feed_cap *cap,
-				    struct lg_error *error)
+static struct lg_feed_store *open_store(struct lg_feeds *feeds,
+					const struct lg_directory *directory, const char *path,
+					const struct lg_feed_cap *cap, struct lg_error *error)
 {
 	struct lg_feed_store_setup setup = { directory->disk, randombytes_buf, path, true,
 					     .cap = cap };
 	struct lg_feed_store *store = lg_feed_store_open(&setup, error);
 
 	if (store != NULL)
-		feeds->stores[feeds->shelf.count++] = store;
+		feeds->stores[feeds->served.count++] = store;
 	return store;
 }
 
 /* They are served as far as they can be read, so that mirrors hear of their end. */
-static void shelve_retired(struct lg_feeds *feeds, const struct lg_directory *directory)
+static void open_retired(struct lg_feeds *feeds, const struct lg_directory *directory)
 {
 	struct lg_error ignored;
 
-	for (unsigned number = 1; number <= MOST_RETIRED; number++) {
+	for (unsigned number = 1; number <= MAX_RETIRED; number++) {
 		char *path = lg_format("%s/" LG_JOURNAL_DIRECTORY ".%u", directory->path, number);
 
-		shelve(feeds, directory, path, NULL, &ignored);
+		open_store(feeds, directory, path, NULL, &ignored);
 		free(path);
 	}
 }
@@ -162,18 +162,17 @@ static bool open_all(struct lg_feeds *feeds, const struct lg_feeds_options *opti
 			lg_journal_open(ledger, &cap, options->voucher, feeds->peers.log, error);
 		if (feeds->journal == NULL)
 			return false;
-		feeds->stores[feeds->shelf.count++] = lg_journal_store(feeds->journal);
+		feeds->stores[feeds->served.count++] = lg_journal_store(feeds->journal);
 		feeds->offences_noted = lg_journal_offences(feeds->journal);
-		shelve_retired(feeds, directory);
+		open_retired(feeds, directory);
 	}
 	for (size_t i = 0; i < options->mirror_count; i++) {
 		const struct lg_feed_key *key = &options->mirrors[i];
-		char *path = lg_format(
-			"%s/mirrors/%s", directory->path,
-			lg_hex((struct lg_span){ key->bytes, lg_feed_key_size(key->kind) }).text);
+		char *path = lg_format("%s/mirrors/%s", directory->path,
+				       lg_hex(lg_feed_key_span(key)).text);
 
 		feeds->mirrors[i].author = *key;
-		feeds->mirrors[i].store = shelve(feeds, directory, path, &cap, error);
+		feeds->mirrors[i].store = open_store(feeds, directory, path, &cap, error);
 		free(path);
 		if (feeds->mirrors[i].store == NULL)
 			return false;
@@ -188,9 +187,9 @@ struct lg_feeds *lg_feeds_open(const struct lg_feeds_options *options,
 	struct lg_feeds *feeds = LG_NEW(struct lg_feeds);
 
 	feeds->watcher.stepped = stepped;
-	feeds->shelf = (struct lg_feed_shelf){ feeds->stores, .most_inline = MOST_INLINE };
+	feeds->served = (struct lg_feed_set){ feeds->stores, .max_inline = MAX_INLINE };
 	feeds->peers = (struct lg_feed_peers){ lg_feed_post_new(), .log = log,
-					       .shelf = &feeds->shelf, .mirrors = feeds->mirrors,
+					       .served = &feeds->served, .mirrors = feeds->mirrors,
 					       .mirror_count = options->mirror_count };
 	lg_mutex_init(&feeds->mutex);
 	if (open_all(feeds, options, ledger, error))
@@ -229,7 +228,7 @@ void lg_feeds_close(struct lg_feeds *feeds)
 {
 	if (feeds == NULL)
 		return;
-	for (size_t i = feeds->journal != NULL; i < feeds->shelf.count; i++)
+	for (size_t i = feeds->journal != NULL; i < feeds->served.count; i++)
 		lg_feed_store_close(feeds->stores[i]);
 	lg_journal_close(feeds->journal);
 	lg_journal_notes_free(&feeds->notes);

@@ -12,8 +12,8 @@
 #define KEY_FILE "feed.key"
 #define CURSOR_FILE "cursor"
 #define ENTRIES_PER_CURSOR 1024
-#define STRETCH_BLOCKS 256
-#define STRETCH_BYTES (4 * LG_MIB)
+#define BATCH_BLOCKS 256
+#define BATCH_BYTES (4 * LG_MIB)
 
 /* What the entries up to `seqno` have recorded. It is saved since their content may be pruned. */
 struct cursor {
@@ -55,17 +55,17 @@ static void save_cursor(struct lg_journal *journal)
 static void pass_entry(struct lg_journal *journal, const struct lg_feed_entry *entry)
 {
 	struct lg_feed_content content;
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 
 	journal->cursor.seqno = entry->self.seqno;
-	if (lg_feed_store_payload(journal->store, entry, 0, &parcel, &content)) {
+	if (lg_feed_store_payload(journal->store, entry, 0, &owned, &content)) {
 		struct lg_cbor height = lg_cbor_member(content.bytes, "height", NULL);
 
 		if (lg_feed_content_is(&content, "block"))
 			journal->cursor.height = lg_cbor_next(&height).number;
 		journal->cursor.offences += lg_feed_content_is(&content, "evidence");
 	}
-	lg_feed_parcel_free(&parcel);
+	lg_owned_payload_free(&owned);
 }
 
 static void find_cursor(struct lg_journal *journal)
@@ -120,7 +120,7 @@ static bool resume(struct lg_journal *journal, const struct lg_signer *node, str
 		return false;
 	const struct lg_feed_summary *feed = lg_feed_store_summary(journal->store);
 	const struct lg_same_as *voucher = lg_feed_store_voucher(journal->store);
-	struct lg_feed_key node_key = lg_feed_key_of(LG_ED25519, node->key.bytes);
+	struct lg_feed_key node_key = lg_feed_key_of(&node->key);
 
 	find_cursor(journal);
 	if (!lg_feed_key_equal(&feed->author, &journal->signer.key) ||
@@ -155,35 +155,34 @@ static bool retire(struct lg_journal *journal, struct lg_error *error)
 	return moved;
 }
 
-static bool keep(struct lg_journal *journal, const struct lg_feed_entry *entry,
-		 const struct lg_feed_payload *payload, struct lg_error *error)
+static bool add(struct lg_journal *journal, struct lg_feed_draft *draft, struct lg_error *error)
 {
-	journal->cursor.seqno = entry->self.seqno;
-	return lg_feed_store_take(journal->store, entry, payload, LG_FROM_AUTHOR, error) ==
-	       LG_ENTRY_NEW;
+	struct lg_owned_payload owned;
+	struct lg_feed_entry entry;
+	bool added = lg_feed_writer_compose(&journal->writer, draft, &entry, &owned, error) &&
+		     lg_feed_store_take(journal->store, &entry, &owned.payload, LG_FROM_AUTHOR,
+					error) == LG_ENTRY_NEW;
+
+	journal->cursor.seqno = lg_feed_trail_head(&journal->writer.trail).seqno;
+	lg_owned_payload_free(&owned);
+	return added;
 }
 
 static bool begin(struct lg_journal *journal, const struct lg_signer *node, struct lg_error *error)
 {
-	struct lg_buf content = { 0 };
 	struct lg_feed_signer older;
-	struct lg_feed_entry entry;
 
 	if (!open_store(journal, error) || !load_key(journal, true, error))
 		return false;
 	lg_feed_signer_init(&older, LG_ED25519, node->seed);
-	lg_put_same_as(&content, &(struct lg_same_as){ older.key, .is_journal = true }, &older,
-		       &journal->signer.key, &journal->writer.cap, timestamp());
-	sodium_memzero(&older, sizeof older);
-	bool begun = lg_feed_writer_sign(&journal->writer, lg_buf_span(&content), LG_FEED_ORDINARY,
-					 &entry, error) &&
-		     keep(journal, &entry,
-			  &(struct lg_feed_payload){ .content = lg_buf_span(&content) }, error) &&
-		     lg_feed_store_sync(journal->store, error);
+	struct lg_same_as voucher = { older.key, .is_journal = true };
+	struct lg_feed_draft draft = { .content = lg_same_as_content(
+					       &voucher, &older, &journal->signer.key,
+					       &journal->writer.cap, timestamp()) };
 
-	lg_buf_free(&content);
+	sodium_memzero(&older, sizeof older);
 	journal->saved_seqno = 0;
-	return begun;
+	return add(journal, &draft, error) && lg_feed_store_sync(journal->store, error);
 }
 
 static bool resume_or_begin(struct lg_journal *journal, const struct lg_signer *node,
@@ -250,26 +249,15 @@ static struct lg_feed_draft draft_of(const char *type, int64_t height)
 	return draft;
 }
 
-static bool add(struct lg_journal *journal, struct lg_feed_draft *draft, struct lg_error *error)
-{
-	struct lg_feed_parcel parcel;
-	struct lg_feed_entry entry;
-	bool added = lg_feed_writer_compose(&journal->writer, draft, &entry, &parcel, error) &&
-		     keep(journal, &entry, &parcel.payload, error);
-
-	lg_feed_parcel_free(&parcel);
-	return added;
-}
-
 static bool add_blocks(struct lg_journal *journal, bool *has_more, struct lg_error *error)
 {
 	uint64_t durable = (uint64_t)lg_block_log_durable_height(journal->blocks);
-	uint64_t last = LG_MIN(durable, journal->cursor.height + STRETCH_BLOCKS);
+	uint64_t last = LG_MIN(durable, journal->cursor.height + BATCH_BLOCKS);
 	struct lg_buf storage = { 0 };
 	struct lg_block block;
 	bool sound = true;
 
-	for (size_t bytes = 0; sound && journal->cursor.height < last && bytes < STRETCH_BYTES;
+	for (size_t bytes = 0; sound && journal->cursor.height < last && bytes < BATCH_BYTES;
 	     bytes += storage.len) {
 		sound = lg_block_log_load(journal->blocks, (int64_t)++journal->cursor.height,
 					  &storage, &block, error);

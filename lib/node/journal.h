@@ -33,7 +33,7 @@ struct lg_journal_note {
 };
 
 /*
- * Durably records the next stretch of blocks, and then, unless *has_more, the notes, which it
+ * Durably records the next batch of blocks, and then, unless *has_more, the notes, which it
  * frees. A failure is logged, and stops the journal until the node restarts.
  */
 void lg_journal_write(struct lg_journal *journal, struct lg_list *notes, bool *has_more);

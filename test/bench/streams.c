@@ -103,7 +103,7 @@ static void make_feed(struct lg_feed_writer *writer, uint64_t entries)
 {
 	struct lg_error error;
 	struct lg_output *output = lg_output_open("feed", 0, &error);
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 	struct lg_feed_entry entry;
 
 	must(output != NULL, &error);
@@ -112,10 +112,10 @@ static void make_feed(struct lg_feed_writer *writer, uint64_t entries)
 					       .status = seqno == entries ? LG_FEED_END
 									  : LG_FEED_ORDINARY };
 
-		must(lg_feed_writer_compose(writer, &draft, &entry, &parcel, &error), &error);
-		lg_put_entry_frame(&output->buffer, 0, &entry, &parcel.payload);
+		must(lg_feed_writer_compose(writer, &draft, &entry, &owned, &error), &error);
+		lg_put_entry_frame(&output->buffer, 0, &entry, &owned.payload);
 		must(lg_output_commit(output, &error), &error);
-		lg_feed_parcel_free(&parcel);
+		lg_owned_payload_free(&owned);
 	}
 	must(lg_output_close(output, &error), &error);
 }

@@ -24,18 +24,37 @@ void test_random(void *out, size_t len)
 	lg_rng_fill(&rng, out, len);
 }
 
-struct lg_feed_entry test_note(struct lg_feed_writer *writer, uint64_t timestamp,
-			       enum lg_feed_status status, struct lg_feed_payload *payload)
+static struct lg_feed_entry compose(struct lg_feed_writer *writer, struct lg_feed_draft draft,
+				    struct lg_feed_payload *payload)
 {
-	static struct lg_feed_parcel parcel;
-	struct lg_feed_draft draft = { lg_feed_content_begin("note", timestamp), .status = status };
+	static struct lg_owned_payload owned;
 	struct lg_feed_entry entry;
 	struct lg_error error;
 
-	lg_feed_parcel_free(&parcel);
-	assert_true(lg_feed_writer_compose(writer, &draft, &entry, &parcel, &error));
-	*payload = parcel.payload;
+	lg_owned_payload_free(&owned);
+	assert_true(lg_feed_writer_compose(writer, &draft, &entry, &owned, &error));
+	*payload = owned.payload;
 	return entry;
+}
+
+struct lg_feed_entry test_note(struct lg_feed_writer *writer, uint64_t timestamp,
+			       enum lg_feed_status status, struct lg_feed_payload *payload)
+{
+	return compose(writer,
+		       (struct lg_feed_draft){ lg_feed_content_begin("note", timestamp),
+					       .status = status },
+		       payload);
+}
+
+struct lg_feed_entry test_same_as(struct lg_feed_writer *writer, const struct lg_feed_signer *older,
+				  struct lg_feed_link last, uint64_t timestamp,
+				  struct lg_feed_payload *payload)
+{
+	struct lg_cbor_map content =
+		lg_same_as_content(&(struct lg_same_as){ older->key, .last = last }, older,
+				   &writer->signer->key, &writer->cap, timestamp);
+
+	return compose(writer, (struct lg_feed_draft){ .content = content }, payload);
 }
 
 struct lg_feed_store *test_feed_store(struct lg_disk *disk, const char *path)
@@ -53,14 +72,14 @@ void test_attach(struct lg_feed_store *store, const struct lg_feed_signer *signe
 	struct lg_feed_draft draft = { lg_feed_content_begin("note", 1),
 				       .attached = { .attachment_count = 1,
 						     .attachments = { attachment } } };
-	struct lg_feed_parcel parcel;
+	struct lg_owned_payload owned;
 	struct lg_feed_entry entry;
 	struct lg_error error;
 
 	lg_feed_store_trail(store, &writer.trail);
-	assert_true(lg_feed_writer_compose(&writer, &draft, &entry, &parcel, &error));
-	parcel.payload.attachment_count = is_held;
-	assert_int_equal(lg_feed_store_take(store, &entry, &parcel.payload, LG_FROM_AUTHOR, &error),
+	assert_true(lg_feed_writer_compose(&writer, &draft, &entry, &owned, &error));
+	owned.payload.attachment_count = is_held;
+	assert_int_equal(lg_feed_store_take(store, &entry, &owned.payload, LG_FROM_AUTHOR, &error),
 			 LG_ENTRY_NEW);
-	lg_feed_parcel_free(&parcel);
+	lg_owned_payload_free(&owned);
 }

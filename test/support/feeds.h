@@ -15,6 +15,10 @@ void test_random(void *out, size_t len);
 /* Its content, {"type": "note", "timestamp": timestamp}, lasts until the next call. */
 struct lg_feed_entry test_note(struct lg_feed_writer *writer, uint64_t timestamp,
 			       enum lg_feed_status status, struct lg_feed_payload *payload);
+/* The same for an entry in which `older` vouches for the writer's feed. */
+struct lg_feed_entry test_same_as(struct lg_feed_writer *writer, const struct lg_feed_signer *older,
+				  struct lg_feed_link last, uint64_t timestamp,
+				  struct lg_feed_payload *payload);
 
 /* NULL on failure. Its index is flushed every few entries. */
 struct lg_feed_store *test_feed_store(struct lg_disk *disk, const char *path);

@@ -1,7 +1,7 @@
 #include <sodium.h>
 
 #include "base/text.h"
-#include "feed/same_as.h"
+#include "feed/content.h"
 #include "feed/verifier.h"
 #include "support/feeds.h"
 #include "support/unit.h"
@@ -34,19 +34,16 @@ TEST(the_example_feeds_match_byte_for_byte)
 	lg_put_entry_frame(&bytes, 0, &entry, &payload);
 	assert_vector_bytes(example, "A4 frame", lg_buf_span(&bytes));
 
-	struct lg_same_as claim = { a.key, .last = entry.self }, proved;
+	struct lg_same_as proved;
 
-	bytes.len = 0;
 	writer = (struct lg_feed_writer){ test_cap, &b, .alg = LG_SHA256 };
-	lg_put_same_as(&bytes, &claim, &a, &b.key, &test_cap, 5);
-	assert_true(lg_feed_writer_sign(&writer, lg_buf_span(&bytes), LG_FEED_ORDINARY, &entry,
-					&error));
+	entry = test_same_as(&writer, &a, entry.self, 5, &payload);
 	assert_vector_bytes(example, "B key", LG_SPAN_OF(b.key.bytes));
 	assert_vector_bytes(example, "B1 id", LG_SPAN_OF(entry.self.id.bytes));
 	assert_vector_bytes(example, "B1 signature", LG_SPAN_OF(entry.signature));
 	assert_true(lg_feed_entry_verify(&entry, &test_cap, &error));
 	assert_false(lg_feed_entry_verify(&entry, &(struct lg_feed_cap){ 0 }, &error));
-	assert_true(lg_feed_content_decode(lg_buf_span(&bytes), &content, &error));
+	assert_true(lg_feed_content_decode(payload.content, &content, &error));
 	assert_true(lg_same_as_proved(&entry, &content, &test_cap, &proved));
 	entry.author = a.key;
 	assert_false(lg_same_as_proved(&entry, &content, &test_cap, &proved));
@@ -162,16 +159,11 @@ static void make_capture(void)
 	struct lg_feed_entry entry;
 
 	voucher = test_feed_signer(LG_ED25519, 3);
-	lg_put_same_as(&original, &(struct lg_same_as){ .key = voucher.key }, &voucher, &fresh.key,
-		       &test_cap, 1);
-	payload.content = lg_buf_span(&original);
-	assert_true(
-		lg_feed_writer_sign(&writer, payload.content, LG_FEED_ORDINARY, &entry, &error));
+	entry = test_same_as(&writer, &voucher, (struct lg_feed_link){ 0 }, 1, &payload);
 	for (size_t i = 0; i < CAPTURE_ENTRIES; i++) {
-		if (i > 0) {
+		if (i > 0)
 			entry = test_note(&writer, i, i == CAPTURE_ENTRIES - 1, &payload);
-			lg_put_span(&original, payload.content);
-		}
+		lg_put_span(&original, payload.content);
 		lg_put_entry_frame(&frames[i], 0, &entry, &payload);
 		lg_put_span(&whole, lg_buf_span(&frames[i]));
 	}
@@ -189,7 +181,7 @@ static bool passes_with(enum lg_feed_signatures signatures, struct lg_span bytes
 	struct lg_feed_verifier_options options = { test_cap, signatures, &voucher.key,
 						    .deliver = gather };
 	struct lg_feed_verifier *verifier = lg_feed_verifier_new(&options);
-	const struct lg_feed_findings *findings = lg_feed_verifier_findings(verifier);
+	const struct lg_verifier_result *result = lg_feed_verifier_result(verifier);
 	struct lg_frame frame;
 	bool sound = true;
 
@@ -197,8 +189,8 @@ static bool passes_with(enum lg_feed_signatures signatures, struct lg_span bytes
 	while (sound && bytes.len > 0)
 		sound = lg_frame_take(&bytes, &frame) == LG_VALID &&
 			lg_feed_verifier_add(verifier, &frame, 0, &error);
-	sound = sound && lg_feed_verifier_finish(verifier, &error) && lg_feed_is_sealed(findings) &&
-		findings->omissions == 0;
+	sound = sound && lg_feed_verifier_finish(verifier, &error) && lg_feed_is_sealed(result) &&
+		result->omissions == 0;
 	lg_feed_verifier_free(verifier);
 	if (sound)
 		assert_true(lg_span_equal(lg_buf_span(&given), lg_buf_span(&original)));
@@ -264,14 +256,14 @@ static enum lg_err opening(const struct lg_feed_payload *outer, const struct lg_
 			   struct lg_box_place place)
 {
 	struct lg_feed_content content;
-	struct lg_feed_parcel inner;
+	struct lg_owned_payload inner;
 	bool opens = lg_private_open(outer, opener, place, &inner, &content, &error);
 
 	if (opens) {
 		assert_true(lg_feed_content_is(&content, "secret"));
 		assert_true(lg_span_equal(inner.payload.attachments[0], lg_span_text("attached")));
 	}
-	lg_feed_parcel_free(&inner);
+	lg_owned_payload_free(&inner);
 	return opens ? LG_OK : error.code;
 }
 
@@ -293,7 +285,7 @@ TEST(a_box_shows_nothing_and_opens_only_for_a_recipient_in_its_own_entry)
 					 .attachments = { lg_span_text("attached") } },
 				       .audience = &audience };
 	struct lg_box_place place = { &keys[2].key, 1 };
-	struct lg_feed_parcel outer;
+	struct lg_owned_payload outer;
 	struct lg_feed_entry entry;
 	struct lg_buf frame = { 0 };
 
@@ -311,7 +303,7 @@ TEST(a_box_shows_nothing_and_opens_only_for_a_recipient_in_its_own_entry)
 			 LG_EINVALID);
 	assert_int_equal(opening(&outer.payload, openers, (struct lg_box_place){ &keys[1].key, 1 }),
 			 LG_EINVALID);
-	lg_feed_parcel_free(&outer);
+	lg_owned_payload_free(&outer);
 	lg_buf_free(&frame);
 }
 

@@ -27,7 +27,7 @@ static void wake(struct lg_gateway_host *host)
 static int set_up(void **fixture)
 {
 	static struct lg_gateway_host host = { .wake_network = wake, .wake_ledger = wake };
-	static const struct lg_feed_shelf shelf = { &mirror.store, 1, LG_FEED_MAX_INLINE };
+	static const struct lg_feed_set served = { &mirror.store, 1, LG_FEED_MAX_INLINE };
 	struct lg_feed_signer author = test_feed_signer(LG_ED25519, 1);
 
 	(void)fixture;
@@ -40,7 +40,7 @@ static int set_up(void **fixture)
 		.post = lg_feed_post_new(),
 		.gateway = lg_gateway_new(&(struct lg_gateway_setup){
 			&host, .options = lg_driver_defaults(), .founders = 1 }),
-		.shelf = &shelf,
+		.served = &served,
 		.mirrors = &mirror,
 		.mirror_count = 1,
 	};
@@ -82,7 +82,7 @@ static void say(struct lg_feed_message message)
 	lg_buf_free(&bytes);
 }
 
-static void say_done(uint64_t request, enum lg_feed_outcome code)
+static void say_done(uint64_t request, enum lg_feed_done_code code)
 {
 	say((struct lg_feed_message){ LG_FRAME_FEED_DONE, request, .done = { code, 1 } });
 }
@@ -153,7 +153,7 @@ TEST(a_slow_peer_may_finish_a_large_attachment)
 	}
 	say_done(request, LG_FEED_COMPLETE);
 	pass(0);
-	assert_int_equal(lg_feed_puller_haul(mirror.puller)->blobs, 1);
+	assert_int_equal(lg_feed_puller_result(mirror.puller)->blobs, 1);
 	assert_false(other_peer_is_asked());
 }
 

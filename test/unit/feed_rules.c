@@ -60,7 +60,7 @@ static struct lg_feed_entry sign_note(uint8_t status)
 	return sign_next(lg_feed_blob_of(LG_BLAKE2B, bytes_of(NOTE)), status);
 }
 
-static enum lg_feed_taken take(const struct lg_feed_entry *entry, struct lg_span content)
+static enum lg_entry_verdict take(const struct lg_feed_entry *entry, struct lg_span content)
 {
 	return lg_feed_store_take(store, entry, &(struct lg_feed_payload){ .content = content },
 				  LG_FROM_PEER, &error);
@@ -162,18 +162,19 @@ TEST(a_bad_copy_does_not_block_the_good_one)
 TEST(same_as_counts_only_in_entry_1_and_under_its_own_cap)
 {
 	struct lg_feed_signer older = test_feed_signer(LG_ED25519, 2);
-	struct lg_same_as claim = { .key = older.key };
+	struct lg_same_as voucher = { .key = older.key };
 	struct lg_feed_content content;
+	struct lg_cbor_map map = lg_same_as_content(&voucher, &older, &signer.key, &test_cap, 1);
 	struct lg_buf bytes = { 0 };
 
-	lg_put_same_as(&bytes, &claim, &older, &signer.key, &test_cap, 1);
+	lg_put_cbor_map(&bytes, &map);
 	assert_true(lg_feed_content_decode(lg_buf_span(&bytes), &content, &error));
 	struct lg_feed_entry first = sign_next(lg_feed_blob_of(LG_BLAKE2B, content.bytes), 0);
 	struct lg_feed_entry second = sign_next(first.content_hash, 0);
 
-	assert_true(lg_same_as_proved(&first, &content, &test_cap, &claim));
-	assert_false(lg_same_as_proved(&first, &content, &(struct lg_feed_cap){ 0 }, &claim));
-	assert_false(lg_same_as_proved(&second, &content, &test_cap, &claim));
+	assert_true(lg_same_as_proved(&first, &content, &test_cap, &voucher));
+	assert_false(lg_same_as_proved(&first, &content, &(struct lg_feed_cap){ 0 }, &voucher));
+	assert_false(lg_same_as_proved(&second, &content, &test_cap, &voucher));
 	lg_buf_free(&bytes);
 }
 

@@ -120,18 +120,18 @@ static struct lg_feed_message decoded(struct lg_buf *bytes)
 
 static uint64_t entries_sent;
 
-static struct lg_feed_haul pull(struct lg_feed_store *into, struct lg_feed_store *from,
-				struct lg_feed_wish wish)
+static struct lg_pull_result pull(struct lg_feed_store *into, struct lg_feed_store *from,
+				  struct lg_feed_selection selection)
 {
-	struct lg_feed_shelf shelf = { &from, 1, LG_FEED_MAX_INLINE };
-	struct lg_feed_server *server = lg_feed_server_new(&shelf);
+	struct lg_feed_set served = { &from, 1, LG_FEED_MAX_INLINE };
+	struct lg_feed_server *server = lg_feed_server_new(&served);
 	struct lg_feed_message message;
 	struct lg_buf bytes = { 0 };
 	uint64_t last_request = 0;
 
-	wish.author = signer.key;
-	wish.from = LG_MAX(wish.from, 1);
-	struct lg_feed_puller *puller = lg_feed_puller_new(into, &wish, &last_request);
+	selection.author = signer.key;
+	selection.from = LG_MAX(selection.from, 1);
+	struct lg_feed_puller *puller = lg_feed_puller_new(into, &selection, &last_request);
 
 	entries_sent = 0;
 	while (lg_feed_puller_step(puller, &bytes) != LG_PULL_FINISHED) {
@@ -147,27 +147,28 @@ static struct lg_feed_haul pull(struct lg_feed_store *into, struct lg_feed_store
 			assert_true(lg_feed_puller_receive(puller, &message, &error));
 		}
 	}
-	struct lg_feed_haul haul = *lg_feed_puller_haul(puller);
+	struct lg_pull_result result = *lg_feed_puller_result(puller);
 
 	lg_feed_puller_free(puller, NULL);
 	lg_feed_server_free(server);
 	lg_buf_free(&bytes);
-	return haul;
+	return result;
 }
 
 TEST(a_pull_resumes_and_fills_in_a_sparse_replica)
 {
 	write_notes(stores[0], 100, 0);
 	assert_int_equal(
-		pull(stores[1], stores[0], (struct lg_feed_wish){ .from = 23, .to = 23 }).entries,
+		pull(stores[1], stores[0], (struct lg_feed_selection){ .from = 23, .to = 23 })
+			.entries,
 		12);
 	assert_int_equal(count_held(stores[1], true), 2); /* entry 1 may name the feed's voucher */
-	assert_false(pull(stores[1], stores[0], (struct lg_feed_wish){ 0 }).is_incomplete);
+	assert_false(pull(stores[1], stores[0], (struct lg_feed_selection){ 0 }).is_incomplete);
 	assert_int_equal(count_held(stores[1], true), 100);
 	write_notes(stores[0], 5, 200);
-	assert_int_equal(pull(stores[1], stores[0], (struct lg_feed_wish){ 0 }).entries, 5);
+	assert_int_equal(pull(stores[1], stores[0], (struct lg_feed_selection){ 0 }).entries, 5);
 	assert_int_equal(entries_sent, 1 + 5);
-	assert_true(pull(stores[1], stores[2], (struct lg_feed_wish){ 0 }).is_incomplete);
+	assert_true(pull(stores[1], stores[2], (struct lg_feed_selection){ 0 }).is_incomplete);
 }
 
 TEST(removed_content_comes_back_only_when_it_is_asked_for)
@@ -175,16 +176,17 @@ TEST(removed_content_comes_back_only_when_it_is_asked_for)
 	struct lg_feed_entry entry;
 
 	write_notes(stores[0], 10, 0);
-	pull(stores[1], stores[0], (struct lg_feed_wish){ 0 });
+	pull(stores[1], stores[0], (struct lg_feed_selection){ 0 });
 	assert_true(lg_feed_store_get(stores[1], 10, &entry));
 	assert_true(lg_feed_store_remove(stores[1], &entry.content_hash.digest));
-	pull(stores[1], stores[0], (struct lg_feed_wish){ .from = 10, .to = 10 });
+	pull(stores[1], stores[0], (struct lg_feed_selection){ .from = 10, .to = 10 });
 	assert_int_equal(count_held(stores[1], true), 9);
-	assert_int_equal(pull(stores[2], stores[1], (struct lg_feed_wish){ 0 }).missing_blobs, 1);
-	assert_int_equal(
-		pull(stores[1], stores[0], (struct lg_feed_wish){ .source = LG_FROM_RESTORING })
-			.blobs,
-		1);
+	assert_int_equal(pull(stores[2], stores[1], (struct lg_feed_selection){ 0 }).missing_blobs,
+			 1);
+	assert_int_equal(pull(stores[1], stores[0],
+			      (struct lg_feed_selection){ .source = LG_FROM_RESTORING })
+				 .blobs,
+			 1);
 }
 
 /* The entries between those of the pool are never looked at, so their ids can be made up. */
@@ -217,13 +219,13 @@ TEST(entry_a_million_is_pulled_with_52_entries)
 				 LG_ENTRY_NEW);
 	}
 	assert_true(lg_feed_store_get(stores[0], MILLION, &entry));
-	assert_int_equal(
-		pull(stores[1], stores[0], (struct lg_feed_wish){ .from = MILLION, .to = MILLION })
-			.entries,
-		52);
+	assert_int_equal(pull(stores[1], stores[0],
+			      (struct lg_feed_selection){ .from = MILLION, .to = MILLION })
+				 .entries,
+			 52);
 	assert_int_equal(
 		pull(stores[2], stores[0],
-		     (struct lg_feed_wish){ .kind = LG_WISH_ENTRY, .digest = entry.self.id })
+		     (struct lg_feed_selection){ .kind = LG_SELECT_ENTRY, .digest = entry.self.id })
 			.entries,
 		52);
 	assert_true(lg_feed_store_get(stores[1], MILLION, &entry));
@@ -235,8 +237,8 @@ static void assert_both_learn(uint64_t more_for_server, uint64_t more_for_asker)
 	write_notes(stores[1], 7, 0);
 	write_notes(stores[0], more_for_server, 100);
 	write_notes(stores[1], more_for_asker, 200);
-	pull(stores[1], stores[0], (struct lg_feed_wish){ 0 });
-	pull(stores[2], stores[0], (struct lg_feed_wish){ 0 });
+	pull(stores[1], stores[0], (struct lg_feed_selection){ 0 });
+	pull(stores[2], stores[0], (struct lg_feed_selection){ 0 });
 	for (size_t i = 0; i < LG_COUNT(stores); i++)
 		assert_in_range(lg_feed_store_summary(stores[i])->fork, 8,
 				7 + LG_MIN(more_for_server, more_for_asker));

@@ -10,7 +10,7 @@
 static struct lg_sim_disk *disk;
 static struct lg_feed_store *stores[2];
 static struct lg_feed_signer signers[2];
-static const struct lg_feed_shelf shelf = { stores, LG_COUNT(stores), LG_FEED_MAX_INLINE };
+static const struct lg_feed_set served = { stores, LG_COUNT(stores), LG_FEED_MAX_INLINE };
 static struct lg_feed_server *server;
 static struct lg_feed_puller *puller;
 static struct lg_buf out;
@@ -25,7 +25,7 @@ static int set_up(void **fixture)
 		signers[i] = test_feed_signer(LG_ED25519, i);
 		stores[i] = test_feed_store(lg_sim_disk_table(disk), i == 0 ? "a" : "b");
 	}
-	server = lg_feed_server_new(&shelf);
+	server = lg_feed_server_new(&served);
 	puller = NULL;
 	return 0;
 }
@@ -82,7 +82,7 @@ static void assert_reply(uint16_t type, uint64_t request)
 	assert_int_equal(said.request, request);
 }
 
-static void assert_done(uint64_t request, enum lg_feed_outcome code)
+static void assert_done(uint64_t request, enum lg_feed_done_code code)
 {
 	assert_reply(LG_FRAME_FEED_DONE, request);
 	assert_int_equal(said.done.code, code);
@@ -176,7 +176,7 @@ static bool answer(struct lg_feed_message message)
 	return lg_feed_puller_receive(puller, &message, &error);
 }
 
-static bool end_request(enum lg_feed_outcome code)
+static bool end_request(enum lg_feed_done_code code)
 {
 	return answer(
 		(struct lg_feed_message){ LG_FRAME_FEED_DONE, said.request, .done = { code, 1 } });
@@ -198,11 +198,12 @@ static void assert_asks(uint16_t type)
 static void pull_until_it_asks_for(const char *attachment)
 {
 	static uint64_t last_request;
-	struct lg_feed_wish wish = { signers[0].key, .from = 1, .live = true,
-				     .with_attachments = true, .max_blob = LG_FEED_MAX_BLOB };
+	struct lg_feed_selection selection = { signers[0].key, .from = 1, .live = true,
+					       .with_attachments = true,
+					       .max_blob = LG_FEED_MAX_BLOB };
 
 	append(0, attachment, false);
-	puller = lg_feed_puller_new(stores[0], &wish, &last_request);
+	puller = lg_feed_puller_new(stores[0], &selection, &last_request);
 	for (size_t i = 0; i < 2; i++) {
 		assert_asks(LG_FRAME_FEED_REQUEST_RANGE);
 		assert_true(end_request(LG_FEED_COMPLETE));
@@ -216,13 +217,13 @@ TEST(a_live_pull_fetches_a_missing_blob_once_the_peer_has_it)
 	assert_true(end_request(LG_FEED_NOT_HELD));
 	assert_asks(LG_FRAME_BLOB_WANT);
 	assert_asks(LG_FRAME_FEED_REQUEST_RANGE);
-	assert_false(lg_feed_puller_haul(puller)->has_searched_again);
+	assert_false(lg_feed_puller_result(puller)->has_searched_again);
 	assert_true(answer((struct lg_feed_message){ LG_FRAME_BLOB_HAVE,
 						     .list = { 1, { blob_of("late") } } }));
 	assert_asks(LG_FRAME_BLOB_GET);
-	assert_true(lg_feed_puller_haul(puller)->has_searched_again);
+	assert_true(lg_feed_puller_result(puller)->has_searched_again);
 	assert_true(give(0, "la") && give(2, "te") && end_request(LG_FEED_COMPLETE));
-	assert_int_equal(lg_feed_puller_haul(puller)->blobs, 1);
+	assert_int_equal(lg_feed_puller_result(puller)->blobs, 1);
 	assert_int_equal(lg_feed_puller_step(puller, &out), LG_PULL_FOLLOWING);
 }
 
@@ -233,7 +234,7 @@ TEST(a_blob_that_is_out_of_order_too_long_or_false_is_the_peers_fault)
 	assert_false(give(0, "truer"));
 	assert_true(give(0, "lies"));
 	assert_false(end_request(LG_FEED_COMPLETE));
-	assert_int_equal(lg_feed_puller_haul(puller)->blobs, 0);
+	assert_int_equal(lg_feed_puller_result(puller)->blobs, 0);
 }
 
 static bool give_entry(size_t feed, uint64_t seqno)
@@ -247,13 +248,13 @@ static bool give_entry(size_t feed, uint64_t seqno)
 TEST(an_entry_by_another_author_repeated_or_unasked_is_the_peers_fault)
 {
 	static uint64_t last_request;
-	struct lg_feed_wish wish = { signers[0].key, .from = 1 };
+	struct lg_feed_selection selection = { signers[0].key, .from = 1 };
 
 	append(0, "first", true);
 	append(0, "second", true);
 	append(1, "first", true);
 	append(1, "second", true);
-	puller = lg_feed_puller_new(stores[0], &wish, &last_request);
+	puller = lg_feed_puller_new(stores[0], &selection, &last_request);
 	assert_asks(LG_FRAME_FEED_REQUEST_RANGE);
 	assert_int_equal(said.range.from, 2);
 	assert_false(give_entry(0, 1));

@@ -1,12 +1,156 @@
+/*
+ * Writes and reads deterministic CBOR through libcbor's streaming calls, which allocate nothing.
+ * libcbor accepts any encoding of a value, so the check of the canonical form is ours.
+ */
+#include "feed/cbor.h"
+
 #include <cbor.h>
+#include <float.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "base/text.h"
-#include "feed/cbor.h"
 
-/* libcbor tells of each head through a callback. Those that we do not allow leave NOTHING. */
+#define LONGEST_HEAD 9
+
+#define HALF_HEAD 0xf9
+#define HALF_SIGN 0x8000
+#define HALF_MAX 65504.0
+#define HALF_FRACTION_BITS 10
+#define HALF_MIN_EXPONENT (-14)
+
+/* libcbor's encoders for a head all have this shape. */
+#define PUT_HEAD(buf, encode, value)                                                               \
+	do {                                                                                       \
+		uint8_t head[LONGEST_HEAD];                                                        \
+                                                                                                   \
+		lg_put((buf), head, encode((value), head, sizeof head));                           \
+	} while (false)
+
+/* Writing */
+
+void lg_put_cbor_uint(struct lg_buf *buf, uint64_t value)
+{
+	PUT_HEAD(buf, cbor_encode_uint, value);
+}
+
+void lg_put_cbor_int(struct lg_buf *buf, int64_t value)
+{
+	if (value >= 0)
+		lg_put_cbor_uint(buf, (uint64_t)value);
+	else
+		PUT_HEAD(buf, cbor_encode_negint, (uint64_t)(-1 - value));
+}
+
+void lg_put_cbor_bytes(struct lg_buf *buf, struct lg_span bytes)
+{
+	PUT_HEAD(buf, cbor_encode_bytestring_start, bytes.len);
+	lg_put_span(buf, bytes);
+}
+
+void lg_put_cbor_text(struct lg_buf *buf, struct lg_span text)
+{
+	PUT_HEAD(buf, cbor_encode_string_start, text.len);
+	lg_put_span(buf, text);
+}
+
+void lg_put_cbor_array(struct lg_buf *buf, size_t count)
+{
+	PUT_HEAD(buf, cbor_encode_array_start, count);
+}
+
+void lg_put_cbor_bool(struct lg_buf *buf, bool value)
+{
+	PUT_HEAD(buf, cbor_encode_bool, value);
+}
+
+void lg_put_cbor_null(struct lg_buf *buf)
+{
+	uint8_t head[LONGEST_HEAD];
+
+	lg_put(buf, head, cbor_encode_null(head, sizeof head));
+}
+
+/* False if 16 bits would round the value. libcbor's own encoder loses subnormal ones. */
+static bool to_half(double value, uint16_t *bits)
+{
+	double size = fabs(value);
+
+	if (size > HALF_MAX)
+		return false;
+
+	int exponent = size > 0 ? LG_MAX(ilogb(size), HALF_MIN_EXPONENT) : HALF_MIN_EXPONENT;
+	double digits = ldexp(size, HALF_FRACTION_BITS - exponent);
+
+	/* The leading one of a normal value carries into the exponent, and so gives its bias. */
+	*bits = (uint16_t)(((exponent - HALF_MIN_EXPONENT) << HALF_FRACTION_BITS) + (int)digits +
+			   (signbit(value) ? HALF_SIGN : 0));
+	return digits == floor(digits);
+}
+
+static bool fits_single(double value)
+{
+	return fabs(value) <= FLT_MAX && (double)(float)value == value;
+}
+
+static size_t float_size(double value)
+{
+	uint16_t half;
+
+	if (to_half(value, &half))
+		return 1 + sizeof half;
+	return 1 + (fits_single(value) ? sizeof(float) : sizeof(double));
+}
+
+void lg_put_cbor_float(struct lg_buf *buf, double value)
+{
+	uint16_t half;
+
+	if (to_half(value, &half)) {
+		lg_put_u8(buf, HALF_HEAD);
+		lg_put_u16(buf, half);
+	} else if (fits_single(value)) {
+		PUT_HEAD(buf, cbor_encode_single, (float)value);
+	} else {
+		PUT_HEAD(buf, cbor_encode_double, value);
+	}
+}
+
+struct lg_buf *lg_cbor_map_add(struct lg_cbor_map *map, const char *key)
+{
+	LG_GROW(map->members, map->capacity, map->count + 1);
+
+	struct lg_buf *member = &map->members[map->count++];
+
+	*member = (struct lg_buf){ 0 };
+	lg_put_cbor_text(member, lg_span_text(key));
+	return member;
+}
+
+/* No encoded key begins with another, so the keys alone decide. */
+static int compare_members(const void *left, const void *right)
+{
+	const struct lg_buf *a = left, *b = right;
+
+	return memcmp(a->p, b->p, LG_MIN(a->len, b->len));
+}
+
+void lg_put_cbor_map(struct lg_buf *buf, struct lg_cbor_map *map)
+{
+	PUT_HEAD(buf, cbor_encode_map_start, map->count);
+	if (map->count > 1)
+		qsort(map->members, map->count, sizeof *map->members, compare_members);
+	for (size_t i = 0; i < map->count; i++) {
+		lg_put_span(buf, lg_buf_span(&map->members[i]));
+		lg_buf_free(&map->members[i]);
+	}
+	free(map->members);
+	*map = (struct lg_cbor_map){ 0 };
+}
+
+/* Reading. libcbor reports each item to a callback; a forbidden kind stays LG_CBOR_NOTHING. */
 
 static void found(void *item, enum lg_cbor_kind kind, uint64_t number)
 {
@@ -116,7 +260,7 @@ bool lg_cbor_finish(struct lg_cbor *reader)
 
 static size_t shortest_head(uint64_t number)
 {
-	uint8_t head[1 + sizeof number];
+	uint8_t head[LONGEST_HEAD];
 
 	return cbor_encode_uint(number, head, sizeof head);
 }
@@ -129,7 +273,7 @@ static const char *fault_of(const struct lg_cbor_item *item, size_t size)
 	if (item->kind == LG_CBOR_FLOAT && !isfinite(item->real))
 		return "not canonical: a float is not finite";
 	if (item->kind == LG_CBOR_FLOAT)
-		return size == lg_cbor_float_size(item->real)
+		return size == float_size(item->real)
 			       ? NULL
 			       : "not canonical: a float is wider than its value needs";
 	if (size - item->bytes.len != shortest_head(item->number))
@@ -211,8 +355,8 @@ bool lg_cbor_null(struct lg_cbor *reader)
 	return true;
 }
 
-static struct lg_cbor_item expect(struct lg_cbor *reader, enum lg_cbor_kind kind, uint64_t least,
-				  uint64_t most, const char *what)
+static struct lg_cbor_item expect(struct lg_cbor *reader, enum lg_cbor_kind kind, uint64_t min,
+				  uint64_t max, const char *what)
 {
 	static const struct {
 		const char *name, *unit;
@@ -226,33 +370,33 @@ static struct lg_cbor_item expect(struct lg_cbor *reader, enum lg_cbor_kind kind
 
 	if (item.kind != kind)
 		lg_cbor_refuse(reader, "%s is not %s", what, words[kind].name);
-	else if (least == most && item.number != most)
-		lg_cbor_refuse(reader, "%s must be %" PRIu64 "%s, not %" PRIu64, what, most,
+	else if (min == max && item.number != max)
+		lg_cbor_refuse(reader, "%s must be %" PRIu64 "%s, not %" PRIu64, what, max,
 			       words[kind].unit, item.number);
-	else if (item.number < least || item.number > most)
+	else if (item.number < min || item.number > max)
 		lg_cbor_refuse(reader, "%s must be %" PRIu64 " to %" PRIu64 "%s, not %" PRIu64,
-			       what, least, most, words[kind].unit, item.number);
+			       what, min, max, words[kind].unit, item.number);
 	return reader->failed ? (struct lg_cbor_item){ 0 } : item;
 }
 
-uint64_t lg_cbor_uint(struct lg_cbor *reader, uint64_t least, uint64_t most, const char *what)
+uint64_t lg_cbor_uint(struct lg_cbor *reader, uint64_t min, uint64_t max, const char *what)
 {
-	return expect(reader, LG_CBOR_UINT, least, most, what).number;
+	return expect(reader, LG_CBOR_UINT, min, max, what).number;
 }
 
-size_t lg_cbor_array(struct lg_cbor *reader, size_t least, size_t most, const char *what)
+size_t lg_cbor_array(struct lg_cbor *reader, size_t min, size_t max, const char *what)
 {
-	return expect(reader, LG_CBOR_ARRAY, least, most, what).number;
+	return expect(reader, LG_CBOR_ARRAY, min, max, what).number;
 }
 
-struct lg_span lg_cbor_bytes(struct lg_cbor *reader, size_t least, size_t most, const char *what)
+struct lg_span lg_cbor_bytes(struct lg_cbor *reader, size_t min, size_t max, const char *what)
 {
-	return expect(reader, LG_CBOR_BYTES, least, most, what).bytes;
+	return expect(reader, LG_CBOR_BYTES, min, max, what).bytes;
 }
 
-struct lg_span lg_cbor_text(struct lg_cbor *reader, size_t least, size_t most, const char *what)
+struct lg_span lg_cbor_text(struct lg_cbor *reader, size_t min, size_t max, const char *what)
 {
-	return expect(reader, LG_CBOR_TEXT, least, most, what).bytes;
+	return expect(reader, LG_CBOR_TEXT, min, max, what).bytes;
 }
 
 void lg_cbor_into(struct lg_cbor *reader, void *out, size_t len, const char *what)

@@ -1,7 +1,51 @@
-/* The keys of feeds, and signatures that hold in one network only. */
+/*
+ * The hashes and keys of feeds. Each names its algorithm, so a feed can change its hash at any
+ * entry. A signature holds in one network only, which the cap names.
+ */
 #pragma once
 
+#include "crypto/ed25519.h"
 #include "feed/cbor.h"
+
+/* Hashes */
+
+enum lg_digest_alg { LG_BLAKE2B = 1, LG_SHA256 = 2 };
+
+struct lg_digest {
+	uint8_t alg;
+	uint8_t bytes[32];
+};
+
+struct lg_digest lg_digest_of(enum lg_digest_alg alg, struct lg_span bytes);
+bool lg_digest_matches(const struct lg_digest *digest, struct lg_span bytes);
+
+static inline bool lg_digest_equal(const struct lg_digest *a, const struct lg_digest *b)
+{
+	return memcmp(a, b, sizeof *a) == 0;
+}
+
+/* The two items alg and digest, which are part of several arrays. */
+struct lg_digest lg_digest_read(struct lg_cbor *reader);
+void lg_put_digest(struct lg_buf *buf, const struct lg_digest *digest);
+
+/* "blake2b:HEX" or "sha256:HEX". */
+struct lg_digest_text {
+	char text[80];
+};
+struct lg_digest_text lg_digest_text(const struct lg_digest *digest);
+LG_MUST_USE bool lg_digest_parse(const char *text, struct lg_digest *digest);
+
+/* Content or an attachment, by the hash and size of its plain bytes. */
+struct lg_feed_blob {
+	struct lg_digest digest;
+	uint64_t size;
+};
+
+struct lg_feed_blob lg_feed_blob_of(enum lg_digest_alg alg, struct lg_span bytes);
+struct lg_feed_blob lg_feed_blob_read(struct lg_cbor *reader, uint64_t min, uint64_t max);
+void lg_put_feed_blob(struct lg_buf *buf, const struct lg_feed_blob *blob);
+
+/* Keys and signatures */
 
 #define LG_FEED_KEY_MAX_SIZE 57
 
@@ -12,7 +56,7 @@ struct lg_feed_cap {
 
 enum lg_feed_key_kind { LG_ED25519 = 1, LG_ED448 = 2 };
 
-/* What a kind does not use of `bytes` is zero, here and in signatures. */
+/* The bytes that a kind does not use are zero, here and in signatures. */
 struct lg_feed_key {
 	uint8_t kind;
 	uint8_t bytes[LG_FEED_KEY_MAX_SIZE];
@@ -31,19 +75,18 @@ struct lg_feed_signer {
 /* Fills `out` with bytes that nobody can guess, as libsodium's randombytes_buf does. */
 typedef void lg_random_fill(void *out, size_t len);
 
-/* Of a public key and of a secret; a signature has twice as many bytes. */
-size_t lg_feed_key_size(enum lg_feed_key_kind kind);
-struct lg_feed_key lg_feed_key_of(enum lg_feed_key_kind kind, const uint8_t *bytes);
+struct lg_feed_key lg_feed_key_of(const struct lg_key *ledger_key);
+/* The bytes that the key's kind uses. */
+struct lg_span lg_feed_key_span(const struct lg_feed_key *key);
 
 static inline bool lg_feed_key_equal(const struct lg_feed_key *a, const struct lg_feed_key *b)
 {
 	return memcmp(a, b, sizeof *a) == 0;
 }
 
+/* The secret has 32 bytes for Ed25519, and 57 for Ed448. */
 void lg_feed_signer_init(struct lg_feed_signer *signer, enum lg_feed_key_kind kind,
 			 const uint8_t *secret);
-void lg_feed_signer_draw(struct lg_feed_signer *signer, enum lg_feed_key_kind kind,
-			 lg_random_fill *random);
 
 /* What is signed is `purpose`, of at most 32 characters, and the MAC of `message` under the cap. */
 struct lg_feed_signature lg_feed_sign(const struct lg_feed_signer *signer,
@@ -66,5 +109,6 @@ struct lg_feed_key_text {
 	char text[128];
 };
 struct lg_feed_key_text lg_feed_key_text(const struct lg_feed_key *key);
-/* Also takes the hex alone, whose length tells the kind. */
-LG_MUST_USE bool lg_feed_key_parse(const char *text, struct lg_feed_key *key);
+/* Also takes the hex alone, whose length tells the kind. Fails with LG_ECONFIG. */
+LG_MUST_USE bool lg_feed_key_parse(const char *text, struct lg_feed_key *key,
+				   struct lg_error *error);
