@@ -43,7 +43,7 @@ groups:
         annotations:
           summary: "no node has heard validator {{ $labels.validator }} lately"
       - alert: LedgerDoubleSigning
-        expr: delta(ledger_offences[1h]) > 0
+        expr: delta(ledger_offences[1h]) > 0 or delta(ledger_rivals[1h]) > 0
         labels: {severity: critical}
         annotations:
           summary: "a validator has signed twice; see ledger-ctl evidence on {{ $labels.instance }}"

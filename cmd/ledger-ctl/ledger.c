@@ -162,7 +162,9 @@ const struct cli_command ctl_orphans = {
 
 static int show_evidence(struct cli_words operands)
 {
-	const json_t *offences = json_object_get(get("/ledger/evidence"), "offences");
+	const json_t *evidence = get("/ledger/evidence");
+	const json_t *offences = json_object_get(evidence, "offences");
+	const json_t *rivals = json_object_get(evidence, "rivals");
 
 	(void)operands;
 	for (size_t i = 0; i < json_array_size(offences); i++) {
@@ -175,14 +177,23 @@ static int show_evidence(struct cli_words operands)
 				   text_of(offence, "validator"), text_of(offence, "type"),
 				   number_of(offence, "height"), number_of(offence, "view"));
 	}
-	if (json_array_size(offences) == 0 && !as_json)
+	for (size_t i = 0; i < json_array_size(rivals); i++) {
+		const json_t *rival = json_array_get(rivals, i);
+
+		if (as_json)
+			print_json(rival);
+		else
+			print_line("the certified block %s rivals the chain's at height %" PRId64,
+				   text_of(rival, "hash"), number_of(rival, "height"));
+	}
+	if (json_array_size(offences) + json_array_size(rivals) == 0 && !as_json)
 		cli_say("there is none");
 	return CLI_DONE;
 }
 
 const struct cli_command ctl_evidence = {
 	.name = "evidence",
-	.summary = "Lists the validators that were seen to sign twice.",
+	.summary = "Lists the validators that were seen to sign twice, and rival blocks.",
 	.example = "ledger-ctl evidence",
 	.run = show_evidence,
 };

@@ -98,6 +98,8 @@ static void put_consensus(struct lg_buf *out, const struct lg_api_status *status
 			 status->health.present[i]);
 	gauge(out, "offences", (double)driver->evidence_count,
 	      "Stored proofs that a validator signed twice.");
+	gauge(out, "rivals", (double)driver->rival_count,
+	      "Stored certified blocks that contradict the chain.");
 	counter(out, "engine_restarts_total", driver->replacements,
 		"Failures after which the consensus engine was replaced.");
 }

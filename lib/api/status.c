@@ -164,6 +164,25 @@ static void put_offence(struct lg_json *json, const struct lg_offence *offence)
 }
 
 /* The reply is written on the ledger thread, since the offences point into the driver's memory. */
+static void put_rivals(struct lg_json *json, const struct lg_evidence_file *evidence)
+{
+	size_t count;
+	const struct lg_block *rivals = lg_evidence_rivals(evidence, &count);
+
+	lg_json_array(json, "rivals");
+	for (const struct lg_block *rival = rivals; rival < rivals + count; rival++) {
+		lg_json_object(json, NULL);
+		lg_json_int(json, "height", rival->header.height);
+		lg_json_hex(json, "hash", LG_SPAN_OF(rival->hash));
+		lg_json_array(json, "signers");
+		for (size_t i = 0; i < rival->certificate.count; i++)
+			lg_json_hex(json, NULL, LG_SPAN_OF(rival->certificate.entries[i].signer));
+		lg_json_array_end(json);
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
+}
+
 static void read_evidence(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_evidence_file *evidence = lg_driver_evidence(lg_node_of(request)->driver);
@@ -177,6 +196,7 @@ static void read_evidence(struct lg_request *request, struct lg_reply *reply)
 		put_offence(json, &offence);
 	}
 	lg_json_array_end(json);
+	put_rivals(json, evidence);
 	lg_json_object_end(json);
 }
 

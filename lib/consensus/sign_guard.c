@@ -24,7 +24,7 @@ struct signature {
 };
 
 struct history {
-	/* The sign state knows nothing of the heights below this one. 0 if there is no history. */
+	/* The sign state knows nothing of the heights below this one. 0 before the first state. */
 	int64_t since;
 	/* A sign state of this height or a lower one is known to be incomplete. */
 	int64_t doubted;
@@ -119,7 +119,7 @@ static const struct signature *own_in_slot(const struct lg_sign_guard *guard,
  */
 static bool is_excused(const struct lg_sign_guard *guard, int64_t height)
 {
-	if (guard->history.since > 0 || height > guard->inherited_height || height < 1)
+	if (guard->history.since > 0 || height > guard->inherited_height)
 		return false;
 	return (height == guard->height && guard->signature_count > 0) ||
 	       lg_chain_validators_at(guard->chain, height)->count == 1;
@@ -134,7 +134,7 @@ static bool is_accounted_for(const struct lg_sign_guard *guard, const struct sig
 	/* Once a new height is behind us, it no longer matters who signed before it. */
 	if (seen->height < guard->height)
 		return seen->height >= guard->history.since || guard->first_new_height > 0;
-	return guard->height > 0 && is_excused(guard, seen->height);
+	return is_excused(guard, seen->height);
 }
 
 /* Doubt, and a second user of the key */
@@ -316,23 +316,22 @@ static bool decode_history(struct lg_span bytes, struct lg_key *key, struct hist
 	return is_whole;
 }
 
-/* A history that cannot be read may have recorded a doubt, so it is taken for one. */
-static void load_history(struct lg_sign_guard *guard)
+/* False if there is none. One that cannot be read may have held a doubt, and is taken for one. */
+static bool load_history(struct lg_sign_guard *guard)
 {
 	struct lg_buf bytes = { 0 };
 	struct history history;
 	struct lg_error error;
 	struct lg_key key;
-	bool loaded = lg_directory_load(guard->directory, LG_SIGN_HISTORY_FILE, HISTORY_SIZE,
-					&bytes, &error);
+	bool is_missing = !lg_directory_load(guard->directory, LG_SIGN_HISTORY_FILE, HISTORY_SIZE,
+					&bytes, &error) && error.code == LG_EMISSING;
 
 	guard->history = (struct history){ 0 };
-	guard->history_is_unsaved = false;
-	if (loaded && decode_history(lg_buf_span(&bytes), &key, &history)) {
+	if (decode_history(lg_buf_span(&bytes), &key, &history)) {
 		guard->history_is_of_another_key = !lg_key_equal(&key, our_key(guard));
 		if (!guard->history_is_of_another_key)
 			guard->history = history;
-	} else if (loaded || error.code != LG_EMISSING) {
+	} else if (!is_missing) {
 		lg_log(guard->setup.log, LG_WARN,
 		       "%s/" LG_SIGN_HISTORY_FILE
 		       " is damaged or unreadable, so the key is in doubt",
@@ -340,6 +339,7 @@ static void load_history(struct lg_sign_guard *guard)
 		set_history(guard, (struct history){ 1, guard->tip->height + 1 });
 	}
 	lg_buf_free(&bytes);
+	return !is_missing;
 }
 
 static bool is_of_another_key(const struct lg_sign_guard *guard, const struct lg_sign_state *state)
@@ -433,11 +433,16 @@ struct lg_sign_guard *lg_sign_guard_new(const struct lg_sign_guard_setup *setup,
 	guard->chain = lg_ledger_chain(setup->ledger);
 	guard->tip = lg_chain_tip(guard->chain);
 	guard->started = now;
-	if (!lg_block_log_was_cut(lg_ledger_blocks(setup->ledger)))
-		guard->inherited_height = guard->tip->height;
-	load_history(guard);
+
+	bool has_history = load_history(guard);
+
 	/* A fault in the files is met again, and reported, when the guard is opened. */
 	(void)load_state(guard, &error);
+	/* A new directory gets its history before its state, or it could pass for an old one. */
+	if (!has_history && guard->height == 0)
+		guard->history_is_unsaved = true;
+	else if (!has_history && !lg_block_log_was_cut(lg_ledger_blocks(setup->ledger)))
+		guard->inherited_height = guard->tip->height;
 	(void)review_files(guard, &error);
 	return guard;
 }
@@ -505,7 +510,7 @@ static bool save_state(struct lg_sign_guard *guard, struct lg_engine *engine, st
 		guard->signed_in_this_run = true;
 		free(messages);
 		lg_engine_save(engine, bytes);
-	} else if (guard->idle_state_is_due && guard->lock != NULL) {
+	} else if (guard->idle_state_is_due) {
 		struct lg_sign_state idle = { .validator_count = guard->tip->validators->count,
 					      .height = guard->height,
 					      .locked.view = LG_NO_VIEW,

@@ -567,6 +567,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.replacements = driver->supervisor.replacements,
 		.synced_blocks = sync.synced_blocks,
 	};
+	lg_evidence_rivals(driver->evidence, &report->rival_count);
 	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
 	memcpy(report->promotion_failure, driver->promotion.failure.text,
 	       sizeof report->promotion_failure);

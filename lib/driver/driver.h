@@ -83,7 +83,7 @@ struct lg_driver_report {
 	size_t pool_count;
 	int64_t relay_floor;
 	struct lg_orphan_usage orphans;
-	size_t evidence_count;
+	size_t evidence_count, rival_count;
 	size_t early_messages; /* held for the height after this one */
 	uint64_t replacements; /* of a replica that failed */
 	uint64_t synced_blocks;

@@ -191,6 +191,9 @@ make_rival() {
 	grow_to 3
 	for _ in 1 2; do send_to 1 <rival.frames; done
 	wait_for_log node1 'rivals ours of height 2'
+	holds ".height == 2 and .signers == $(jq -c .validators "$GENESIS")" ctl 1 evidence --json
+	ctl 1 evidence | grep "rivals the chain's at height 2"
+	api 1 /metrics | grep -x 'ledger_rivals 1'
 	stop node1
 	cmp rival.frames "$(ledger_file 1 rivals.frames)"
 	in_no_log 'halted|is penalised'

@@ -1,7 +1,5 @@
 /* No history of files and restarts makes a key sign twice. The node has validator 0's key. */
-#include "base/memory.h"
-#include "consensus/sign_guard.h"
-#include "support/scene.h"
+#include "support/rig.h"
 
 #define GRACE_MS 100
 #define US 0
@@ -82,31 +80,6 @@ static const struct lg_directory *directory(void)
 	return lg_ledger_directory(scene->node.ledger);
 }
 
-static struct lg_buf copy_of(const char *name)
-{
-	struct lg_buf bytes = { 0 };
-	struct lg_error error;
-
-	assert_true(lg_directory_load(directory(), name, LG_MIB, &bytes, &error));
-	return bytes;
-}
-
-/* Frees the copy. */
-static void put_back(const char *name, struct lg_buf copy)
-{
-	struct lg_error error;
-
-	assert_true(lg_directory_save(directory(), name, lg_buf_span(&copy), &error));
-	lg_buf_free(&copy);
-}
-
-static void lose(const char *name)
-{
-	struct lg_error error;
-
-	assert_true(lg_directory_remove(directory(), name, &error));
-}
-
 static void assert_sits_out_one_height(void)
 {
 	assert_role(LG_ROLE_SITTING_OUT);
@@ -134,10 +107,10 @@ TEST(a_sign_state_older_than_a_signature_in_the_log_is_in_doubt)
 	found_network();
 	vote_for(next_block(true, false));
 
-	struct lg_buf old = copy_of(LG_SIGN_FILE);
+	struct lg_buf old = copy_of(directory(), LG_SIGN_FILE);
 
 	vote_for(next_block(true, false));
-	put_back(LG_SIGN_FILE, old);
+	put_back(directory(), LG_SIGN_FILE, old);
 	restart();
 	assert_sits_out_one_height();
 }
@@ -147,10 +120,10 @@ TEST(a_sign_state_from_earlier_in_the_same_height_is_in_doubt)
 	found_network();
 	hear(proposal(next_block(true, false)));
 
-	struct lg_buf old = copy_of(LG_SIGN_FILE);
+	struct lg_buf old = copy_of(directory(), LG_SIGN_FILE);
 
 	vote_for(block_at(2));
-	put_back(LG_SIGN_FILE, old);
+	put_back(directory(), LG_SIGN_FILE, old);
 	restart();
 	assert_sits_out_one_height();
 }
@@ -160,12 +133,12 @@ TEST(the_right_sign_state_ends_a_doubt_that_the_log_raised)
 	found_network();
 	vote_for(next_block(true, false));
 
-	struct lg_buf right = copy_of(LG_SIGN_FILE);
+	struct lg_buf right = copy_of(directory(), LG_SIGN_FILE);
 
-	lose(LG_SIGN_FILE);
+	lose(directory(), LG_SIGN_FILE);
 	restart();
 	assert_role(LG_ROLE_SITTING_OUT);
-	put_back(LG_SIGN_FILE, right);
+	put_back(directory(), LG_SIGN_FILE, right);
 	restart();
 	assert_role(LG_ROLE_VOTING);
 }
@@ -173,7 +146,7 @@ TEST(the_right_sign_state_ends_a_doubt_that_the_log_raised)
 TEST(a_lost_sign_state_is_in_doubt_even_if_no_block_shows_the_key)
 {
 	restart();
-	lose(LG_SIGN_FILE);
+	lose(directory(), LG_SIGN_FILE);
 	restart();
 	assert_role(LG_ROLE_SITTING_OUT);
 }
@@ -291,11 +264,11 @@ TEST(a_damaged_history_is_taken_for_a_doubt)
 {
 	found_network();
 	for (size_t cut = 0; cut <= 1; cut++) {
-		struct lg_buf history = copy_of(LG_SIGN_HISTORY_FILE);
+		struct lg_buf history = copy_of(directory(), LG_SIGN_HISTORY_FILE);
 
 		history.p[0] ^= cut == 0;
 		history.len -= cut;
-		put_back(LG_SIGN_HISTORY_FILE, history);
+		put_back(directory(), LG_SIGN_HISTORY_FILE, history);
 		restart();
 		assert_true(logged("sign.history is damaged"));
 		assert_sits_out_one_height();
@@ -342,11 +315,11 @@ TEST(a_sign_state_of_the_first_release_may_lack_the_last_precommit)
 	found_network();
 	hear(proposal(next_block(true, false)));
 
-	struct lg_buf before_precommit = copy_of(LG_SIGN_FILE);
+	struct lg_buf before_precommit = copy_of(directory(), LG_SIGN_FILE);
 
 	vote_for(block_at(2));
-	put_back(LG_SIGN_FILE, before_precommit);
-	lose(LG_SIGN_HISTORY_FILE);
+	put_back(directory(), LG_SIGN_FILE, before_precommit);
+	lose(directory(), LG_SIGN_HISTORY_FILE);
 	for (size_t starts = 0; starts < 2; starts++) {
 		restart();
 		assert_role(LG_ROLE_VOTING);
@@ -357,11 +330,11 @@ TEST(a_sign_state_of_the_first_release_may_not_lack_a_whole_height)
 {
 	found_network();
 
-	struct lg_buf idle = copy_of(LG_SIGN_FILE);
+	struct lg_buf idle = copy_of(directory(), LG_SIGN_FILE);
 
 	vote_for(next_block(true, false));
-	put_back(LG_SIGN_FILE, idle);
-	lose(LG_SIGN_HISTORY_FILE);
+	put_back(directory(), LG_SIGN_FILE, idle);
+	lose(directory(), LG_SIGN_HISTORY_FILE);
 	restart();
 	assert_sits_out_one_height();
 }
@@ -498,8 +471,8 @@ TEST(a_first_start_that_is_cut_short_raises_no_doubt)
 {
 	for (uint64_t calls = 0; calls < 24; calls++) {
 		boot(GRACE_MS);
-		lose(LG_SIGN_HISTORY_FILE);
-		lose(LG_SIGN_FILE);
+		lose(directory(), LG_SIGN_HISTORY_FILE);
+		lose(directory(), LG_SIGN_FILE);
 		boot(GRACE_MS);
 		(calls % 2 == 0 ? lg_sim_disk_fail : lg_sim_disk_die)(scene->node.disk, LG_CALL_ANY,
 								      calls / 2);
