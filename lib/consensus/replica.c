@@ -134,8 +134,8 @@ static bool has_work(struct lg_engine_host *host, int64_t clock)
 static bool build(struct lg_engine_host *host, int32_t view, int64_t clock, struct lg_buf *block)
 {
 	struct lg_replica *replica = replica_of(host);
-	const struct lg_certificate *last_commit =
-		replica->last_commit.validators != NULL ? &replica->last_commit.certificate : NULL;
+	/* Before our first commit it is empty, and the tip's own certificate stands in for it. */
+	const struct lg_certificate *last_commit = &replica->last_commit.certificate;
 
 	return !puts_off_work(replica) &&
 	       lg_pool_propose(replica->setup.pool, view, clock, last_commit, block);
@@ -301,8 +301,7 @@ bool lg_replica_tick(struct lg_replica *replica, struct lg_now now, struct lg_ef
 bool lg_replica_timers(struct lg_replica *replica, struct lg_now now, struct lg_effects *effects,
 		       struct lg_error *error)
 {
-	if (replica->catching_up ||
-	    (replica->must_look_for_work && now.ms >= replica->held_until_ms))
+	if (replica->must_look_for_work && now.ms >= replica->held_until_ms)
 		return lg_replica_work(replica, now, effects, error);
 	begin_event(replica, now);
 	lg_engine_timeout(replica->engine, now);

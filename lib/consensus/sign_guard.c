@@ -88,7 +88,7 @@ static void set_state(struct lg_sign_guard *guard, int64_t height,
 	guard->signature_count = count;
 	for (size_t i = 0; i < count; i++)
 		guard->signatures[i] = signature_of(&messages[i]);
-	guard->signed_in_this_run = guard->idle_state_is_due = false;
+	guard->idle_state_is_due = false;
 }
 
 static void set_history(struct lg_sign_guard *guard, struct history history)
@@ -119,7 +119,7 @@ static const struct signature *own_in_slot(const struct lg_sign_guard *guard,
  */
 static bool is_excused(const struct lg_sign_guard *guard, int64_t height)
 {
-	if (guard->history.since > 0 || height > guard->inherited_height)
+	if (height > guard->inherited_height)
 		return false;
 	return (height == guard->height && guard->signature_count > 0) ||
 	       lg_chain_validators_at(guard->chain, height)->count == 1;
@@ -169,7 +169,7 @@ static void stop_for_good(struct lg_sign_guard *guard, const char *what, int64_t
 {
 	if (guard->used_elsewhere)
 		return;
-	begin_doubt(guard, guard->tip->height + 1, guard->tip->height + 1);
+	begin_doubt(guard, 0, 0);
 	guard->used_elsewhere = true;
 	lg_log(guard->setup.log, LG_ERROR,
 	       "key %s is in use elsewhere: another node has signed %s of height %" PRId64
@@ -321,10 +321,11 @@ static bool load_history(struct lg_sign_guard *guard)
 {
 	struct lg_buf bytes = { 0 };
 	struct history history;
-	struct lg_error error;
+	struct lg_error error = { 0 };
 	struct lg_key key;
 	bool is_missing = !lg_directory_load(guard->directory, LG_SIGN_HISTORY_FILE, HISTORY_SIZE,
-					&bytes, &error) && error.code == LG_EMISSING;
+					     &bytes, &error) &&
+			  error.code == LG_EMISSING;
 
 	guard->history = (struct history){ 0 };
 	if (decode_history(lg_buf_span(&bytes), &key, &history)) {

@@ -39,8 +39,6 @@ void lg_promotion_log_changes(struct lg_promotion *promotion, bool signs, bool i
 	int64_t height = promotion->tip->height + 1;
 	bool is_validator = lg_promotion_is_validator(promotion);
 
-	if (!promotion->done)
-		return;
 	if (signs && !promotion->said_voting)
 		lg_log(promotion->log, LG_INFO, "voting from height %" PRId64, height);
 	else if (!is_validator && promotion->said_voting)

@@ -20,9 +20,9 @@ int rig_close(void **fixture)
 	return scene_close(fixture);
 }
 
-void rig_found_alone(void)
+void rig_found(size_t count)
 {
-	scene->genesis.validator_count = 1;
+	scene->genesis.validator_count = count;
 	scene->chain_id = lg_genesis_chain_id(&scene->genesis);
 	scene->policy = (struct lg_policy){ .maximum_supply = INT64_MAX,
 					    .grants = scene->grants,
@@ -48,7 +48,8 @@ void rig_start(const struct lg_signer *signer)
 	rig.pool = lg_pool_new(lg_ledger_chain(rig.ledger), LG_POOL_DEFAULTS);
 	if (signer != NULL)
 		rig.guard = lg_sign_guard_new(&(struct lg_sign_guard_setup){ rig.ledger, signer,
-									     &scene->node.log, rig.sign_now },
+									     &scene->node.log,
+									     rig.sign_now },
 					      rig.now);
 	rig.sign_now = false;
 	make_replica();
@@ -113,17 +114,26 @@ void rig_submit(struct lg_tx tx)
 	assert_int_equal(lg_pool_submit(rig.pool, &tx, 0, rig.now.wall_ms).rule, LG_VALID);
 }
 
-void rig_extend(const struct lg_signer *signers, size_t count)
+void rig_extend(size_t count)
 {
 	struct lg_endorsement entries[SCENE_VALIDATORS];
 	struct lg_buf bytes = { 0 };
 	struct lg_block block;
 
-	assert_true(lg_pool_propose(rig.pool, 0, rig.now.wall_ms, NULL, &bytes));
+	assert_true(lg_pool_propose(rig.pool, 0, rig.now.wall_ms, rig.last_commit, &bytes));
 	assert_int_equal(lg_block_decode(lg_buf_span(&bytes), &block), LG_VALID);
-	certify(&block, lg_ledger_chain(rig.ledger), signers, count, entries);
+	certify(&block, lg_ledger_chain(rig.ledger), scene->validators, count, entries);
 	assert_int_equal(rig_hear(decision(&block)), LG_VERDICT_DECIDED);
 	lg_buf_free(&bytes);
+}
+
+void rig_empty_log(void)
+{
+	struct lg_file *log =
+		lg_directory_open(rig.directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, &rig.error);
+
+	assert_true(rig.directory->disk->truncate(log, 0, &rig.error));
+	rig.directory->disk->close(log);
 }
 
 const struct lg_message *rig_sent(enum lg_message_kind kind)

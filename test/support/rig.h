@@ -15,8 +15,9 @@ struct rig {
 	struct lg_sign_guard *guard;
 	struct lg_replica *replica;
 	struct lg_now now;
-	bool sign_now; /* for the next start */
-	struct lg_effects effects; /* of the last event */
+	const struct lg_certificate *last_commit; /* for rig_extend; NULL for the tip's own */
+	bool sign_now;				  /* for the next start */
+	struct lg_effects effects;		  /* of the last event */
 	struct lg_error error;
 };
 
@@ -25,8 +26,8 @@ extern struct rig rig;
 int rig_close(void **fixture);
 #define RIG_TEST(name) cmocka_unit_test_setup_teardown(name, scene_open, rig_close)
 
-/* Makes validator 0 the only founder. The scene's model chain is of no use afterwards. */
-void rig_found_alone(void);
+/* Keeps only the first founders. The scene's model chain is of no use afterwards. */
+void rig_found(size_t count);
 /* Starts, or starts again a second later, with the guard still closed. `signer` may be NULL. */
 void rig_start(const struct lg_signer *signer);
 /* Opens the guard, as promotion does, or as a replacement does after a failure. */
@@ -44,8 +45,10 @@ enum lg_rule rig_catch_up(const struct lg_block *block);
 
 /* Puts a transaction into the pool. */
 void rig_submit(struct lg_tx tx);
-/* Commits a block that is due on the rig's own chain, certified by those of `signers` needed. */
-void rig_extend(const struct lg_signer *signers, size_t count);
+/* Commits a block that is due on the rig's own chain, certified by the first `count` validators. */
+void rig_extend(size_t count);
+/* Behind the ledger's back, so that no block can be read. */
+void rig_empty_log(void);
 
 /* The last event's first message of that kind, or NULL. It lasts until the next event or call. */
 const struct lg_message *rig_sent(enum lg_message_kind kind);

@@ -12,7 +12,8 @@ static struct lg_buf storage;
 static void start_guard(void)
 {
 	lg_evidence_close(guard.evidence);
-	guard = (struct lg_guard){ rig.ledger, &trusted, lg_evidence_open(rig.directory, &rig.error),
+	guard = (struct lg_guard){ rig.ledger, &trusted,
+				   lg_evidence_open(rig.directory, &rig.error),
 				   .log = &scene->node.log };
 }
 
@@ -46,20 +47,12 @@ static enum lg_guard_verdict on_block(struct lg_block block)
 	return lg_guard_block(&guard, &block, rig.now.ms, &rig.error);
 }
 
-static void empty_the_log(void)
-{
-	struct lg_file *log =
-		lg_directory_open(rig.directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, &rig.error);
-
-	assert_true(rig.directory->disk->truncate(log, 0, &rig.error));
-	rig.directory->disk->close(log);
-}
-
 TEST(a_hash_is_compared_with_the_block_held_at_its_height)
 {
 	hold_blocks(3);
 	for (int64_t height = 0; height <= 3; height++) {
-		const struct lg_hash *held = height == 0 ? &scene->chain_id : &block_at(height)->hash;
+		const struct lg_hash *held =
+			height == 0 ? &scene->chain_id : &block_at(height)->hash;
 
 		assert_int_equal(on_hash(height, held), LG_GUARD_HELD);
 		assert_int_equal(on_hash(height, &block_at(4)->hash), LG_GUARD_CONFLICT);
@@ -85,7 +78,7 @@ TEST(a_block_that_cannot_be_read_is_no_conflict)
 {
 	hold_blocks(3);
 	trusted = (struct lg_trusted){ 1, block_at(1)->hash };
-	empty_the_log();
+	rig_empty_log();
 	assert_int_equal(on_hash(1, &scene->chain_id), LG_GUARD_UNREADABLE);
 	assert_int_equal(lg_guard_start(&guard, &rig.error), LG_GUARD_UNREADABLE);
 }
@@ -119,18 +112,19 @@ static void outgrow_the_founder(void)
 {
 	/* The rivals are made from this block, while the model can still build one. */
 	block_at(1);
-	rig_found_alone();
+	rig_found(1);
 	rig_start(NULL);
 	for (size_t elected = 1; elected <= 2; elected++) {
-		struct lg_tx tx = { LG_TX_VOTE, .vote = { .candidate = scene->validators[elected].key,
-							  .action = LG_VOTE_ADD } };
+		struct lg_tx tx = { LG_TX_VOTE,
+				    .vote = { .candidate = scene->validators[elected].key,
+					      .action = LG_VOTE_ADD } };
 
 		lg_vote_sign(&tx.vote, &scene->chain_id, &scene->validators[0]);
 		rig_submit(tx);
 	}
-	rig_extend(scene->validators, 1);
+	rig_extend(1);
 	rig_pass((uint64_t)scene->genesis.round_ms);
-	rig_extend(scene->validators, 1);
+	rig_extend(1);
 	assert_int_equal(rig.tip->validators->count, 3);
 	start_guard();
 }
@@ -218,8 +212,21 @@ TEST(promotion_is_due_when_the_grace_ends_and_happens_once)
 	assert_true(lg_promotion_try(&promotion, false, GRACE_END_MS));
 	assert_false(lg_promotion_try(&promotion, false, GRACE_END_MS));
 	assert_true(says(&promotion, true, false, "voting from height 1"));
+	assert_false(logged("sitting out"));
 	assert_true(says(&promotion, true, false, NULL));
 	assert_true(says(&promotion, false, false, NULL));
+}
+
+TEST(a_promotion_that_fails_is_not_tried_again_for_a_second)
+{
+	struct lg_promotion promotion = promotion_of(&scene->validators[2]);
+	struct lg_file *lock = lg_directory_take_lock(rig.directory, LG_SIGN_LOCK_FILE, &rig.error);
+
+	assert_false(lg_promotion_try(&promotion, false, GRACE_END_MS));
+	assert_int_equal(promotion.failure.code, LG_ELOCKED);
+	rig.directory->disk->close(lock);
+	assert_false(lg_promotion_try(&promotion, false, GRACE_END_MS + 999));
+	assert_true(lg_promotion_try(&promotion, false, GRACE_END_MS + 1000));
 }
 
 TEST(an_observer_awaits_no_promotion)
@@ -263,9 +270,11 @@ int main(void)
 		GUARD_TEST(a_block_that_cannot_be_read_is_no_conflict),
 		GUARD_TEST(the_trusted_block_is_checked_at_the_start_if_it_is_held),
 		GUARD_TEST(no_block_without_a_certificate_halts),
-		GUARD_TEST(the_first_rivals_of_a_past_set_are_kept_and_logged_once_and_halt_nothing),
+		GUARD_TEST(
+			the_first_rivals_of_a_past_set_are_kept_and_logged_once_and_halt_nothing),
 		GUARD_TEST(a_rival_that_cannot_be_stored_is_reported),
 		GUARD_TEST(promotion_is_due_when_the_grace_ends_and_happens_once),
+		GUARD_TEST(a_promotion_that_fails_is_not_tried_again_for_a_second),
 		GUARD_TEST(an_observer_awaits_no_promotion),
 		GUARD_TEST(a_key_outside_the_list_is_promoted_but_does_not_vote),
 		GUARD_TEST(sitting_out_is_said_once_for_a_height_and_not_during_a_sync),

@@ -37,7 +37,8 @@ static struct lg_certificate proposed_last_commit(void)
 static const struct lg_block *certify_without(size_t late)
 {
 	rig.sign_now = true;
-	start_at_height_1();
+	rig_start_voter(&scene->validators[US]);
+	rig_hear(decision(block_at(1)));
 	scene->absent = &scene->validators[late];
 	return block_at(2);
 }
@@ -94,7 +95,8 @@ TEST(after_a_restart_the_last_commit_is_the_certificate_of_the_tip)
 TEST(an_event_returns_its_own_effects_and_no_earlier_ones)
 {
 	start_at_height_1();
-	assert_memory_equal(&rig.effects.committed->hash, &block_at(1)->hash, sizeof(struct lg_hash));
+	assert_memory_equal(&rig.effects.committed->hash, &block_at(1)->hash,
+			    sizeof(struct lg_hash));
 	assert_int_equal(rig_hear(ballot(1, LG_PREVOTE, 2, 0, NULL)), LG_VERDICT_KEPT);
 	assert_int_equal(rig.effects.send_count, 1);
 	assert_null(rig.effects.offence);

@@ -1,5 +1,4 @@
 /* The sign guard by itself: sole and elected validators, failing disks, and the rule's bounds. */
-#include "base/memory.h"
 #include "support/rig.h"
 #include "wire/signing.h"
 
@@ -62,7 +61,7 @@ static uint64_t disk_calls(void)
 
 static void found_alone(void)
 {
-	rig_found_alone();
+	rig_found(1);
 	rig_start_voter(&scene->validators[0]);
 }
 
@@ -134,14 +133,26 @@ TEST(a_sole_validator_of_the_first_release_is_in_doubt_if_its_key_signed_beyond_
 	leave_alone_as_first_release();
 	rig_start(&scene->validators[0]);
 	rig_submit(transfer(&scene->payers[0], 1, 0));
-	rig_extend(scene->validators, 1);
+	rig_extend(1);
 	rig_promote();
+	assert_key_is(LG_KEY_IN_DOUBT);
+}
+
+TEST(a_sole_validator_with_a_history_is_in_doubt_with_an_old_sign_state)
+{
+	found_alone();
+
+	struct lg_buf idle = copy_of(rig.directory, LG_SIGN_FILE);
+
+	decide_alone(0);
+	put_back(rig.directory, LG_SIGN_FILE, idle);
+	rig_start_voter(&scene->validators[0]);
 	assert_key_is(LG_KEY_IN_DOUBT);
 }
 
 TEST(a_first_start_that_was_cut_short_does_not_pass_for_the_first_release)
 {
-	rig_found_alone();
+	rig_found(1);
 	rig_start(&scene->validators[0]);
 
 	struct lg_buf before_state = copy_of(rig.directory, LG_SIGN_HISTORY_FILE);
@@ -149,7 +160,7 @@ TEST(a_first_start_that_was_cut_short_does_not_pass_for_the_first_release)
 	rig_promote();
 	put_back(rig.directory, LG_SIGN_HISTORY_FILE, before_state);
 	rig_start(NULL);
-	rig_extend(scene->validators, 1);
+	rig_extend(1);
 	rig_start_voter(&scene->validators[0]);
 	assert_key_is(LG_KEY_IN_DOUBT);
 }
@@ -161,47 +172,86 @@ TEST(sign_now_lasts_a_sole_validator_for_the_one_height_that_it_signs)
 	rig.sign_now = true;
 	rig_start_voter(&scene->validators[0]);
 	rig_run(lg_replica_tick);
-	decide_alone(0);
-	rig_hear(ballot(0, LG_PREVOTE, 3, 0, NULL));
+	for (int64_t nonce = 0; nonce < 2; nonce++) {
+		rig_submit(transfer(&scene->payers[0], nonce, 0));
+		rig_extend(1);
+	}
+	decide_alone(2);
+	rig_hear(ballot(0, LG_PREVOTE, 5, 0, NULL));
 	assert_int_not_equal(lg_sign_guard_status(rig.guard), LG_KEY_USABLE);
 }
 
 /* An elected validator */
 
-static void vote(const struct lg_signer *voter, enum lg_vote_action action)
-{
-	struct lg_tx tx = { LG_TX_VOTE, .vote = { .candidate = scene->validators[1].key,
-						  .action = action,
-						  .round = rig.tip->round } };
+#define FOUNDERS 3
 
-	lg_vote_sign(&tx.vote, &scene->chain_id, voter);
-	rig_submit(tx);
+static void pay_in_a_block(void)
+{
+	rig_submit(transfer(&scene->payers[0], lg_pool_next_nonce(rig.pool, &scene->payers[0].key),
+			    0));
+	rig_extend(FOUNDERS);
 }
 
-/* Validator 1 is voted in or out, by all who are validators. */
+/* The last validator is voted in or out, in two blocks that the founders certify. */
 static void hold_election(enum lg_vote_action action)
 {
-	for (size_t i = 0; i < rig.tip->validators->count; i++)
-		vote(&scene->validators[i], action);
-	rig_extend(scene->validators, 2);
+	for (size_t voter = 0; voter < FOUNDERS; voter++) {
+		struct lg_tx tx = { LG_TX_VOTE,
+				    .vote = { .candidate = scene->validators[FOUNDERS].key,
+					      .action = action,
+					      .round = rig.tip->round } };
+
+		lg_vote_sign(&tx.vote, &scene->chain_id, &scene->validators[voter]);
+		rig_submit(tx);
+	}
+	rig_extend(FOUNDERS);
 	rig_pass((uint64_t)scene->genesis.round_ms);
-	rig_extend(scene->validators, 2);
-	assert_int_equal(rig.tip->validators->count, action == LG_VOTE_ADD ? 2 : 1);
+	rig_extend(FOUNDERS);
+	assert_int_equal(rig.tip->validators->count, FOUNDERS + (action == LG_VOTE_ADD));
 }
 
-TEST(a_key_that_was_voted_out_long_ago_is_still_in_doubt_with_an_old_sign_state)
+TEST(a_key_that_was_voted_out_is_found_in_the_last_commit_of_the_next_block)
 {
-	rig_found_alone();
-	rig_start_voter(&scene->validators[1]);
+	struct lg_endorsement entries[SCENE_VALIDATORS];
+
+	rig_found(FOUNDERS);
+	rig_start_voter(&scene->validators[FOUNDERS]);
 	rig_start(NULL);
+	/* The key's turn to propose, at height 4, passes before it is elected. */
+	rig_extend(FOUNDERS);
+	pay_in_a_block();
 	hold_election(LG_VOTE_ADD);
 	hold_election(LG_VOTE_REMOVE);
-	for (int64_t nonce = 0; nonce < 2; nonce++) {
-		rig_submit(transfer(&scene->payers[0], nonce, 0));
-		rig_extend(scene->validators, 1);
+	rig_start_voter(&scene->validators[FOUNDERS]);
+	assert_key_is(LG_KEY_USABLE);
+	rig_start(NULL);
+
+	const struct lg_validators *four =
+		lg_chain_validators_at(lg_ledger_chain(rig.ledger), rig.tip->height);
+
+	for (size_t i = 0; i < SCENE_VALIDATORS; i++) {
+		struct lg_ballot late = { LG_PRECOMMIT, rig.tip->height,
+					  .block_hash = rig.tip->hash };
+
+		lg_ballot_sign(&late, &scene->chain_id, &scene->validators[four->by_key[i]]);
+		entries[i] = (struct lg_endorsement){ late.validator, late.signature };
 	}
-	rig_start_voter(&scene->validators[1]);
+	rig.last_commit = &(struct lg_certificate){ 0, SCENE_VALIDATORS, entries };
+	pay_in_a_block();
+	rig.last_commit = NULL;
+	pay_in_a_block();
+	rig_start_voter(&scene->validators[FOUNDERS]);
 	assert_key_is(LG_KEY_IN_DOUBT);
+}
+
+TEST(the_blocks_of_heights_at_which_the_key_was_no_validator_are_not_read)
+{
+	rig_start_voter(&scene->pauper);
+	rig_hear(decision(block_at(1)));
+	rig_hear(decision(block_at(2)));
+	rig_start(&scene->pauper);
+	rig_empty_log();
+	assert_true(lg_sign_guard_open(rig.guard, &rig.error));
 }
 
 /* What the sign state accounts for */
@@ -268,6 +318,7 @@ TEST(a_sign_state_accounts_for_the_heights_since_its_first)
 	rig_run(lg_replica_timers);
 	rig_run(lg_replica_timers);
 	assert_non_null(rig_sent(LG_BALLOT));
+	hear_our_key(2, 0);
 	restart();
 	hear_our_key(2, 0);
 	assert_key_is(LG_KEY_USABLE);
@@ -312,6 +363,15 @@ TEST(a_sign_state_of_the_first_release_knows_of_all_earlier_heights)
 	restart();
 	hear_our_key(1, 0);
 	assert_key_is(LG_KEY_USABLE);
+}
+
+TEST(a_start_with_another_key_that_never_votes_leaves_a_doubt_as_it_was)
+{
+	begin_at(0);
+	hear_our_key(1, 0);
+	rig_start(&scene->pauper);
+	restart();
+	assert_key_is(LG_KEY_IN_DOUBT);
 }
 
 TEST(a_history_of_another_key_lends_it_no_doubt)
@@ -394,6 +454,28 @@ TEST(sign_now_also_ends_the_wait_for_a_later_height)
 	hear_our_key(3, 0);
 	watch_height(false);
 	assert_key_is(LG_KEY_USABLE);
+}
+
+TEST(sign_now_for_a_lost_sign_state_writes_off_all_earlier_heights)
+{
+	begin_at(1);
+	lose(rig.directory, LG_SIGN_FILE);
+	rig.sign_now = true;
+	restart();
+	restart();
+	hear_our_key(1, 0);
+	assert_key_is(LG_KEY_USABLE);
+}
+
+TEST(what_is_signed_as_a_doubt_ends_stays_in_the_sign_state)
+{
+	begin_at(0);
+	hear_our_key(1, 0);
+	rig_hear(decision(block_at(1)));
+	rig_hear(proposal(block_at(2)));
+	rig_run(lg_replica_tick);
+	restart();
+	assert_non_null(rig_sent(LG_BALLOT));
 }
 
 TEST(sign_now_keeps_what_the_sign_state_holds_of_this_height)
@@ -488,9 +570,22 @@ TEST(signatures_of_heights_that_the_log_holds_cost_no_write_in_a_doubt)
 	assert_int_equal(disk_calls(), calls);
 }
 
+TEST(two_guards_cannot_be_open_in_one_directory)
+{
+	begin_at(0);
+
+	struct lg_sign_guard_setup setup = { rig.ledger, .signer = &scene->validators[US] };
+	struct lg_sign_guard *second = lg_sign_guard_new(&setup, rig.now);
+
+	assert_false(lg_sign_guard_open(second, &rig.error));
+	assert_int_equal(rig.error.code, LG_ELOCKED);
+	lg_sign_guard_free(second);
+}
+
 TEST(a_first_state_that_could_not_be_written_is_no_lost_state)
 {
 	rig_start(&scene->validators[US]);
+	lose(rig.directory, LG_SIGN_HISTORY_FILE);
 	assert_true(lg_sign_guard_open(rig.guard, &rig.error));
 	lg_sim_disk_fail(scene->node.disk, LG_CALL_WRITE, 0);
 	assert_false(rig_try(lg_replica_start));
@@ -518,6 +613,21 @@ TEST(a_state_that_is_gone_when_the_guard_opens_is_not_restored)
 	assert_null(lg_sign_guard_found(rig.guard));
 }
 
+static bool fail_to_tell_size(struct lg_file *file, uint64_t *size, struct lg_error *error)
+{
+	(void)file;
+	*size = 0;
+	return lg_fail(error, LG_EIO, "unreadable");
+}
+
+TEST(a_state_that_cannot_be_read_is_not_taken_for_none)
+{
+	begin_at(1);
+	rig_start(&scene->validators[US]);
+	rig.directory->disk->size = fail_to_tell_size;
+	assert_false(lg_sign_guard_open(rig.guard, &rig.error));
+}
+
 TEST(a_history_that_cannot_be_read_is_not_taken_for_none)
 {
 	struct lg_buf history = { 0 };
@@ -534,13 +644,7 @@ TEST(a_block_that_cannot_be_read_keeps_the_guard_closed)
 	begin_at(1);
 	rig_hear(decision(block_at(2)));
 	rig_start(&scene->validators[US]);
-
-	struct lg_disk *disk = rig.directory->disk;
-	struct lg_file *log =
-		lg_directory_open(rig.directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, &rig.error);
-
-	assert_true(disk->truncate(log, 0, &rig.error));
-	disk->close(log);
+	rig_empty_log();
 	assert_false(lg_sign_guard_open(rig.guard, &rig.error));
 }
 
@@ -550,11 +654,15 @@ int main(void)
 		RIG_TEST(a_sole_validator_whose_last_block_is_lost_decides_the_same_block_again),
 		RIG_TEST(a_sole_validator_of_the_first_release_goes_on),
 		RIG_TEST(a_sole_validator_of_the_first_release_is_in_doubt_if_its_log_is_cut),
-		RIG_TEST(a_sole_validator_of_the_first_release_is_in_doubt_if_its_key_signed_beyond_its_log),
+		RIG_TEST(
+			a_sole_validator_of_the_first_release_is_in_doubt_if_its_key_signed_beyond_its_log),
+		RIG_TEST(a_sole_validator_with_a_history_is_in_doubt_with_an_old_sign_state),
 		RIG_TEST(a_first_start_that_was_cut_short_does_not_pass_for_the_first_release),
 		RIG_TEST(sign_now_lasts_a_sole_validator_for_the_one_height_that_it_signs),
-		RIG_TEST(a_key_that_was_voted_out_long_ago_is_still_in_doubt_with_an_old_sign_state),
-		RIG_TEST(a_message_of_another_view_or_kind_than_those_signed_is_a_doubt_and_no_more),
+		RIG_TEST(a_key_that_was_voted_out_is_found_in_the_last_commit_of_the_next_block),
+		RIG_TEST(the_blocks_of_heights_at_which_the_key_was_no_validator_are_not_read),
+		RIG_TEST(
+			a_message_of_another_view_or_kind_than_those_signed_is_a_doubt_and_no_more),
 		RIG_TEST(a_message_of_a_later_height_contradicts_nothing),
 		RIG_TEST(a_contradiction_of_what_an_earlier_run_signed_may_be_an_old_message),
 		RIG_TEST(its_own_proposal_in_a_block_is_accounted_for),
@@ -564,6 +672,7 @@ int main(void)
 		RIG_TEST(a_doubt_that_has_ended_is_not_raised_by_the_same_message_again),
 		RIG_TEST(a_sign_state_of_the_first_release_is_excused_at_its_own_height_only),
 		RIG_TEST(a_sign_state_of_the_first_release_knows_of_all_earlier_heights),
+		RIG_TEST(a_start_with_another_key_that_never_votes_leaves_a_doubt_as_it_was),
 		RIG_TEST(a_history_of_another_key_lends_it_no_doubt),
 		RIG_TEST(a_sign_state_with_another_key_s_messages_accounts_for_nothing),
 		RIG_TEST(a_precommit_of_the_highest_height_is_sat_out_for_ever),
@@ -571,16 +680,21 @@ int main(void)
 		RIG_TEST(a_doubt_ends_only_after_promotion),
 		RIG_TEST(signing_alone_among_others_does_not_use_up_sign_now),
 		RIG_TEST(sign_now_also_ends_the_wait_for_a_later_height),
+		RIG_TEST(sign_now_for_a_lost_sign_state_writes_off_all_earlier_heights),
+		RIG_TEST(what_is_signed_as_a_doubt_ends_stays_in_the_sign_state),
 		RIG_TEST(sign_now_keeps_what_the_sign_state_holds_of_this_height),
 		RIG_TEST(only_a_height_after_the_first_new_one_proves_a_second_user),
 		RIG_TEST(only_a_true_and_recent_heartbeat_proves_a_second_user),
 		RIG_TEST(a_second_user_is_logged_and_recorded_once),
-		RIG_TEST(after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were),
+		RIG_TEST(
+			after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were),
 		RIG_TEST(nothing_is_written_while_nothing_changes),
 		RIG_TEST(signatures_of_heights_that_the_log_holds_cost_no_write_in_a_doubt),
+		RIG_TEST(two_guards_cannot_be_open_in_one_directory),
 		RIG_TEST(a_first_state_that_could_not_be_written_is_no_lost_state),
 		RIG_TEST(a_state_that_will_be_sent_again_is_made_durable_first),
 		RIG_TEST(a_state_that_is_gone_when_the_guard_opens_is_not_restored),
+		RIG_TEST(a_state_that_cannot_be_read_is_not_taken_for_none),
 		RIG_TEST(a_history_that_cannot_be_read_is_not_taken_for_none),
 		RIG_TEST(a_block_that_cannot_be_read_keeps_the_guard_closed),
 	};
