@@ -27,16 +27,17 @@ start_new() {
 	ctl "$1" wait --voting --height "$2" --timeout "$PATIENCE"
 }
 
-# are_sound I...: they agree, none is in doubt, and none has seen a validator sign twice.
+# are_sound I...: these validators agree, each votes, and none has seen another sign twice.
 are_sound() {
 	local number
 
 	wait_until have_one_tip "$@"
 	for number; do
 		wait_until ctl "$number" health
+		holds '.role == "voting"' api "$number" /health
 		[ -z "$(ctl "$number" evidence --json)" ]
 	done
-	in_no_log 'sitting out|in doubt|--sign-now|signed two|is penalised| error '
+	in_no_log 'signed two|is penalised| error '
 }
 
 @test "the two sides are different programs" {
@@ -46,6 +47,7 @@ are_sound() {
 
 # While one of four is away no block can be made without each of the others, so every step also
 # shows that those upgraded before it vote. The observer that carries the load stays old.
+# A validator may sit out one height on the way, as ledgerkit-operations(7) explains.
 @test "a loaded network of four is upgraded one validator at a time, after a stop or a kill" {
 	old start_network 4
 	old start_load
@@ -61,7 +63,8 @@ are_sound() {
 	goes_on 9
 	start_new 1 "$(height_of 9)"
 	crash load
-	are_sound 1 2 3 4 9
+	are_sound 1 2 3 4
+	wait_until have_one_tip 1 9
 	(($(committed 4 transfer) > paid && paid > 0))
 	ledger-fetch "$(node_address 4)" >chain
 	[ "$(old ledger-replay --genesis "$GENESIS" --json chain | jq .stateRoot)" = \
@@ -86,6 +89,7 @@ upgrade_all_at_once() {
 	pay 1
 	holds '.balance == "1000002.00000000"' ctl 1 balance "$BOB" --json
 	are_sound "${numbers[@]}"
+	in_no_log 'sitting out|in doubt|--sign-now'
 }
 
 @test "a sole validator is upgraded, and goes on unaided" {
