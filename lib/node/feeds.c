@@ -1,125 +1,67 @@
+/*
+ * Opens the stores of a node, and runs the loop that steps the replicator and now and then writes
+ * the journal.
+ */
 #include "node/feeds.h"
 
 #include <sodium.h>
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "driver/driver.h"
 #include "node/journal.h"
 #include "os/clock.h"
 #include "os/thread.h"
-#include "store/evidence.h"
 
 /* Blocks gather for this long, so that the journal's syncs are few beside the block log's. */
 #define SYNC_MS 200
-/* After work, the wait is short: more may be held back by a bucket. */
+/* The wait is short after work, because a token bucket may be holding back more. */
 #define BUSY_WAIT_MS 10
 #define MAX_RETIRED 16
 /* Larger attachments go in pieces, so that a vote never waits behind a large frame. */
 #define MAX_INLINE (64 * LG_KIB)
 
 struct lg_feeds {
-	struct lg_node_watcher watcher;
 	struct lg_journal *journal;
 	struct lg_feed_store *stores[1 + MAX_RETIRED + LG_MAX_MIRRORS]; /* the journal's first */
 	struct lg_feed_set served;
 	struct lg_feed_mirror mirrors[LG_MAX_MIRRORS];
-	struct lg_feed_peers peers;
+	struct lg_replicator replicator;
+	struct lg_mutex mailbox_mutex;
+	struct lg_task_queue queue; /* the mailboxes wake it, and closing it stops the thread */
 	uv_thread_t thread;
 	bool is_started;
-	_Atomic bool is_stopping;
-
-	/* The ledger thread's own. */
-	size_t offences_noted;
-	bool halt_noted;
-
-	struct lg_mutex mutex;
-	struct lg_list new_notes;
-	struct lg_list notes; /* taken from those, by the feeds' thread */
 };
-
-/* The ledger thread's part */
-
-static struct lg_journal_note *new_note(int64_t height)
-{
-	struct lg_journal_note *note = LG_NEW(struct lg_journal_note);
-
-	note->height = height;
-	return note;
-}
-
-static void hand_over(struct lg_feeds *feeds, struct lg_journal_note *note)
-{
-	lg_mutex_lock(&feeds->mutex);
-	lg_list_append(&feeds->new_notes, &note->in_list);
-	lg_mutex_unlock(&feeds->mutex);
-}
-
-static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, struct lg_now now)
-{
-	struct lg_feeds *feeds = LG_CONTAINER_OF(watcher, struct lg_feeds, watcher);
-	const struct lg_evidence_file *evidence = lg_driver_evidence(driver);
-	struct lg_driver_report report;
-
-	while (feeds->offences_noted < lg_evidence_count(evidence)) {
-		struct lg_offence offence = lg_evidence_get(evidence, feeds->offences_noted++);
-		struct lg_journal_note *note = new_note(lg_message_height(&offence.first));
-
-		lg_put_message(&note->messages[0], &offence.first);
-		lg_put_message(&note->messages[1], &offence.second);
-		hand_over(feeds, note);
-	}
-	if (lg_driver_is_ready(driver)) {
-		feeds->halt_noted = false;
-	} else if (!feeds->halt_noted) {
-		lg_driver_report(driver, now.ms, &report);
-		feeds->halt_noted = report.halted;
-		if (report.halted) {
-			struct lg_journal_note *note = new_note(report.height);
-
-			note->reason = lg_strdup(report.halt_reason);
-			hand_over(feeds, note);
-		}
-	}
-}
-
-/* The feeds' thread */
 
 /* Returns whether the journal is still behind. */
 static bool write_and_sync(struct lg_feeds *feeds)
 {
-	bool has_more = false;
-
-	lg_feed_peers_sync(&feeds->peers);
-	if (feeds->journal == NULL)
-		return false;
-	lg_mutex_lock(&feeds->mutex);
-	while (feeds->new_notes.count > 0)
-		lg_list_append(&feeds->notes, lg_list_pop(&feeds->new_notes));
-	lg_mutex_unlock(&feeds->mutex);
-	lg_journal_write(feeds->journal, &feeds->notes, &has_more);
-	return has_more;
+	lg_replicator_sync(&feeds->replicator);
+	return feeds->journal != NULL && lg_journal_write(feeds->journal);
 }
 
 static void run(void *context)
 {
 	struct lg_feeds *feeds = context;
-	uint64_t sync_ms = 0, worked_ms = 0;
+	uint64_t sync_ms = 0, worked_ms = 0, wake_ms = 0;
 
-	while (!feeds->is_stopping) {
+	while (lg_task_queue_wait(&feeds->queue, wake_ms)) {
 		uint64_t now_ms = lg_clock_ms();
 
 		if (now_ms >= sync_ms)
 			sync_ms = write_and_sync(feeds) ? 0 : now_ms + SYNC_MS;
-		if (lg_feed_peers_step(&feeds->peers, lg_clock_ms()))
-			worked_ms = now_ms;
+		if (lg_replicator_step(&feeds->replicator, lg_clock_ms()))
+			wake_ms = worked_ms = now_ms;
+		else if (now_ms - worked_ms < SYNC_MS)
+			wake_ms = LG_MIN(sync_ms, now_ms + BUSY_WAIT_MS);
 		else
-			lg_feed_post_wait(feeds->peers.post,
-					  now_ms - worked_ms < SYNC_MS
-						  ? LG_MIN(sync_ms, now_ms + BUSY_WAIT_MS)
-						  : sync_ms);
+			wake_ms = sync_ms;
 	}
 	write_and_sync(feeds);
+}
+
+static void wake(void *queue)
+{
+	lg_task_queue_wake(queue);
 }
 
 /* Opening and closing */
@@ -137,7 +79,7 @@ static struct lg_feed_store *open_store(struct lg_feeds *feeds,
 	return store;
 }
 
-/* They are served as far as they can be read, so that mirrors hear of their end. */
+/* Earlier journals are served if they can be read, so that their mirrors can finish. */
 static void open_retired(struct lg_feeds *feeds, const struct lg_directory *directory)
 {
 	struct lg_error ignored;
@@ -158,12 +100,11 @@ static bool open_all(struct lg_feeds *feeds, const struct lg_feeds_options *opti
 
 	memcpy(&cap, lg_chain_id(lg_ledger_chain(ledger)), sizeof cap);
 	if (options->voucher != NULL) {
-		feeds->journal =
-			lg_journal_open(ledger, &cap, options->voucher, feeds->peers.log, error);
+		feeds->journal = lg_journal_open(ledger, &cap, options->voucher,
+						 feeds->replicator.log, error);
 		if (feeds->journal == NULL)
 			return false;
 		feeds->stores[feeds->served.count++] = lg_journal_store(feeds->journal);
-		feeds->offences_noted = lg_journal_offences(feeds->journal);
 		open_retired(feeds, directory);
 	}
 	for (size_t i = 0; i < options->mirror_count; i++) {
@@ -186,12 +127,14 @@ struct lg_feeds *lg_feeds_open(const struct lg_feeds_options *options,
 {
 	struct lg_feeds *feeds = LG_NEW(struct lg_feeds);
 
-	feeds->watcher.stepped = stepped;
+	lg_mutex_init(&feeds->mailbox_mutex);
+	lg_task_queue_init(&feeds->queue, 0);
 	feeds->served = (struct lg_feed_set){ feeds->stores, .max_inline = MAX_INLINE };
-	feeds->peers = (struct lg_feed_peers){ lg_feed_post_new(), .log = log,
-					       .served = &feeds->served, .mirrors = feeds->mirrors,
-					       .mirror_count = options->mirror_count };
-	lg_mutex_init(&feeds->mutex);
+	feeds->replicator = (struct lg_replicator){
+		lg_mailboxes_new(&feeds->mailbox_mutex.lock, wake, &feeds->queue), .log = log,
+		.served = &feeds->served, .mirrors = feeds->mirrors,
+		.mirror_count = options->mirror_count
+	};
 	if (open_all(feeds, options, ledger, error))
 		return feeds;
 	lg_feeds_close(feeds);
@@ -200,7 +143,7 @@ struct lg_feeds *lg_feeds_open(const struct lg_feeds_options *options,
 
 struct lg_feed_service *lg_feeds_service(struct lg_feeds *feeds)
 {
-	return feeds != NULL ? lg_feed_post_service(feeds->peers.post) : NULL;
+	return feeds != NULL ? lg_mailboxes_service(feeds->replicator.mailboxes) : NULL;
 }
 
 void lg_feeds_start(struct lg_feeds *feeds, struct lg_node *node)
@@ -208,8 +151,8 @@ void lg_feeds_start(struct lg_feeds *feeds, struct lg_node *node)
 	if (feeds == NULL)
 		return;
 	if (feeds->journal != NULL)
-		lg_node_watch(node, &feeds->watcher);
-	feeds->peers.gateway = lg_node_gateway(node);
+		lg_node_watch(node, lg_journal_watcher(feeds->journal));
+	feeds->replicator.gateway = lg_node_gateway(node);
 	feeds->is_started = true;
 	lg_thread_start(&feeds->thread, "feeds", run, feeds);
 }
@@ -218,10 +161,9 @@ void lg_feeds_stop(struct lg_feeds *feeds)
 {
 	if (feeds == NULL || !feeds->is_started)
 		return;
-	feeds->is_stopping = true;
-	lg_feed_post_wake(feeds->peers.post);
+	lg_task_queue_close(&feeds->queue);
 	uv_thread_join(&feeds->thread);
-	lg_feed_peers_free(&feeds->peers);
+	lg_replicator_free(&feeds->replicator);
 }
 
 void lg_feeds_close(struct lg_feeds *feeds)
@@ -231,9 +173,8 @@ void lg_feeds_close(struct lg_feeds *feeds)
 	for (size_t i = feeds->journal != NULL; i < feeds->served.count; i++)
 		lg_feed_store_close(feeds->stores[i]);
 	lg_journal_close(feeds->journal);
-	lg_journal_notes_free(&feeds->notes);
-	lg_journal_notes_free(&feeds->new_notes);
-	lg_feed_post_free(feeds->peers.post);
-	lg_mutex_free(&feeds->mutex);
+	lg_mailboxes_free(feeds->replicator.mailboxes);
+	lg_mutex_free(&feeds->mailbox_mutex);
+	lg_task_queue_free(&feeds->queue);
 	free(feeds);
 }

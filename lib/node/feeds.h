@@ -1,8 +1,7 @@
 /* The thread that keeps a node's journal and mirrors, and serves them. */
 #pragma once
 
-#include "feed/crypto.h"
-#include "node/feed_peers.h"
+#include "feed/replicator.h"
 #include "node/node.h"
 #include "store/ledger.h"
 

@@ -1,3 +1,7 @@
+/*
+ * Copies blocks from the durable block log into a feed, so that it never delays a commit. Offences
+ * and halts are not in that log, and come from the ledger thread as notes.
+ */
 #include "node/journal.h"
 
 #include <sodium.h>
@@ -6,8 +10,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "conf/key_file.h"
+#include "driver/driver.h"
 #include "feed/writer.h"
 #include "os/clock.h"
+#include "os/thread.h"
+#include "store/evidence.h"
 
 #define KEY_FILE "feed.key"
 #define CURSOR_FILE "cursor"
@@ -15,9 +22,19 @@
 #define BATCH_BLOCKS 256
 #define BATCH_BYTES (4 * LG_MIB)
 
-/* What the entries up to `seqno` have recorded. It is saved since their content may be pruned. */
+/* How many blocks and offences the entries up to `seqno` record. Pruning would lose that count. */
 struct cursor {
 	uint64_t seqno, height, offences;
+};
+
+/* A halt if it has a reason, and otherwise an offence. The ledger thread posts it. */
+struct note {
+	struct lg_task task;
+	struct lg_journal *journal;
+	int64_t height;
+	char *reason;
+	struct lg_buf messages[2];
+	struct lg_list_node in_list;
 };
 
 struct lg_journal {
@@ -30,11 +47,75 @@ struct lg_journal {
 	struct cursor cursor;
 	uint64_t saved_seqno;
 	bool has_failed;
+
+	struct lg_task_queue posted;
+	struct lg_list notes; /* taken from `posted`, and waiting for the blocks before them */
+
+	/* Only the ledger thread uses these. */
+	struct lg_node_watcher watcher;
+	size_t offences_noted;
+	bool halt_noted;
 };
 
 static uint64_t timestamp(void)
 {
 	return (uint64_t)lg_clock_now().wall_ms;
+}
+
+/* Notes from the ledger thread */
+
+static void receive_note(struct lg_task *task)
+{
+	struct note *note = LG_CONTAINER_OF(task, struct note, task);
+
+	lg_list_append(&note->journal->notes, &note->in_list);
+}
+
+static struct note *new_note(struct lg_journal *journal, int64_t height)
+{
+	struct note *note = LG_NEW(struct note);
+
+	*note = (struct note){ .task.run = receive_note, .journal = journal, .height = height };
+	return note;
+}
+
+static void free_notes(struct lg_journal *journal)
+{
+	LG_LIST_FOR_EACH (struct note, note, &journal->notes, in_list) {
+		free(note->reason);
+		lg_buf_free(&note->messages[0]);
+		lg_buf_free(&note->messages[1]);
+		free(note);
+	}
+	journal->notes = (struct lg_list){ 0 };
+}
+
+static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, struct lg_now now)
+{
+	struct lg_journal *journal = LG_CONTAINER_OF(watcher, struct lg_journal, watcher);
+	const struct lg_evidence_file *evidence = lg_driver_evidence(driver);
+	struct lg_driver_report report;
+
+	while (journal->offences_noted < lg_evidence_count(evidence)) {
+		struct lg_offence offence = lg_evidence_get(evidence, journal->offences_noted++);
+		struct note *note = new_note(journal, lg_message_height(&offence.first));
+
+		lg_put_message(&note->messages[0], &offence.first);
+		lg_put_message(&note->messages[1], &offence.second);
+		lg_task_queue_post(&journal->posted, &note->task);
+	}
+	if (lg_driver_is_ready(driver)) {
+		journal->halt_noted = false;
+	} else if (!journal->halt_noted) {
+		lg_driver_report(driver, now.ms, &report);
+		journal->halt_noted = report.halted;
+		if (report.halted) {
+			struct note *note = new_note(journal, report.height);
+
+			note->reason = lg_strdup(report.halt_reason);
+			lg_task_queue_post(&journal->posted, &note->task);
+		}
+	}
 }
 
 /* The cursor */
@@ -52,7 +133,7 @@ static void save_cursor(struct lg_journal *journal)
 	lg_buf_free(&bytes);
 }
 
-static void pass_entry(struct lg_journal *journal, const struct lg_feed_entry *entry)
+static void advance_cursor(struct lg_journal *journal, const struct lg_feed_entry *entry)
 {
 	struct lg_feed_content content;
 	struct lg_owned_payload owned;
@@ -84,7 +165,7 @@ static void find_cursor(struct lg_journal *journal)
 	}
 	lg_buf_free(&bytes);
 	while (lg_feed_store_next(journal->store, journal->cursor.seqno + 1, &entry))
-		pass_entry(journal, &entry);
+		advance_cursor(journal, &entry);
 }
 
 /* Opening */
@@ -207,7 +288,10 @@ struct lg_journal *lg_journal_open(const struct lg_ledger *ledger, const struct 
 	journal->directory.disk = parent->disk;
 	journal->directory.path = lg_directory_path(parent, LG_JOURNAL_DIRECTORY);
 	journal->writer = (struct lg_feed_writer){ *cap, &journal->signer, .alg = LG_BLAKE2B };
+	journal->watcher.stepped = stepped;
+	lg_task_queue_init(&journal->posted, SIZE_MAX);
 	if (resume_or_begin(journal, node, error)) {
+		journal->offences_noted = journal->cursor.offences;
 		lg_log(log, LG_INFO, "the journal is the feed of %s",
 		       lg_feed_key_text(&journal->signer.key).text);
 		return journal;
@@ -223,6 +307,9 @@ void lg_journal_close(struct lg_journal *journal)
 		return;
 	if (!journal->has_failed && journal->cursor.seqno != journal->saved_seqno)
 		save_cursor(journal);
+	lg_task_queue_run(&journal->posted);
+	free_notes(journal);
+	lg_task_queue_free(&journal->posted);
 	lg_feed_store_close(journal->store);
 	lg_directory_free(&journal->directory);
 	sodium_memzero(&journal->signer, sizeof journal->signer);
@@ -234,9 +321,9 @@ struct lg_feed_store *lg_journal_store(const struct lg_journal *journal)
 	return journal->store;
 }
 
-size_t lg_journal_offences(const struct lg_journal *journal)
+struct lg_node_watcher *lg_journal_watcher(struct lg_journal *journal)
 {
-	return journal->cursor.offences;
+	return &journal->watcher;
 }
 
 /* Writing */
@@ -274,8 +361,7 @@ static bool add_blocks(struct lg_journal *journal, bool *has_more, struct lg_err
 	return sound;
 }
 
-static bool add_note(struct lg_journal *journal, const struct lg_journal_note *note,
-		     struct lg_error *error)
+static bool add_note(struct lg_journal *journal, const struct note *note, struct lg_error *error)
 {
 	struct lg_feed_draft draft = draft_of(note->reason ? "halt" : "evidence", note->height);
 
@@ -294,37 +380,27 @@ static bool add_note(struct lg_journal *journal, const struct lg_journal_note *n
 	return add(journal, &draft, error);
 }
 
-void lg_journal_notes_free(struct lg_list *notes)
-{
-	LG_LIST_FOR_EACH (struct lg_journal_note, note, notes, in_list) {
-		free(note->reason);
-		lg_buf_free(&note->messages[0]);
-		lg_buf_free(&note->messages[1]);
-		free(note);
-	}
-	*notes = (struct lg_list){ 0 };
-}
-
-static bool add_all(struct lg_journal *journal, const struct lg_list *notes, bool *has_more,
-		    struct lg_error *error)
+static bool add_all(struct lg_journal *journal, bool *has_more, struct lg_error *error)
 {
 	if (lg_feed_store_summary(journal->store)->fork != 0)
 		return lg_fail(error, LG_EINVALID, "its key has also signed another history");
 	if (!add_blocks(journal, has_more, error))
 		return false;
-	LG_LIST_FOR_EACH (struct lg_journal_note, note, notes, in_list)
+	LG_LIST_FOR_EACH (struct note, note, &journal->notes, in_list)
 		if (!*has_more && !add_note(journal, note, error))
 			return false;
 	return true;
 }
 
-void lg_journal_write(struct lg_journal *journal, struct lg_list *notes, bool *has_more)
+bool lg_journal_write(struct lg_journal *journal)
 {
 	struct lg_error error;
+	bool has_more = false;
 
-	*has_more = false;
+	/* The notes are taken first, so that every block older than a note is written before it. */
+	lg_task_queue_run(&journal->posted);
 	if (!journal->has_failed) {
-		bool added = add_all(journal, notes, has_more, &error);
+		bool added = add_all(journal, &has_more, &error);
 
 		/* Also after a failure, so that no entry is served before it is durable. */
 		journal->has_failed = !lg_feed_store_sync(journal->store, &error) || !added;
@@ -334,6 +410,7 @@ void lg_journal_write(struct lg_journal *journal, struct lg_list *notes, bool *h
 		else if (journal->cursor.seqno - journal->saved_seqno >= ENTRIES_PER_CURSOR)
 			save_cursor(journal);
 	}
-	if (!*has_more)
-		lg_journal_notes_free(notes);
+	if (!has_more)
+		free_notes(journal);
+	return has_more;
 }

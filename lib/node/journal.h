@@ -1,8 +1,8 @@
 /* A node's own feed of the blocks, evidence and halts that it saw. It belongs to one thread. */
 #pragma once
 
-#include "base/containers.h"
 #include "feed/store.h"
+#include "node/ledger_thread.h"
 #include "store/ledger.h"
 
 #define LG_JOURNAL_DIRECTORY "journal"
@@ -21,20 +21,12 @@ void lg_journal_close(struct lg_journal *journal);
 
 /* Between the calls below it holds only what is durable, so it may be served. */
 struct lg_feed_store *lg_journal_store(const struct lg_journal *journal);
-/* How many offences of the evidence file it has recorded. */
-size_t lg_journal_offences(const struct lg_journal *journal);
-
-/* Something to record beside the blocks: a halt if it has a reason, and otherwise an offence. */
-struct lg_journal_note {
-	int64_t height;
-	char *reason;
-	struct lg_buf messages[2];
-	struct lg_list_node in_list;
-};
+/* For lg_node_watch. Through it the journal learns of offences and halts. */
+struct lg_node_watcher *lg_journal_watcher(struct lg_journal *journal);
 
 /*
- * Durably records the next batch of blocks, and then, unless *has_more, the notes, which it
- * frees. A failure is logged, and stops the journal until the node restarts.
+ * Durably records the next batch of blocks, and after the last block any offences and halts.
+ * Returns whether more blocks wait. A failure is logged, and stops the journal until the node
+ * restarts.
  */
-void lg_journal_write(struct lg_journal *journal, struct lg_list *notes, bool *has_more);
-void lg_journal_notes_free(struct lg_list *notes);
+bool lg_journal_write(struct lg_journal *journal);

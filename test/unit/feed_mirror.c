@@ -1,7 +1,7 @@
 /* How long a node's mirror stays with one peer, while another waits for its turn. */
 #include <sodium.h>
 
-#include "node/feed_peers.h"
+#include "feed/replicator.h"
 #include "sim/disk.h"
 #include "support/feeds.h"
 #include "support/unit.h"
@@ -14,7 +14,7 @@ enum { FIRST_PEER = 1, OTHER_PEER };
 static const uint8_t attachment[CHUNKS * LG_FEED_MAX_CHUNK];
 static struct lg_sim_disk *disk;
 static struct lg_feed_mirror mirror;
-static struct lg_feed_peers peers;
+static struct lg_replicator replicator;
 static struct lg_feed_service *service;
 static uint64_t now_ms;
 
@@ -36,15 +36,15 @@ static int set_up(void **fixture)
 		.store = test_feed_store(lg_sim_disk_table(disk), "mirror"), .author = author.key
 	};
 	test_attach(mirror.store, &author, LG_SPAN_OF(attachment), false);
-	peers = (struct lg_feed_peers){
-		.post = lg_feed_post_new(),
+	replicator = (struct lg_replicator){
+		.mailboxes = lg_mailboxes_new(NULL, NULL, NULL),
 		.gateway = lg_gateway_new(&(struct lg_gateway_setup){
 			&host, .options = lg_driver_defaults(), .founders = 1 }),
 		.served = &served,
 		.mirrors = &mirror,
 		.mirror_count = 1,
 	};
-	service = lg_feed_post_service(peers.post);
+	service = lg_mailboxes_service(replicator.mailboxes);
 	service->opened(service, FIRST_PEER, NULL, true, 0);
 	service->opened(service, OTHER_PEER, NULL, false, 0);
 	now_ms = 0;
@@ -54,9 +54,9 @@ static int set_up(void **fixture)
 static int tear_down(void **fixture)
 {
 	(void)fixture;
-	lg_feed_peers_free(&peers);
-	lg_gateway_free(peers.gateway);
-	lg_feed_post_free(peers.post);
+	lg_replicator_free(&replicator);
+	lg_gateway_free(replicator.gateway);
+	lg_mailboxes_free(replicator.mailboxes);
 	lg_feed_store_close(mirror.store);
 	lg_sim_disk_free(disk);
 	return 0;
@@ -65,7 +65,7 @@ static int tear_down(void **fixture)
 static void pass(uint64_t ms)
 {
 	now_ms += ms;
-	while (lg_feed_peers_step(&peers, now_ms))
+	while (lg_replicator_step(&replicator, now_ms))
 		continue;
 }
 
