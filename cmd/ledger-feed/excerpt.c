@@ -1,5 +1,5 @@
 /* export, prove and prune, which each keep a part of a feed that is still valid. */
-#include "source.h"
+#include "commands.h"
 
 static bool without_content, without_attachments;
 static uint64_t last_written, too_large;
@@ -12,7 +12,7 @@ static bool is_in_range(const struct lg_feed_item *item)
 	return seqno >= feed_range.first && seqno <= feed_range.last;
 }
 
-/* Without it, nobody could tell whose feed this is. */
+/* A same-as in entry 1 is always kept, since it tells whose feed this is. */
 static bool is_voucher(const struct lg_feed_item *item)
 {
 	return item->message.entry.self.seqno == 1 && item->verdict == LG_PAYLOAD_GOOD &&

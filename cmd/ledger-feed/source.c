@@ -1,9 +1,9 @@
-#include "source.h"
-
+/* Reads the entries of a file or of a directory in the same way, and opens private ones. */
 #include <poll.h>
 #include <sodium.h>
 #include <sys/stat.h>
 
+#include "commands.h"
 #include "feed/server.h"
 #include "os/workers.h"
 

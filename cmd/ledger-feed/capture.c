@@ -1,7 +1,140 @@
-/* verify and unseal, which reach their verdict in the same way. */
+/* seal, verify and unseal, which turn a stream of bytes into a sealed feed and back. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sodium.h>
+#include <unistd.h>
+
 #include "base/text.h"
+#include "commands.h"
+#include "feed/message.h"
+#include "os/clock.h"
 #include "os/disk.h"
-#include "source.h"
+#include "os/signals.h"
+
+/* Leaves room in an entry for a box with every slot in use. */
+#define PIECE_SIZE (60 * LG_KIB)
+/* A signal has probably reached the writer of our pipe too, so it gets this long to finish. */
+#define DRAIN_MS 1000
+
+static struct lg_feed_writer writer;
+
+static bool write_entry(struct lg_feed_draft *draft, struct lg_error *error)
+{
+	struct lg_owned_payload owned;
+	struct lg_feed_entry entry;
+	bool composed = lg_feed_writer_compose(&writer, draft, &entry, &owned, error);
+
+	if (composed) {
+		lg_put_entry_frame(&cli_stdout_for_frames()->buffer, 0, &entry, &owned.payload);
+		cli_commit();
+	}
+	lg_owned_payload_free(&owned);
+	return composed;
+}
+
+static bool write_voucher(struct lg_error *error)
+{
+	struct lg_feed_signer older;
+
+	feed_signer_of(cli_signer(), LG_ED25519, &older);
+	struct lg_feed_draft draft = {
+		.content = lg_same_as_content(&(struct lg_same_as){ .key = older.key }, &older,
+					      &writer.signer->key, &writer.cap, feed_timestamp())
+	};
+
+	sodium_memzero(&older, sizeof older);
+	return write_entry(&draft, error);
+}
+
+static bool write_piece(struct lg_span piece, struct lg_error *error)
+{
+	struct lg_feed_draft draft = { lg_feed_content_begin("capture", feed_timestamp()),
+				       .audience = &feed_writing.audience };
+
+	lg_put_cbor_bytes(lg_cbor_map_add(&draft.content, "data"), piece);
+	return write_entry(&draft, error);
+}
+
+/* False once a signal has ended the capture. */
+static bool await_bytes(int fd, int signal_fd)
+{
+	static uint64_t stop_at_ms;
+	struct pollfd fds[] = { { fd, POLLIN, 0 }, { signal_fd, POLLIN, 0 } };
+
+	if (poll(fds, 1, 0) <= 0) {
+		cli_flush();
+		while (lg_signals_caught() == 0 && poll(fds, LG_COUNT(fds), -1) <= 0)
+			continue;
+	}
+	if (lg_signals_caught() == 0)
+		return true;
+	uint64_t now_ms = lg_clock_ms();
+
+	if (stop_at_ms == 0)
+		stop_at_ms = now_ms + DRAIN_MS;
+	return now_ms < stop_at_ms && poll(fds, 1, (int)(stop_at_ms - now_ms)) > 0;
+}
+
+static bool seal_stream(int fd, const char *path, struct lg_error *error)
+{
+	static uint8_t piece[PIECE_SIZE];
+	/* A signal seals what came from a pipe. With a file it kills us, so no part is sealed. */
+	int signal_fd = lseek(fd, 0, SEEK_CUR) < 0 ? lg_signals_catch() : -1;
+	uint64_t total = 0;
+	ssize_t len;
+
+	if (!write_voucher(error))
+		return false;
+	while (await_bytes(fd, signal_fd) && (len = read(fd, piece, sizeof piece)) != 0) {
+		if (len < 0 && errno != EINTR && errno != EAGAIN)
+			return lg_fail(error, LG_EIO, "%s: %s", path, strerror(errno));
+		if (len > 0 && !write_piece((struct lg_span){ piece, (size_t)len }, error))
+			return false;
+		total += (uint64_t)LG_MAX(len, 0);
+		cli_progress("bytes", total, 0);
+	}
+	struct lg_feed_draft end = { lg_feed_content_begin("capture-end", feed_timestamp()),
+				     .status = LG_FEED_END };
+
+	return write_entry(&end, error);
+}
+
+static int seal(struct cli_words operands)
+{
+	const char *path = cli_input_paths(operands).items[0];
+	int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+	static struct lg_feed_signer signer;
+	uint8_t secret[LG_FEED_KEY_MAX_SIZE];
+	struct lg_error error;
+
+	if (fd < 0) {
+		lg_error_of_open(&error, path);
+		return cli_fail(&error);
+	}
+	writer = (struct lg_feed_writer){ *feed_needed_cap(), &signer, .alg = feed_writing.alg };
+	randombytes_buf(secret, sizeof secret);
+	lg_feed_signer_init(&signer, feed_writing.ed448 ? LG_ED448 : LG_ED25519, secret);
+	sodium_memzero(secret, sizeof secret);
+	bool sealed = seal_stream(fd, path, &error);
+
+	sodium_memzero(&signer, sizeof signer);
+	return sealed ? CLI_DONE : cli_fail(&error);
+}
+
+const struct cli_command feed_seal = {
+	.name = "seal",
+	.summary =
+		"Turns any stream into a sealed capture, under a fresh key that yours vouches for.",
+	.example =
+		"ledger-feed seal --genesis genesis.json --key my.key traffic.frames >traffic.sealed",
+	.operands = "[FILE]",
+	.max_operands = 1,
+	.groups = CLI_GROUPS(feed_writing_options),
+	.run = seal,
+};
+
+/* Verify */
 
 static bool is_open, only_last, json;
 
@@ -50,6 +183,11 @@ static struct verdict judge(struct cli_words operands, source_visitor *deliver)
 	return verdict;
 }
 
+static uint64_t first_bad_entry(const struct lg_verifier_result *found)
+{
+	return found->bad_entry != 0 ? found->bad_entry : found->head.seqno + 1;
+}
+
 /* The caller frees it. */
 static struct lg_buf in_words(const struct verdict *verdict)
 {
@@ -61,7 +199,7 @@ static struct lg_buf in_words(const struct verdict *verdict)
 		lg_put_format(&text, "at entry %" PRIu64, found->fork);
 	} else if (verdict->error.code == LG_EINVALID) {
 		lg_put_format(&text, "entry %" PRIu64 " is the first that is bad",
-			      found->bad_entry != 0 ? found->bad_entry : found->head.seqno + 1);
+			      first_bad_entry(found));
 	} else if (found->entries == 0) {
 		lg_put_text(&text, "it holds no entry");
 	} else {
@@ -93,8 +231,7 @@ static void print_json(const struct verdict *verdict)
 	if (found->fork != 0)
 		lg_json_uint(&out, "fork", found->fork);
 	else if (verdict->error.code == LG_EINVALID)
-		lg_json_uint(&out, "badEntry",
-			     found->bad_entry != 0 ? found->bad_entry : found->head.seqno + 1);
+		lg_json_uint(&out, "badEntry", first_bad_entry(found));
 	lg_json_object_end(&out);
 	lg_json_newline(&out);
 	cli_commit();
@@ -112,6 +249,8 @@ static int verify(struct cli_words operands)
 	lg_buf_free(&words);
 	return verdict.status;
 }
+
+/* Unseal */
 
 /* Under --last nothing is authentic before the end, so the bytes wait here. */
 static FILE *spool;

@@ -1,14 +1,16 @@
-/* import and pull, which bring another's feed into a directory. */
+/* import and pull, which bring another author's feed into a directory. */
 #include "base/text.h"
 #include "cli/peer.h"
-#include "client/feed_pull.h"
 #include "commands.h"
+#include "feed/puller.h"
+#include "feed/server.h"
 #include "os/signals.h"
+#include "wire/control.h"
 
 static struct lg_feed_selection selection = { .max_blob = LG_FEED_MAX_BLOB };
 static bool restores, json;
 
-static struct lg_feed_store *open_replica(void)
+static struct lg_feed_store *open_mirror(void)
 {
 	const struct lg_feed_key *author = feed_needed_author();
 	struct lg_feed_store *store = feed_open_own();
@@ -47,7 +49,7 @@ static void print_result(const struct lg_feed_summary *feed, const struct lg_pul
 	cli_commit();
 }
 
-/* What was taken before a failure stands. */
+/* Syncs, reports and closes. Entries that were taken before a failure are kept. */
 static int conclude(struct lg_feed_store *store, const struct lg_pull_result *result, bool sound,
 		    struct lg_error *error)
 {
@@ -107,7 +109,7 @@ static bool import_frame(void *store, const struct lg_input_item *item, struct l
 
 static int import(struct cli_words operands)
 {
-	struct lg_feed_store *store = open_replica();
+	struct lg_feed_store *store = open_mirror();
 	struct lg_error error;
 	bool sound = cli_read_frames(operands, import_frame, store, &error);
 
@@ -116,16 +118,158 @@ static int import(struct cli_words operands)
 
 /* Pull */
 
+#define SYNC_MS 250
+/* Feeds come last on a node's stream, so an answer is given longer than a silent peer. */
+#define STALL_FACTOR 8
+
+/* One pull over QUIC, on a loop of its own. */
+struct run {
+	struct lg_client_options peer;
+	struct lg_feed_store *store;
+	uv_loop_t loop;
+	uv_poll_t stop;		  /* a signal ends the pull as if it were done */
+	struct lg_client *client; /* NULL once it is over */
+	struct lg_feed_puller *puller;
+	uint64_t last_request;
+	/* A mirror asks every peer for its feed, and must hear that we offer none. */
+	struct lg_feed_set no_feeds;
+	struct lg_feed_server *server;
+	uint64_t heard_ms, synced_ms;
+	bool is_ready, awaits_confirmation;
+	struct lg_error failure;
+};
+
+static void end_unless(struct run *run, bool sound)
+{
+	if (sound || run->client == NULL)
+		return;
+	lg_client_free(run->client);
+	run->client = NULL;
+	uv_close((uv_handle_t *)&run->stop, NULL);
+}
+
+static void on_stop(uv_poll_t *poll, int status, int events)
+{
+	(void)status, (void)events;
+	end_unless(poll->data, false);
+}
+
+static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
+{
+	struct run *run = context;
+
+	(void)cause;
+	run->failure = *error;
+	end_unless(run, false);
+}
+
+static void on_ready(void *context)
+{
+	struct run *run = context;
+
+	run->is_ready = true;
+	run->heard_ms = uv_now(&run->loop);
+	lg_client_wake(run->client);
+	end_unless(run,
+		   lg_link_has(lg_client_link(run->client), LG_FEATURE_FEEDS) ||
+			   lg_fail(&run->failure, LG_EUNREACHABLE,
+				   "it serves no feeds; a node does under --journal or --mirror"));
+}
+
+static void on_frame(void *context, const struct lg_link_frame *in)
+{
+	struct run *run = context;
+	struct lg_feed_message message;
+	struct lg_error error;
+
+	if (lg_frame_spec(in->frame.type).family != LG_FAMILY_FEED)
+		return;
+	if (!lg_feed_message_decode(&in->frame, &message, &error) ||
+	    !lg_feed_server_receive(run->server, &message, &error) ||
+	    !lg_feed_puller_receive(run->puller, &message, &error))
+		on_closed(run, 0, &error);
+	else if (message.type != LG_FRAME_FEED_REQUEST_RANGE)
+		run->heard_ms = uv_now(&run->loop);
+}
+
+/* Sets the next alarm, and syncs the store now and then. Fails if the peer has gone silent. */
+static bool keep_up(struct run *run, enum lg_pull_state state)
+{
+	uint32_t timeout_ms = run->peer.timeout_ms ? run->peer.timeout_ms : LG_CLIENT_TIMEOUT_MS;
+	uint64_t now_ms = uv_now(&run->loop), patience_ms = (uint64_t)STALL_FACTOR * timeout_ms;
+
+	if (state != LG_PULL_WAITING)
+		run->heard_ms = now_ms;
+	if (now_ms - run->heard_ms > patience_ms)
+		return lg_fail(&run->failure, LG_EUNREACHABLE, "it has not answered for %g s",
+			       (double)patience_ms / 1000);
+	lg_client_alarm(run->client, state == LG_PULL_WORKING ? now_ms : now_ms + SYNC_MS);
+	if (now_ms - run->synced_ms < SYNC_MS)
+		return true;
+	run->synced_ms = now_ms;
+	return lg_feed_store_sync(run->store, &run->failure);
+}
+
+static void on_turn(void *context)
+{
+	struct run *run = context;
+	struct lg_buf frame = { 0 };
+
+	if (!run->is_ready)
+		return;
+	while (lg_feed_server_next(run->server, &frame))
+		lg_client_send(run->client, &frame);
+	enum lg_pull_state state = lg_feed_puller_step(run->puller, &frame);
+	struct lg_link *link = lg_client_link(run->client);
+
+	if (frame.len > 0) {
+		/* Our proof of a fork must have arrived before we hang up. */
+		bool is_proof = lg_frame_of(lg_buf_span(&frame)).type == LG_FRAME_FEED_FORK;
+
+		lg_client_send(run->client, &frame);
+		run->awaits_confirmation |= is_proof;
+		if (is_proof)
+			lg_link_confirm(link);
+	}
+	if (state == LG_PULL_FINISHED && run->awaits_confirmation && !lg_link_is_confirmed(link))
+		state = LG_PULL_WAITING;
+	cli_progress("entries", lg_feed_puller_result(run->puller)->entries, 0);
+	end_unless(run, state != LG_PULL_FINISHED && keep_up(run, state));
+}
+
+static bool run_pull(struct run *run, struct lg_pull_result *result, struct lg_error *error)
+{
+	static const struct lg_client_events events = {
+		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
+	};
+
+	if (uv_loop_init(&run->loop) != 0 ||
+	    uv_poll_init(&run->loop, &run->stop, lg_signals_catch()) != 0)
+		return lg_fail(error, LG_EIO, "cannot start an event loop");
+	run->stop.data = run;
+	uv_poll_start(&run->stop, UV_READABLE, on_stop);
+	run->puller = lg_feed_puller_new(run->store, &selection, &run->last_request);
+	run->server = lg_feed_server_new(&run->no_feeds);
+	run->peer.events = &events;
+	run->peer.context = run;
+	run->peer.features = LG_FEATURE_FEEDS;
+	run->peer.wants_no_transactions = true;
+	run->client = lg_client_dial(&run->loop, &run->peer);
+	uv_run(&run->loop, UV_RUN_DEFAULT);
+	uv_loop_close(&run->loop);
+
+	*result = *lg_feed_puller_result(run->puller);
+	lg_feed_puller_free(run->puller, NULL);
+	lg_feed_server_free(run->server);
+	*error = run->failure;
+	return run->failure.code == LG_OK;
+}
+
 static bool parse_digest(const struct cli_option *option, const char *text, struct lg_error *error)
 {
 	selection.kind = strcmp(option->name, "id") == 0 ? LG_SELECT_ENTRY : LG_SELECT_BLOB;
 	return lg_digest_parse(text, &selection.digest) ||
 	       lg_fail(error, LG_ECONFIG, "must be blake2b: or sha256:, and 64 hex digits");
-}
-
-static void show_progress(const struct lg_pull_result *result)
-{
-	cli_progress("entries", result->entries, 0);
 }
 
 static bool check_result(const struct lg_pull_result *result, struct lg_error *error)
@@ -147,8 +291,8 @@ static bool check_result(const struct lg_pull_result *result, struct lg_error *e
 static int pull(struct cli_words operands)
 {
 	static const char *const choices[] = { "id", "blob", "seqnos", "live" };
-	struct lg_feed_pull job = { cli_client_options(operands.items[0]), .selection = &selection,
-				    .progress = show_progress };
+	struct run run = { .peer = cli_client_options(operands.items[0]) };
+	struct lg_pull_result result = { 0 };
 	struct lg_error error;
 
 	for (size_t i = 1; i < LG_COUNT(choices); i++)
@@ -159,19 +303,18 @@ static int pull(struct cli_words operands)
 	selection.to = feed_range.last < LG_FEED_MAX_SEQNO ? feed_range.last : 0;
 	if (selection.live && selection.to != 0)
 		cli_usage_error("--live runs past any end; write --seqnos A:");
-	job.store = open_replica();
-	job.stop_fd = lg_signals_catch();
-	bool sound = (lg_feed_pull_run(&job, &error) && check_result(&job.result, &error)) ||
+	run.store = open_mirror();
+	bool sound = (run_pull(&run, &result, &error) && check_result(&result, &error)) ||
 		     lg_fail_in(&error, "%s", operands.items[0]);
 
 	if (sound && lg_signals_caught() != 0 && !selection.live)
 		sound = lg_fail(&error, LG_EINVALID, "interrupted; run it again to go on");
-	return conclude(job.store, &job.result, sound, &error);
+	return conclude(run.store, &result, sound, &error);
 }
 
 static const struct cli_type digest_type = { "HASH", .parse = parse_digest };
 
-static const struct cli_option replica_options[] = {
+static const struct cli_option mirror_options[] = {
 	{ "restore", &cli_flag, &restores, .help = "take again what was pruned here" },
 	{ "json", &cli_flag, &json, .help = "print JSON" },
 	{ 0 },
@@ -195,7 +338,7 @@ const struct cli_command feed_import = {
 		"ledger-feed import --genesis genesis.json --author $KEY --feed notes notes.feed",
 	.operands = "[FILE...]",
 	.max_operands = CLI_MANY,
-	.groups = CLI_GROUPS(feed_author_options, replica_options),
+	.groups = CLI_GROUPS(feed_author_options, mirror_options),
 	.run = import,
 };
 
@@ -207,7 +350,7 @@ const struct cli_command feed_pull = {
 	.operands = "PEER",
 	.min_operands = 1,
 	.max_operands = 1,
-	.groups = CLI_GROUPS(feed_author_options, feed_range_options, pull_options, replica_options,
+	.groups = CLI_GROUPS(feed_author_options, feed_range_options, pull_options, mirror_options,
 			     cli_timeout_options),
 	.run = pull,
 };
