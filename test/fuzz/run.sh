@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
-# run.sh BUILD SECONDS NAME...: seeds each fuzzer from test/data, and runs them in turn.
+# run.sh BUILD TASK NAME...: does one of these with each fuzzer in turn.
+#   SECONDS  fuzzes for that long, from its saved corpus and from seeds made of test/data
+#   replay   runs it once over its saved corpus
+#   save     replaces its saved corpus by the fewest inputs in BUILD that cover as much
 # Corpora, logs and inputs that fail stay in BUILD.
 set -euo pipefail
 
-build=$1 seconds=$2
+build=$1 task=$2
 shift 2
+saved=test/data/fuzz
 chain=test/data/ledger/chain-full
 corpus=$build/corpus
 
@@ -38,7 +42,6 @@ after_features() {
 }
 
 seed() {
-	mkdir -p "$corpus/$1"
 	case $1 in
 	frames) frames_as_json | each_line "$1" ledger-encode ;;
 	json) frames_as_json | each_line "$1" cat ;;
@@ -46,19 +49,46 @@ seed() {
 	blocks) ledger-decode --json --blocks $chain/blocks.log | each_line "$1" bare_block ;;
 	block_log) jq -r '.blockLogs[].file' test/data/ledger/objects.json | each_line "$1" unhex ;;
 	snapshot) cat $chain/snapshot.bin >"$corpus/$1/seed" ;;
-	feed | sign_state) cp test/data/fuzz/"$1"/* "$corpus/$1" ;;
 	esac
 }
 
-failed=0
+# Adds the saved corpus, if there is one yet, to that in BUILD.
+restore() {
+	mkdir -p "$corpus/$1"
+	[[ ! -e $saved/$1.tar.gz ]] || tar -xzf "$saved/$1.tar.gz" -C "$corpus/$1"
+}
+
+# fuzzer NAME ARGUMENT...
+fuzzer() {
+	"$build/fuzzers/$1" -max_len=10000 -timeout=20 -rss_limit_mb=1024 \
+		-artifact_prefix="$build/$1-" "${@:2}"
+}
+
+fuzz() {
+	restore "$1" && seed "$1" && fuzzer "$1" -max_total_time="$task" "$corpus/$1"
+}
+
+replay() {
+	tar -xzf "$saved/$1.tar.gz" -C "$scratch" && fuzzer "$1" -runs=0 "$scratch"
+}
+
+# An input is kept for a new branch, not for a new count of one, which keeps the archive small.
+save() {
+	restore "$1" && fuzzer "$1" -merge=1 -use_counters=0 "$scratch" "$corpus/$1" &&
+		tar -cf - -C "$scratch" --sort=name --mtime=@0 --owner=0 --group=0 --numeric-owner . |
+		gzip -9n >"$saved/$1.tar.gz"
+}
+
+action=$task scratch=$build/scratch failed=0
+[[ $task == replay || $task == save ]] || action=fuzz
 for name; do
-	seed "$name"
-	if "$build/fuzzers/$name" -max_total_time="$seconds" -max_len=8192 -timeout=20 \
-		-rss_limit_mb=1024 -artifact_prefix="$build/$name-" "$corpus/$name" \
-		2>"$build/$name.log"; then
-		printf 'ok     %-12s %s\n' "$name" "$(grep -a DONE "$build/$name.log")"
+	rm -rf "$scratch" && mkdir "$scratch"
+	if "$action" "$name" 2>"$build/$name.log"; then
+		printf 'ok     %-12s %s
+' "$name" "$(grep -aE 'DONE|new files with' "$build/$name.log" | tail -n 1)"
 	else
-		printf 'FAILED %s\n' "$name"
+		printf 'FAILED %s
+' "$name"
 		tail -n 60 "$build/$name.log"
 		failed=$((failed + 1))
 	fi
