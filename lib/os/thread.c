@@ -162,7 +162,7 @@ void lg_task_queue_run(struct lg_task_queue *queue)
 	lg_mutex_lock(&queue->mutex);
 	for (size_t due = queue->tasks.count; due > 0 && queue->tasks.count > 0; due--) {
 		struct lg_task *task =
-			LG_LIST_ITEM(lg_list_pop(&queue->tasks), struct lg_task, in_queue);
+			LG_CONTAINER_OF(lg_list_pop(&queue->tasks), struct lg_task, in_queue);
 
 		task->queue = NULL;
 		lg_mutex_unlock(&queue->mutex);
