@@ -177,8 +177,9 @@ static struct entry *find_entry(const struct lg_lru *lru, const void *key)
 
 void lg_lru_free(struct lg_lru *lru)
 {
-	while (lru->by_age.count > 0)
-		free(LG_LIST_ITEM(lg_list_pop(&lru->by_age), struct entry, by_age));
+	LG_LIST_FOR_EACH (struct entry, entry, &lru->by_age, by_age)
+		free(entry);
+	lru->by_age = (struct lg_list){ 0 };
 	lg_map_free(&lru->entries);
 }
 
