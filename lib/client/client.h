@@ -6,7 +6,7 @@
 
 #include "gateway/link.h"
 #include "quic/quic.h"
-#include "wire/mark.h"
+#include "wire/frame.h"
 
 /* Leaves time to report a dead or silent peer within 5 s. */
 #define LG_CLIENT_TIMEOUT_MS 4000

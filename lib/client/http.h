@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/http_terms.h"
-#include "wire/status.h"
+#include "wire/message.h"
 
 #define LG_HTTP_ANSWER_MAX (16 * LG_MIB)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "quic/quic.h"
-#include "wire/status.h"
+#include "wire/message.h"
 
 /* A peer's own tip, and its blocks at the tips of up to eight peers below it. */
 #define LG_PROBE_MAX_SAMPLES 9

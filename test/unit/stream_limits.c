@@ -1,7 +1,7 @@
 /* What a gateway holds for its streams, at each limit and past it. The test is its host. */
 #include "base/memory.h"
 #include "support/scene.h"
-#include "wire/peers.h"
+#include "wire/control.h"
 
 #define MAX_CONSENSUS_BODY 528445
 #define MAX_PEER_LIST (128 * LG_KIB)

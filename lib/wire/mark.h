@@ -1,1 +1,0 @@
-#include "wire/frame.h"

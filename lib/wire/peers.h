@@ -1,1 +1,0 @@
-#include "wire/control.h"
