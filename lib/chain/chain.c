@@ -91,13 +91,12 @@ static struct execution *finish_execution(struct lg_chain *chain, const struct l
 static void keep_execution(struct lg_chain *chain, struct execution *execution,
 			   const struct lg_block *block)
 {
-	struct execution **kept = chain->kept;
-
 	execution->block_hash = block->hash;
 	lg_put_span(&execution->txs, block->txs);
-	execution_free(chain, kept[EXECUTIONS_KEPT - 1]);
-	memmove(kept + 1, kept, (EXECUTIONS_KEPT - 1) * sizeof *kept);
-	kept[0] = execution;
+	execution_free(chain, chain->kept[EXECUTIONS_KEPT - 1]);
+	for (size_t i = EXECUTIONS_KEPT - 1; i > 0; i--)
+		chain->kept[i] = chain->kept[i - 1];
+	chain->kept[0] = execution;
 }
 
 /* That of a block with this header and these very transactions, or NULL. */

@@ -154,7 +154,7 @@ void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_bl
 			      lg_certificate_equal(&block->last_commit, &blocks[i - 1].certificate);
 
 		add_certificate(&list, &block->certificate, height, &block->hash);
-		if (!listed && height > 1)
+		if (!listed)
 			add_certificate(&list, &block->last_commit, height - 1,
 					&block->header.parent);
 		add_txs(&list, block);
