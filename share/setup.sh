@@ -48,6 +48,7 @@ needs() {
 		deb program dpkg-shlibdeps dpkg-dev
 		lint program clang-format clang-format
 		lint program clang-tidy clang-tidy
+		lint program flake8 flake8
 		lint program mandoc mandoc
 		lint program shellcheck shellcheck
 		ci program promtool $(promtool_package)

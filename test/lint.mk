@@ -2,7 +2,7 @@
 
 C_FILES = $(shell find lib cmd test -name '*.[ch]')
 SHELL_FILES = .ci/run $(shell find .ci share test -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-LINTERS := lint-format lint-shell lint-manual lint-layers lint-tidy
+LINTERS := lint-format lint-shell lint-python lint-manual lint-layers lint-tidy
 
 .PHONY: lint $(LINTERS)
 
@@ -15,6 +15,9 @@ lint-format:
 
 lint-shell:
 	@shellcheck -x $(SHELL_FILES)
+
+lint-python:
+	@flake8 --max-line-length 100 $(shell find test -name '*.py')
 
 # mandoc's "style" level would also ask for our pages to be installed.
 lint-manual:

@@ -9,8 +9,8 @@ struct lg_follower {
 	int64_t height;		/* of the last block taken */
 	struct lg_hash hash;	/* likewise; zeros if any parent will do for the next block */
 	/*
-	 * Without a chain, and unless it is zeros: certificates must be signed for this chain id.
-	 * Who signed cannot be judged, so this catches a changed block, and not a forged chain.
+	 * The chain id that certificates must be signed for, if there is no chain; zeros skip this.
+	 * The validators are unknown, so it catches a changed block, but not a forged chain.
 	 */
 	struct lg_hash signed_for;
 };

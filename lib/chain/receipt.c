@@ -1,3 +1,4 @@
+/* Makes a receipt from a block, and checks one with nothing but a list of validators. */
 #include "chain/receipt.h"
 
 #include "base/memory.h"

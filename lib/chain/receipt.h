@@ -1,4 +1,4 @@
-/* Proof that a transaction is in a certified block. For the file, see text/receipt_file.h. */
+/* Proof that a transaction is in a certified block. For the file, see conf/receipt_file.h. */
 #pragma once
 
 #include "chain/validators.h"

@@ -53,7 +53,8 @@ class Part:
                 sys.exit(f"{path}:{number}: a mutant must stand right under its reason")
         self.suites = matching(lists["tests:"], path)
         self.mutants, self.tests = [], []
-        self.texts = {file: rewrite(file, self.mutants) for file in matching(lists["sources:"], path)}
+        sources = matching(lists["sources:"], path)
+        self.texts = {source: rewrite(source, self.mutants) for source in sources}
         # The test that killed each mutant when it was last tried, or None.
         self.record = self.folder / "killers.json"
         self.killers = json.loads(self.record.read_text()) if self.record.exists() else {}
@@ -96,7 +97,9 @@ class Part:
         tests = [test for test in self.tests if mutant.number in test.reached]
         last_killer = self.killers.get(mutant.name)
         for test in sorted(tests, key=lambda test: (test.name != last_killer, test.seconds)):
-            if not self.run(test, MUTANT=mutant.number, MUTANT_MS=int(5000 * test.seconds) + 250)[0]:
+            limit_ms = int(5 * 1000 * test.seconds) + 250
+            passed, _, _ = self.run(test, MUTANT=mutant.number, MUTANT_MS=limit_ms)
+            if not passed:
                 return test.name
         return None
 
@@ -173,7 +176,8 @@ def main():
     columns = ("mutants", "killed", "explained", "left")
     print(f"\n{'':12}" + "".join(f"{column:>10}" for column in columns))
     for name, row in rows.items():
-        print(f"{name:12}" + "".join(f"{row[column]:10}" for column in columns))
+        if row["mutants"] > 0:
+            print(f"{name:12}" + "".join(f"{row[column]:10}" for column in columns))
     failed = total["left"] + total["stale"]
     print(f"{total['killed'] + total['explained']} passed, {failed} failed, "
           f"in {sum(os.times()[:4]):.0f} s of processor time")
