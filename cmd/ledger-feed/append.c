@@ -84,17 +84,18 @@ static int finish(bool sound, struct lg_error *error)
 	return sound ? CLI_DONE : cli_fail(error);
 }
 
-static bool keep(const struct lg_feed_entry *entry, const struct lg_feed_payload *payload,
-		 struct lg_error *error)
+static bool add_draft(struct lg_feed_draft *draft, struct lg_error *error)
 {
-	if (lg_feed_store_take(store, entry, payload, LG_FROM_AUTHOR, error) != LG_ENTRY_NEW)
+	const struct lg_feed_entry *head = &lg_feed_store_summary(store)->head;
+
+	if (!lg_feed_store_write(store, &writer, draft, error))
 		return false;
 	/* If the disk failed, the entry is in the log only if it has become the head. */
-	if (lg_feed_store_summary(store)->head.self.seqno == entry->self.seqno) {
-		lg_put_format(&report, "%" PRIu64 " %s\n", entry->self.seqno,
-			      lg_digest_text(&entry->self.id).text);
-		if (entry->self.seqno == 1)
-			cli_say("began the feed of %s", lg_feed_key_text(&entry->author).text);
+	if (head->self.seqno == lg_feed_trail_head(&writer.trail).seqno) {
+		lg_put_format(&report, "%" PRIu64 " %s\n", head->self.seqno,
+			      lg_digest_text(&head->self.id).text);
+		if (head->self.seqno == 1)
+			cli_say("began the feed of %s", lg_feed_key_text(&head->author).text);
 	}
 	if (report.len < REPORT_BYTES_PER_SYNC)
 		return lg_feed_store_check(store, error);
@@ -102,17 +103,6 @@ static bool keep(const struct lg_feed_entry *entry, const struct lg_feed_payload
 		return false;
 	print_report();
 	return true;
-}
-
-static bool add_draft(struct lg_feed_draft *draft, struct lg_error *error)
-{
-	struct lg_owned_payload owned;
-	struct lg_feed_entry entry;
-	bool added = lg_feed_writer_compose(&writer, draft, &entry, &owned, error) &&
-		     keep(&entry, &owned.payload, error);
-
-	lg_owned_payload_free(&owned);
-	return added;
 }
 
 static bool find_older(const struct lg_signer *key, struct lg_feed_signer *older,

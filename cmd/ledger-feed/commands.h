@@ -4,7 +4,6 @@
 #include "cli/cli.h"
 #include "feed/store.h"
 #include "feed/verifier.h"
-#include "feed/writer.h"
 
 extern const struct cli_command feed_seal, feed_verify, feed_unseal, feed_append, feed_end,
 	feed_read, feed_export, feed_import, feed_prove, feed_prune, feed_pull, feed_successor;
@@ -71,6 +70,10 @@ typedef bool source_visitor(void *context, const struct lg_feed_item *item, stru
  */
 LG_MUST_USE bool source_visit(const char *path, struct feed_range range, size_t attachment_bytes,
 			      source_visitor *visit, struct lg_error *error);
+/* The same for a directory that is open. */
+LG_MUST_USE bool source_visit_store(struct lg_feed_store *store, struct feed_range range,
+				    size_t attachment_bytes, source_visitor *visit,
+				    struct lg_error *error);
 
 /* An entry as its reader sees it: opened, if it is private and --key is a recipient's. */
 struct opened {

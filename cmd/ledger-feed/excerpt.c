@@ -2,7 +2,7 @@
 #include "commands.h"
 
 static bool without_content, without_attachments;
-static uint64_t last_written, too_large;
+static uint64_t last_written, too_large, removed;
 static struct lg_seqnos path;
 
 static bool is_in_range(const struct lg_feed_item *item)
@@ -120,32 +120,22 @@ static bool write_pruned(void *store, const struct lg_feed_item *item, struct lg
 	return true;
 }
 
-static uint64_t remove_blobs(struct lg_feed_store *store, struct lg_feed_item *item)
+static bool remove_blobs(void *store, const struct lg_feed_item *item, struct lg_error *error)
 {
-	struct lg_owned_payload owned;
-	uint64_t removed = 0;
-	bool held = lg_feed_store_payload(store, &item->message.entry, 0, &owned, &item->content);
-
-	item->verdict = held ? LG_PAYLOAD_GOOD : LG_PAYLOAD_ABSENT;
-	for (size_t i = 0; held && i < item->content.attachment_count; i++)
+	(void)error;
+	for (size_t i = 0; item->verdict == LG_PAYLOAD_GOOD && i < item->content.attachment_count;
+	     i++)
 		removed += lg_feed_store_remove(store, &item->content.attachments[i].digest);
 	if (without_content && !is_voucher(item))
 		removed += lg_feed_store_remove(store, &item->message.entry.content_hash.digest);
-	lg_owned_payload_free(&owned);
-	return removed;
+	return true;
 }
 
 static bool prune_directory(const char *directory, struct lg_error *error)
 {
 	struct lg_feed_store *store = feed_open(directory, true);
-	struct lg_feed_item item;
-	uint64_t removed = 0;
-
-	for (uint64_t seqno = feed_range.first;
-	     lg_feed_store_next(store, seqno, &item.message.entry) && is_in_range(&item);
-	     seqno = item.message.entry.self.seqno + 1)
-		removed += remove_blobs(store, &item);
-	bool compacted = lg_feed_store_compact(store, error);
+	bool compacted = source_visit_store(store, feed_range, 0, remove_blobs, error) &&
+			 lg_feed_store_compact(store, error);
 
 	if (compacted)
 		cli_say("removed %" PRIu64 " contents and attachments from %s", removed, directory);

@@ -97,7 +97,7 @@ bool source_verify(const char *path, struct lg_feed_verifier_options options,
 	return sound;
 }
 
-static bool visit_store(struct lg_feed_store *store, struct feed_range range,
+bool source_visit_store(struct lg_feed_store *store, struct feed_range range,
 			size_t attachment_bytes, source_visitor *visit, struct lg_error *error)
 {
 	struct lg_feed_item item = { .message.type = LG_FRAME_FEED_ENTRY };
@@ -131,7 +131,7 @@ bool source_visit(const char *path, struct feed_range range, size_t attachment_b
 
 	if (source_is_directory(path)) {
 		struct lg_feed_store *store = feed_open(path, false);
-		bool sound = visit_store(store, range, attachment_bytes, visit, error);
+		bool sound = source_visit_store(store, range, attachment_bytes, visit, error);
 
 		lg_feed_store_close(store);
 		return sound || lg_fail_in(error, "%s", path);

@@ -131,7 +131,7 @@ bool lg_feed_index_open(struct lg_feed_index *index, struct lg_disk *disk, const
 {
 	struct lg_feed_index empty = {
 		.disk = disk,
-		.path = lg_strdup(path),
+		.path = path,
 		.checkpoint.covered = LG_FEED_LOG_START,
 		.pending = LG_MAP(uint64_t, uint64_t),
 	};
@@ -152,7 +152,6 @@ bool lg_feed_index_open(struct lg_feed_index *index, struct lg_disk *disk, const
 void lg_feed_index_close(struct lg_feed_index *index)
 {
 	close_file(index);
-	free(index->path);
 	lg_map_free(&index->pending);
 	*index = (struct lg_feed_index){ 0 };
 }

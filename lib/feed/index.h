@@ -20,8 +20,8 @@ struct lg_feed_checkpoint {
 struct lg_feed_index {
 	struct lg_disk *disk;
 	struct lg_file *file; /* NULL while there is none */
-	char *path;
-	uint8_t salt[16]; /* so that an author cannot choose keys that collide */
+	const char *path;     /* borrowed */
+	uint8_t salt[16];     /* so that an author cannot choose keys that collide */
 	uint64_t capacity, count;
 	struct lg_feed_checkpoint checkpoint;
 	struct lg_map pending;

@@ -3,8 +3,6 @@
 
 #include <sodium.h>
 
-#include "base/memory.h"
-
 #define MAGIC "LGFEED01"
 #define CHECKSUM_SIZE 8
 /*
@@ -65,9 +63,7 @@ static bool read_header(struct lg_feed_log *log, struct lg_error *error)
 bool lg_feed_log_open(struct lg_feed_log *log, struct lg_disk *disk, const char *path,
 		      bool writable, struct lg_error *error)
 {
-	*log = (struct lg_feed_log){ .disk = disk,
-				     .path = lg_strdup(path),
-				     .is_writable = writable };
+	*log = (struct lg_feed_log){ .disk = disk, .path = path, .is_writable = writable };
 	log->file = disk->open(disk, path, LG_OPEN_READ, error);
 	if (log->file != NULL && writable) {
 		disk->close(log->file);
@@ -80,9 +76,7 @@ bool lg_feed_log_open(struct lg_feed_log *log, struct lg_disk *disk, const char 
 bool lg_feed_log_create(struct lg_feed_log *log, struct lg_disk *disk, const char *path,
 			const struct lg_feed_cap *cap, struct lg_error *error)
 {
-	*log = (struct lg_feed_log){
-		.disk = disk, .path = lg_strdup(path), .is_writable = true, .cap = *cap
-	};
+	*log = (struct lg_feed_log){ .disk = disk, .path = path, .is_writable = true, .cap = *cap };
 	lg_put_text(&log->scratch, MAGIC);
 	lg_put(&log->scratch, cap, sizeof *cap);
 	for (unsigned mark = 0; mark < MARKS; mark++)
@@ -96,7 +90,6 @@ void lg_feed_log_close(struct lg_feed_log *log)
 {
 	if (log->file != NULL)
 		log->disk->close(log->file);
-	free(log->path);
 	lg_buf_free(&log->scratch);
 	*log = (struct lg_feed_log){ 0 };
 }

@@ -19,7 +19,7 @@ enum lg_feed_record_kind {
 struct lg_feed_log {
 	struct lg_disk *disk;
 	struct lg_file *file;
-	char *path;
+	const char *path; /* borrowed */
 	bool is_writable;
 	struct lg_feed_cap cap;
 	uint64_t end;	  /* on opening, the file's size */

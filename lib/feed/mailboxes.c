@@ -1,6 +1,6 @@
 /*
  * Each stream has three queues: requests and replies that came in, and frames to send. One lock
- * guards them all, and frames are neither decoded nor made under it.
+ * guards them all, and under it frames are only copied.
  */
 #include "feed/mailboxes.h"
 
@@ -70,17 +70,13 @@ static struct lg_blob *take(struct queue *queue)
 	return frame;
 }
 
-static void empty(struct queue *queue)
-{
-	while (queue->frames.count > 0)
-		lg_blob_release(take(queue));
-}
-
 static void empty_all(struct mailbox *box)
 {
-	empty(&box->requests);
-	empty(&box->replies);
-	empty(&box->unsent);
+	struct queue *queues[] = { &box->requests, &box->replies, &box->unsent };
+
+	for (size_t i = 0; i < LG_COUNT(queues); i++)
+		while (queues[i]->frames.count > 0)
+			lg_blob_release(take(queues[i]));
 }
 
 /* Takes the lock until leave(), and returns the stream's mailbox, or NULL if it has closed. */

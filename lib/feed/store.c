@@ -9,17 +9,13 @@
 #include "feed/index.h"
 #include "feed/log.h"
 
-#define LOG_NAME "feed.log"
-#define INDEX_NAME "feed.index"
-#define LOCK_NAME "feed.lock"
-
 /* Together these bound the index's memory, and how much of the log opening must read. */
 #define PENDING_KEYS 65536
 #define PENDING_BYTES (32 * LG_MIB)
 
 struct lg_feed_store {
 	struct lg_disk *disk;
-	char *path;
+	char *path, *log_path, *index_path, *lock_path;
 	struct lg_file *lock; /* NULL for a reader */
 	size_t pending_keys;
 	struct lg_feed_log log;
@@ -36,11 +32,6 @@ struct lg_feed_store {
 static bool is_sound(const struct lg_feed_store *store)
 {
 	return store->failure.code == LG_OK;
-}
-
-static char *path_of(const struct lg_feed_store *store, const char *name)
-{
-	return lg_format("%s/%s", store->path, name);
 }
 
 bool lg_feed_store_check(const struct lg_feed_store *store, struct lg_error *error)
@@ -73,7 +64,7 @@ static bool decode_entries(struct lg_feed_store *store, struct lg_span body,
 	for (size_t i = 0; i < count; i++)
 		lg_feed_entry_read(&reader, &entries[i], NULL);
 	return lg_cbor_finish(&reader) ||
-	       lg_fail(&store->failure, LG_ECORRUPT, "%s: an entry is damaged", store->log.path);
+	       lg_fail(&store->failure, LG_ECORRUPT, "%s: an entry is damaged", store->log_path);
 }
 
 /* Reads the `count` entries of the record at `offset`. False for offset 0. */
@@ -243,7 +234,7 @@ void lg_feed_store_trail(struct lg_feed_store *store, struct lg_feed_trail *trai
 		else if (is_sound(store))
 			lg_error_set(&store->failure, LG_EIO,
 				     "%s lacks entry %" PRIu64 "; remove it, and it is made again",
-				     store->index.path, path.at[i - 1]);
+				     store->index_path, path.at[i - 1]);
 	}
 }
 
@@ -516,6 +507,19 @@ enum lg_entry_verdict lg_feed_store_take(struct lg_feed_store *store,
 	return entry_verdict;
 }
 
+bool lg_feed_store_write(struct lg_feed_store *store, struct lg_feed_writer *writer,
+			 struct lg_feed_draft *draft, struct lg_error *error)
+{
+	struct lg_owned_payload owned;
+	struct lg_feed_entry entry;
+	bool is_new = lg_feed_writer_compose(writer, draft, &entry, &owned, error) &&
+		      lg_feed_store_take(store, &entry, &owned.payload, LG_FROM_AUTHOR, error) ==
+			      LG_ENTRY_NEW;
+
+	lg_owned_payload_free(&owned);
+	return is_new;
+}
+
 /* Opening and compacting */
 
 static bool read_checkpoint(struct lg_feed_store *store)
@@ -528,7 +532,7 @@ static bool read_checkpoint(struct lg_feed_store *store)
 	if (!lg_feed_store_get(store, store->now.head, &store->summary.head))
 		return lg_fail(&store->failure, LG_EIO,
 			       "%s does not fit its log; remove it, and it is made again",
-			       store->index.path);
+			       store->index_path);
 	store->summary.author = store->summary.head.author;
 	return is_sound(store);
 }
@@ -548,16 +552,14 @@ static void read_rest_of_log(struct lg_feed_store *store)
 
 static bool load(struct lg_feed_store *store, lg_random_fill *random, struct lg_error *error)
 {
-	char *path = path_of(store, INDEX_NAME);
-	bool opened = lg_feed_log_recover(&store->log, error) &&
-		      lg_feed_index_open(&store->index, store->disk, path, store->lock != NULL,
-					 store->log.end, random, error);
-
-	free(path);
 	store->summary.cap = store->log.cap;
-	if (opened && read_checkpoint(store))
+	if (!lg_feed_log_recover(&store->log, error) ||
+	    !lg_feed_index_open(&store->index, store->disk, store->index_path, store->lock != NULL,
+				store->log.end, random, error))
+		return false;
+	if (read_checkpoint(store))
 		read_rest_of_log(store);
-	return opened && lg_feed_store_check(store, error);
+	return lg_feed_store_check(store, error);
 }
 
 /* Copies all records but the blobs that a later record has replaced or removed. */
@@ -580,29 +582,26 @@ static bool copy_records(struct lg_feed_store *store, struct lg_feed_log *to,
 	return lg_feed_store_check(store, error);
 }
 
-/* Writes a new log with the present records, if any. The index is of the old log, and is dropped.
- */
+/* Writes the log anew. The index is dropped first, since its offsets are those of the old log. */
 static bool replace_log(struct lg_feed_store *store, const struct lg_feed_cap *cap,
 			struct lg_error *error)
 {
 	struct lg_disk *disk = store->disk;
-	char *link = path_of(store, LOG_NAME), *path = disk->resolve(disk, link, error);
+	char *path = disk->resolve(disk, store->log_path, error);
 
-	free(link);
 	if (path == NULL)
 		return false;
-	char *new_path = lg_format("%s.new", path), *index_path = path_of(store, INDEX_NAME);
+	char *new_path = lg_format("%s.new", path);
 	struct lg_feed_log log;
 	bool replaced = lg_feed_log_create(&log, disk, new_path, cap, error) &&
 			copy_records(store, &log, error) && lg_feed_log_sync(&log, error) &&
-			lg_disk_discard(disk, index_path, error) &&
+			lg_disk_discard(disk, store->index_path, error) &&
 			disk->rename(disk, new_path, path, error) &&
 			lg_disk_sync_name(disk, path, error);
 
 	lg_feed_log_close(&log);
 	free(new_path);
 	free(path);
-	free(index_path);
 	return replaced;
 }
 
@@ -613,10 +612,7 @@ bool lg_feed_store_compact(struct lg_feed_store *store, struct lg_error *error)
 
 static bool take_lock(struct lg_feed_store *store, struct lg_error *error)
 {
-	char *path = path_of(store, LOCK_NAME);
-
-	store->lock = store->disk->open(store->disk, path, LG_OPEN_UPDATE, error);
-	free(path);
+	store->lock = store->disk->open(store->disk, store->lock_path, LG_OPEN_UPDATE, error);
 	if (store->lock == NULL)
 		return false;
 	if (store->disk->lock(store->lock, error))
@@ -628,14 +624,9 @@ static bool take_lock(struct lg_feed_store *store, struct lg_error *error)
 
 static bool open_log(struct lg_feed_store *store, struct lg_error *error)
 {
-	char *path = path_of(store, LOG_NAME);
-
 	lg_feed_log_close(&store->log);
-
-	bool opened = lg_feed_log_open(&store->log, store->disk, path, store->lock != NULL, error);
-
-	free(path);
-	return opened;
+	return lg_feed_log_open(&store->log, store->disk, store->log_path, store->lock != NULL,
+				error);
 }
 
 /* The directory is synced each time: whoever made the log may have died before doing so. */
@@ -669,6 +660,9 @@ struct lg_feed_store *lg_feed_store_open(const struct lg_feed_store_setup *setup
 
 	store->disk = setup->disk;
 	store->path = lg_strdup(setup->path);
+	store->log_path = lg_format("%s/feed.log", setup->path);
+	store->index_path = lg_format("%s/feed.index", setup->path);
+	store->lock_path = lg_format("%s/feed.lock", setup->path);
 	store->pending_keys = setup->pending_keys != 0 ? setup->pending_keys : PENDING_KEYS;
 	if ((setup->writable ? open_for_writing(store, setup->cap, error)
 			     : open_log(store, error)) &&
@@ -687,5 +681,8 @@ void lg_feed_store_close(struct lg_feed_store *store)
 	if (store->lock != NULL)
 		store->disk->close(store->lock);
 	free(store->path);
+	free(store->log_path);
+	free(store->index_path);
+	free(store->lock_path);
 	free(store);
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/disk.h"
-#include "feed/content.h"
+#include "feed/writer.h"
 
 struct lg_feed_store_setup {
 	struct lg_disk *disk;
@@ -103,6 +103,9 @@ enum lg_entry_verdict lg_feed_store_take(struct lg_feed_store *store,
 					 const struct lg_feed_entry *entry,
 					 const struct lg_feed_payload *payload,
 					 enum lg_feed_source source, struct lg_error *error);
+/* Composes the next entry of one's own feed and takes it. A disk's failure is only remembered. */
+LG_MUST_USE bool lg_feed_store_write(struct lg_feed_store *store, struct lg_feed_writer *writer,
+				     struct lg_feed_draft *draft, struct lg_error *error);
 /* Keeps the proof of the lowest fork. Fails with LG_EINVALID if this is no proof. */
 LG_MUST_USE bool lg_feed_store_take_proof(struct lg_feed_store *store,
 					  const struct lg_feed_entry proof[2],

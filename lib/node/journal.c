@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "conf/key_file.h"
 #include "driver/driver.h"
-#include "feed/writer.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "store/evidence.h"
@@ -238,15 +237,8 @@ static bool retire(struct lg_journal *journal, struct lg_error *error)
 
 static bool add(struct lg_journal *journal, struct lg_feed_draft *draft, struct lg_error *error)
 {
-	struct lg_owned_payload owned;
-	struct lg_feed_entry entry;
-	bool added = lg_feed_writer_compose(&journal->writer, draft, &entry, &owned, error) &&
-		     lg_feed_store_take(journal->store, &entry, &owned.payload, LG_FROM_AUTHOR,
-					error) == LG_ENTRY_NEW;
-
-	journal->cursor.seqno = lg_feed_trail_head(&journal->writer.trail).seqno;
-	lg_owned_payload_free(&owned);
-	return added;
+	journal->cursor.seqno++;
+	return lg_feed_store_write(journal->store, &journal->writer, draft, error);
 }
 
 static bool begin(struct lg_journal *journal, const struct lg_signer *node, struct lg_error *error)
