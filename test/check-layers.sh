@@ -3,7 +3,7 @@
 # the pure ones may call nothing that reaches a socket, file, clock, thread or random source.
 set -euo pipefail
 
-pure=(base crypto arbiter wire feed chain mempool store consensus link gateway driver)
+pure=(base crypto arbiter wire chain mempool store consensus gateway driver feed)
 layers=("${pure[@]}" os quic conf dump client index api node)
 
 # All that a pure folder may call outside the library. Add only what computes and nothing more.

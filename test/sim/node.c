@@ -90,7 +90,15 @@ static size_t receive(struct lg_party *party, struct lg_end *end, struct lg_span
 		return 0;
 	if (node->setup.drops_early_messages && is_early_message(node, bytes))
 		return bytes.len;
-	return lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
+
+	size_t taken = lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
+
+	if (node->setup.received != NULL && taken == bytes.len) {
+		struct lg_frame frame = lg_frame_of(bytes);
+
+		node->setup.received(node, end, &frame);
+	}
+	return taken;
 }
 
 static struct lg_blob *pull(struct lg_party *party, struct lg_end *end)
@@ -233,7 +241,8 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 {
 	const struct lg_sim_node_setup *setup = &node->setup;
 	struct lg_ledger_options storage = { lg_sim_disk_table(node->disk), LG_SIM_DATA,
-					     setup->chain, .log = &node->log };
+					     setup->chain, .log = &node->log,
+					     .find_checkpoint = setup->find_checkpoint };
 
 	node->ledger = lg_ledger_open(&storage, error);
 	if (node->ledger == NULL)

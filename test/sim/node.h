@@ -4,6 +4,7 @@
 #include "driver/driver.h"
 #include "sim/disk.h"
 #include "sim/world.h"
+#include "store/ledger.h"
 
 #define LG_SIM_DATA "data"
 
@@ -18,8 +19,11 @@ struct lg_sim_node_setup {
 	/* As upstream does, it loses what comes for the height after the one in progress. */
 	bool drops_early_messages;
 	uint64_t sync_ms; /* how long each sync of its disk keeps the serial thread busy */
-	/* After each step of the driver. May be NULL. */
-	void (*stepped)(struct lg_sim_node *node);
+	/* These three may be NULL. */
+	lg_checkpoint_finder *find_checkpoint;
+	void (*stepped)(struct lg_sim_node *node); /* after each step of the driver */
+	void (*received)(struct lg_sim_node *node, const struct lg_end *end,
+			 const struct lg_frame *frame);
 };
 
 struct lg_sim_peer {

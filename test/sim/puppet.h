@@ -1,7 +1,7 @@
 /* A scripted peer in a simulated world. It keeps its links alive, and sends what it is given. */
 #pragma once
 
-#include "link/link.h"
+#include "gateway/link.h"
 #include "sim/world.h"
 
 /* Set the first members after lg_puppet_init, and before it is connected. */

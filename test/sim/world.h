@@ -5,7 +5,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/rng.h"
-#include "link/protocol.h"
+#include "gateway/link.h"
 #include "wire/endpoint.h"
 
 struct lg_world;

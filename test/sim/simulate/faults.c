@@ -1,9 +1,9 @@
-/* What goes wrong with networks, processes, disks and clocks, and the operator who restarts. */
+/* Each run has its own choice of faults, so that a rare one is not always drowned by the others. */
+#include "sim/simulate/faults.h"
+
 #include "base/memory.h"
-#include "consensus/sign_guard.h"
-#include "sim/simulate/run.h"
-#include "store/check.h"
-#include "store/group.h"
+#include "sim/simulate/file_faults.h"
+#include "sim/simulate/operator.h"
 
 #define HOUR_MS ((int64_t)3600 * 1000)
 
@@ -17,289 +17,247 @@ enum fault {
 	FULL_DISK,
 	CLOCK_STEP,
 	FREEZE,
+	POLICY_RELOAD,
+	WRONG_TRUSTED_BLOCK,
+	DAMAGED_SIGN_STATE,
 	FAULT_KINDS,
 };
 
-static const char *name_of(const struct seat *seat)
+struct faults {
+	uint32_t kinds; /* as bits */
+	uint64_t loss_percent;
+	uint64_t heal_ms;
+};
+
+static bool has_fault(const struct run *run, enum fault fault)
 {
-	return seat->node.party.name;
+	return (run->faults->kinds & 1U << fault) != 0;
 }
 
-/* Seats that may fail for good, while a quorum of the others remains. */
-static void spend_spare_seats(struct run *run)
-{
-	size_t spare = run->founders - (2 * run->founders / 3 + 1);
-	size_t first = roll(run, run->founders);
-	bool has_adversary = chance(run, 55);
-
-	for (size_t i = 0; i < spare; i++) {
-		struct seat *seat = &run->seats[(first + 2 * i) % run->founders];
-		const char *lot = NULL;
-
-		if (has_adversary) {
-			seat->is_byzantine = true;
-			lot = "belongs to the adversary";
-		} else if (chance(run, 40)) {
-			seat->stays_down = true;
-			lot = "will be gone for good";
-		} else if (chance(run, 25)) {
-			seat->policy.minimum_fee = LG_COIN;
-			lot = "asks for a higher fee than the others";
-		} else if (chance(run, 50) && seat->node.setup.options.extensions) {
-			seat->may_lose_state = true;
-			lot = "may lose its sign state";
-		}
-		if (lot != NULL)
-			tell(run, name_of(seat), "%s", lot);
-	}
-}
-
-void choose_faults(struct run *run)
+void faults_init(struct run *run)
 {
 	static const uint64_t delays_ms[] = { 2, 30, 150, 420, 420, 1500 };
 	struct lg_weather *weather = &run->world->weather;
+	struct faults *faults = run->faults = LG_NEW(struct faults);
 
-	spend_spare_seats(run);
-	for (uint32_t ploy = 1; ploy < PLOYS; ploy <<= 1)
-		run->ploys |= chance(run, 40) ? ploy : 0;
-	run->faults = chance(run, 10) ? 0 : (uint32_t)roll(run, 1U << FAULT_KINDS);
-	run->payment_percent = chance(run, 75) ? 5 : 25;
-	run->loss_percent = chance(run, 50) ? 0 : 1 + roll(run, 40);
-	run->loses_all_transactions = run->founders <= 7 && chance(run, 4);
-	weather->most_delay_ms = delays_ms[roll(run, LG_COUNT(delays_ms))];
+	for (uint32_t fault = 0; fault < FAULT_KINDS; fault++)
+		faults->kinds |= (uint32_t)chance(run, fault < POLICY_RELOAD ? 50 : 25) << fault;
+	if (chance(run, 10))
+		faults->kinds = 0;
+	faults->loss_percent = run->is_long || chance(run, 50) ? 0 : 1 + roll(run, 40);
+	run->has_clock_faults = has_fault(run, CLOCK_STEP) && !run->is_long;
+	run->has_damaged_files =
+		!run->options.has_hostile_third && chance(run, run->founders == 1 ? 70 : 35);
+	run->loses_all_transactions = !run->is_long && run->founders <= 7 && chance(run, 4);
+	weather->most_delay_ms = delays_ms[roll(run, run->is_long ? 2 : LG_COUNT(delays_ms))];
 	weather->window = chance(run, 20) ? LG_KIB : LG_MIB;
-	tell(run, "network", "delays frames by up to %" PRIu64 " ms, and loses %" PRIu64 "%%%s",
-	     weather->most_delay_ms, run->loss_percent,
+	TELL(run, "network", "delays frames by up to %" PRIu64 " ms, and loses %" PRIu64 "%%%s",
+	     weather->most_delay_ms, faults->loss_percent,
 	     run->loses_all_transactions ? " and all transactions" : "");
 }
 
-bool is_lost(struct run *run, uint16_t frame_type)
+/* The network */
+
+bool faults_lose_frame(struct run *run, uint16_t frame_type)
 {
 	if (frame_type == LG_FRAME_TRANSACTION && run->loses_all_transactions)
 		return true;
 	if (!run->is_stormy &&
 	    (frame_type == LG_FRAME_BLOCK_REQUEST || frame_type == LG_FRAME_BLOCK_BATCH))
 		return false;
-	return run->loss_percent > 0 && chance(run, run->loss_percent);
+	return run->faults->loss_percent > 0 && chance(run, run->faults->loss_percent);
 }
 
-/* Processes */
-
-static void maybe_lose_sign_state(struct seat *seat)
+void faults_end_loss(struct run *run)
 {
-	struct lg_disk *disk = lg_sim_disk_table(seat->node.disk);
-	struct lg_error error;
-
-	if (!seat->may_lose_state || seat->durable_height < referee_tip(seat->run)->height ||
-	    !lg_chain_has_signed(lg_ledger_chain(seat->node.ledger), &seat->signer.key))
-		return;
-
-	char *path = path_in_directory(seat, LG_SIGN_FILE);
-
-	tell(seat->run, name_of(seat), "has lost its sign state");
-	if (!disk->remove(disk, path, &error))
-		fail(seat->run, "%s", error.text);
-	seat->may_lose_state = false;
-	free(path);
+	run->faults->loss_percent = 0;
+	run->loses_all_transactions = false;
 }
-
-/*
- * Outside a group, a last record whose first sector was lost and a later one kept cannot be told
- * from damage. The node must then refuse to start, and a repair must lose nothing that was durable.
- */
-static bool is_mended_by_repair(struct seat *seat, struct lg_error *error)
-{
-	struct lg_ledger_options options = { lg_sim_disk_table(seat->node.disk), LG_SIM_DATA,
-					     .chain = seat->node.setup.chain };
-	struct lg_check_report report;
-
-	if (!seat->may_have_hole || strstr(error->text, "length fails its check") == NULL)
-		return false;
-	tell(seat->run, name_of(seat), "is repaired by its operator: %s", error->text);
-	return lg_store_repair(&options, &report, error) && lg_sim_node_start(&seat->node, error);
-}
-
-void start_node(struct seat *seat)
-{
-	struct run *run = seat->run;
-	struct lg_error error;
-
-	lg_sim_disk_mend(seat->node.disk);
-	seat->disk_was_faulty = seat->dies_in_sync = false;
-	seat->restart_ms = LG_NEVER;
-	conduct_check_restore(seat);
-	if (!lg_sim_node_start(&seat->node, &error) && !is_mended_by_repair(seat, &error)) {
-		fail(run, "%s cannot start: %s", name_of(seat), error.text);
-		return;
-	}
-
-	int64_t height = lg_ledger_durable_height(seat->node.ledger);
-
-	tell(run, name_of(seat), "starts at height %" PRId64, height);
-	if (height < seat->durable_height)
-		fail(run, "%s has lost blocks: it had made height %" PRId64 " durable",
-		     name_of(seat), seat->durable_height);
-	seat->checked_height = LG_MIN(seat->checked_height, height);
-	maybe_lose_sign_state(seat);
-}
-
-static bool has_open_group(const struct seat *seat)
-{
-	char *path = path_in_directory(seat, LG_GROUP_FILE);
-	struct lg_span bytes;
-	bool has = lg_sim_disk_durable(seat->node.disk, path, &bytes);
-
-	free(path);
-	return has;
-}
-
-/* For a node that has just gone down. */
-static void plan_restart(struct seat *seat)
-{
-	static const char *const cuts[] = { "loses all that was not synced", "tears a write",
-					    "leaves some sectors written" };
-	struct run *run = seat->run;
-	uint64_t cut = seat->dies_in_sync ? LG_CUT_SCATTER : roll(run, 2 * LG_COUNT(cuts));
-
-	seat->may_have_hole = cut == LG_CUT_SCATTER && !has_open_group(seat);
-	if (cut < LG_COUNT(cuts)) {
-		tell(run, name_of(seat), "has a power cut, which %s", cuts[cut]);
-		lg_sim_disk_power_cut(seat->node.disk, (enum lg_power_cut)cut);
-	}
-	seat->restart_ms = run->world->now_ms + roll(run, chance(run, 80) ? 2000 : 20000);
-}
-
-static void kill_node(struct seat *seat)
-{
-	if (!is_up(seat))
-		return;
-	tell(seat->run, name_of(seat), "is killed");
-	lg_sim_node_kill(&seat->node);
-	plan_restart(seat);
-}
-
-void tend_nodes(struct run *run)
-{
-	FOR_EACH_SEAT (seat, run) {
-		if (seat->is_byzantine || (seat->stays_down && !run->is_stormy))
-			continue;
-		if (is_up(seat) && !lg_driver_is_ready(seat->node.driver)) {
-			tell(run, name_of(seat), "is stopped by its operator");
-			lg_sim_node_stop(&seat->node);
-		}
-		if (!is_up(seat) && seat->restart_ms == LG_NEVER)
-			plan_restart(seat);
-		if (!is_up(seat) && run->world->now_ms >= seat->restart_ms)
-			start_node(seat);
-	}
-}
-
-/* The network */
 
 static void heal(struct run *run)
 {
-	tell(run, "network", "is whole again");
-	FOR_EACH_SEAT (seat, run)
-		seat->node.party.island = 0;
+	TELL(run, "network", "is whole again");
+	FOR_EACH_NODE(node, run)
+	node->sim.party.island = 0;
 	run->partitioned_at = -1;
 	lg_world_reroute(run->world);
 }
 
+/* Twins are always put on different sides. */
 static void partition(struct run *run)
 {
 	struct lg_buf names = { 0 };
 
-	if (run->partitioned_at >= 0)
-		return;
-	FOR_EACH_SEAT (seat, run) {
-		seat->node.party.island = chance(run, 40);
-		if (seat->node.party.island != 0)
-			lg_put_format(&names, " %s", name_of(seat));
+	FOR_EACH_NODE(node, run)
+	{
+		bool is_second_twin = node->kind == NODE_TWIN && node > run->nodes &&
+				      node[-1].validator == node->validator;
+
+		node->sim.party.island =
+			is_second_twin ? !node[-1].sim.party.island : chance(run, 40);
+		if (node->sim.party.island != 0)
+			lg_put_format(&names, " %s", name_of(node));
 	}
-	tell(run, "network", "cuts off:%s", lg_buf_text(&names));
+	TELL(run, "network", "cuts off:%s", lg_buf_text(&names));
 	lg_buf_free(&names);
+	lg_world_reroute(run->world);
 	run->partitioned_at = referee_tip(run)->height;
-	run->heal_ms = run->world->now_ms + roll(run, 15000);
+	run->faults->heal_ms = run->world->now_ms + roll(run, run->has_twins ? 8000 : 15000);
 }
 
-static void inject(struct run *run, enum fault fault, struct seat *seat)
+/* Nodes */
+
+static void reload_policy(struct node *node, int64_t minimum_fee)
 {
-	struct lg_sim_node *node = &seat->node;
+	TELL(node->run, name_of(node),
+	     "reloads its policy, with one more mint and a minimum fee of %" PRId64, minimum_fee);
+	node->policy.minimum_fee = LG_MAX(minimum_fee, node->usual_minimum_fee);
+	node->policy.grant_count = node->run->policy.grant_count = MAX_MINTS;
+	if (is_up(node)) {
+		lg_driver_set_policy(node->sim.driver, &node->policy);
+		lg_sim_node_prod(&node->sim);
+	}
+}
+
+static void inject_disk_fault(struct run *run, enum fault fault, struct node *node)
+{
 	unsigned calls = chance(run, 50) ? LG_CALL_ANY : 1U << roll(run, 4);
 
-	seat->disk_was_faulty |= fault >= DEATH_IN_DISK_CALL && fault <= FULL_DISK;
+	/* A failure would make it read the replaced state, which is played only at a start. */
+	if (node->state_is_replaced)
+		return;
+	node->disk_was_faulty = true;
+	if (fault == DEATH_IN_DISK_CALL) {
+		/* Only a power cut inside a sync leaves a record with holes, so it is favoured. */
+		node->dies_in_sync = chance(run, 60);
+		lg_sim_disk_die(node->sim.disk, node->dies_in_sync ? LG_CALL_SYNC : calls,
+				roll(run, 6));
+	} else if (fault == FAILED_DISK_CALL) {
+		lg_sim_disk_fail(node->sim.disk, calls, roll(run, 6));
+	} else {
+		TELL(run, name_of(node), "has a disk that is nearly full");
+		lg_sim_disk_limit(node->sim.disk, roll(run, 3000));
+	}
+}
+
+static void inject(struct run *run, enum fault fault, struct node *node)
+{
+	struct lg_sim_node *sim = &node->sim;
+
 	switch (fault) {
 	case PARTITION:
-		partition(run);
+		if (run->partitioned_at < 0)
+			partition(run);
 		break;
 	case RESET:
-		tell(run, name_of(seat), "loses its connections");
-		lg_party_hang_up_all(&node->party, true);
+		TELL(run, name_of(node), "loses its connections");
+		lg_party_hang_up_all(&sim->party, true);
 		break;
 	case KILL:
-		kill_node(seat);
+		kill_node(node);
 		break;
 	case KILL_ALL:
 		if (chance(run, 30))
-			FOR_EACH_SEAT (each, run)
-				kill_node(each);
-		break;
-	case DEATH_IN_DISK_CALL:
-		/* Only a power cut inside a sync leaves a record with holes, so it is favoured. */
-		seat->dies_in_sync = chance(run, 60);
-		lg_sim_disk_die(node->disk, seat->dies_in_sync ? LG_CALL_SYNC : calls,
-				roll(run, 6));
-		break;
-	case FAILED_DISK_CALL:
-		lg_sim_disk_fail(node->disk, calls, roll(run, 6));
-		break;
-	case FULL_DISK:
-		tell(run, name_of(seat), "has a disk that is nearly full");
-		lg_sim_disk_limit(node->disk, roll(run, 3000));
+			FOR_EACH_NODE(each, run)
+		kill_node(each);
 		break;
 	case CLOCK_STEP:
-		node->clock_error_ms = chance(run, 50) ? (int64_t)roll(run, 80000) - 40000
-						       : HOUR_MS * ((int64_t)roll(run, 3) - 1);
-		tell(run, name_of(seat), "has its clock set %" PRId64 " ms off",
-		     node->clock_error_ms);
+		if (!run->has_clock_faults)
+			break;
+		sim->clock_error_ms = chance(run, 50) ? (int64_t)roll(run, 80000) - 40000
+						      : HOUR_MS * ((int64_t)roll(run, 3) - 1);
+		TELL(run, name_of(node), "has its clock set %" PRId64 " ms off",
+		     sim->clock_error_ms);
+		break;
+	case FREEZE:
+		sim->frozen_until_ms = run->world->now_ms + roll(run, 10000);
+		TELL(run, name_of(node), "is frozen for %" PRIu64 " ms",
+		     sim->frozen_until_ms - run->world->now_ms);
+		break;
+	case POLICY_RELOAD:
+		reload_policy(node, chance(run, 30) ? 1000 : 0);
+		break;
+	case WRONG_TRUSTED_BLOCK:
+		if (node->has_saved_halt)
+			break;
+		kill_node(node);
+		TELL(run, name_of(node), "is told to trust a block that the chain will not have");
+		node->has_wrong_trusted_block = true;
+		sim->setup.options.trusted =
+			(struct lg_trusted){ node->checked_height + 1 + (int64_t)roll(run, 2),
+					     run->chain_id };
+		break;
+	case DAMAGED_SIGN_STATE:
+		kill_node(node);
+		lg_sim_disk_mend(sim->disk);
+		if (!node->state_is_damaged && !node->state_is_replaced && flip_sign_state(node))
+			TELL(run, name_of(node), "has a bit of its sign state flipped");
 		break;
 	default:
-		node->frozen_until_ms = run->world->now_ms + roll(run, 10000);
-		tell(run, name_of(seat), "is frozen for %" PRIu64 " ms",
-		     node->frozen_until_ms - run->world->now_ms);
+		inject_disk_fault(run, fault, node);
 	}
 }
 
-void inject_faults(struct run *run)
+/* A node that is about to sync is hit more often, since a group is open only for a moment. */
+static bool is_about_to_sync(const struct node *node)
 {
-	enum fault fault = (enum fault)roll(run, FAULT_KINDS);
-	struct seat *seat = random_seat(run);
-
-	if (run->partitioned_at >= 0 && run->world->now_ms >= run->heal_ms)
-		heal(run);
-	if ((run->faults & 1U << fault) != 0 && is_up(seat) && chance(run, 5))
-		inject(run, fault, seat);
+	return node->checked_height + 1 < referee_tip(node->run)->height &&
+	       !node->disk_was_faulty && !node->state_is_replaced;
 }
 
-void end_storm(struct run *run)
+void faults_inject(struct run *run)
 {
-	tell(run, "network", "calms down");
-	run->is_stormy = false;
+	enum fault fault = (enum fault)roll(run, FAULT_KINDS);
+	struct node *node = random_honest_node(run);
+
+	if (run->world->now_ms >= run->faults->heal_ms) {
+		if (run->has_twins && chance(run, 70))
+			partition(run);
+		else if (run->partitioned_at >= 0)
+			heal(run);
+		if (run->partitioned_at < 0)
+			run->faults->heal_ms = run->world->now_ms + 2000;
+	}
+	if (run->has_damaged_files)
+		file_faults_inject(run);
+	if (!is_up(node))
+		return;
+	if (has_fault(run, DEATH_IN_DISK_CALL) && is_about_to_sync(node) && chance(run, 30)) {
+		/* The group's record is synced first, and then its blocks. */
+		node->disk_was_faulty = node->dies_in_sync = true;
+		lg_sim_disk_die(node->sim.disk, LG_CALL_SYNC, 1 + roll(run, 2));
+	} else if (has_fault(run, fault) && chance(run, run->is_long ? 2 : 6)) {
+		inject(run, fault, node);
+	}
+	if (is_up(node) && node->durable_height == node->checked_height &&
+	    node->checked_height > 0 && chance(run, 2)) {
+		node->checkpoint.len = 0;
+		node->checkpoint_height = tip_of(node)->height;
+		lg_chain_checkpoint(lg_ledger_chain(node->sim.ledger), &node->checkpoint);
+	}
+}
+
+void faults_calm_down(struct run *run)
+{
+	struct faults *faults = run->faults;
+
+	TELL(run, "network", "calms down");
 	if (run->partitioned_at >= 0)
 		heal(run);
 	run->world->weather.most_delay_ms = LG_MIN(run->world->weather.most_delay_ms, 420);
-	run->loss_percent = chance(run, 25) ? LG_MIN(run->loss_percent, 30) : 0;
+	faults->loss_percent = chance(run, 25) ? LG_MIN(faults->loss_percent, 30) : 0;
 	/* A block from the future would stall all until its time, so that hour is skipped. */
-	if ((run->faults & 1U << CLOCK_STEP) != 0)
+	if (run->has_clock_faults)
 		run->world->epoch_ms += HOUR_MS;
-	FOR_EACH_SEAT (seat, run) {
-		seat->node.clock_error_ms = 0;
-		if (seat->stays_down)
-			kill_node(seat);
-		else if (is_up(seat))
-			lg_sim_disk_mend(seat->node.disk);
+	FOR_EACH_NODE(node, run)
+	{
+		node->sim.clock_error_ms = 0;
+		node->is_retired = node->retires_with_storm;
+		if (run->policy.grant_count == MAX_MINTS)
+			reload_policy(node, 0);
+		if (node->is_retired)
+			kill_node(node);
+		else if (is_up(node))
+			lg_sim_disk_mend(node->sim.disk);
 	}
-	for (size_t i = 0; i < PESTS; i++)
-		if (chance(run, 70))
-			lg_party_hang_up_all(&run->pests[i].puppet.party, true);
 }

@@ -1,28 +1,99 @@
-/* The course of a run, and the checks of liveness that end each of its acts. */
-#include "sim/simulate/run.h"
+/*
+ * The course of a run. In the *storm* everything goes wrong. In the *calm* all work must be
+ * decided, and then there must be *silence*. The checks of liveness, L1 to L4, end each part.
+ */
+#include "sim/simulate/story.h"
+
+#include <stdlib.h>
+
+#include "sim/simulate/adversary.h"
+#include "sim/simulate/bad_peers.h"
+#include "sim/simulate/cheap_crypto.h"
+#include "sim/simulate/clients.h"
+#include "sim/simulate/faults.h"
+#include "sim/simulate/operator.h"
+#include "sim/simulate/referee.h"
+#include "sim/simulate/signatures.h"
 
 #define BEAT_MS 100
-#define PATROL_BEATS 10
 /* Work that one validator alone has can take a lone wake, 30 s, for each validator before it. */
 #define PATIENCE_MS ((uint64_t)30 * 60 * 1000)
 #define LONE_WAKE_MS 30000
 #define SILENCE_MS (LONE_WAKE_MS + 5000)
+#define LONG_RUN_HEIGHTS 300
+#define REAL_CRYPTO_EVERY 97
 
-static bool goes_on(const struct run *run)
+/* Watching the world */
+
+static struct run *run_of(struct lg_world_watcher *watcher)
 {
-	return run->failure[0] == '\0';
+	return LG_CONTAINER_OF(watcher, struct run, watcher);
 }
+
+static bool sent(struct lg_world_watcher *watcher, struct lg_end *from, struct lg_blob *blob)
+{
+	struct run *run = run_of(watcher);
+	struct node *sender = node_of_party(run, from->party);
+	struct lg_frame frame = lg_frame_of(lg_blob_span(blob));
+	struct lg_packet packet;
+
+	run->digest = lg_rng_next(&(struct lg_rng){ run->digest ^ run->world->now_ms ^
+						    lg_load_be(blob->bytes + blob->len - 8, 8) });
+	if (sender == NULL || lg_frame_spec(frame.type).family != LG_FAMILY_LEDGER)
+		return true;
+	if (lg_packet_decode(&frame, &packet) != LG_VALID) {
+		fail(run, "%s sent a malformed frame", name_of(sender));
+		return false;
+	}
+	if (frame.type == LG_FRAME_CONSENSUS) {
+		run->last_consensus_ms = run->world->now_ms;
+		if (signatures_sent(sender, from, &packet.message))
+			adversary_overhear(sender, blob, &packet);
+	} else if (frame.type == LG_FRAME_HEARTBEAT && run->is_stormy &&
+		   lg_key_equal(&packet.heartbeat.validator, &sender->signer.key)) {
+		adversary_overhear(sender, blob, &packet);
+	}
+	return !adversary_blocks(sender, node_of_party(run, from->other->party), &packet) &&
+	       !faults_lose_frame(run, frame.type);
+}
+
+static void told(struct lg_world_watcher *watcher, const struct lg_party *party,
+		 enum lg_level level, const char *text)
+{
+	(void)level;
+	TELL(run_of(watcher), party->name, "%s", text);
+}
+
+static void received(struct lg_sim_node *sim, const struct lg_end *end,
+		     const struct lg_frame *frame)
+{
+	struct node *node = LG_CONTAINER_OF(sim, struct node, sim);
+
+	signatures_received(node, node_of_party(node->run, end->other->party), frame);
+}
+
+static void stepped(struct lg_sim_node *sim)
+{
+	struct node *node = LG_CONTAINER_OF(sim, struct node, sim);
+
+	referee_check_blocks(node);
+	signatures_stepped(node);
+}
+
+/* Time */
 
 static void pass_a_second(struct run *run, void (*each_beat)(struct run *run))
 {
-	for (size_t beat = 0; beat < PATROL_BEATS && goes_on(run); beat++) {
+	uint64_t beat_ms = each_beat != NULL ? BEAT_MS : 1000;
+
+	for (uint64_t ms = 0; ms < 1000 && !run->is_over; ms += beat_ms) {
 		if (each_beat != NULL)
 			each_beat(run);
-		if (!lg_world_run(run->world, run->world->now_ms + BEAT_MS))
+		if (!lg_world_run(run->world, run->world->now_ms + beat_ms))
 			fail(run, "time stands still: some node never rests");
 	}
-	referee_patrol(run);
-	tend_nodes(run);
+	referee_check_nodes(run);
+	operate(run);
 }
 
 static void wait_until(struct run *run, bool (*holds)(struct run *run),
@@ -30,31 +101,28 @@ static void wait_until(struct run *run, bool (*holds)(struct run *run),
 {
 	uint64_t deadline_ms = run->world->now_ms + PATIENCE_MS;
 
-	while (goes_on(run) && !holds(run)) {
+	while (!run->is_over && !holds(run)) {
 		if (run->world->now_ms > deadline_ms)
 			fail(run, "%s", otherwise);
 		pass_a_second(run, each_beat);
 	}
 }
 
-static bool is_meant_to_run(const struct seat *seat)
-{
-	return !seat->is_byzantine && !seat->stays_down;
-}
+/* What must come about */
 
 static bool all_are_current(struct run *run)
 {
-	struct lg_driver_report report;
-
-	FOR_EACH_SEAT (seat, run) {
-		if (!is_meant_to_run(seat))
+	FOR_EACH_NODE(node, run)
+	{
+		if (node->is_retired)
 			continue;
-		if (!is_up(seat))
+		if (!is_up(node) || tip_of(node)->height != referee_tip(run)->height)
 			return false;
-		lg_driver_report(seat->node.driver, run->world->now_ms, &report);
-		if (report.height != referee_tip(run)->height ||
-		    (report.role != LG_ROLE_VOTING && report.role != LG_ROLE_NO_VALIDATOR &&
-		     report.role != LG_ROLE_SITTING_OUT))
+
+		enum lg_role role = report_of(node).role;
+
+		if (role != LG_ROLE_VOTING && role != LG_ROLE_NO_VALIDATOR &&
+		    role != LG_ROLE_SITTING_OUT)
 			return false;
 	}
 	return true;
@@ -66,18 +134,12 @@ static bool is_silent(struct run *run)
 	       referee_tip(run)->vote_count == 0 && all_are_current(run);
 }
 
-static void storm_beat(struct run *run)
+static bool every_token_is_back(struct run *run)
 {
-	inject_faults(run);
-	make_payments(run);
-	cast_votes(run);
-	adversary_act(run);
-	pests_act(run);
-}
-
-static void calm_beat(struct run *run)
-{
-	adversary_act(run);
+	FOR_EACH_NODE(node, run)
+	if (is_up(node) && report_of(node).orphans.protected_bytes != 0)
+		return false;
+	return true;
 }
 
 static int32_t highest_view(const struct run *run)
@@ -85,19 +147,19 @@ static int32_t highest_view(const struct run *run)
 	struct lg_round round;
 	int32_t highest = 0;
 
-	FOR_EACH_SEAT (seat, run)
-		if (is_up(seat) && lg_driver_round(seat->node.driver, &round))
-			highest = LG_MAX(highest, round.view);
+	FOR_EACH_NODE(node, run)
+	if (is_up(node) && lg_driver_round(node->sim.driver, &round))
+		highest = LG_MAX(highest, round.view);
 	return highest;
 }
 
-static void pester_idle_nodes(struct run *run)
+static void send_ballots_to_idle_nodes(struct run *run)
 {
 	const uint64_t seconds = 65;
 	int32_t first_view = highest_view(run);
 	int64_t height = referee_tip(run)->height;
 
-	tell(run, "adversary", "sends nothing but ballots, for ever later views");
+	TELL(run, "adversary", "sends nothing but ballots, for ever later views");
 	run->counts_resends = true;
 	for (uint64_t second = 0; second < seconds; second++) {
 		adversary_send_far_ballots(run);
@@ -109,54 +171,110 @@ static void pester_idle_nodes(struct run *run)
 		     first_view, highest_view(run), seconds);
 }
 
-static bool every_token_is_back(struct run *run)
+/* The parts of a run */
+
+static void storm_beat(struct run *run)
 {
-	FOR_EACH_SEAT (seat, run)
-		if (is_up(seat) &&
-		    lg_orphanage_usage(lg_driver_orphanage(seat->node.driver)).protected_bytes != 0)
-			return false;
-	return true;
+	faults_inject(run);
+	clients_act(run);
+	adversary_act(run);
+	bad_peers_act(run);
 }
 
-static void start_nodes(struct run *run)
+static void play_storm(struct run *run)
 {
-	FOR_EACH_SEAT (seat, run)
-		if (!seat->is_byzantine)
-			start_node(seat);
-}
-
-void play(struct run *run)
-{
-	choose_faults(run);
-	pests_init(run);
-	start_nodes(run);
 	run->is_stormy = true;
-	for (uint64_t seconds = 20 + roll(run, 21); seconds > 0; seconds--)
+	for (uint64_t seconds = run->is_long ? 300 : 20 + roll(run, 21);
+	     seconds > 0 && !run->is_over &&
+	     !(run->is_long && referee_tip(run)->height >= LONG_RUN_HEIGHTS);
+	     seconds--)
 		pass_a_second(run, storm_beat);
+	run->is_stormy = false;
+}
 
-	end_storm(run);
-	wait_until(run, payments_are_settled, calm_beat, "L1: waiting payments were never decided");
-	run->ploys = 0;
-	run->loss_percent = 0;
-	run->loses_all_transactions = false;
+static void play_calm_and_silence(struct run *run)
+{
+	faults_calm_down(run);
+	bad_peers_calm_down(run);
+	wait_until(run, clients_are_served, adversary_act,
+		   "L1: waiting payments were never decided");
+	adversary_stop(run);
+	faults_end_loss(run);
 	wait_until(run, all_are_current, NULL, "L2: a node never caught up and voted");
 	wait_until(run, is_silent, NULL, "L3: consensus never fell silent");
 	wait_until(run, every_token_is_back, NULL, "a token for an orphan never came back");
-	if (goes_on(run) && chance(run, 25))
-		pester_idle_nodes(run);
+	if (!run->is_over && adversary_has_keys(run) && chance(run, 25))
+		send_ballots_to_idle_nodes(run);
 }
 
-static bool has_paid(struct run *run)
+static void play_without_faults(struct run *run)
 {
-	make_payments(run);
-	return payments_are_settled(run);
-}
-
-void play_fair(struct run *run)
-{
-	run->world->weather.most_delay_ms = 50;
-	start_nodes(run);
-	wait_until(run, payments_are_settled, NULL, "L1: the first block was never decided");
-	wait_until(run, has_paid, NULL, "L1: waiting payments were never decided");
+	run->world->weather = (struct lg_weather){ 1, 50, LG_MIB };
+	faults_end_loss(run);
+	wait_until(run, clients_are_served, NULL, "L1: the first block was never decided");
+	clients_pay_once(run);
+	wait_until(run, clients_are_served, NULL, "L1: waiting payments were never decided");
 	wait_until(run, all_are_current, NULL, "L2: a node never caught up and voted");
+}
+
+static struct run *begin(uint64_t seed, struct run_options options)
+{
+	bool uses_real_crypto = seed % REAL_CRYPTO_EVERY == 0;
+
+	use_real_crypto(uses_real_crypto);
+
+	struct run *run = run_new(seed, options);
+
+	if (uses_real_crypto)
+		count_as_seen(run, SEEN_REAL_SIGNATURES);
+	run->watcher = (struct lg_world_watcher){ sent, told };
+	run->world->watcher = &run->watcher;
+	signatures_watch(run);
+	faults_init(run);
+	clients_init(run);
+	adversary_init(run);
+	bad_peers_init(run);
+	FOR_EACH_NODE(node, run)
+	{
+		node->sim.setup.stepped = stepped;
+		node->sim.setup.received = received;
+		start_node(node);
+	}
+	return run;
+}
+
+static struct outcome end(struct run *run)
+{
+	struct outcome outcome = { .digest = run->digest,
+				   .seen = run->seen,
+				   .heights = (uint64_t)referee_tip(run)->height,
+				   .simulated_ms = run->world->now_ms,
+				   .trace = run->trace };
+
+	memcpy(outcome.failure, run->failure, sizeof outcome.failure);
+	run->trace = (struct lg_buf){ 0 };
+	run->is_over = true;
+	/* Without a word to the peers, which are freed one after another. */
+	FOR_EACH_NODE(node, run)
+	lg_party_hang_up_all(&node->sim.party, false);
+	bad_peers_free(run);
+	adversary_free(run);
+	clients_free(run);
+	free(run->faults);
+	run_free(run);
+	return outcome;
+}
+
+struct outcome play(uint64_t seed, struct run_options options)
+{
+	struct run *run = begin(seed, options);
+
+	if (run->founders > MAX_STORMY_SET) {
+		play_without_faults(run);
+	} else {
+		play_storm(run);
+		if (!options.checks_only_forks && !run->is_over)
+			play_calm_and_silence(run);
+	}
+	return end(run);
 }

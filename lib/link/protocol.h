@@ -1,3 +1,0 @@
-#pragma once
-
-#include "gateway/link.h"
