@@ -30,3 +30,8 @@ $(BUILD)/fuzzers/%: LG_LDLIBS += -lcmocka
 $(BUILD)/fuzzers/http: $(BUILD)/obj/test/support/scratch.o
 $(BUILD)/fuzzers/%: $(BUILD)/obj/test/fuzz/%.o $(BUILD)/libworld.a $(LIBRARY)
 	$(link)
+
+# The scene kit uses the simulated world, so it must come before that on the command line.
+$(BUILD)/fuzzers/gateway: $(BUILD)/obj/test/fuzz/gateway.o $(BUILD)/obj/test/support/scene.o \
+		$(BUILD)/libworld.a $(LIBRARY)
+	$(link)
