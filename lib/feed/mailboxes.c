@@ -239,8 +239,7 @@ struct lg_blob *lg_mailboxes_take(struct lg_mailboxes *mailboxes, uint64_t strea
 
 	*lost_replies = false;
 	if (box != NULL) {
-		/* Requests go first, because a fork proof counts as one and must precede its reply.
-		 */
+		/* Requests go first: a fork proof counts as one, and must precede its reply. */
 		if (box->requests.cost > 0 &&
 		    lg_bucket_take(&box->request_bucket, requests_per_stream, 1, now_ms))
 			frame = take(&box->requests);
