@@ -10,7 +10,7 @@ void lg_log(struct lg_log *log, enum lg_level level, const char *format, ...)
 	char text[1024];
 	va_list arguments;
 
-	if (log == NULL || level > log->most_verbose)
+	if (log == NULL || level > log->max_level)
 		return;
 	va_start(arguments, format);
 	vsnprintf(text, sizeof text, format, arguments);

@@ -134,11 +134,11 @@ static void write_lines(struct lg_spool *spool, struct lg_span lines)
 	lg_spool_write(spool, STDERR_FILENO, lines);
 }
 
-struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json)
+struct lg_log *lg_logger_start(enum lg_level max_level, bool as_json)
 {
 	struct logger *logger = LG_NEW(struct logger);
 
-	logger->log = (struct lg_log){ take_event, most_verbose };
+	logger->log = (struct lg_log){ take_event, max_level };
 	logger->as_json = as_json;
 	logger->spool.write = write_lines;
 	logger->spool.refill = report_folded_and_lost;

@@ -6,6 +6,6 @@
 
 #include "base/host.h"
 
-struct lg_log *lg_logger_start(enum lg_level most_verbose, bool as_json);
+struct lg_log *lg_logger_start(enum lg_level max_level, bool as_json);
 /* Writes what waits, unless the reader has stopped. */
 void lg_logger_stop(struct lg_log *log);

@@ -279,11 +279,11 @@ void lg_sim_node_stop(struct lg_sim_node *node)
 
 void lg_sim_node_kill(struct lg_sim_node *node)
 {
-	enum lg_level most_verbose = node->log.most_verbose;
+	enum lg_level max_level = node->log.max_level;
 
 	if (!lg_sim_disk_is_dead(node->disk))
 		lg_sim_disk_die(node->disk, LG_CALL_ANY, 0);
-	node->log.most_verbose = LG_ERROR;
+	node->log.max_level = LG_ERROR;
 	tear_down(node, false);
-	node->log.most_verbose = most_verbose;
+	node->log.max_level = max_level;
 }

@@ -1,9 +1,9 @@
 /* Virtual time, and a network of reliable streams between parties. One seed gives one run. */
 #pragma once
 
-#include "base/blob.h"
-#include "base/list.h"
-#include "base/log.h"
+#include "base/bytes.h"
+#include "base/containers.h"
+#include "base/host.h"
 #include "base/rng.h"
 #include "gateway/link.h"
 #include "wire/endpoint.h"

@@ -259,7 +259,7 @@ struct node *add_node(struct run *run, struct validator *validator, enum node_ki
 	snprintf(name, sizeof name, "node%zu%s", (size_t)(validator - run->validators) + 1,
 		 is_second ? "b" : "");
 	lg_sim_node_init(&node->sim, run->world, name, &setup);
-	node->sim.log.most_verbose = run->options.is_traced ? LG_DEBUG : LG_ERROR;
+	node->sim.log.max_level = run->options.is_traced ? LG_DEBUG : LG_ERROR;
 	TELL(run, name, "is at %s%s%s", lg_endpoint_ip_text(&node->sim.party.address).text,
 	     kind == NODE_TWIN ? ", is a twin" : "",
 	     stands_in_for_upstream ? ", and stands in for upstream" : "");

@@ -1,1 +1,0 @@
-#include "store/log_reader.h"

@@ -1,1 +1,0 @@
-#include "wire/packet.h"
