@@ -1,3 +1,4 @@
+/* A file is its durable bytes and a list of changes that are not yet synced. */
 #include "sim/content.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/* The disk table, and the faults that can be set on it. names.c and content.c hold the files. */
 #include "sim/disk.h"
 
 #include "base/memory.h"

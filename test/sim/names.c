@@ -1,3 +1,4 @@
+/* A directory is its durable names and a list of renames that are not yet synced. */
 #include "sim/names.h"
 
 #include "base/memory.h"

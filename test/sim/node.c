@@ -1,3 +1,4 @@
+/* Plays a node's network thread and its ledger thread in turn, as one party of the world. */
 #include "sim/node.h"
 
 #include "base/memory.h"

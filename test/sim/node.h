@@ -18,7 +18,7 @@ struct lg_sim_node_setup {
 	struct lg_pool_options pool;
 	/* As upstream does, it loses what comes for the height after the one in progress. */
 	bool drops_early_messages;
-	uint64_t sync_ms; /* how long each sync of its disk keeps the serial thread busy */
+	uint64_t sync_ms; /* how long each sync of its disk keeps the ledger thread busy */
 	/* These three may be NULL. */
 	lg_checkpoint_finder *find_checkpoint;
 	void (*stepped)(struct lg_sim_node *node); /* after each step of the driver */

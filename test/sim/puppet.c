@@ -1,3 +1,4 @@
+/* Each connection has a real link, for pings and grants, and a list of frames still to send. */
 #include "sim/puppet.h"
 
 #include "base/memory.h"

@@ -1,3 +1,4 @@
+/* One queue of events drives the world: frames that arrive, and parties that are due to run. */
 #include "sim/world.h"
 
 #include <stdio.h>
@@ -5,7 +6,7 @@
 #include "base/memory.h"
 #include "wire/control.h"
 
-#define MOST_EVENTS_PER_INSTANT 2000000
+#define MAX_EVENTS_PER_INSTANT 2000000
 
 /* With an end, frames are due to arrive at it. Without, the party is due to run. */
 struct lg_event {
@@ -21,7 +22,7 @@ struct packet {
 	uint64_t arrival_ms;
 };
 
-/* The agenda, a binary heap */
+/* The queue of events, a binary heap */
 
 static bool is_sooner(const struct lg_event *a, const struct lg_event *b)
 {
@@ -106,7 +107,7 @@ struct lg_end *lg_party_dial(struct lg_party *dialler, struct lg_party *listener
 static void post(struct lg_end *to, struct lg_blob *frame)
 {
 	struct lg_world *world = to->party->world;
-	const struct lg_weather *weather = &world->weather;
+	const struct lg_world_network *network = &world->network;
 
 	to->unread_bytes += frame != NULL ? frame->len : 0;
 	if (to->is_closed) {
@@ -116,8 +117,8 @@ static void post(struct lg_end *to, struct lg_blob *frame)
 
 	struct packet *packet = LG_NEW(struct packet);
 	uint64_t arrival_ms =
-		world->now_ms + weather->least_delay_ms +
-		lg_rng_below(&world->rng, weather->most_delay_ms - weather->least_delay_ms + 1);
+		world->now_ms + network->min_delay_ms +
+		lg_rng_below(&world->rng, network->max_delay_ms - network->min_delay_ms + 1);
 
 	if (arrival_ms > to->last_arrival_ms || to->incoming.count == 0) {
 		to->last_arrival_ms = arrival_ms;
@@ -175,7 +176,7 @@ void lg_end_flush(struct lg_end *end)
 	struct lg_blob *frame;
 
 	while (end->is_open) {
-		end->is_blocked = end->other->unread_bytes >= world->weather.window;
+		end->is_blocked = end->other->unread_bytes >= world->network.window;
 		if (end->is_blocked || (frame = end->party->calls->pull(end->party, end)) == NULL)
 			return;
 
@@ -234,7 +235,7 @@ struct lg_world *lg_world_new(uint64_t seed, int64_t epoch_ms)
 
 	world->epoch_ms = epoch_ms;
 	world->rng.state = seed;
-	world->weather = (struct lg_weather){ 1, 1, LG_MIB };
+	world->network = (struct lg_world_network){ 1, 1, LG_MIB };
 	return world;
 }
 
@@ -272,7 +273,7 @@ bool lg_world_run(struct lg_world *world, uint64_t until_ms)
 		struct lg_event event = take_soonest(world);
 
 		events_this_instant = event.ms == world->now_ms ? events_this_instant + 1 : 0;
-		if (events_this_instant > MOST_EVENTS_PER_INSTANT)
+		if (events_this_instant > MAX_EVENTS_PER_INSTANT)
 			return false;
 		world->now_ms = event.ms;
 		if (event.end != NULL) {

@@ -50,8 +50,8 @@ struct lg_party {
 	uint64_t wake_ms;
 };
 
-struct lg_weather {
-	uint64_t least_delay_ms, most_delay_ms;
+struct lg_world_network {
+	uint64_t min_delay_ms, max_delay_ms;
 	size_t window; /* bytes that may be unread at an end */
 };
 
@@ -69,7 +69,7 @@ struct lg_world {
 	uint64_t now_ms;
 	int64_t epoch_ms; /* the wall clock when `now_ms` was 0 */
 	struct lg_rng rng;
-	struct lg_weather weather;
+	struct lg_world_network network;
 	struct lg_world_watcher *watcher; /* may be NULL */
 
 	struct lg_event *events;
@@ -79,7 +79,7 @@ struct lg_world {
 	struct lg_list ends;
 };
 
-/* In fair weather. */
+/* Its network delays each frame by 1 ms. */
 struct lg_world *lg_world_new(uint64_t seed, int64_t epoch_ms);
 /* Every party must have hung up first. */
 void lg_world_free(struct lg_world *world);

@@ -76,9 +76,9 @@ void adversary_init(struct run *run)
 	adversary->has_keys |= validator->is_hostile && !run->has_twins;
 	for (uint32_t attack = 1; attack < ATTACKS && run->founders <= MAX_STORMY_SET; attack <<= 1)
 		adversary->attacks |= chance(run, attack == AMBUSH ? 65 : 40) ? attack : 0;
-	/* Over a third of the keys would drag the nodes along to the last view there is. */
+	/* With over a third of the keys it goes straight for a fork. */
 	if (run->options.has_hostile_third)
-		adversary->attacks &= ~(uint32_t)FAR_VIEWS;
+		adversary->attacks = TWO_BLOCKS | ECHO | (adversary->attacks & AMBUSH);
 	if (!adversary->has_keys || run->is_long)
 		adversary->attacks &= ~(uint32_t)AMBUSH;
 	if (run->is_long && adversary->has_keys)
@@ -467,7 +467,7 @@ static void maybe_begin_ambush(struct run *run, int64_t height)
 	    !lg_validators_has(referee_tip(run)->validators, &target->signer.key))
 		return;
 	*ambush =
-		(struct ambush){ target, height, run->world->now_ms + AMBUSH_MS, chance(run, 30) };
+		(struct ambush){ target, height, run->world->now_ms + AMBUSH_MS, chance(run, 30) || run->options.has_hostile_third };
 	TELL(run, "adversary", "will let only %s decide height %" PRId64, name_of(ambush->target),
 	     height);
 }
@@ -492,7 +492,7 @@ static void answer_ballot(struct node *node, struct lg_ballot ballot)
 	if (is_ambushed(run, ballot.height)) {
 		bool is_rival = offer != NULL && ballot.height <= referee_tip(run)->height;
 		bool lets_decide =
-			node == ambush->target && !(ambush->hides_first_quorum && ballot.view == 0);
+			node == ambush->target && (run->options.has_hostile_third || !(ambush->hides_first_quorum && ballot.view == 0));
 
 		send_ballots(node, is_rival || lets_decide || !is_hidden(ambush, &ballot) ? ballot
 											  : other);

@@ -37,7 +37,7 @@ static bool has_fault(const struct run *run, enum fault fault)
 void faults_init(struct run *run)
 {
 	static const uint64_t delays_ms[] = { 2, 30, 150, 420, 420, 1500 };
-	struct lg_weather *weather = &run->world->weather;
+	struct lg_world_network *network = &run->world->network;
 	struct faults *faults = run->faults = LG_NEW(struct faults);
 
 	for (uint32_t fault = 0; fault < FAULT_KINDS; fault++)
@@ -49,10 +49,10 @@ void faults_init(struct run *run)
 	run->has_damaged_files =
 		!run->options.has_hostile_third && chance(run, run->founders == 1 ? 70 : 35);
 	run->loses_all_transactions = !run->is_long && run->founders <= 7 && chance(run, 4);
-	weather->most_delay_ms = delays_ms[roll(run, run->is_long ? 2 : LG_COUNT(delays_ms))];
-	weather->window = chance(run, 20) ? LG_KIB : LG_MIB;
+	network->max_delay_ms = delays_ms[roll(run, run->is_long ? 2 : LG_COUNT(delays_ms))];
+	network->window = chance(run, 20) ? LG_KIB : LG_MIB;
 	TELL(run, "network", "delays frames by up to %" PRIu64 " ms, and loses %" PRIu64 "%%%s",
-	     weather->most_delay_ms, faults->loss_percent,
+	     network->max_delay_ms, faults->loss_percent,
 	     run->loses_all_transactions ? " and all transactions" : "");
 }
 
@@ -244,7 +244,7 @@ void faults_calm_down(struct run *run)
 	TELL(run, "network", "calms down");
 	if (run->partitioned_at >= 0)
 		heal(run);
-	run->world->weather.most_delay_ms = LG_MIN(run->world->weather.most_delay_ms, 420);
+	run->world->network.max_delay_ms = LG_MIN(run->world->network.max_delay_ms, 420);
 	faults->loss_percent = chance(run, 25) ? LG_MIN(faults->loss_percent, 30) : 0;
 	/* A block from the future would stall all until its time, so that hour is skipped. */
 	if (run->has_clock_faults)

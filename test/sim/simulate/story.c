@@ -209,7 +209,7 @@ static void play_calm_and_silence(struct run *run)
 
 static void play_without_faults(struct run *run)
 {
-	run->world->weather = (struct lg_weather){ 1, 50, LG_MIB };
+	run->world->network = (struct lg_world_network){ 1, 50, LG_MIB };
 	faults_end_loss(run);
 	wait_until(run, clients_are_served, NULL, "L1: the first block was never decided");
 	clients_pay_once(run);
