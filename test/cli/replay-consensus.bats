@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ledger-replay --consensus, on recorded traffic.
+# shellcheck disable=SC2154 # bats sets stderr
 
 load ../support/helpers
 

@@ -466,8 +466,8 @@ static void maybe_begin_ambush(struct run *run, int64_t height)
 	if (chance(run, 40) ||
 	    !lg_validators_has(referee_tip(run)->validators, &target->signer.key))
 		return;
-	*ambush =
-		(struct ambush){ target, height, run->world->now_ms + AMBUSH_MS, chance(run, 30) || run->options.has_hostile_third };
+	*ambush = (struct ambush){ target, height, run->world->now_ms + AMBUSH_MS,
+				   chance(run, 30) || run->options.has_hostile_third };
 	TELL(run, "adversary", "will let only %s decide height %" PRId64, name_of(ambush->target),
 	     height);
 }
@@ -491,8 +491,9 @@ static void answer_ballot(struct node *node, struct lg_ballot ballot)
 	other.block_hash.bytes[0] ^= 1;
 	if (is_ambushed(run, ballot.height)) {
 		bool is_rival = offer != NULL && ballot.height <= referee_tip(run)->height;
-		bool lets_decide =
-			node == ambush->target && (run->options.has_hostile_third || !(ambush->hides_first_quorum && ballot.view == 0));
+		bool lets_decide = node == ambush->target &&
+				   (run->options.has_hostile_third ||
+				    !(ambush->hides_first_quorum && ballot.view == 0));
 
 		send_ballots(node, is_rival || lets_decide || !is_hidden(ambush, &ballot) ? ballot
 											  : other);
