@@ -183,7 +183,7 @@ snapshot_of() {
 	to=$(ledger-keygen key)
 	printf 'to,amount\n%s,1\n' "$to" >one.csv
 	holds_to one.csv $((16 * MIB)) "${batch[@]}" padded
-	{ echo "to,amount,$(seq -s, -f c%.0f 254)" && echo "$to,1,$(seq -s, 254)"; } >wide.csv
+	{ echo "to,amount,$(seq -s, -f c%.0f 254)" && echo "$to,1.0,$(seq -s, 254)"; } >wide.csv
 	capped "${batch[@]}" wide.csv
 	refuses 256 "${batch[@]}" <(sed 's/$/,more/' wide.csv)
 	# A bad last row shows that all were read, and spares the signing.
