@@ -171,7 +171,7 @@ static void check_block(struct run *run, const struct node *node, const struct l
 	TELL(run, name_of(node),
 	     "forks at height %" PRId64 ", which the excused signatures allow; the run ends",
 	     height);
-	count_as_seen(run, SEEN_EXCUSED_FORK);
+	count_as_seen(run, SEEN_EXCUSED_ENDING);
 	run->is_over = true;
 }
 

@@ -47,7 +47,7 @@
 	X(SEEN_KEY_USED_ELSEWHERE, "a node that finds its key in use elsewhere")                   \
 	X(SEEN_SIGN_NOW, "a stall that the operator ends with --sign-now")                         \
 	X(SEEN_EXCUSED_SIGNATURE, "excused: a node could not know that its key had signed")        \
-	X(SEEN_EXCUSED_FORK, "excused: a fork that such signatures allow")
+	X(SEEN_EXCUSED_ENDING, "excused: a fork or stall that such signatures allow")
 
 #define SITUATION_NAME(name, text) name,
 enum situation { SITUATIONS(SITUATION_NAME) SITUATION_COUNT };

@@ -246,6 +246,24 @@ bool is_excused(const struct run *run, const struct validator *validator, int64_
 			  &(struct slot){ height, .validator = index_of(run, validator) }) != NULL;
 }
 
+bool has_forgotten_later_view(const struct node *node)
+{
+	const struct validator *validator = node->validator;
+	struct lg_round round;
+
+	if (!is_up(node) || !lg_driver_round(node->sim.driver, &round) ||
+	    !is_excused(node->run, validator, round.height))
+		return false;
+	for (size_t i = 0; i < validator->signature_count; i++) {
+		const struct signature *made = &validator->signatures[i];
+
+		if (made->slot.height == round.height && made->slot.view > round.view &&
+		    (made->known_by & node->memory.bit) == 0)
+			return true;
+	}
+	return false;
+}
+
 static void excuse(struct node *node, int64_t height)
 {
 	struct run *run = node->run;

@@ -21,3 +21,5 @@ void signatures_forget(struct node *node, struct lg_span state, uint32_t writer_
 
 /* Whether a node signed at that height, or at any for 0, who could not know that its key had. */
 bool is_excused(const struct run *run, const struct validator *validator, int64_t height);
+/* Whether it is excused at the height in progress, where its key had reached a later view. */
+bool has_forgotten_later_view(const struct node *node);

@@ -96,6 +96,45 @@ static void pass_a_second(struct run *run, void (*each_beat)(struct run *run))
 	operate(run);
 }
 
+/* Where a node stands, with each validator's ballots: "-" for none, "n" for nil, "b" for a block.
+ */
+static void tell_standing(struct node *node)
+{
+	char prevotes[MAX_VALIDATORS + 1] = "", precommits[MAX_VALIDATORS + 1] = "";
+	struct lg_round round;
+
+	if (!is_up(node) || !lg_driver_round(node->sim.driver, &round))
+		return;
+	for (size_t i = 0; i < round.validator_count; i++) {
+		prevotes[i] = "-nb"[round.prevotes[i]];
+		precommits[i] = "-nb"[round.precommits[i]];
+	}
+	TELL(node->run, name_of(node),
+	     "is %s, %s at height %" PRId64 " view %d, step %s; prevotes %s, precommits %s",
+	     lg_role_name(report_of(node).role), round.running ? "running" : "at rest",
+	     round.height, round.view, lg_step_name(round.step), prevotes, precommits);
+}
+
+/*
+ * A node follows more than a third to a later view, and counts on one of them to help the rest
+ * there. If that one has forgotten the view, and just a quorum is left, nothing joins them again.
+ */
+static void give_up(struct run *run, const char *failure)
+{
+	FOR_EACH_NODE(node, run)
+	tell_standing(node);
+	FOR_EACH_NODE(node, run)
+	{
+		if (!has_forgotten_later_view(node))
+			continue;
+		TELL(run, name_of(node),
+		     "has forgotten a later view, which excuses the stall; the run ends");
+		count_as_seen(run, SEEN_EXCUSED_ENDING);
+		run->is_over = true;
+	}
+	fail(run, "%s", failure);
+}
+
 static void wait_until(struct run *run, bool (*holds)(struct run *run),
 		       void (*each_beat)(struct run *run), const char *otherwise)
 {
@@ -103,7 +142,7 @@ static void wait_until(struct run *run, bool (*holds)(struct run *run),
 
 	while (!run->is_over && !holds(run)) {
 		if (run->world->now_ms > deadline_ms)
-			fail(run, "%s", otherwise);
+			give_up(run, otherwise);
 		pass_a_second(run, each_beat);
 	}
 }
