@@ -16,8 +16,8 @@ void signatures_stepped(struct node *node);
 
 /* Before a node starts, and before its disk's faults are forgotten. */
 void signatures_starting(struct node *node);
-/* The node's sign state is now `state`, which the memory `writer_bit` saved, or it is missing. */
-void signatures_forget(struct node *node, struct lg_span state, uint32_t writer_bit);
+/* The node's sign state is now `bytes`, which the memory `writer_bit` saved, or it is missing. */
+void signatures_forget(struct node *node, struct lg_span bytes, uint32_t writer_bit);
 
 /* Whether a node signed at that height, or at any for 0, who could not know that its key had. */
 bool is_excused(const struct run *run, const struct validator *validator, int64_t height);
