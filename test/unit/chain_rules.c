@@ -214,8 +214,8 @@ static int set_up(void **fixture)
 		(struct lg_snapshot){ { { 1 } }, LEGACY_FUNDS, LEGACY_TIP, 0, 1, &legacy_balance };
 	genesis = (struct lg_genesis){ 0, ROUND_MS, FOUNDERS, .snapshot_hash = snapshot.hash,
 				       LEGACY_FUNDS };
-	for (uint8_t i = 0; i < SIGNERS; i++) {
-		lg_signer_from_seed(&signers[i], (uint8_t[32]){ i });
+	for (size_t i = 0; i < SIGNERS; i++) {
+		lg_signer_from_seed(&signers[i], (uint8_t[32]){ (uint8_t)i });
 		genesis.validators[i] = signers[i].key;
 	}
 	memcpy(legacy_balance.address, legacy().body.bytes, sizeof legacy_balance.address);
@@ -343,10 +343,10 @@ TEST(a_certified_rival_shows_a_fork_only_if_over_a_third_of_the_present_validato
 	rival.hash.bytes[0] ^= 1;
 	assert_true(shows_fork("012", rival));
 	assert_false(shows_fork("01", rival));
-	for (uint8_t i = 0; i < LG_COUNT(votes); i++) {
+	for (size_t i = 0; i < LG_COUNT(votes); i++) {
 		struct lg_signer candidate;
 
-		lg_signer_from_seed(&candidate, (uint8_t[32]){ 0xff, i / FOUNDERS });
+		lg_signer_from_seed(&candidate, (uint8_t[32]){ 0xff, (uint8_t)(i / FOUNDERS) });
 		votes[i] = vote(0, LG_VOTE_ADD, 0);
 		votes[i].vote.candidate = candidate.key;
 		lg_vote_sign(&votes[i].vote, lg_chain_id(chain), &signers[i % FOUNDERS]);
