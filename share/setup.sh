@@ -39,6 +39,7 @@ needs() {
 		test program jq jq
 		test program patch patch
 		test python ensurepip python3-venv
+		test program script bsdutils
 		test program setpriv util-linux
 		mutants program python3 python3
 		interop program javac default-jdk-headless

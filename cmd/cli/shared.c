@@ -1,15 +1,13 @@
 /* Loads the genesis and the key that the shared options name. */
 #include "cli/shared.h"
 
-#include <sodium.h>
-
 #include "base/memory.h"
+#include "cli/key.h"
 #include "conf/genesis_file.h"
-#include "conf/key_file.h"
 
 struct cli_shared cli_shared = { .heights.last = INT64_MAX };
 
-static struct lg_signer signer;
+static struct lg_signer *signer;
 
 const struct lg_genesis *cli_genesis(void)
 {
@@ -35,21 +33,31 @@ const struct lg_hash *cli_chain_id(void)
 	return &chain_id;
 }
 
+static bool is_stdin(const char *path)
+{
+	return path != NULL && (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0);
+}
+
+void cli_refuse_secret_input(const char *path)
+{
+	if (is_stdin(path) && (is_stdin(cli_shared.key) || is_stdin(cli_shared.passphrase)))
+		cli_usage_error("standard input cannot carry both a secret and the data; "
+				"give one as <(COMMAND)");
+}
+
 static void wipe_signer(void)
 {
-	sodium_memzero(&signer, sizeof signer);
+	lg_secret_free(signer);
 }
 
 const struct lg_signer *cli_signer(void)
 {
-	static bool loaded;
-	struct lg_error error;
-
-	if (!loaded && cli_shared.key != NULL) {
-		if (!lg_key_file_read(cli_shared.key, &signer, &error))
-			cli_exit(&error);
-		loaded = true;
+	if (signer == NULL && cli_shared.key != NULL) {
+		if (is_stdin(cli_shared.key) && is_stdin(cli_shared.passphrase))
+			cli_usage_error(
+				"standard input cannot carry both the key and its passphrase");
+		signer = cli_read_signer(cli_shared.key, cli_shared.passphrase);
 		atexit(wipe_signer);
 	}
-	return loaded ? &signer : NULL;
+	return signer;
 }

@@ -10,7 +10,7 @@
 #include "gateway/options.h"
 
 struct cli_shared {
-	const char *genesis, *snapshot, *key, *policy, *data; /* paths, or NULL */
+	const char *genesis, *snapshot, *key, *passphrase, *policy, *data; /* paths, or NULL */
 	struct lg_trusted trusted;
 	struct lg_heights heights; /* 0 to INT64_MAX unless given */
 };
@@ -34,14 +34,26 @@ extern struct cli_shared cli_shared;
 #define CLI_DATA_OPTION(help, flags)                                                               \
 	CLI_SHARED_OPTION(data, cli_dir, NULL, help, CLI_CONFIG | (flags))
 /* Only ledger-node takes these two from a config. */
-#define CLI_KEY_OPTION(help, flags) CLI_SHARED_OPTION(key, cli_file, "ledger-key", help, flags)
+#define CLI_KEY_OPTION(text, flags)                                                                \
+	CLI_SHARED_OPTION(key, cli_file, "ledger-key", text, flags), CLI_PASSPHRASE_OPTION
+#define CLI_PASSPHRASE_OPTION                                                                      \
+	{                                                                                          \
+		"passphrase-file", &cli_file, &cli_shared.passphrase,                              \
+			.help = "the passphrase of an encrypted key, in place of asking"           \
+	}
 #define CLI_HEIGHTS_OPTION(help, flags) CLI_SHARED_OPTION(heights, cli_heights, NULL, help, flags)
 
 /* Each is loaded once and lasts until the program ends. NULL if its option was not given. */
 const struct lg_genesis *cli_genesis(void);
 const struct lg_hash *cli_chain_id(void);
 const struct lg_policy *cli_policy(void);
-/* Wiped at exit. */
+/* In guarded memory, and wiped at exit. It may ask for a passphrase. */
 const struct lg_signer *cli_signer(void);
 /* It is checked against the genesis, so one that is needed and not given ends the program too. */
 const struct lg_snapshot *cli_snapshot(void);
+
+/*
+ * Call it before reading data from `path`. It exits with a usage error if that is standard input
+ * and so is the key or its passphrase, which must never be taken for data.
+ */
+void cli_refuse_secret_input(const char *path);

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "base/memory.h"
+#include "cli/key.h"
 #include "commands.h"
 #include "conf/file.h"
-#include "conf/key_file.h"
 #include "dump/content_json.h"
 #include "os/disk.h"
 #include "os/signals.h"
@@ -125,10 +125,6 @@ static bool find_older(const struct lg_signer *key, struct lg_feed_signer *older
 
 static bool add_same_as(struct lg_error *error)
 {
-	struct {
-		struct lg_signer key;
-		struct lg_feed_signer older;
-	} secret;
 	struct lg_feed_draft draft = { 0 };
 	struct lg_same_as voucher;
 
@@ -136,13 +132,16 @@ static bool add_same_as(struct lg_error *error)
 		return lg_fail(error, LG_ECONFIG,
 			       "--same-as counts only in entry 1, and %s has begun",
 			       feed_directory);
-	bool found = lg_key_file_read(older_key_path, &secret.key, error) &&
-		     find_older(&secret.key, &secret.older, &voucher, error);
+
+	struct lg_signer *key = cli_read_signer(older_key_path, cli_shared.passphrase);
+	struct lg_feed_signer *older = LG_SECRET_NEW(struct lg_feed_signer);
+	bool found = find_older(key, older, &voucher, error);
 
 	if (found)
-		draft.content = lg_same_as_content(&voucher, &secret.older, &signer.key,
-						   &writer.cap, feed_timestamp());
-	sodium_memzero(&secret, sizeof secret);
+		draft.content = lg_same_as_content(&voucher, older, &signer.key, &writer.cap,
+						   feed_timestamp());
+	lg_secret_free(key);
+	lg_secret_free(older);
 	return found && add_draft(&draft, error);
 }
 
@@ -259,6 +258,7 @@ static int append(struct cli_words operands)
 	static struct lg_buf text;
 	struct lg_error error;
 
+	cli_refuse_secret_input(path);
 	cli_refuse_together("after", "after-entry");
 	if ((older_feed_path != NULL || older_entry.seqno != 0) && older_key_path == NULL)
 		cli_usage_error("--after%s needs --same-as, with that feed's key file",

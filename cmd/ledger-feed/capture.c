@@ -108,11 +108,13 @@ static int seal(struct cli_words operands)
 	uint8_t secret[LG_FEED_KEY_MAX_SIZE];
 	struct lg_error error;
 
+	cli_refuse_secret_input(path);
 	if (fd < 0) {
 		lg_error_of_open(&error, path);
 		return cli_fail(&error);
 	}
 	writer = (struct lg_feed_writer){ *feed_needed_cap(), &signer, .alg = feed_writing.alg };
+	sodium_mlock(&signer, sizeof signer);
 	randombytes_buf(secret, sizeof secret);
 	lg_feed_signer_init(&signer, feed_writing.ed448 ? LG_ED448 : LG_ED25519, secret);
 	sodium_memzero(secret, sizeof secret);

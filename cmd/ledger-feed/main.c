@@ -127,6 +127,7 @@ void feed_signer_of(const struct lg_signer *file, enum lg_feed_key_kind kind,
 	struct lg_span parts[] = { lg_span_text("ledgerkit ed448"), LG_SPAN_OF(file->seed) };
 	struct lg_hash derived = lg_hash_of_parts(parts, LG_COUNT(parts));
 
+	sodium_mlock(signer, sizeof *signer);
 	lg_feed_signer_init(signer, kind, kind == LG_ED448 ? derived.bytes : file->seed);
 	sodium_memzero(&derived, sizeof derived);
 }

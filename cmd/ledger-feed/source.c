@@ -23,6 +23,8 @@ bool source_is_directory(const char *path)
 
 static bool add_file(struct lg_feed_verifier *verifier, const char *path, struct lg_error *error)
 {
+	cli_refuse_secret_input(path);
+
 	struct lg_input *input = cli_open_input(path);
 	enum lg_input_result result;
 	struct lg_input_item item;

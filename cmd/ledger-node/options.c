@@ -277,6 +277,8 @@ static const struct lg_feeds_options *complete_feeds(void)
 void settings_complete(void)
 {
 	struct lg_node_options *node = &settings.node;
+	/* It signs nothing, so nobody is asked for a passphrase. */
+	bool is_maintenance = settings.check || settings.repair || settings.clear_halt;
 
 	if (cli_shared.genesis == NULL && !settings.no_ledger)
 		cli_usage_error("--genesis is needed: ledger-genesis or ledger-testnet makes one");
@@ -292,12 +294,12 @@ void settings_complete(void)
 	node->capture.file_bytes = capture_megabytes * MEGABYTE;
 	settings.api.heartbeat_ms = node->driver.heartbeat_ms;
 	if (!settings.no_ledger) {
-		if (!settings.check && !settings.repair && !settings.clear_halt)
+		if (!is_maintenance)
 			cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);
 		find_snapshot();
 		settings_ledger();
-		node->signer = cli_signer();
+		node->signer = is_maintenance ? NULL : cli_signer();
 		node->policy_path = cli_shared.policy;
 	}
-	settings.feeds = complete_feeds();
+	settings.feeds = is_maintenance ? NULL : complete_feeds();
 }

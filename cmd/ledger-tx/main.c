@@ -172,11 +172,14 @@ static int pay_all(const struct lg_payment *payments, size_t count)
 
 static int batch(struct cli_words operands)
 {
+	const char *path = cli_input_paths(operands).items[0];
 	struct lg_log log = { say_row, LG_WARN };
 	struct lg_error error;
 	size_t count;
-	struct lg_payment *payments =
-		lg_pay_file_read(cli_input_paths(operands).items[0], &log, &count, &error);
+
+	cli_refuse_secret_input(path);
+
+	struct lg_payment *payments = lg_pay_file_read(path, &log, &count, &error);
 	int status = payments != NULL ? pay_all(payments, count) : cli_fail(&error);
 
 	free(payments);

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <iconv.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -133,6 +135,32 @@ bool lg_file_create(const char *path, mode_t mode, struct lg_span content, struc
 	if (!stored)
 		unlink(path);
 	return stored;
+}
+
+static bool replace(const char *path, struct lg_span content, struct lg_error *error)
+{
+	char *temporary = lg_format("%s.XXXXXX", path);
+	int fd = mkostemp(temporary, O_CLOEXEC);
+	struct stat old;
+	bool renamed = fd >= 0 && stat(path, &old) == 0 && fchown(fd, old.st_uid, (gid_t)-1) == 0 &&
+		       write_all(fd, content) && fsync(fd) == 0 && rename(temporary, path) == 0;
+	bool replaced = (renamed && sync_name(path)) || lg_fail_to_write(error, path);
+
+	if (fd >= 0 && !renamed)
+		unlink(temporary);
+	if (fd >= 0)
+		close(fd);
+	free(temporary);
+	return replaced;
+}
+
+bool lg_file_replace_privately(const char *path, struct lg_span content, struct lg_error *error)
+{
+	char *target = lg_os_disk()->resolve(lg_os_disk(), path, error);
+	bool replaced = target != NULL && replace(target, content, error);
+
+	free(target);
+	return replaced;
 }
 
 bool lg_json_file_create(const char *path, json_t *object, struct lg_error *error)

@@ -22,6 +22,12 @@ LG_MUST_USE bool lg_file_create(const char *path, mode_t mode, struct lg_span co
 				struct lg_error *error);
 /* The same for JSON, indented by two spaces. Takes over `object`. */
 LG_MUST_USE bool lg_json_file_create(const char *path, json_t *object, struct lg_error *error);
+/*
+ * Durably puts an owner-only file in place of one that exists, or of the target of a link, and
+ * keeps its owner. After a failure or a crash the file is wholly old or wholly new.
+ */
+LG_MUST_USE bool lg_file_replace_privately(const char *path, struct lg_span content,
+					   struct lg_error *error);
 
 /* `path` as it is meant in the file `beside`: relative to that file's directory. Free it. */
 char *lg_path_beside(const char *beside, const char *path);

@@ -273,7 +273,7 @@ struct lg_journal *lg_journal_open(const struct lg_ledger *ledger, const struct 
 				   struct lg_error *error)
 {
 	const struct lg_directory *parent = lg_ledger_directory(ledger);
-	struct lg_journal *journal = LG_NEW(struct lg_journal);
+	struct lg_journal *journal = LG_SECRET_NEW(struct lg_journal);
 
 	journal->blocks = lg_ledger_blocks(ledger);
 	journal->log = log;
@@ -304,8 +304,7 @@ void lg_journal_close(struct lg_journal *journal)
 	lg_task_queue_free(&journal->posted);
 	lg_feed_store_close(journal->store);
 	lg_directory_free(&journal->directory);
-	sodium_memzero(&journal->signer, sizeof journal->signer);
-	free(journal);
+	lg_secret_free(journal);
 }
 
 struct lg_feed_store *lg_journal_store(const struct lg_journal *journal)
