@@ -8,7 +8,7 @@
 extern const struct cli_command feed_seal, feed_verify, feed_unseal, feed_append, feed_end,
 	feed_read, feed_export, feed_import, feed_prove, feed_prune, feed_pull, feed_successor;
 
-/* Shared options, in main.c */
+/* Shared options, in options.c */
 
 /* --genesis, --cap and --feed. */
 extern const struct cli_option feed_common_options[];

@@ -87,15 +87,15 @@ static struct count count_of(const uint8_t *ballots, size_t validators)
 }
 
 /* Names the earliest step of the view that fell short. */
-static void put_reason(struct lg_buf *text, const struct lg_round *round, size_t quorum)
+static void put_reason(struct lg_buf *text, const struct lg_position *position, size_t quorum)
 {
-	struct count prevotes = count_of(round->prevotes, round->validator_count);
-	struct count precommits = count_of(round->precommits, round->validator_count);
+	struct count prevotes = count_of(position->prevotes, position->validator_count);
+	struct count precommits = count_of(position->precommits, position->validator_count);
 
 	if (prevotes.cast < quorum && precommits.cast < quorum)
 		lg_put_format(text, "only %zu prevotes came, and %zu are needed", prevotes.cast,
 			      quorum);
-	else if (!round->has_proposal)
+	else if (!position->has_proposal)
 		lg_put_text(text, "no proposal came");
 	else if (prevotes.for_block < quorum && precommits.for_block < quorum)
 		lg_put_format(text, "only %zu prevoted for the block, and %zu are needed",
@@ -105,58 +105,58 @@ static void put_reason(struct lg_buf *text, const struct lg_round *round, size_t
 			      precommits.for_block, quorum);
 
 	/* Without the nodes' policy we cannot tell what theirs made of it. */
-	bool is_policy = round->refusal >= LG_RULE_POLICY_MINT;
+	bool is_policy = position->refusal >= LG_RULE_POLICY_MINT;
 
-	if (round->refusal != LG_VALID && (!is_policy || cli_policy() != NULL))
-		lg_put_format(text, "; the block breaks %s", lg_rule_name(round->refusal));
+	if (position->refusal != LG_VALID && (!is_policy || cli_policy() != NULL))
+		lg_put_format(text, "; the block breaks %s", lg_rule_name(position->refusal));
 }
 
-static bool is_missing(const struct lg_round *round, size_t validator)
+static bool is_missing(const struct lg_position *position, size_t validator)
 {
-	return round->prevotes[validator] == LG_CAST_NONE &&
-	       round->precommits[validator] == LG_CAST_NONE;
+	return position->prevotes[validator] == LG_CAST_NONE &&
+	       position->precommits[validator] == LG_CAST_NONE;
 }
 
-static void print_text(const struct lg_round *round, const struct lg_validators *validators,
+static void print_text(const struct lg_position *position, const struct lg_validators *validators,
 		       bool is_last, uint64_t ms, const char *reason)
 {
 	cli_print("height %" PRId64 ": %s in view %" PRId32 " after %" PRIu64 " ms: %s\n",
-		  round->height, is_last ? "still undecided" : "not decided", round->view, ms,
+		  position->height, is_last ? "still undecided" : "not decided", position->view, ms,
 		  reason);
-	if (!round->has_proposal)
-		cli_print("  did not propose: %s\n", LG_HEX(round->proposer));
+	if (!position->has_proposal)
+		cli_print("  did not propose: %s\n", LG_HEX(position->proposer));
 	for (size_t i = 0; i < validators->count; i++)
-		if (is_missing(round, i))
+		if (is_missing(position, i))
 			cli_print("  did not vote: %s\n", LG_HEX(validators->keys[i]));
 }
 
-static void print_json(const struct lg_round *round, const struct lg_validators *validators,
+static void print_json(const struct lg_position *position, const struct lg_validators *validators,
 		       uint64_t ms, const char *reason)
 {
-	struct lg_json json = begin_object(round->height, round->view, false, ms);
+	struct lg_json json = begin_object(position->height, position->view, false, ms);
 
 	lg_json_string(&json, "reason", reason);
-	lg_json_hex(&json, "proposer", LG_SPAN_OF(round->proposer));
-	lg_json_bool(&json, "proposed", round->has_proposal);
+	lg_json_hex(&json, "proposer", LG_SPAN_OF(position->proposer));
+	lg_json_bool(&json, "proposed", position->has_proposal);
 	lg_json_array(&json, "missing");
 	for (size_t i = 0; i < validators->count; i++)
-		if (is_missing(round, i))
+		if (is_missing(position, i))
 			lg_json_hex(&json, NULL, LG_SPAN_OF(validators->keys[i]));
 	lg_json_array_end(&json);
 	end_object(&json);
 }
 
 /* `is_last` if the capture ends in this view. */
-static void say_undecided(const struct lg_round *round, const struct lg_validators *validators,
-			  bool is_last, uint64_t ms)
+static void say_undecided(const struct lg_position *position,
+			  const struct lg_validators *validators, bool is_last, uint64_t ms)
 {
 	struct lg_buf reason = { 0 };
 
-	put_reason(&reason, round, lg_validators_quorum(validators));
+	put_reason(&reason, position, lg_validators_quorum(validators));
 	if (as_json)
-		print_json(round, validators, ms, lg_buf_text(&reason));
+		print_json(position, validators, ms, lg_buf_text(&reason));
 	else
-		print_text(round, validators, is_last, ms, lg_buf_text(&reason));
+		print_text(position, validators, is_last, ms, lg_buf_text(&reason));
 	lg_buf_free(&reason);
 }
 
@@ -177,7 +177,7 @@ static struct {
 	const char *how; /* the frame in hand would decide a height */
 	bool is_following, has_reported;
 	int64_t highest_seen;
-	struct lg_round round; /* as it was last reported on */
+	struct lg_position position; /* as it was last reported on */
 	uint64_t height_began_ms;
 } replay;
 
@@ -235,21 +235,21 @@ static bool query(const char *sql, int64_t height, struct lg_span bytes, struct 
 
 /* Reports */
 
-static bool has_messages(const struct lg_round *round)
+static bool has_messages(const struct lg_position *position)
 {
-	return round->kept_ballots + round->kept_proposals > 0;
+	return position->kept_ballots + position->kept_proposals > 0;
 }
 
 static uint64_t elapsed_ms(void)
 {
-	return has_messages(&replay.round) ? replay.now.ms - replay.height_began_ms : 0;
+	return has_messages(&replay.position) ? replay.now.ms - replay.height_began_ms : 0;
 }
 
 static void report_view(bool is_last)
 {
 	replay.has_reported = true;
-	say_undecided(&replay.round, lg_chain_validators_at(chain(), replay.round.height), is_last,
-		      elapsed_ms());
+	say_undecided(&replay.position, lg_chain_validators_at(chain(), replay.position.height),
+		      is_last, elapsed_ms());
 }
 
 static void committed(const struct lg_block *block)
@@ -259,24 +259,24 @@ static void committed(const struct lg_block *block)
 	query("INSERT INTO hashes VALUES (?, ?)", height, LG_SPAN_OF(block->hash), NULL);
 	if (!replay.is_following || lg_contradicts(&cli_shared.trusted, height, &block->hash))
 		return;
-	if (height == replay.round.height && block->certificate.view > replay.round.view &&
-	    has_messages(&replay.round))
+	if (height == replay.position.height && block->certificate.view > replay.position.view &&
+	    has_messages(&replay.position))
 		report_view(false);
 	replay.has_reported = true;
 	say_decided(block, lg_chain_validators_at(chain(), height)->count, replay.how,
-		    height == replay.round.height ? elapsed_ms() : 0);
+		    height == replay.position.height ? elapsed_ms() : 0);
 }
 
 static void report_progress(void)
 {
-	struct lg_round round;
+	struct lg_position position;
 
-	lg_engine_round(lg_replica_engine(replay.replica), &round);
-	if (round.height == replay.round.height && round.view != replay.round.view)
+	lg_engine_position(lg_replica_engine(replay.replica), &position);
+	if (position.height == replay.position.height && position.view != replay.position.view)
 		report_view(false);
-	if (round.height != replay.round.height || !has_messages(&replay.round))
+	if (position.height != replay.position.height || !has_messages(&replay.position))
 		replay.height_began_ms = replay.now.ms;
-	replay.round = round;
+	replay.position = position;
 }
 
 /* What would halt a node */
@@ -488,7 +488,7 @@ static bool take_message(const struct lg_message *message, struct lg_span frame,
 	int64_t height = lg_message_height(message);
 
 	/* A message just one height ahead may only have overtaken the end of this one. */
-	if (height > 0 && (height > tip_height() + 2 || !has_messages(&replay.round)) &&
+	if (height > 0 && (height > tip_height() + 2 || !has_messages(&replay.position)) &&
 	    !catch_up_to(height - 1, error))
 		return false;
 	replay.is_following = true;
@@ -518,12 +518,12 @@ static bool take_frame(void *context, const struct lg_input_item *item, struct l
 
 static bool conclude(struct lg_error *error)
 {
-	if (has_messages(&replay.round))
+	if (has_messages(&replay.position))
 		report_view(true);
 	if (!replay.is_following)
 		return lg_fail(error, LG_EINVALID,
 			       "the input holds no ballot, proposal or decision");
-	if (replay.highest_seen > tip_height() + 1 && !has_messages(&replay.round))
+	if (replay.highest_seen > tip_height() + 1 && !has_messages(&replay.position))
 		return lg_fail(
 			error, LG_EINVALID,
 			"the capture goes on to height %" PRId64 ", but block %" PRId64
@@ -545,7 +545,7 @@ static bool start(struct lg_sigcache *cache, struct lg_error *error)
 		      sqlite3_exec(replay.scratch, SCRATCH_TABLES, NULL, NULL, NULL) == SQLITE_OK);
 	replay.now.wall_ms = cli_genesis()->time;
 	replay.tick_ms = TICK_MS;
-	replay.round.height = 1;
+	replay.position.height = 1;
 	replay.ledger = lg_ledger_new_unlogged(&options, error);
 	if (replay.ledger == NULL)
 		return false;

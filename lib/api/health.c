@@ -47,10 +47,11 @@ static bool diagnose(struct lg_health *health, enum lg_health_state state, const
 /* An observer runs a height for whatever waits in its pool, so only ballots show a real one. */
 static bool is_stalled(const struct lg_node_report *report, uint64_t now_ms)
 {
-	const struct lg_round *round = &report->round;
+	const struct lg_position *position = &report->position;
 
-	return report->has_round && round->running && age(round->since_ms, now_ms) > STALL_MS &&
-	       (round->kept_ballots > 0 || report->driver.is_validator);
+	return report->has_position && position->running &&
+	       age(position->since_ms, now_ms) > STALL_MS &&
+	       (position->kept_ballots > 0 || report->driver.is_validator);
 }
 
 static void count_present(struct lg_health *health, const struct lg_node_report *report,
@@ -62,7 +63,7 @@ static void count_present(struct lg_health *health, const struct lg_node_report 
 
 	/* Every validator that runs has sent something since a stalled height began. */
 	if (stalled)
-		window_ms = LG_MIN(window_ms, age(report->round.since_ms, now_ms));
+		window_ms = LG_MIN(window_ms, age(report->position.since_ms, now_ms));
 	health->quorum = lg_validators_quorum(&validators);
 	for (size_t i = 0; i < validators.count; i++) {
 		uint64_t heard_ms = report->heard_ms[i];
@@ -120,7 +121,7 @@ static bool is_behind(struct lg_health *health, const struct lg_driver_report *d
 static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *report,
 			 uint64_t now_ms)
 {
-	const struct lg_round *round = &report->round;
+	const struct lg_position *position = &report->position;
 	bool stalled = is_stalled(report, now_ms);
 
 	if (health->present_count < health->quorum)
@@ -129,19 +130,19 @@ static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *
 				"%zu of %zu validators have been heard lately, and %zu are needed",
 				health->present_count, report->driver.validator_count,
 				health->quorum);
-	if (stalled && round->refusal != LG_VALID)
+	if (stalled && position->refusal != LG_VALID)
 		return diagnose(health, LG_HEALTH_NO_QUORUM,
 				"compare the validators' policy files and clocks",
 				"this node refuses the block proposed for height %" PRId64
 				": %s: %s",
-				round->height, lg_rule_name(round->refusal),
-				lg_rule_meaning(round->refusal));
+				position->height, lg_rule_name(position->refusal),
+				lg_rule_meaning(position->refusal));
 	return stalled &&
 	       diagnose(
 		       health, LG_HEALTH_NO_QUORUM,
 		       "compare the validators' policy files and clocks, and run ledger-ctl why on each",
 		       "no quorum has voted for a block of height %" PRId64 " in %" PRIu64 " s",
-		       round->height, age(round->since_ms, now_ms) / 1000);
+		       position->height, age(position->since_ms, now_ms) / 1000);
 }
 
 static void explain_role(struct lg_health *health, const struct lg_driver_report *driver)

@@ -15,8 +15,8 @@ struct lg_node_report {
 	int64_t voting_round;
 	int64_t minimum_fee;
 
-	bool has_round;
-	struct lg_round round;
+	bool has_position;
+	struct lg_position position;
 	/* Both have driver.validator_count entries, in the order of the validator list. */
 	struct lg_key validators[LG_MAX_VALIDATORS];
 	uint64_t heard_ms[LG_MAX_VALIDATORS]; /* as lg_driver_heard_ms */

@@ -87,7 +87,7 @@ static void put_consensus(struct lg_buf *out, const struct lg_api_status *status
 	const struct lg_node_report *report = &status->report;
 	const struct lg_driver_report *driver = &report->driver;
 
-	gauge(out, "view", report->round.view, "The view of the height in progress.");
+	gauge(out, "view", report->position.view, "The view of the height in progress.");
 	gauge(out, "is_validator", driver->is_validator, "1 if the node's key is a validator's.");
 	gauge(out, "validators", (double)driver->validator_count,
 	      "The size of the validator list.");

@@ -93,8 +93,8 @@ static void put_validator(struct lg_json *json, const struct lg_api_status *stat
 
 	lg_json_object(json, NULL);
 	lg_json_hex(json, "key", LG_SPAN_OF(report->validators[index]));
-	lg_json_string(json, "prevote", casts[report->round.prevotes[index]]);
-	lg_json_string(json, "precommit", casts[report->round.precommits[index]]);
+	lg_json_string(json, "prevote", casts[report->position.prevotes[index]]);
+	lg_json_string(json, "precommit", casts[report->position.precommits[index]]);
 	lg_json_bool(json, "present", status->health.present[index]);
 	if (report->heard_ms[index] != LG_NEVER)
 		lg_json_uint(json, "silentMillis", status->now_ms - report->heard_ms[index]);
@@ -104,21 +104,21 @@ static void put_validator(struct lg_json *json, const struct lg_api_status *stat
 static void put_round(struct lg_json *json, const struct lg_api_status *status)
 {
 	const struct lg_driver_report *driver = &status->report.driver;
-	const struct lg_round *round = &status->report.round;
+	const struct lg_position *position = &status->report.position;
 
 	lg_json_object(json, NULL);
-	lg_json_int(json, "height", round->height);
-	lg_json_int(json, "view", round->view);
-	lg_json_string(json, "step", lg_step_name(round->step));
-	lg_json_bool(json, "running", round->running);
-	lg_json_uint(json, "ageMillis", status->now_ms - round->since_ms);
+	lg_json_int(json, "height", position->height);
+	lg_json_int(json, "view", position->view);
+	lg_json_string(json, "step", lg_step_name(position->step));
+	lg_json_bool(json, "running", position->running);
+	lg_json_uint(json, "ageMillis", status->now_ms - position->since_ms);
 	lg_json_uint(json, "uptimeMillis", status->now_ms - driver->started_ms);
-	lg_json_hex(json, "proposer", LG_SPAN_OF(round->proposer));
-	lg_json_bool(json, "hasProposal", round->has_proposal);
-	if (round->refusal != LG_VALID)
-		lg_json_string(json, "refusal", lg_rule_name(round->refusal));
-	if (round->locked_view >= 0)
-		lg_json_int(json, "lockedView", round->locked_view);
+	lg_json_hex(json, "proposer", LG_SPAN_OF(position->proposer));
+	lg_json_bool(json, "hasProposal", position->has_proposal);
+	if (position->refusal != LG_VALID)
+		lg_json_string(json, "refusal", lg_rule_name(position->refusal));
+	if (position->locked_view >= 0)
+		lg_json_int(json, "lockedView", position->locked_view);
 	lg_json_uint(json, "quorum", status->health.quorum);
 	lg_json_array(json, "validators");
 	for (size_t i = 0; i < driver->validator_count; i++)
@@ -132,7 +132,7 @@ static void get_round(struct lg_request *request, struct lg_reply *reply)
 	struct lg_api_status status;
 
 	lg_api_read_status(request, &status);
-	if (status.report.has_round)
+	if (status.report.has_position)
 		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
 	else
 		lg_api_unavailable(reply, "no ledger is running; see /health");

@@ -170,7 +170,7 @@ struct own_list {
 };
 
 /* The sign state, but for its messages. */
-static struct lg_sign_state position_of(const struct lg_engine *engine)
+static struct lg_sign_state state_without_messages(const struct lg_engine *engine)
 {
 	return (struct lg_sign_state){
 		.validator_count = engine->setup.validators->count,
@@ -187,7 +187,7 @@ static struct lg_sign_state position_of(const struct lg_engine *engine)
 /* A message of our key that came from the network may not fit our view or lock. */
 static bool would_save(const struct lg_engine *engine, const struct lg_message *message)
 {
-	struct lg_sign_state state = position_of(engine);
+	struct lg_sign_state state = state_without_messages(engine);
 
 	return lg_sign_state_explains(&state, message);
 }
@@ -925,7 +925,7 @@ struct lg_message *lg_engine_own_messages(const struct lg_engine *engine, size_t
 
 void lg_engine_save(struct lg_engine *engine, struct lg_buf *file)
 {
-	struct lg_sign_state state = position_of(engine);
+	struct lg_sign_state state = state_without_messages(engine);
 	struct lg_endorsement *entries = lg_alloc(state.validator_count, sizeof *entries);
 
 	if (state.valid.view != LG_NO_VIEW)
@@ -1058,11 +1058,11 @@ static uint8_t cast_of(const struct lg_ballot *ballot)
 	return lg_hash_is_zero(&ballot->block_hash) ? LG_CAST_NIL : LG_CAST_BLOCK;
 }
 
-void lg_engine_round(const struct lg_engine *engine, struct lg_round *round)
+void lg_engine_position(const struct lg_engine *engine, struct lg_position *position)
 {
 	const struct lg_view *view = lg_views_find(&engine->views, engine->view);
 
-	*round = (struct lg_round){
+	*position = (struct lg_position){
 		.height = engine->setup.height,
 		.view = engine->view,
 		.step = engine->step,
@@ -1075,15 +1075,15 @@ void lg_engine_round(const struct lg_engine *engine, struct lg_round *round)
 		.refusal = view == NULL ? LG_VALID : view->refusal,
 		.validator_count = engine->setup.validators->count,
 	};
-	for (size_t i = 0; view != NULL && i < round->validator_count; i++) {
-		round->prevotes[i] = cast_of(lg_tally_of(&view->tallies[LG_PREVOTE], i));
-		round->precommits[i] = cast_of(lg_tally_of(&view->tallies[LG_PRECOMMIT], i));
+	for (size_t i = 0; view != NULL && i < position->validator_count; i++) {
+		position->prevotes[i] = cast_of(lg_tally_of(&view->tallies[LG_PREVOTE], i));
+		position->precommits[i] = cast_of(lg_tally_of(&view->tallies[LG_PRECOMMIT], i));
 	}
 	for (size_t i = 0; i < engine->views.count; i++) {
 		const struct lg_view *kept = engine->views.items[i];
 
-		round->kept_ballots += kept->tallies[LG_PREVOTE].count;
-		round->kept_ballots += kept->tallies[LG_PRECOMMIT].count;
-		round->kept_proposals += lg_view_proposal(kept) != NULL;
+		position->kept_ballots += kept->tallies[LG_PREVOTE].count;
+		position->kept_ballots += kept->tallies[LG_PRECOMMIT].count;
+		position->kept_proposals += lg_view_proposal(kept) != NULL;
 	}
 }

@@ -90,7 +90,7 @@ size_t lg_engine_current(const struct lg_engine *engine,
 enum lg_cast { LG_CAST_NONE, LG_CAST_NIL, LG_CAST_BLOCK };
 
 /* The view in progress. It points to nothing, so it can be copied to another thread. */
-struct lg_round {
+struct lg_position {
 	int64_t height;
 	int32_t view;
 	enum lg_step step;
@@ -108,7 +108,7 @@ struct lg_round {
 	uint8_t precommits[LG_MAX_VALIDATORS]; /* likewise */
 };
 
-void lg_engine_round(const struct lg_engine *engine, struct lg_round *round);
+void lg_engine_position(const struct lg_engine *engine, struct lg_position *position);
 
 /* How long the timer named after `step` runs in a view. */
 uint64_t lg_timeout_ms(enum lg_step step, int32_t view);

@@ -573,10 +573,10 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 	       sizeof report->promotion_failure);
 }
 
-bool lg_driver_round(const struct lg_driver *driver, struct lg_round *round)
+bool lg_driver_position(const struct lg_driver *driver, struct lg_position *position)
 {
 	if (lg_driver_is_ready(driver))
-		lg_engine_round(engine_of(driver), round);
+		lg_engine_position(engine_of(driver), position);
 	return lg_driver_is_ready(driver);
 }
 

@@ -93,7 +93,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		      struct lg_driver_report *report);
 
 /* False if the driver is not ready. */
-LG_MUST_USE bool lg_driver_round(const struct lg_driver *driver, struct lg_round *round);
+LG_MUST_USE bool lg_driver_position(const struct lg_driver *driver, struct lg_position *position);
 
 /*
  * When an authentic ballot, proposal or heartbeat of the validator was last new to us, or LG_NEVER.

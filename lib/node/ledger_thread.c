@@ -43,7 +43,7 @@ static void fill_report(struct lg_node_report *report, const struct lg_driver *d
 	report->voting_round =
 		lg_genesis_round(lg_chain_genesis(chain), lg_chain_now(chain, now.wall_ms));
 	report->minimum_fee = lg_chain_policy(chain)->minimum_fee;
-	report->has_round = lg_driver_round(driver, &report->round);
+	report->has_position = lg_driver_position(driver, &report->position);
 	for (size_t i = 0; i < tip->validators->count; i++) {
 		report->validators[i] = tip->validators->keys[i];
 		report->heard_ms[i] = lg_driver_heard_ms(driver, &report->validators[i]);
@@ -73,11 +73,12 @@ static void watch_clock(struct clock_watch *watch, const struct lg_node_report *
 		       "vote for no block until its clock is set or has caught up",
 		       (report->driver.tip_time - now.wall_ms) / 1000);
 	watch->tip_was_ahead = tip_is_ahead;
-	if (!tip_is_ahead && report->has_round && report->round.refusal == LG_RULE_BLOCK_FUTURE &&
+	if (!tip_is_ahead && report->has_position &&
+	    report->position.refusal == LG_RULE_BLOCK_FUTURE &&
 	    now.ms >= watch->complains_after_ms) {
 		lg_log(log, LG_WARN,
 		       "validator %s dates its proposal in the future: its clock or ours is wrong",
-		       LG_HEX_SHORT(report->round.proposer));
+		       LG_HEX_SHORT(report->position.proposer));
 		watch->complains_after_ms = now.ms + COMPLAINT_INTERVAL_MS;
 	}
 }

@@ -19,12 +19,12 @@ static void join(void)
 	others = peer(LG_PROTOCOL_LEDGERKIT);
 }
 
-static struct lg_round round_now(void)
+static struct lg_position position_now(void)
 {
-	struct lg_round round;
+	struct lg_position position;
 
-	assert_true(lg_driver_round(scene->node.driver, &round));
-	return round;
+	assert_true(lg_driver_position(scene->node.driver, &position));
+	return position;
 }
 
 static void hear(struct lg_message message)
@@ -104,7 +104,7 @@ TEST(an_invalid_proposal_on_an_idle_chain_costs_two_views)
 		two_vote(LG_PRECOMMIT, view, NULL);
 		pass(lg_timeout_ms(LG_STEP_PRECOMMIT, view));
 	}
-	assert_false(round_now().running);
+	assert_false(position_now().running);
 	pass(6000);
 	forget(others);
 	pass(60000);
@@ -121,8 +121,8 @@ TEST(a_ballot_for_a_far_view_wakes_it_only_once)
 	two_vote(LG_PRECOMMIT, 0, NULL);
 	pass(40000);
 	hear(ballot(3, LG_PREVOTE, HEIGHT, 500, NULL));
-	assert_false(round_now().running);
-	assert_int_equal(round_now().view, 0);
+	assert_false(position_now().running);
+	assert_int_equal(position_now().view, 0);
 }
 
 TEST(a_proposal_beyond_the_next_view_wakes_no_one)
@@ -132,8 +132,8 @@ TEST(a_proposal_beyond_the_next_view_wakes_no_one)
 
 	join();
 	hear(proposal(&far));
-	assert_int_equal(round_now().kept_proposals, 1);
-	assert_false(round_now().running);
+	assert_int_equal(position_now().kept_proposals, 1);
+	assert_false(position_now().running);
 	lg_buf_free(&storage);
 }
 
@@ -141,17 +141,17 @@ TEST(more_than_a_third_ahead_make_it_skip_even_to_the_last_view)
 {
 	join();
 	hear(ballot(1, LG_PREVOTE, HEIGHT, INT32_MAX, NULL));
-	assert_int_equal(round_now().view, 0);
-	assert_int_equal(round_now().kept_ballots, 0);
+	assert_int_equal(position_now().view, 0);
+	assert_int_equal(position_now().kept_ballots, 0);
 	hear(ballot(2, LG_PREVOTE, HEIGHT, 40, NULL));
-	assert_int_equal(round_now().view, 40);
+	assert_int_equal(position_now().view, 40);
 	two_vote(LG_PRECOMMIT, INT32_MAX, NULL);
 	pass(31000);
 	two_vote(LG_PREVOTE, INT32_MAX, NULL);
 	two_vote(LG_PRECOMMIT, INT32_MAX, NULL);
 	pass(31000);
 	cut_power_and_restart();
-	assert_int_equal(round_now().view, INT32_MAX);
+	assert_int_equal(position_now().view, INT32_MAX);
 	assert_voted(LG_PRECOMMIT, INT32_MAX, NULL);
 }
 
@@ -223,9 +223,9 @@ TEST(a_proof_with_a_repeated_signer_gets_no_vote_until_the_timeout)
 
 	lock_in_view_0();
 	hear_with_proof(&other, (size_t[]){ 1, 3, 3 });
-	assert_int_equal(round_now().step, LG_STEP_PROPOSE);
+	assert_int_equal(position_now().step, LG_STEP_PROPOSE);
 	pass(4002);
-	assert_int_equal(round_now().prevotes[0], LG_CAST_NIL);
+	assert_int_equal(position_now().prevotes[0], LG_CAST_NIL);
 	lg_buf_free(&storage);
 }
 

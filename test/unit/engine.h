@@ -227,12 +227,12 @@ static inline void forget_sent(void)
 	rig.sent.len = rig.relayed.len = 0;
 }
 
-static inline struct lg_round now(void)
+static inline struct lg_position now(void)
 {
-	struct lg_round round;
+	struct lg_position position;
 
-	lg_engine_round(engine, &round);
-	return round;
+	lg_engine_position(engine, &position);
+	return position;
 }
 
 /* Starting */

@@ -353,16 +353,17 @@ TEST(the_report_shows_the_view_and_who_has_voted_how)
 	prevotes("3", 1, NIL);
 	precommits("3", 1, B);
 
-	struct lg_round round = now();
+	struct lg_position position = now();
 
-	assert_int_equal(round.since_ms, created_ms + 10);
-	assert_int_equal(round.view_since_ms, created_ms + 1010);
-	assert_true(round.has_proposal);
-	assert_true(lg_key_equal(&round.proposer, &rig.signers[2].key));
-	assert_memory_equal(round.prevotes, ((uint8_t[]){ LG_CAST_BLOCK, 0, 0, LG_CAST_NIL }), 4);
-	assert_memory_equal(round.precommits, ((uint8_t[]){ 0, 0, 0, LG_CAST_BLOCK }), 4);
-	assert_int_equal(round.kept_ballots, 6);
-	assert_int_equal(round.kept_proposals, 1);
+	assert_int_equal(position.since_ms, created_ms + 10);
+	assert_int_equal(position.view_since_ms, created_ms + 1010);
+	assert_true(position.has_proposal);
+	assert_true(lg_key_equal(&position.proposer, &rig.signers[2].key));
+	assert_memory_equal(position.prevotes, ((uint8_t[]){ LG_CAST_BLOCK, 0, 0, LG_CAST_NIL }),
+			    4);
+	assert_memory_equal(position.precommits, ((uint8_t[]){ 0, 0, 0, LG_CAST_BLOCK }), 4);
+	assert_int_equal(position.kept_ballots, 6);
+	assert_int_equal(position.kept_proposals, 1);
 }
 
 int main(void)

@@ -11,12 +11,12 @@ static void start_at_height_1(void)
 	rig_hear(decision(block_at(1)));
 }
 
-static struct lg_round round_now(void)
+static struct lg_position position_now(void)
 {
-	struct lg_round round;
+	struct lg_position position;
 
-	lg_engine_round(lg_replica_engine(rig.replica), &round);
-	return round;
+	lg_engine_position(lg_replica_engine(rig.replica), &position);
+	return position;
 }
 
 static bool tip_is_durable(void)
@@ -133,10 +133,10 @@ TEST(work_waits_for_the_end_of_a_hold)
 	lg_replica_hold(rig.replica, rig.now.ms + 100);
 	rig_submit(transfer(&scene->payers[0], 0, 0));
 	rig_run(lg_replica_work);
-	assert_false(round_now().running);
+	assert_false(position_now().running);
 	assert_int_equal(lg_replica_deadline(rig.replica), rig.now.ms + 100);
 	rig_hear(ballot(1, LG_PREVOTE, 3, 0, NULL));
-	assert_true(round_now().running);
+	assert_true(position_now().running);
 	assert_null(rig_sent(LG_PROPOSAL));
 	rig_pass(100);
 	rig_run(lg_replica_timers);
@@ -216,7 +216,7 @@ TEST(a_fetched_block_begins_its_successor_at_that_time)
 	start_at_height_1();
 	rig_pass(500);
 	rig_catch_up(block_at(2));
-	assert_int_equal(round_now().since_ms, rig.now.ms);
+	assert_int_equal(position_now().since_ms, rig.now.ms);
 }
 
 TEST(a_replica_without_a_key_takes_heartbeats_and_questions_before_its_start)
@@ -225,7 +225,7 @@ TEST(a_replica_without_a_key_takes_heartbeats_and_questions_before_its_start)
 	lg_replica_free(rig.replica);
 	rig.replica = lg_replica_new(&(struct lg_replica_setup){ rig.ledger, rig.pool, NULL });
 	lg_replica_see_heartbeat(rig.replica, &(struct lg_heartbeat){ 0 }, rig.now);
-	assert_int_equal(round_now().height, 1);
+	assert_int_equal(position_now().height, 1);
 }
 
 int main(void)

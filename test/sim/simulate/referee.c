@@ -197,14 +197,14 @@ static void check_bounds(struct run *run, const struct node *node,
 	const struct lg_driver_options *options = &node->sim.setup.options;
 	struct lg_gateway_counts counts = lg_gateway_counts(node->sim.gateway);
 	const struct lg_orphan_usage *orphans = &report->orphans;
-	struct lg_round round;
+	struct lg_position position;
 
-	if (lg_driver_round(node->sim.driver, &round) &&
-	    (round.kept_proposals > (size_t)round.view + VIEWS_KEPT_AHEAD ||
-	     round.kept_ballots >
-		     2 * round.validator_count * ((size_t)round.view + VIEWS_KEPT_AHEAD)))
+	if (lg_driver_position(node->sim.driver, &position) &&
+	    (position.kept_proposals > (size_t)position.view + VIEWS_KEPT_AHEAD ||
+	     position.kept_ballots >
+		     2 * position.validator_count * ((size_t)position.view + VIEWS_KEPT_AHEAD)))
 		fail(run, "S7: %s keeps %zu ballots and %zu proposals in view %d", name_of(node),
-		     round.kept_ballots, round.kept_proposals, round.view);
+		     position.kept_ballots, position.kept_proposals, position.view);
 	if (counts.queued_items > options->max_queued_inbound ||
 	    counts.queued_bytes > options->max_queued_bytes ||
 	    report->early_messages > LG_EARLY_MAX_ITEMS ||

@@ -249,15 +249,15 @@ bool is_excused(const struct run *run, const struct validator *validator, int64_
 bool has_forgotten_later_view(const struct node *node)
 {
 	const struct validator *validator = node->validator;
-	struct lg_round round;
+	struct lg_position position;
 
-	if (!is_up(node) || !lg_driver_round(node->sim.driver, &round) ||
-	    !is_excused(node->run, validator, round.height))
+	if (!is_up(node) || !lg_driver_position(node->sim.driver, &position) ||
+	    !is_excused(node->run, validator, position.height))
 		return false;
 	for (size_t i = 0; i < validator->signature_count; i++) {
 		const struct signature *made = &validator->signatures[i];
 
-		if (made->slot.height == round.height && made->slot.view > round.view &&
+		if (made->slot.height == position.height && made->slot.view > position.view &&
 		    (made->known_by & node->memory.bit) == 0)
 			return true;
 	}

@@ -101,18 +101,18 @@ static void pass_a_second(struct run *run, void (*each_beat)(struct run *run))
 static void tell_standing(struct node *node)
 {
 	char prevotes[MAX_VALIDATORS + 1] = "", precommits[MAX_VALIDATORS + 1] = "";
-	struct lg_round round;
+	struct lg_position position;
 
-	if (!is_up(node) || !lg_driver_round(node->sim.driver, &round))
+	if (!is_up(node) || !lg_driver_position(node->sim.driver, &position))
 		return;
-	for (size_t i = 0; i < round.validator_count; i++) {
-		prevotes[i] = "-nb"[round.prevotes[i]];
-		precommits[i] = "-nb"[round.precommits[i]];
+	for (size_t i = 0; i < position.validator_count; i++) {
+		prevotes[i] = "-nb"[position.prevotes[i]];
+		precommits[i] = "-nb"[position.precommits[i]];
 	}
 	TELL(node->run, name_of(node),
 	     "is %s, %s at height %" PRId64 " view %d, step %s; prevotes %s, precommits %s",
-	     lg_role_name(report_of(node).role), round.running ? "running" : "at rest",
-	     round.height, round.view, lg_step_name(round.step), prevotes, precommits);
+	     lg_role_name(report_of(node).role), position.running ? "running" : "at rest",
+	     position.height, position.view, lg_step_name(position.step), prevotes, precommits);
 }
 
 /*
@@ -183,12 +183,12 @@ static bool every_token_is_back(struct run *run)
 
 static int32_t highest_view(const struct run *run)
 {
-	struct lg_round round;
+	struct lg_position position;
 	int32_t highest = 0;
 
 	FOR_EACH_NODE(node, run)
-	if (is_up(node) && lg_driver_round(node->sim.driver, &round))
-		highest = LG_MAX(highest, round.view);
+	if (is_up(node) && lg_driver_position(node->sim.driver, &position))
+		highest = LG_MAX(highest, position.view);
 	return highest;
 }
 
