@@ -331,16 +331,16 @@ static void propose(struct lg_engine *engine)
 	lg_buf_free(&storage);
 }
 
-/* For the block, or with NULL for nil. */
-static void vote(struct lg_engine *engine, enum lg_ballot_type type, const struct lg_block *block)
+/* For the block, or with NULL for nil. A slot that is filled gets the same ballot again. */
+static void cast_ballot(struct lg_engine *engine, enum lg_ballot_type type, int32_t view,
+			const struct lg_block *block)
 {
-	const struct lg_framed *own = &this_view(engine)->own[type];
+	const struct lg_framed *own = &lg_views_get(&engine->views, view)->own[type];
 
-	engine->step = type == LG_PREVOTE ? LG_STEP_PREVOTE : LG_STEP_PRECOMMIT;
 	if (!lg_engine_signs(engine))
 		return;
 	if (own->frame == NULL) {
-		struct lg_ballot ballot = { type, engine->setup.height, .view = engine->view };
+		struct lg_ballot ballot = { type, engine->setup.height, .view = view };
 
 		if (block != NULL)
 			ballot.block_hash = block->hash;
@@ -348,6 +348,33 @@ static void vote(struct lg_engine *engine, enum lg_ballot_type type, const struc
 		keep_ballot(engine, (size_t)engine->own_index, &ballot);
 	}
 	send_signed(engine, own);
+}
+
+static void vote(struct lg_engine *engine, enum lg_ballot_type type, const struct lg_block *block)
+{
+	engine->step = type == LG_PREVOTE ? LG_STEP_PREVOTE : LG_STEP_PRECOMMIT;
+	cast_ballot(engine, type, engine->view, block);
+}
+
+/*
+ * We may have left a view without voting, on ballots that the others never got. If too few have
+ * followed us, they may need our ballots to leave it too, so we cast them late, for nil.
+ */
+static void vote_in_last_view(struct lg_engine *engine)
+{
+	size_t arrived = 0;
+
+	for (size_t i = 0; i < engine->setup.validators->count; i++)
+		arrived += engine->reached[i] >= engine->view;
+	if (!engine->running || engine->view == 0 || arrived >= engine->quorum ||
+	    engine->now.ms < engine->view_since_ms + lg_timeout_ms(LG_STEP_PROPOSE, engine->view))
+		return;
+
+	const struct lg_view *last = lg_views_get(&engine->views, engine->view - 1);
+
+	for (enum lg_ballot_type type = LG_PREVOTE; type <= LG_PRECOMMIT; type++)
+		if (last->own[type].frame == NULL)
+			cast_ballot(engine, type, last->number, NULL);
 }
 
 /* Views, resting and waking */
@@ -847,6 +874,7 @@ void lg_engine_tick(struct lg_engine *engine, struct lg_now now)
 {
 	engine->now = now;
 	resend(engine);
+	vote_in_last_view(engine);
 	lg_engine_work(engine, now);
 }
 

@@ -479,6 +479,62 @@ TEST(it_skips_to_the_highest_view_that_more_than_a_third_have_reached)
 	assert_int_equal(now().view, 9);
 }
 
+static bool sends_at_a_tick(const char *ballot)
+{
+	forget_sent();
+	tick();
+	return strstr(lg_buf_text(&rig.sent), ballot) != NULL;
+}
+
+/* Of seven, it follows three into view 1, having cast only a prevote in view 0. */
+static void skip_without_precommit(void)
+{
+	use_validators(7);
+	wake_with_work();
+	pass(3000);
+	prevotes("126", 1, NIL);
+	assert_int_equal(now().view, 1);
+}
+
+TEST(if_no_quorum_follows_it_casts_the_ballots_that_the_view_before_lacks)
+{
+	skip_without_precommit();
+	pass(3499);
+	assert_false(sends_at_a_tick("precommit 0 nil"));
+	pass(1);
+	forget_sent();
+	tick();
+	assert_sent("again prevote 0 nil, again prevote 1 nil, precommit 0 nil");
+}
+
+TEST(a_view_that_it_never_saw_gets_both_ballots_late)
+{
+	use_validators(7);
+	wake_with_work();
+	prevotes("126", 3, NIL);
+	pass(4500);
+	assert_true(sends_at_a_tick("prevote 2 nil, precommit 2 nil"));
+}
+
+TEST(if_a_quorum_follows_it_casts_no_late_ballot)
+{
+	skip_without_precommit();
+	prevotes("3", 1, NIL);
+	pass(3500);
+	assert_false(sends_at_a_tick("precommit 0 nil"));
+}
+
+TEST(at_rest_it_casts_no_late_ballot)
+{
+	prevotes("12", 1, NIL);
+	precommits("123", 1, NIL);
+	pass(1500);
+	restart();
+	pass(3500);
+	assert_false(now().running);
+	assert_false(sends_at_a_tick("precommit 0 nil"));
+}
+
 TEST(after_a_rest_it_skips_past_all_views_in_between)
 {
 	use_validators(7);
@@ -557,6 +613,10 @@ int main(void)
 		ENGINE_TEST(a_quorum_of_precommits_ends_the_view_after_a_second_in_any_step),
 		ENGINE_TEST(timers_that_end_together_run_in_the_order_of_the_steps),
 		ENGINE_TEST(it_skips_to_the_highest_view_that_more_than_a_third_have_reached),
+		ENGINE_TEST(if_no_quorum_follows_it_casts_the_ballots_that_the_view_before_lacks),
+		ENGINE_TEST(a_view_that_it_never_saw_gets_both_ballots_late),
+		ENGINE_TEST(if_a_quorum_follows_it_casts_no_late_ballot),
+		ENGINE_TEST(at_rest_it_casts_no_late_ballot),
 		ENGINE_TEST(after_a_rest_it_skips_past_all_views_in_between),
 		ENGINE_TEST(the_last_view_never_ends),
 	};
