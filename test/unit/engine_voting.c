@@ -492,6 +492,9 @@ static void skip_without_precommit(void)
 	use_validators(7);
 	wake_with_work();
 	pass(3000);
+	forget_sent();
+	tick();
+	assert_sent("again prevote 0 nil");
 	prevotes("126", 1, NIL);
 	assert_int_equal(now().view, 1);
 }
