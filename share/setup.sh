@@ -33,6 +33,7 @@ needs() {
 		build module nettle nettle-dev
 		build module sqlite3 libsqlite3-dev
 		test module cmocka libcmocka-dev
+		test header gmp.h libgmp-dev
 		test program bats bats
 		test program curl curl
 		test program git git

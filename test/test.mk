@@ -12,6 +12,7 @@ $(SUPPORT_LIBRARY): $(call objects_of,test/support/*.c)
 	$(archive)
 
 $(UNIT_TESTS) $(TEST_TOOLS): LG_LDLIBS += -lcmocka
+$(filter $(BUILD)/test/unit/lanes_%,$(UNIT_TESTS)): LG_LDLIBS += -lgmp
 $(UNIT_TESTS): $(BUILD)/test/%: $(BUILD)/obj/test/%.o $(TEST_LIBRARIES)
 	$(link)
 $(TEST_TOOLS): $(BUILD)/test/%: $(BUILD)/obj/test/support/%.o $(TEST_LIBRARIES)

@@ -15,6 +15,8 @@
 #include "base/memory.h"
 #include "conf/file.h"
 #include "conf/tree.h"
+#include "conf/typed.h"
+#include "crypto/cpu.h"
 
 #define MAX_QUOTED 140
 
@@ -357,6 +359,24 @@ struct parser {
 	struct cli_words operands;
 };
 
+static void limit_cpu(void)
+{
+	const char *value = getenv("LEDGER_CPU");
+	char *name = lg_trimmed(value != NULL ? value : "");
+	enum lg_cpu_path path = LG_CPU_PORTABLE;
+	bool is_set = name[0] != '\0';
+
+	while (path < LG_CPU_PATHS && strcasecmp(name, lg_cpu_path_name(path)) != 0)
+		path++;
+	free(name);
+	if (path < LG_CPU_PATHS) {
+		lg_cpu_limit(path);
+	} else if (is_set) {
+		cli_say("$LEDGER_CPU: must be portable, avx2, avx512 or ifma");
+		exit(CLI_USAGE);
+	}
+}
+
 static void start_up(void)
 {
 	uint8_t secret[16];
@@ -367,6 +387,7 @@ static void start_up(void)
 	}
 	randombytes_buf(secret, sizeof secret);
 	lg_map_set_secret(secret);
+	limit_cpu();
 	/* A closed pipe or a file size limit then makes the write fail, and does not kill us. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);

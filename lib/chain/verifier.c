@@ -1,21 +1,27 @@
 /*
  * Every check of more than one signature lists them, and hands the list to check_list, the one
- * place that spreads signatures over the cores.
+ * place that spreads signatures over the cores. Each core checks its part as one batch.
  */
 #include "chain/verifier.h"
 
 #include <stdatomic.h>
 
 #include "base/memory.h"
+#include "crypto/cpu.h"
 #include "wire/signing.h"
 
-/* A short list is cut finer, so that every core gets a part of it. */
-#define MAX_CHECKS_PER_JOB 16
-#define MIN_JOBS 32
+/* How a list is cut: into `min_jobs` if each then has `min_checks`, and more past `max_checks`. */
+struct cut {
+	size_t min_jobs, min_checks, max_checks;
+};
 
-/* One signature: that of an encoded transaction or, if there is a certificate, of an entry. */
+/* A batch costs less for each signature the larger it is. Single checks only need spreading. */
+static const struct cut into_batches = { 2, 32, 1024 }, for_single_checks = { 32, 1, 16 };
+
+/* One signature: that of a transaction in either form or, with a certificate, of an entry. */
 struct check {
-	struct lg_span tx;
+	struct lg_span encoded_tx;
+	const struct lg_tx *tx;
 	const struct lg_certificate *certificate;
 	size_t entry;
 	int64_t height;
@@ -29,7 +35,7 @@ struct list {
 	void (*task)(void *context); /* runs on one of the cores meanwhile; may be NULL */
 	void *task_context;
 
-	size_t checks_per_job;
+	size_t jobs;
 	atomic_size_t first_bad; /* `count` while none has failed */
 };
 
@@ -57,46 +63,110 @@ static void add_txs(struct list *list, const struct lg_block *block)
 
 	LG_GROW(list->checks, list->capacity, list->count + block->tx_count);
 	for (size_t i = 0; i < block->tx_count; i++)
-		list->checks[list->count++] = (struct check){ .tx = lg_tx_next(&txs, NULL) };
+		list->checks[list->count++] = (struct check){ .encoded_tx = lg_tx_next(&txs, NULL) };
 }
 
+static bool has_entry(const struct lg_certificate *certificate, const struct lg_endorsement *entry)
+{
+	for (size_t i = 0; i < certificate->count; i++)
+		if (memcmp(&certificate->entries[i], entry, sizeof *entry) == 0)
+			return true;
+	return false;
+}
+
+/* Leaves out the entries that `listed` has too, unless that is NULL. */
 static void add_certificate(struct list *list, const struct lg_certificate *certificate,
-			    int64_t height, const struct lg_hash *block_hash)
+			    int64_t height, const struct lg_hash *block_hash,
+			    const struct lg_certificate *listed)
 {
 	LG_GROW(list->checks, list->capacity, list->count + certificate->count);
 	for (size_t i = 0; i < certificate->count; i++)
-		list->checks[list->count++] =
-			(struct check){ { 0 }, certificate, i, height, block_hash };
+		if (listed == NULL || !has_entry(listed, &certificate->entries[i]))
+			list->checks[list->count++] = (struct check){ .certificate = certificate,
+								      .entry = i,
+								      .height = height,
+								      .block_hash = block_hash };
 }
 
-static bool is_well_signed(const struct lg_verifier *verifier, struct check check)
+/* The transfers and certificate entries of one job. */
+struct batch {
+	struct lg_signed *items;
+	size_t *places; /* of each item in the list */
+	size_t count;
+	struct lg_hasher hasher;
+	struct lg_buf preimage;
+};
+
+static void batch_entry(struct batch *batch, const struct list *list, size_t place)
 {
-	if (check.certificate == NULL) {
-		struct lg_tx tx;
+	const struct check *check = &list->checks[place];
+	struct lg_ballot precommit = lg_certificate_ballot(check->certificate, check->entry,
+							   check->height, check->block_hash);
 
-		lg_tx_next(&check.tx, &tx);
-		return lg_verify_tx(verifier, &tx);
-	}
-
-	struct lg_ballot precommit = lg_certificate_ballot(check.certificate, check.entry,
-							   check.height, check.block_hash);
-	struct lg_signed item = lg_ballot_signed(&precommit, &verifier->chain_id);
-
-	return lg_sigcache_verify(verifier->cache, &item);
+	batch->items[batch->count] = lg_ballot_signed(&precommit, &list->verifier->chain_id);
+	batch->places[batch->count++] = place;
 }
 
-/* Nothing behind a bad signature is checked, so that a forged block costs little. */
-static void check_from(struct list *list, size_t start)
+static void batch_transfer(struct batch *batch, const struct list *list, size_t place,
+			   const struct lg_transfer *transfer)
 {
-	for (size_t i = start; i < start + list->checks_per_job && i < list->first_bad; i++) {
-		if (is_well_signed(list->verifier, list->checks[i]))
-			continue;
+	struct lg_signed *item = &batch->items[batch->count];
 
-		size_t known = list->first_bad;
+	item->key = transfer->sender;
+	item->signature = transfer->signature;
+	batch->preimage.len = 0;
+	lg_put_transfer_preimage(&batch->preimage, transfer, &list->verifier->chain_id);
+	lg_hasher_add(&batch->hasher, lg_buf_span(&batch->preimage), (struct lg_span){ 0 },
+		      &item->message);
+	batch->places[batch->count++] = place;
+}
 
-		while (i < known && !atomic_compare_exchange_weak(&list->first_bad, &known, i))
-			;
+/* The other transactions are rare, and are checked on the spot. False if such a one is forged. */
+static bool batch_or_check(struct batch *batch, const struct list *list, size_t place)
+{
+	struct check check = list->checks[place];
+	struct lg_tx decoded;
+
+	if (check.certificate != NULL) {
+		batch_entry(batch, list, place);
+		return true;
 	}
+	if (check.tx == NULL) {
+		lg_tx_next(&check.encoded_tx, &decoded);
+		check.tx = &decoded;
+	}
+	if (check.tx->kind != LG_TX_TRANSFER)
+		return lg_verify_tx(list->verifier, check.tx);
+	batch_transfer(batch, list, place, &check.tx->transfer);
+	return true;
+}
+
+static void note_bad(struct list *list, size_t place)
+{
+	size_t known = list->first_bad;
+
+	while (place < known && !atomic_compare_exchange_weak(&list->first_bad, &known, place))
+		;
+}
+
+/* No job takes up what lies behind a known bad signature, so that a forged block costs little. */
+static void check_part(struct list *list, size_t start, size_t end)
+{
+	struct batch batch = { .items = lg_realloc(NULL, end - start, sizeof *batch.items),
+			       .places = lg_realloc(NULL, end - start, sizeof *batch.places) };
+
+	for (size_t place = start; place < end && place < list->first_bad; place++)
+		if (!batch_or_check(&batch, list, place))
+			note_bad(list, place);
+	lg_hasher_flush(&batch.hasher);
+
+	size_t good = lg_sigcache_verify_many(list->verifier->cache, batch.items, batch.count);
+
+	if (good < batch.count)
+		note_bad(list, batch.places[good]);
+	lg_buf_free(&batch.preimage);
+	free(batch.items);
+	free(batch.places);
 }
 
 /* The task is the first job, since it is the longest. */
@@ -107,18 +177,20 @@ static void run_job(void *context, size_t job)
 	if (list->task != NULL && job-- == 0)
 		list->task(list->task_context);
 	else
-		check_from(list, job * list->checks_per_job);
+		check_part(list, list->count * job / list->jobs,
+			   list->count * (job + 1) / list->jobs);
 }
 
 /* Returns how many signatures are good before the first bad one, and frees the list. */
 static size_t check_list(struct list *list)
 {
-	list->checks_per_job = LG_MIN(list->count / MIN_JOBS + 1, MAX_CHECKS_PER_JOB);
+	struct cut cut = lg_cpu_path() == LG_CPU_PORTABLE ? for_single_checks : into_batches;
+	size_t to_spread = LG_MIN(cut.min_jobs, list->count / cut.min_checks);
+	size_t to_fit = (list->count + cut.max_checks - 1) / cut.max_checks;
+
+	list->jobs = LG_MAX(to_spread, to_fit);
 	list->first_bad = list->count;
-
-	size_t jobs = (list->count + list->checks_per_job - 1) / list->checks_per_job;
-
-	lg_for_each(list->verifier->workers, jobs + (list->task != NULL), run_job, list);
+	lg_for_each(list->verifier->workers, list->jobs + (list->task != NULL), run_job, list);
 	free(list->checks);
 	return list->first_bad;
 }
@@ -137,7 +209,7 @@ bool lg_verify_certificate(const struct lg_verifier *verifier,
 {
 	struct list list = { .verifier = verifier };
 
-	add_certificate(&list, certificate, height, block_hash);
+	add_certificate(&list, certificate, height, block_hash, NULL);
 	return check_list(&list) == certificate->count;
 }
 
@@ -149,14 +221,11 @@ void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_bl
 	for (size_t i = 0; i < count && verifier->cache != NULL; i++) {
 		const struct lg_block *block = &blocks[i];
 		int64_t height = block->header.height;
-		/* Most last commits are the certificate of the block before, which is listed. */
-		bool listed = i > 0 &&
-			      lg_certificate_equal(&block->last_commit, &blocks[i - 1].certificate);
 
-		add_certificate(&list, &block->certificate, height, &block->hash);
-		if (!listed)
-			add_certificate(&list, &block->last_commit, height - 1,
-					&block->header.parent);
+		add_certificate(&list, &block->certificate, height, &block->hash, NULL);
+		/* A last commit mostly repeats the certificate of the block before. */
+		add_certificate(&list, &block->last_commit, height - 1, &block->header.parent,
+				i > 0 ? &blocks[i - 1].certificate : NULL);
 		add_txs(&list, block);
 	}
 	check_list(&list);
@@ -165,6 +234,18 @@ void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_bl
 void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count)
 {
 	lg_look_ahead_during(verifier, blocks, count, NULL, NULL);
+}
+
+void lg_look_ahead_txs(const struct lg_verifier *verifier, const struct lg_tx *txs, size_t count)
+{
+	struct list list = { .verifier = verifier };
+
+	if (verifier->cache == NULL)
+		return;
+	LG_GROW(list.checks, list.capacity, count);
+	for (; list.count < count; list.count++)
+		list.checks[list.count] = (struct check){ .tx = &txs[list.count] };
+	check_list(&list);
 }
 
 enum lg_rule lg_certificate_check_signers(const struct lg_certificate *certificate,

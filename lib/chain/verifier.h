@@ -27,6 +27,8 @@ LG_MUST_USE bool lg_verify_certificate(const struct lg_verifier *verifier,
 
 /* Warms the cache with every signature of blocks that are about to be checked. Decides nothing. */
 void lg_look_ahead(const struct lg_verifier *verifier, const struct lg_block *blocks, size_t count);
-/* The same, with `task` run on one of the cores meanwhile. It returns when both are done. */
+/* The same for transactions that are about to be judged. */
+void lg_look_ahead_txs(const struct lg_verifier *verifier, const struct lg_tx *txs, size_t count);
+/* For blocks, with `task` run on one of the cores meanwhile. It returns when both are done. */
 void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_block *blocks,
 			  size_t count, void (*task)(void *context), void *context);

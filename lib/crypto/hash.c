@@ -1,6 +1,6 @@
 /*
  * A hasher pads each input and queues it with others of as many blocks. A full queue goes through
- * the widest vector code that the processor has, which is in sha512_rounds.h.
+ * the vector code of lanes_sha512.h, if the processor can run it.
  */
 #include "crypto/hash.h"
 
@@ -8,6 +8,8 @@
 #include <gnutls/crypto.h>
 #include <nettle/sha2.h>
 #include <stdlib.h>
+
+#include "crypto/vector_code.h"
 
 struct lg_hash lg_hash_of(struct lg_span bytes)
 {
@@ -30,41 +32,6 @@ struct lg_hash lg_hash_of_parts(const struct lg_span *parts, size_t count)
 /* A byte that marks the end, and 16 for the length. */
 #define MIN_PADDING 17
 
-static const struct path {
-	const char *name;
-	size_t lanes;
-	lg_sha512_lanes *hash;
-} paths[] = {
-	[LG_HASH_PORTABLE] = { "portable", 1, NULL },
-#ifdef __x86_64__
-	[LG_HASH_AVX2] = { "AVX2", 4, lg_sha512_avx2 },
-	[LG_HASH_AVX512] = { "AVX-512", 8, lg_sha512_avx512 },
-#endif
-};
-
-static enum lg_hash_path limit = LG_HASH_AVX512;
-
-void lg_hash_path_limit(enum lg_hash_path widest)
-{
-	limit = widest;
-}
-
-enum lg_hash_path lg_hash_path(void)
-{
-#ifdef __x86_64__
-	if (limit >= LG_HASH_AVX512 && __builtin_cpu_supports("avx512f"))
-		return LG_HASH_AVX512;
-	if (limit >= LG_HASH_AVX2 && __builtin_cpu_supports("avx2"))
-		return LG_HASH_AVX2;
-#endif
-	return LG_HASH_PORTABLE;
-}
-
-const char *lg_hash_path_name(enum lg_hash_path path)
-{
-	return paths[path].name;
-}
-
 static void hash_alone(const struct lg_hash_input *input)
 {
 	if (gnutls_hash_fast(GNUTLS_DIG_SHA512, input->words, input->len, input->out) != 0)
@@ -73,13 +40,13 @@ static void hash_alone(const struct lg_hash_input *input)
 
 static void drain(struct lg_hash_queue *queue, size_t blocks)
 {
-	const struct path *path = &paths[lg_hash_path()];
+	const struct lg_vector_code *code = lg_vector_code();
 
-	for (size_t first = 0; first < queue->count; first += path->lanes) {
-		if (path->hash == NULL || first + 1 == queue->count)
+	for (size_t first = 0; first < queue->count; first += code != NULL ? code->lanes : 1) {
+		if (code == NULL || first + 1 == queue->count)
 			hash_alone(&queue->inputs[first]);
 		else
-			path->hash(queue, first, blocks);
+			code->hash(queue, first, blocks);
 	}
 	queue->count = 0;
 }

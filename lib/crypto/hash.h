@@ -28,8 +28,6 @@ static inline bool lg_hash_is_zero(const struct lg_hash *hash)
 /* What fits into two blocks beside the padding. */
 #define LG_HASHER_MAX_INPUT 239
 
-enum lg_hash_path { LG_HASH_PORTABLE, LG_HASH_AVX2, LG_HASH_AVX512 };
-
 struct lg_hash_input {
 	uint64_t words[16 * LG_HASHER_BLOCKS]; /* the bytes, padded */
 	size_t len;
@@ -50,15 +48,3 @@ struct lg_hasher {
 void lg_hasher_add(struct lg_hasher *hasher, struct lg_span head, struct lg_span tail,
 		   struct lg_hash *out);
 void lg_hasher_flush(struct lg_hasher *hasher);
-
-/* The path in use: the widest that the processor has, within the limit. */
-enum lg_hash_path lg_hash_path(void);
-/* "portable", "AVX2" or "AVX-512". */
-const char *lg_hash_path_name(enum lg_hash_path path);
-/* Keeps to paths no wider than `widest`, for tests and benchmarks. No thread may be hashing. */
-void lg_hash_path_limit(enum lg_hash_path widest);
-
-/* For hash.c alone: hashes the inputs from `first` on, one in each lane, each of `blocks` blocks.
- */
-typedef void lg_sha512_lanes(const struct lg_hash_queue *queue, size_t first, size_t blocks);
-lg_sha512_lanes lg_sha512_avx2, lg_sha512_avx512;

@@ -1,16 +1,17 @@
 /* A set-associative cache: a digest picks its set, and replaces the oldest entry there. */
 #include "crypto/sigcache.h"
 
-#include <sodium.h>
+#include <assert.h>
 #include <stdatomic.h>
 
 #include "base/memory.h"
+#include "crypto/batch.h"
 
 #define WAYS 16
 
-/* Stands for key, message and signature together. */
+/* The first half of a hash of key, message and signature together. */
 struct digest {
-	uint8_t bytes[crypto_generichash_BYTES];
+	uint8_t bytes[32];
 };
 
 /* A thread that finds a set busy passes it by, and at worst checks a signature again. */
@@ -43,9 +44,9 @@ void lg_sigcache_free(struct lg_sigcache *cache)
 	free(cache);
 }
 
-static struct set *enter(struct lg_sigcache *cache, const struct digest *digest)
+static struct set *enter(struct lg_sigcache *cache, const struct lg_hash *hash)
 {
-	struct set *set = &cache->sets[lg_load_be(digest->bytes, 8) % cache->set_count];
+	struct set *set = &cache->sets[lg_load_be(hash->bytes, 8) % cache->set_count];
 
 	return atomic_exchange_explicit(&set->busy, true, memory_order_acquire) ? NULL : set;
 }
@@ -55,27 +56,27 @@ static void leave(struct set *set)
 	atomic_store_explicit(&set->busy, false, memory_order_release);
 }
 
-static bool knows(struct lg_sigcache *cache, const struct digest *digest)
+static bool knows(struct lg_sigcache *cache, const struct lg_hash *hash)
 {
-	struct set *set = enter(cache, digest);
+	struct set *set = enter(cache, hash);
 	bool found = false;
 
 	if (set == NULL)
 		return false;
 	for (size_t way = 0; way < WAYS && !found; way++)
-		found = memcmp(&set->digests[way], digest, sizeof *digest) == 0;
+		found = memcmp(&set->digests[way], hash, sizeof *set->digests) == 0;
 	leave(set);
 	return found;
 }
 
 /* Returns `valid`. */
-static bool learn(struct lg_sigcache *cache, const struct digest *digest, bool valid)
+static bool learn(struct lg_sigcache *cache, const struct lg_hash *hash, bool valid)
 {
-	struct set *set = valid ? enter(cache, digest) : NULL;
+	struct set *set = valid ? enter(cache, hash) : NULL;
 
 	atomic_fetch_add_explicit(&cache->misses, 1, memory_order_relaxed);
 	if (set != NULL) {
-		set->digests[set->oldest] = *digest;
+		memcpy(&set->digests[set->oldest], hash, sizeof *set->digests);
 		set->oldest = (uint8_t)((set->oldest + 1) % WAYS);
 		leave(set);
 	}
@@ -84,13 +85,44 @@ static bool learn(struct lg_sigcache *cache, const struct digest *digest, bool v
 
 bool lg_sigcache_verify(struct lg_sigcache *cache, const struct lg_signed *item)
 {
-	struct digest digest;
-
 	if (cache == NULL)
 		return lg_verify(item);
-	crypto_generichash(digest.bytes, sizeof digest, (const uint8_t *)item, sizeof *item, NULL,
-			   0);
-	return knows(cache, &digest) || learn(cache, &digest, lg_verify(item));
+
+	struct lg_hash hash = lg_hash_of(LG_SPAN_OF(*item));
+
+	return knows(cache, &hash) || learn(cache, &hash, lg_verify(item));
+}
+
+size_t lg_sigcache_verify_many(struct lg_sigcache *cache, const struct lg_signed *items,
+			       size_t count)
+{
+	if (cache == NULL)
+		return lg_verify_many(items, count);
+
+	struct lg_hash *hashes = lg_realloc(NULL, count, sizeof *hashes);
+	struct lg_signed *unknown = lg_realloc(NULL, count, sizeof *unknown);
+	size_t *places = lg_realloc(NULL, count, sizeof *places), unknown_count = 0;
+	struct lg_hasher hasher = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		lg_hasher_add(&hasher, LG_SPAN_OF(items[i]), (struct lg_span){ 0 }, &hashes[i]);
+	lg_hasher_flush(&hasher);
+	for (size_t i = 0; i < count; i++) {
+		if (knows(cache, &hashes[i]))
+			continue;
+		unknown[unknown_count] = items[i];
+		places[unknown_count++] = i;
+	}
+
+	size_t good = lg_verify_many(unknown, unknown_count);
+	size_t first_bad = good < unknown_count ? places[good] : count;
+
+	for (size_t i = 0; i < unknown_count && i <= good; i++)
+		learn(cache, &hashes[places[i]], i < good);
+	free(hashes);
+	free(unknown);
+	free(places);
+	return first_bad;
 }
 
 bool lg_sigcache_verify_legacy(struct lg_sigcache *cache, struct lg_span key, const char *text,
@@ -99,16 +131,15 @@ bool lg_sigcache_verify_legacy(struct lg_sigcache *cache, struct lg_span key, co
 	if (cache == NULL)
 		return lg_legacy_verify(key, text, signature);
 
-	/* Another hash function than above, so neither kind can pass for the other. */
+	/* A claim's text makes this longer than an lg_signed, so neither can pass for the other. */
+	assert(strlen(text) > sizeof(struct lg_signed));
+
 	struct lg_span parts[] = { { signature, LG_LEGACY_SIGNATURE_SIZE },
 				   { (const uint8_t *)text, strlen(text) + 1 },
 				   key };
 	struct lg_hash hash = lg_hash_of_parts(parts, LG_COUNT(parts));
-	struct digest digest;
 
-	memcpy(&digest, &hash, sizeof digest);
-	return knows(cache, &digest) ||
-	       learn(cache, &digest, lg_legacy_verify(key, text, signature));
+	return knows(cache, &hash) || learn(cache, &hash, lg_legacy_verify(key, text, signature));
 }
 
 uint64_t lg_sigcache_misses(const struct lg_sigcache *cache)

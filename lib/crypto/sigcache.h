@@ -19,6 +19,10 @@ void lg_sigcache_free(struct lg_sigcache *cache);
 
 /* The verdicts of lg_verify and lg_legacy_verify. With NULL for `cache`, nothing is remembered. */
 LG_MUST_USE bool lg_sigcache_verify(struct lg_sigcache *cache, const struct lg_signed *item);
+/* As lg_verify_many. Those behind the first bad one are neither remembered nor counted. */
+size_t lg_sigcache_verify_many(struct lg_sigcache *cache, const struct lg_signed *items,
+			       size_t count);
+/* `text` is that of a claim. */
 LG_MUST_USE bool lg_sigcache_verify_legacy(struct lg_sigcache *cache, struct lg_span key,
 					   const char *text,
 					   const uint8_t signature[LG_LEGACY_SIGNATURE_SIZE]);

@@ -267,6 +267,18 @@ static void take_item(struct lg_driver *driver, struct lg_item *item)
 	}
 }
 
+/* Checks the signatures of the new transfers together. Each then finds its own in the cache. */
+static void look_ahead(struct lg_driver *driver, const struct lg_list *items)
+{
+	struct lg_tx txs[LG_ITEMS_PER_STEP];
+	size_t count = 0;
+
+	LG_LIST_FOR_EACH (struct lg_item, item, items, node)
+		if (item->type == LG_FRAME_TRANSACTION && count < LG_COUNT(txs))
+			txs[count++] = item->tx;
+	lg_intake_look_ahead(driver->intake, txs, count);
+}
+
 static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)
 {
 	uint64_t now_ms = driver->now.ms;
@@ -283,6 +295,8 @@ static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)
 		lg_catch_up_take_batch(&driver->catch_up, item, now_ms);
 	catch_up(driver);
 	take_early_messages(driver);
+	if (lg_driver_is_ready(driver))
+		look_ahead(driver, &inbound->items);
 	while (inbound->items.count > 0) {
 		struct lg_item *item =
 			LG_LIST_ITEM(lg_list_pop(&inbound->items), struct lg_item, node);

@@ -103,6 +103,27 @@ static void note_entry(struct lg_intake *intake, const struct lg_tx *txs, size_t
 	wake_orphans_of(intake, &txs[0].transfer.sender);
 }
 
+void lg_intake_look_ahead(const struct lg_intake *intake, const struct lg_tx *txs, size_t count)
+{
+	if (count < 2)
+		return;
+
+	struct lg_tx *fresh = lg_realloc(NULL, count, sizeof *fresh);
+	size_t fresh_count = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct lg_transfer *transfer = &txs[i].transfer;
+		struct lg_address sender = lg_account_address(&transfer->sender);
+
+		if (txs[i].kind == LG_TX_TRANSFER &&
+		    transfer->nonce >= lg_chain_account(intake->chain, &sender).nonce &&
+		    !lg_pool_holds(intake->pool, &txs[i]))
+			fresh[fresh_count++] = txs[i];
+	}
+	lg_look_ahead_txs(lg_chain_verifier(intake->chain), fresh, fresh_count);
+	free(fresh);
+}
+
 struct lg_admission lg_intake_submit(struct lg_intake *intake, const struct lg_tx *tx,
 				     uint64_t origin, int64_t clock)
 {
@@ -116,6 +137,8 @@ struct lg_admission lg_intake_submit(struct lg_intake *intake, const struct lg_t
 struct lg_admission lg_intake_submit_package(struct lg_intake *intake, const struct lg_tx *txs,
 					     size_t count, uint64_t origin, int64_t clock)
 {
+	lg_intake_look_ahead(intake, txs, count);
+
 	struct lg_admission admission =
 		lg_pool_submit_package(intake->pool, txs, count, origin, clock);
 

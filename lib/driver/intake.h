@@ -25,6 +25,9 @@ void lg_intake_free(struct lg_intake *intake);
 
 struct lg_orphanage *lg_intake_orphanage(const struct lg_intake *intake);
 
+/* Checks together the signatures of those transfers whose submission would check them singly. */
+void lg_intake_look_ahead(const struct lg_intake *intake, const struct lg_tx *txs, size_t count);
+
 /* As the pool's calls of the same names. They wake orphans, but never make one. */
 struct lg_admission lg_intake_submit(struct lg_intake *intake, const struct lg_tx *tx,
 				     uint64_t origin, int64_t clock);

@@ -4,7 +4,8 @@
 
 #include "base/memory.h"
 
-#define ENOUGH_SIGNATURES 512
+/* Several full batches, so that the cores that check finish with the one that commits. */
+#define ENOUGH_SIGNATURES 4096
 
 static void free_run(struct lg_block_run *run)
 {

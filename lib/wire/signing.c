@@ -23,16 +23,24 @@ static struct lg_signed end_preimage(struct lg_buf *preimage, const struct lg_ke
 	return item;
 }
 
+void lg_put_transfer_preimage(struct lg_buf *buf, const struct lg_transfer *transfer,
+			      const struct lg_hash *chain_id)
+{
+	lg_put_text(buf, "Unigrid transfer v1");
+	lg_put_span(buf, LG_SPAN_OF(*chain_id));
+	lg_put_span(buf, LG_SPAN_OF(transfer->sender));
+	lg_put_span(buf, lg_address_span(&transfer->recipient));
+	lg_put_i64(buf, transfer->amount);
+	lg_put_i64(buf, transfer->fee);
+	lg_put_i64(buf, transfer->nonce);
+}
+
 struct lg_signed lg_transfer_signed(const struct lg_transfer *transfer,
 				    const struct lg_hash *chain_id)
 {
-	struct lg_buf preimage = begin_preimage("Unigrid transfer v1", chain_id);
+	struct lg_buf preimage = { 0 };
 
-	lg_put_span(&preimage, LG_SPAN_OF(transfer->sender));
-	lg_put_span(&preimage, lg_address_span(&transfer->recipient));
-	lg_put_i64(&preimage, transfer->amount);
-	lg_put_i64(&preimage, transfer->fee);
-	lg_put_i64(&preimage, transfer->nonce);
+	lg_put_transfer_preimage(&preimage, transfer, chain_id);
 	return end_preimage(&preimage, &transfer->sender, &transfer->signature);
 }
 

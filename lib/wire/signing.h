@@ -5,6 +5,9 @@
 
 struct lg_signed lg_transfer_signed(const struct lg_transfer *transfer,
 				    const struct lg_hash *chain_id);
+/* The bytes whose hash is that message, for a caller that hashes many at once. */
+void lg_put_transfer_preimage(struct lg_buf *buf, const struct lg_transfer *transfer,
+			      const struct lg_hash *chain_id);
 struct lg_signed lg_vote_signed(const struct lg_vote *vote, const struct lg_hash *chain_id);
 struct lg_signed lg_ballot_signed(const struct lg_ballot *ballot, const struct lg_hash *chain_id);
 /* The proposal's block must have its hash. */

@@ -6,7 +6,7 @@
 
 #include "bench.h"
 #include "cli/cli.h"
-#include "crypto/hash.h"
+#include "crypto/cpu.h"
 #include "os/disk.h"
 
 struct settings settings = { .runs = 3, .shrink = 1, .port = 9301 };
@@ -58,7 +58,7 @@ static int run(struct cli_words names)
 	if (chdir(dir) != 0)
 		give_up("cannot enter %s", dir);
 	printf("%u cores, %s hashing, V = %.0f a second%s\n\n", uv_available_parallelism(),
-	       lg_hash_path_name(lg_hash_path()), measure_v(),
+	       lg_cpu_path_name(lg_cpu_path()), measure_v(),
 	       settings.shrink > 1 ? "; shrunk, so the targets do not apply" : "");
 	printf("%-52s %9s %-19s %s\n", "", "median", " least, most", "target");
 	for (size_t i = 0; i < LG_COUNT(parts); i++)

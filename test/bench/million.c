@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "crypto/hash.h"
+#include "crypto/cpu.h"
 #include "forge.h"
 #include "index/checkpoint.h"
 #include "os/disk.h"
@@ -93,7 +93,7 @@ static double replay(const struct forged *chain)
 	check_replayed(chain, "replayed");
 	report("replay, among 1,000,000 accounts", "V", among, AT_LEAST, 0.7);
 	report("replay, each transfer adding to 1,000,000 accounts", "V", adding, AT_LEAST,
-	       lg_hash_path() == LG_HASH_AVX512 ? 0.2 : 0.1);
+	       lg_cpu_path() == LG_CPU_AVX512 ? 0.2 : 0.1);
 	report_one("full replay of 2,000 blocks", "s", seconds, NO_TARGET, 0);
 	report_one("memory: replay, 1,000,000 accounts", "MB", usage.peak_mb, AT_MOST, 400);
 	return seconds;

@@ -61,6 +61,14 @@ flood() {
 	ledger-keygen --config commas.json new.key
 }
 
+@test "LEDGER_CPU takes the name of a path as it is typed, and nothing else" {
+	for name in portable avx2 ' AVX512 ' ifma ''; do
+		LEDGER_CPU=$name ledger-decode </dev/null
+	done
+	LEDGER_CPU=avx run -2 ledger-decode </dev/null
+	[[ $output == *"LEDGER_CPU: must be portable, avx2, avx512 or ifma" ]]
+}
+
 @test "a node in another directory does not take the key of \$LEDGER_CONFIG" {
 	make_network 1
 	LEDGER_CONFIG=$(node_config 1)

@@ -2,7 +2,7 @@
 
 #include "chain/txroot.h"
 #include "conf/receipt_file.h"
-#include "crypto/hash.h"
+#include "crypto/cpu.h"
 #include "mempool/pool.h"
 #include "os/workers.h"
 #include "support/certify.h"
@@ -85,8 +85,8 @@ TEST(every_chain_reaches_its_expected_state_at_every_height_on_every_hashing_pat
 	struct lg_workers *workers = lg_workers_new(3);
 	struct lg_error error;
 
-	for (enum lg_hash_path path = LG_HASH_PORTABLE; path <= LG_HASH_AVX512; path++) {
-		lg_hash_path_limit(path);
+	for (enum lg_cpu_path path = LG_CPU_PORTABLE; path < LG_CPU_PATHS; path++) {
+		lg_cpu_limit(path);
 		for (size_t i = 0; i < LG_COUNT(chain_names); i++) {
 			const struct vector_chain *vector = vector_chain(chain_names[i]);
 			struct lg_chain_options options = vector->options;

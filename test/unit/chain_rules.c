@@ -5,6 +5,7 @@
 #include <sodium.h>
 
 #include "chain/txroot.h"
+#include "crypto/cpu.h"
 #include "support/certify.h"
 #include "support/unit.h"
 #include "wire/signing.h"
@@ -36,7 +37,7 @@ static struct made {
 } made[24];
 static size_t made_count;
 
-/* Signatures are checked one to a job here, so the jobs count the checks. The last runs first. */
+/* The portable path gives each signature a job here, so jobs count checks. The last runs first. */
 static size_t jobs_run;
 
 static void run_backwards(struct lg_workers *workers, size_t count, lg_job *job, void *context)
@@ -210,6 +211,7 @@ static int set_up(void **fixture)
 	static struct lg_workers workers = { run_backwards };
 
 	(void)fixture;
+	lg_cpu_limit(LG_CPU_PORTABLE);
 	snapshot =
 		(struct lg_snapshot){ { { 1 } }, LEGACY_FUNDS, LEGACY_TIP, 0, 1, &legacy_balance };
 	genesis = (struct lg_genesis){ 0, ROUND_MS, FOUNDERS, .snapshot_hash = snapshot.hash,
@@ -760,9 +762,8 @@ TEST(looking_ahead_checks_each_signature_of_the_blocks_once)
 	verifier.cache = lg_sigcache_new(1024);
 	lg_look_ahead_during(&verifier, blocks, 3, count_call, &calls);
 	assert_int_equal(calls, 2);
-	/* The task, three certificates, the first and the fuller last commit, four transfers. */
-	assert_int_equal(jobs_run, 1 + 3 * 3 + 3 + 4 + 4);
-	/* The fuller one has three signatures in common with the certificate before it. */
+	/* The task, three certificates, a last commit, what the fuller one adds, four transfers. */
+	assert_int_equal(jobs_run, 1 + 3 * 3 + 3 + 1 + 4);
 	assert_int_equal(lg_sigcache_misses(verifier.cache), 3 * 3 + 3 + 1 + 4);
 	/* The first block's last commit is always listed, whatever lies before it. */
 	jobs_run = 0;
@@ -782,6 +783,72 @@ TEST(nothing_behind_a_bad_signature_is_checked)
 	lg_look_ahead(&verifier, &block, 1);
 	assert_int_equal(lg_sigcache_misses(verifier.cache), 1);
 	lg_sigcache_free(verifier.cache);
+}
+
+/* Returns the first that is not well signed. */
+static size_t verify_txs(const struct lg_verifier *verifier, const struct lg_tx *txs, size_t count)
+{
+	struct lg_buf bytes = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		lg_put_tx(&bytes, &txs[i]);
+
+	size_t good = lg_verify_txs(
+		verifier, &(struct lg_block){ .tx_count = (uint16_t)count, .txs = lg_buf_span(&bytes) });
+
+	lg_buf_free(&bytes);
+	return good;
+}
+
+TEST(batches_name_the_first_forgery_among_transactions_of_every_kind_known_or_not)
+{
+	struct lg_tx txs[70];
+
+	for (size_t i = 0; i < LG_COUNT(txs); i++)
+		txs[i] = transfer((int64_t)i, 1, 0);
+	txs[1] = mint_of(grants[0]);
+	txs[3] = claim(lg_chain_id(chain));
+	txs[40] = vote(0, LG_VOTE_ADD, 0);
+	for (enum lg_cpu_path path = LG_CPU_PORTABLE; path < LG_CPU_PATHS; path++) {
+		struct lg_verifier verifier = *lg_chain_verifier(chain);
+
+		lg_cpu_limit(path);
+		lg_look_ahead_txs(&verifier, txs, 10);
+		verifier.cache = lg_sigcache_new(4096);
+		lg_look_ahead_txs(&verifier, txs, 10);
+		assert_int_equal(lg_sigcache_misses(verifier.cache), 9);
+		txs[69] = forged(txs[69]);
+		assert_int_equal(verify_txs(&verifier, txs, 70), 69);
+		txs[40].vote.round++;
+		assert_int_equal(verify_txs(&verifier, txs, 70), 40);
+		txs[36] = forged(txs[36]);
+		assert_int_equal(verify_txs(&verifier, txs, 70), 36);
+		txs[40].vote.round--;
+		txs[36] = forged(txs[36]);
+		txs[69] = forged(txs[69]);
+		assert_int_equal(verify_txs(&verifier, txs, 70), 70);
+		/* Each once, and the three forgeries each time that they were reached. */
+		assert_in_range(lg_sigcache_misses(verifier.cache), 69 + 3, 69 + 6);
+		lg_sigcache_free(verifier.cache);
+	}
+}
+
+TEST(a_list_is_cut_into_few_and_large_batches)
+{
+	static struct lg_tx mints[2049];
+	static const size_t counts[] = { 63, 64, 2048, 2049 }, jobs[] = { 0, 2, 2, 3 };
+	struct lg_verifier verifier = *lg_chain_verifier(chain);
+
+	lg_cpu_limit(LG_CPU_IFMA);
+	if (lg_cpu_path() == LG_CPU_PORTABLE)
+		skip();
+	for (size_t i = 0; i < LG_COUNT(mints); i++)
+		mints[i] = mint_of(grants[0]);
+	for (size_t i = 0; i < LG_COUNT(counts); i++) {
+		jobs_run = 0;
+		assert_int_equal(verify_txs(&verifier, mints, counts[i]), counts[i]);
+		assert_int_equal(jobs_run, jobs[i]);
+	}
 }
 
 int main(void)
@@ -830,6 +897,8 @@ int main(void)
 		CHAIN_TEST(a_checkpoint_of_another_block_is_refused_as_such),
 		CHAIN_TEST(looking_ahead_checks_each_signature_of_the_blocks_once),
 		CHAIN_TEST(nothing_behind_a_bad_signature_is_checked),
+		CHAIN_TEST(batches_name_the_first_forgery_among_transactions_of_every_kind_known_or_not),
+		CHAIN_TEST(a_list_is_cut_into_few_and_large_batches),
 	};
 
 	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, NULL);

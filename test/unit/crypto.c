@@ -1,6 +1,7 @@
 #include <sodium.h>
 
 #include "base/rng.h"
+#include "crypto/cpu.h"
 #include "crypto/merkle.h"
 #include "crypto/sigcache.h"
 #include "support/unit.h"
@@ -63,14 +64,14 @@ TEST(the_cache_answers_only_for_the_very_key_message_and_signature)
 	lg_sigcache_free(cache);
 }
 
-static void hash_every_length(enum lg_hash_path path)
+static void hash_every_length(enum lg_cpu_path path)
 {
 	static struct lg_hash hashes[LG_HASHER_MAX_INPUT + 1];
 	static struct lg_hasher hasher;
 	uint8_t bytes[2 * LG_HASHER_MAX_INPUT];
 
-	lg_hash_path_limit(path);
-	if (lg_hash_path() != path)
+	lg_cpu_limit(path);
+	if (lg_cpu_path() != path)
 		skip();
 	lg_rng_fill(&(struct lg_rng){ 1 }, bytes, sizeof bytes);
 	/* Each stride leaves another number of lanes empty. */
@@ -96,17 +97,17 @@ static void hash_every_length(enum lg_hash_path path)
 
 TEST(the_portable_hasher_agrees_with_gnutls)
 {
-	hash_every_length(LG_HASH_PORTABLE);
+	hash_every_length(LG_CPU_PORTABLE);
 }
 
 TEST(the_avx2_hasher_agrees_with_gnutls)
 {
-	hash_every_length(LG_HASH_AVX2);
+	hash_every_length(LG_CPU_AVX2);
 }
 
 TEST(the_avx512_hasher_agrees_with_gnutls)
 {
-	hash_every_length(LG_HASH_AVX512);
+	hash_every_length(LG_CPU_AVX512);
 }
 
 TEST(a_merkle_path_proves_its_leaf_at_its_place_only)

@@ -212,6 +212,27 @@ TEST(forgeries_that_are_free_cost_the_node_one_check_for_each_sender)
 	assert_int_equal(lg_gateway_counts(scene->node.gateway).charges, 0);
 }
 
+TEST(a_forgery_among_transfers_that_come_together_keeps_out_only_itself)
+{
+	start_at(1);
+
+	struct actor *forger = peer(OURS), *honest = peer(OURS);
+	struct lg_tx forged = transfer(&scene->payers[1], 0, 0);
+	uint64_t checks = lg_sigcache_misses(scene->cache);
+
+	forged.transfer.amount++;
+	for (int64_t nonce = 0; nonce < 12; nonce++)
+		say_tx(honest, transfer(&scene->payers[0], nonce, 0));
+	say_tx(forger, forged);
+	say_tx(forger, transfer(&scene->payers[2], 0, 0));
+	pass(5);
+	assert_int_equal(report().pool_count, 13);
+	assert_int_equal(score_of(honest), 0);
+	assert_true(score_of(forger) > 0);
+	/* The forgery alone is checked twice: ahead with the others, and when its turn comes. */
+	assert_int_equal(lg_sigcache_misses(scene->cache) - checks, 13 + 2);
+}
+
 TEST(a_late_precommit_joins_the_last_commit_that_the_node_proposes)
 {
 	struct lg_block tip = *block_at(1);
@@ -385,6 +406,7 @@ int main(void)
 		SCENE_TEST(equivocation_is_free_but_stays_on_record),
 		SCENE_TEST(messages_for_the_next_height_are_held_and_passed_on_only_then),
 		SCENE_TEST(forgeries_that_are_free_cost_the_node_one_check_for_each_sender),
+		SCENE_TEST(a_forgery_among_transfers_that_come_together_keeps_out_only_itself),
 		SCENE_TEST(a_late_precommit_joins_the_last_commit_that_the_node_proposes),
 		SCENE_TEST(one_peer_can_have_512_messages_held_and_all_together_4096),
 		SCENE_TEST(a_peer_that_reaches_our_height_gets_our_messages_again),

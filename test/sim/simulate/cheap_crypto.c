@@ -13,6 +13,7 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "crypto/cpu.h"
 #include "crypto/ed25519.h"
 
 __typeof__(crypto_sign_detached) WRAPPER(crypto_sign_detached), ORIGINAL(crypto_sign_detached);
@@ -32,8 +33,8 @@ static bool uses_real_crypto;
 void use_real_crypto(bool is_real)
 {
 	uses_real_crypto = is_real;
-	/* Our own vector code for SHA-512 has no stand-in. */
-	lg_hash_path_limit(is_real ? LG_HASH_AVX512 : LG_HASH_PORTABLE);
+	/* Our own vector code has no stand-in. */
+	lg_cpu_limit(is_real ? LG_CPU_IFMA : LG_CPU_PORTABLE);
 }
 
 /* It can be undone, so a change of one word always shows. */

@@ -1,13 +1,12 @@
-/*
- * The body of an lg_sha512_lanes, in the compiler's generic vectors, so that one text serves every
- * width. Define LANES, LANES_FUNCTION, LANES_TARGET, and in ZIP_LOW and ZIP_HIGH the indexes that
- * interleave two vectors; then include it. Letters are FIPS 180-4's.
- */
+/* SHA-512 of one input in each lane. Letters are FIPS 180-4's. */
+#pragma once
+
+#include "crypto/hash.h"
+#include "crypto/lanes.h"
 
 #define ROUNDS 80
 #define BLOCK_WORDS 16
 #define STATE_WORDS 8
-#define STEP static inline __attribute__((always_inline)) LANES_TARGET
 
 /* The fractional parts of the square roots of the first primes (FIPS 180-4). */
 static const uint64_t initial_state[8] = {
@@ -38,8 +37,6 @@ static const uint64_t round_constants[ROUNDS] = {
 	0x28db77f523047d84, 0x32caab7b40c72493, 0x3c9ebe0a15c9bebc, 0x431d67c49c100d4c,
 	0x4cc5d4becb3e42b6, 0x597f299cfc657e2a, 0x5fcb6fab3ad6faec, 0x6c44198c4a475817,
 };
-
-typedef uint64_t words __attribute__((vector_size(LANES * sizeof(uint64_t))));
 
 STEP words rotate(words x, int bits)
 {
@@ -76,7 +73,7 @@ STEP void compress(words state[STATE_WORDS], words w[BLOCK_WORDS])
 
 	memcpy(v, state, sizeof v);
 	for (size_t round = 0; round < ROUNDS; round += BLOCK_WORDS) {
-#pragma GCC unroll 16
+		UNROLLED
 		for (size_t t = 0; t < BLOCK_WORDS; t++) {
 			run_round(v, t, w[t] + round_constants[round + t]);
 			if (round + BLOCK_WORDS < ROUNDS)
@@ -95,45 +92,34 @@ STEP words swap_bytes(words x)
 	return rotate((x & even_pairs) << 16 | (x >> 16 & even_pairs), 32);
 }
 
-/* Turns LANES words of each lane into each word of all lanes, or back, and swaps their bytes. */
-STEP void transpose(words rows[LANES])
+/* The hash reads and writes its words in big-endian order. */
+STEP void transpose_and_swap(words rows[LANES])
 {
-	words zipped[LANES];
-
-#pragma GCC unroll 3
-	for (size_t width = 1; width < LANES; width *= 2) {
-#pragma GCC unroll 4
-		for (size_t i = 0; i < LANES / 2; i++) {
-			zipped[2 * i] =
-				__builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_LOW);
-			zipped[2 * i + 1] =
-				__builtin_shufflevector(rows[i], rows[i + LANES / 2], ZIP_HIGH);
-		}
-#pragma GCC unroll 8
-		for (size_t i = 0; i < LANES; i++)
-			rows[i] = 2 * width < LANES ? zipped[i] : swap_bytes(zipped[i]);
-	}
+	transpose(rows);
+	UNROLLED
+	for (size_t i = 0; i < LANES; i++)
+		rows[i] = swap_bytes(rows[i]);
 }
 
-LANES_TARGET void LANES_FUNCTION(const struct lg_hash_queue *queue, size_t first, size_t blocks)
+ROUTINE void hash_lanes(const struct lg_hash_queue *queue, size_t first, size_t blocks)
 {
 	const struct lg_hash_input *inputs = &queue->inputs[first];
 	words state[STATE_WORDS], w[BLOCK_WORDS];
 
 	for (size_t i = 0; i < STATE_WORDS; i++)
-		state[i] = (words){ 0 } + initial_state[i];
+		state[i] = in_all_lanes(initial_state[i]);
 	for (size_t block = 0; block < blocks; block++) {
 		for (size_t t = 0; t < BLOCK_WORDS; t += LANES) {
-#pragma GCC unroll 8
+			UNROLLED
 			for (size_t lane = 0; lane < LANES; lane++)
 				memcpy(&w[t + lane], &inputs[lane].words[block * BLOCK_WORDS + t],
 				       sizeof *w);
-			transpose(&w[t]);
+			transpose_and_swap(&w[t]);
 		}
 		compress(state, w);
 	}
 	for (size_t i = 0; i < STATE_WORDS; i += LANES) {
-		transpose(&state[i]);
+		transpose_and_swap(&state[i]);
 		for (size_t lane = 0; lane < LANES && first + lane < queue->count; lane++)
 			memcpy(&inputs[lane].out->bytes[i * sizeof(uint64_t)], &state[i + lane],
 			       sizeof *state);

@@ -1,0 +1,3 @@
+#define FOR_AVX2
+#define PATH LG_CPU_AVX2
+#include "unit/lanes.h"

@@ -1,0 +1,3 @@
+#define FOR_AVX512
+#define PATH LG_CPU_AVX512
+#include "unit/lanes.h"
