@@ -63,7 +63,8 @@ static void add_txs(struct list *list, const struct lg_block *block)
 
 	LG_GROW(list->checks, list->capacity, list->count + block->tx_count);
 	for (size_t i = 0; i < block->tx_count; i++)
-		list->checks[list->count++] = (struct check){ .encoded_tx = lg_tx_next(&txs, NULL) };
+		list->checks[list->count++] =
+			(struct check){ .encoded_tx = lg_tx_next(&txs, NULL) };
 }
 
 static bool has_entry(const struct lg_certificate *certificate, const struct lg_endorsement *entry)

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "crypto/cpu.h"
 
 #define MOST_SAMPLES 32
 
@@ -14,6 +15,7 @@ struct settings {
 
 extern struct settings settings;
 
+void bench_batch(void);
 void bench_replay(void);
 void bench_million(void);
 void bench_sync(void);
@@ -31,10 +33,20 @@ const char *text(const char *format, ...) LG_PRINTF(1);
 struct lg_span map_file(const char *path);
 
 double seconds_now(void);
+/* The processor time of this thread. */
+double own_seconds(void);
 void pause_ms(unsigned ms);
 
 /* V: libsodium's verifications a second on one core, times the cores. */
 double measure_v(void);
+
+/*
+ * Measures each vector path from the best down, or else the portable one. It caps this process and
+ * the programs that it starts meanwhile.
+ */
+void for_each_path(void (*measure)(enum lg_cpu_path path));
+/* The row's name, and that of the path in use. */
+const char *on_path(const char *row);
 
 struct samples {
 	size_t count;

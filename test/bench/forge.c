@@ -24,7 +24,8 @@
 
 #define GENESIS_TIME INT64_C(1700000000000)
 
-const struct recipe full_blocks = { "full", .stretches = { { 500, LG_BLOCK_MAX_TXS, false } } };
+const struct recipe full_blocks = { "full20k", .stretches = { { 19, LG_BLOCK_MAX_TXS, true },
+							      { 481, LG_BLOCK_MAX_TXS, false } } };
 const struct recipe tiny_blocks = { "tiny", .stretches = { { 20000, 1, false } } };
 
 struct lg_signer forge_signer(uint64_t number)

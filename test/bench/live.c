@@ -104,7 +104,7 @@ static struct figures measure(const struct network *network, double v)
 {
 	struct figures figures = { 0 };
 
-	drive(network, false, v / 3);
+	drive(network, false, v);
 	for (size_t i = 1; i < WINDOWS; i++)
 		add_sample(&figures.rate, (double)load.windows[i].committed / load.window_seconds);
 	drive(network, true, STEADY_RATE);
@@ -122,6 +122,7 @@ void bench_live(void)
 	static const char *const rows[] = { "four validators, against CometBFT",
 					    "latency at 100 a second, median",
 					    "latency at 100 a second, 99th percentile" };
+	static const double targets[LG_CPU_PATHS] = { 1, 3, 3.5, 4 };
 	double v = measure_v();
 	struct figures ours = measure(&ledgerkit_network, v);
 
@@ -140,9 +141,10 @@ void bench_live(void)
 	report("  CometBFT", "a second", theirs.rate, NO_TARGET, 0);
 	report("  CometBFT at 100 a second, median", "ms", theirs.median_ms, NO_TARGET, 0);
 	report("  CometBFT at 100 a second, 99th percentile", "ms", theirs.slow_ms, NO_TARGET, 0);
-	report(rows[0], "times", divided(ours.rate, median(theirs.rate)), AT_LEAST, 1);
+	report(on_path(rows[0]), "times", divided(ours.rate, median(theirs.rate)), AT_LEAST,
+	       targets[lg_cpu_path()]);
 	report(rows[1], "of CometBFT's", divided(ours.median_ms, median(theirs.median_ms)), AT_MOST,
-	       1.0 / 3);
+	       1.0 / 50);
 	report(rows[2], "of CometBFT's", divided(ours.slow_ms, median(theirs.slow_ms)), AT_MOST,
 	       1.0 / 3);
 }

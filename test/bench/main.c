@@ -6,7 +6,6 @@
 
 #include "bench.h"
 #include "cli/cli.h"
-#include "crypto/cpu.h"
 #include "os/disk.h"
 
 struct settings settings = { .runs = 3, .shrink = 1, .port = 9301 };
@@ -16,8 +15,9 @@ static const struct part {
 	const char *name;
 	void (*run)(void);
 } parts[] = {
-	{ "replay", bench_replay },   { "million", bench_million }, { "sync", bench_sync },
-	{ "streams", bench_streams }, { "scaling", bench_scaling }, { "live", bench_live },
+	{ "batch", bench_batch }, { "replay", bench_replay },	{ "million", bench_million },
+	{ "sync", bench_sync },	  { "streams", bench_streams }, { "scaling", bench_scaling },
+	{ "live", bench_live },
 };
 
 static bool is_named(const char *name, struct cli_words names)
@@ -53,11 +53,12 @@ static int run(struct cli_words names)
 	for (size_t i = 0; i < LG_COUNT(parts); i++)
 		known += is_named(parts[i].name, names);
 	if (known < names.count)
-		cli_usage_error("the parts are replay, million, sync, streams, scaling and live");
+		cli_usage_error(
+			"the parts are batch, replay, million, sync, streams, scaling and live");
 	must(lg_os_disk()->make_directory(lg_os_disk(), dir, &error), &error);
 	if (chdir(dir) != 0)
 		give_up("cannot enter %s", dir);
-	printf("%u cores, %s hashing, V = %.0f a second%s\n\n", uv_available_parallelism(),
+	printf("%u cores, path %s, V = %.0f a second%s\n\n", uv_available_parallelism(),
 	       lg_cpu_path_name(lg_cpu_path()), measure_v(),
 	       settings.shrink > 1 ? "; shrunk, so the targets do not apply" : "");
 	printf("%-52s %9s %-19s %s\n", "", "median", " least, most", "target");

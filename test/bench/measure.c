@@ -69,7 +69,7 @@ void pause_ms(unsigned ms)
 	uv_sleep(ms);
 }
 
-static double own_seconds(void)
+double own_seconds(void)
 {
 	struct timespec now;
 
@@ -102,6 +102,28 @@ double measure_v(void)
 			give_up("libsodium refuses its own signature");
 	}
 	return (double)checks / (own_seconds() - began) * uv_available_parallelism();
+}
+
+static void cap(enum lg_cpu_path path)
+{
+	lg_cpu_limit(path);
+	setenv("LEDGER_CPU", lg_cpu_path_name(path), 1);
+}
+
+void for_each_path(void (*measure)(enum lg_cpu_path path))
+{
+	enum lg_cpu_path best = lg_cpu_path(), path = best;
+
+	do {
+		cap(path);
+		measure(path);
+	} while (path-- > LG_CPU_AVX2);
+	cap(best);
+}
+
+const char *on_path(const char *row)
+{
+	return text("%s, %s", row, lg_cpu_path_name(lg_cpu_path()));
 }
 
 void add_sample(struct samples *samples, double value)

@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "crypto/cpu.h"
 #include "forge.h"
 #include "index/checkpoint.h"
 #include "os/disk.h"
@@ -73,6 +72,7 @@ static double time_stretch(int pipe, struct lg_span *frames, const struct stretc
 /* Returns the time of the first two stretches, which are the 2,000 blocks of a full replay. */
 static double replay(const struct forged *chain)
 {
+	static const double targets[LG_CPU_PATHS] = { 0.7, 1.7, 2.5, 3 };
 	struct samples growing = { 0 }, among = { 0 }, adding = { 0 };
 	int ends[2];
 
@@ -91,9 +91,10 @@ static double replay(const struct forged *chain)
 	struct usage usage = finish(process);
 
 	check_replayed(chain, "replayed");
-	report("replay, among 1,000,000 accounts", "V", among, AT_LEAST, 0.7);
+	report(on_path("replay, among 1,000,000 accounts"), "V", among, AT_LEAST,
+	       targets[lg_cpu_path()]);
 	report("replay, each transfer adding to 1,000,000 accounts", "V", adding, AT_LEAST,
-	       lg_cpu_path() == LG_CPU_AVX512 ? 0.2 : 0.1);
+	       lg_cpu_path() >= LG_CPU_AVX512 ? 0.2 : 0.1);
 	report_one("full replay of 2,000 blocks", "s", seconds, NO_TARGET, 0);
 	report_one("memory: replay, 1,000,000 accounts", "MB", usage.peak_mb, AT_MOST, 400);
 	return seconds;

@@ -9,14 +9,14 @@ bench() {
 }
 
 @test "every row is measured, or says that it was not run" {
-	run -0 bench
-	[ "$(grep -cE ': (holds|FALLS SHORT)$' <<<"$output")" = 21 ]
+	LEDGER_CPU=avx2 run -0 bench
+	[ "$(grep -cE ': (holds|FALLS SHORT)$' <<<"$output")" = 22 ]
 	[ "$(grep -c 'not run: COMETBFT' <<<"$output")" = 3 ]
 }
 
 @test "a wrong root fails the benchmark" {
 	bench replay
-	printf wrong | dd of=work/full-100/tip bs=1 seek=64 conv=notrunc status=none
+	printf wrong | dd of=work/full20k-100/tip bs=1 seek=64 conv=notrunc status=none
 	run -1 bench replay
 	[[ $output == *"wrong tip or root"* ]]
 }

@@ -793,8 +793,8 @@ static size_t verify_txs(const struct lg_verifier *verifier, const struct lg_tx 
 	for (size_t i = 0; i < count; i++)
 		lg_put_tx(&bytes, &txs[i]);
 
-	size_t good = lg_verify_txs(
-		verifier, &(struct lg_block){ .tx_count = (uint16_t)count, .txs = lg_buf_span(&bytes) });
+	size_t good = lg_verify_txs(verifier, &(struct lg_block){ .tx_count = (uint16_t)count,
+								  .txs = lg_buf_span(&bytes) });
 
 	lg_buf_free(&bytes);
 	return good;
@@ -897,7 +897,8 @@ int main(void)
 		CHAIN_TEST(a_checkpoint_of_another_block_is_refused_as_such),
 		CHAIN_TEST(looking_ahead_checks_each_signature_of_the_blocks_once),
 		CHAIN_TEST(nothing_behind_a_bad_signature_is_checked),
-		CHAIN_TEST(batches_name_the_first_forgery_among_transactions_of_every_kind_known_or_not),
+		CHAIN_TEST(
+			batches_name_the_first_forgery_among_transactions_of_every_kind_known_or_not),
 		CHAIN_TEST(a_list_is_cut_into_few_and_large_batches),
 	};
 
