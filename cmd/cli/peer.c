@@ -25,11 +25,14 @@ struct lg_client_options cli_client_options(const char *peer)
 	struct lg_client_options options = { .timeout_ms = (uint32_t)timeout_ms,
 					     .no_extensions = no_extensions };
 	char *tidy = lg_trimmed(peer);
+	struct lg_pinned_host typed;
 	struct lg_error error;
-	bool parsed = lg_host_parse(tidy, LG_DEFAULT_PORT, &options.host, &error);
+	bool parsed = lg_pinned_host_parse(tidy, &typed, &error);
 
 	free(tidy);
 	if (!parsed)
 		cli_usage_error("%s: %s", peer, error.text);
+	options.host = typed.host;
+	options.pin = typed.pin;
 	return options;
 }

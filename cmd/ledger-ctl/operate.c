@@ -1,5 +1,6 @@
 /* The commands for an operator: how the node is doing, its peers, and stopping it. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
@@ -245,7 +246,7 @@ const struct cli_command ctl_stop = {
 	.run = stop_node,
 };
 
-#define ROW "%-24s %-3s %-21s %9s %6s %5s %8s %7s"
+#define ROW "%-24s %-3s %-21s %9s %6s %5s %8s %7s %s"
 
 struct cell {
 	char text[32];
@@ -271,7 +272,8 @@ static void print_link(const json_t *link)
 	print_line(ROW, text_of(link, "address"), text_of(link, "direction"),
 		   text_of(link, "protocol"), cell_of(link, "height", "").text,
 		   cell_of(link, "rttMillis", " ms").text, cell_of(link, "score", "").text,
-		   cell_of(link, "doubtedMillis", " ms").text, drops.text);
+		   cell_of(link, "doubtedMillis", " ms").text, drops.text,
+		   json_object_get(link, "nodeKey") != NULL ? text_of(link, "nodeKey") : "-");
 }
 
 static int show_peers(struct cli_words operands)
@@ -285,7 +287,8 @@ static int show_peers(struct cli_words operands)
 		print_json(peers);
 		return CLI_DONE;
 	}
-	print_line(ROW, "PEER", "DIR", "PROTOCOL", "HEIGHT", "RTT", "SCORE", "DOUBTED", "DROPPED");
+	print_line(ROW, "PEER", "DIR", "PROTOCOL", "HEIGHT", "RTT", "SCORE", "DOUBTED", "DROPPED",
+		   "KEY");
 	for (size_t i = 0; i < json_array_size(links); i++)
 		print_link(json_array_get(links, i));
 	for (size_t i = 0; i < json_array_size(known); i++) {
@@ -307,21 +310,25 @@ const struct cli_command ctl_peers = {
 	.run = show_peers,
 };
 
-static struct lg_host_text peer_operand(const char *text)
+static struct lg_pinned_host peer_operand(const char *text)
 {
 	struct lg_error error;
-	struct lg_host host;
+	struct lg_pinned_host peer;
 
-	if (!lg_host_parse(text, LG_DEFAULT_PORT, &host, &error))
+	if (!lg_pinned_host_parse(text, &peer, &error))
 		cli_usage_error("peer %s: %s", text, error.text);
-	return lg_host_text(&host);
+	return peer;
 }
 
 static int add_peer(struct cli_words operands)
 {
-	struct lg_host_text peer = peer_operand(operands.items[0]);
+	struct lg_pinned_host typed = peer_operand(operands.items[0]);
+	struct lg_host_text peer = lg_host_text(&typed.host);
+	const char *body = peer.text;
 
-	if (call("POST", "/node", peer.text, HTTP_NOT_MODIFIED).status == HTTP_NOT_MODIFIED) {
+	if (lg_is_node_key(&typed.pin))
+		body = cli_keep(lg_format("%s@%s", LG_HEX(typed.pin), peer.text));
+	if (call("POST", "/node", body, HTTP_NOT_MODIFIED).status == HTTP_NOT_MODIFIED) {
 		cli_say("%s is the node itself", peer.text);
 		return CLI_REFUSED;
 	}
@@ -333,13 +340,14 @@ const struct cli_command ctl_peer_add = {
 	.name = "peer-add",
 	.summary = "Has the node keep a link to a peer.",
 	.example = "ledger-ctl peer-add node5.example:52883",
-	ONE_OPERAND("HOST:PORT"),
+	ONE_OPERAND("[KEY@]HOST:PORT"),
 	.run = add_peer,
 };
 
 static int remove_peer(struct cli_words operands)
 {
-	struct lg_host_text peer = peer_operand(operands.items[0]);
+	struct lg_pinned_host typed = peer_operand(operands.items[0]);
+	struct lg_host_text peer = lg_host_text(&typed.host);
 
 	call("DELETE", cli_keep(lg_format("/node/%s", peer.text)), NULL, 0);
 	cli_say("removed %s", peer.text);

@@ -125,8 +125,8 @@ void warn_of_shared_address(const struct lg_endpoint *ours)
 
 	if (!has_warned)
 		cli_warn(
-			"a node runs at this machine's address, %s, and peers cannot tell the two "
-			"apart: if it is a validator, this spends its limits and may take its gossip; "
+			"a node runs at this machine's address, %s: this spends its limits, and may "
+			"take its gossip from a peer that proves no node key; if it is a validator, "
 			"fetch from another address, or from that node over loopback",
 			lg_endpoint_ip_text(ours).text);
 	has_warned = true;

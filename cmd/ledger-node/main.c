@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "conf/secret.h"
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
 #include "ledger-node/options.h"
 #include "node/indexer.h"
 #include "node/logger.h"
+#include "node/node_key.h"
 #include "os/disk.h"
 #include "os/signals.h"
 #include "os/workers.h"
@@ -28,6 +30,7 @@ struct parts {
 	struct lg_file *data_lock;
 	struct lg_ledger *ledger;
 	struct lg_feeds *feeds;
+	struct lg_signer *node_key;
 	struct lg_indexer *indexer;
 };
 
@@ -101,8 +104,10 @@ static bool start(struct parts *parts, struct lg_error *error)
 	parts->node = lg_node_open(&settings.node, error);
 	if (parts->node != NULL)
 		parts->api = lg_api_open(&settings.api, error);
-	if (parts->api == NULL || !open_data(parts, error) ||
-	    !lg_node_attach(parts->node, parts->ledger, lg_feeds_service(parts->feeds), error))
+	if (parts->api != NULL && open_data(parts, error))
+		parts->node_key = lg_node_key_open(cli_shared.data, error);
+	if (parts->node_key == NULL || !lg_node_attach(parts->node, parts->node_key, parts->ledger,
+						       lg_feeds_service(parts->feeds), error))
 		return false;
 	lg_feeds_start(parts->feeds, parts->node);
 	if (parts->ledger != NULL) {
@@ -129,6 +134,7 @@ static void announce(const struct parts *parts)
 		lg_log(log, LG_INFO, "chain %.16s is at height %" PRId64 " in %s",
 		       LG_HEX(*cli_chain_id()), lg_ledger_durable_height(parts->ledger),
 		       cli_shared.data);
+	lg_log(log, LG_INFO, "the node key is %s", LG_HEX(parts->node_key->key));
 	lg_log(log, LG_INFO, "ready: QUIC on %s, API at %s", lg_endpoint_text(&address).text,
 	       lg_api_url(parts->api));
 	notify("READY=1");
@@ -140,6 +146,7 @@ static void finish(struct parts *parts)
 	lg_indexer_stop(parts->indexer);
 	lg_feeds_stop(parts->feeds);
 	lg_node_free(parts->node);
+	lg_secret_free(parts->node_key);
 	lg_feeds_close(parts->feeds);
 	lg_ledger_close(parts->ledger);
 	if (parts->data_lock != NULL)

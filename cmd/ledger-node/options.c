@@ -9,12 +9,13 @@
 #include "wire/packet.h"
 
 #define MEGABYTE UINT64_C(1000000)
+#define MAX_LISTED_KEYS 1000
 
 struct settings settings;
 
 static const char *host = "0.0.0.0";
 static uint16_t port = LG_DEFAULT_PORT;
-static struct cli_words peers;
+static struct cli_words peers, allowed_keys, private_keys;
 static bool no_extensions, no_discovery, ignored;
 static unsigned verbosity;
 static uint64_t max_incoming = 256, capture_megabytes = 100;
@@ -39,8 +40,12 @@ const struct cli_option node_options[] = {
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
 	CLI_POLICY_OPTION("fees and mints to allow; read again on SIGHUP", 0),
 	CLI_TRUSTED_OPTION("halt unless the block at this height has this hash", 0),
-	{ "peer", &cli_texts, &peers, .placeholder = "HOST:PORT",
-	  .help = "keep a link to this node; may be repeated" },
+	{ "peer", &cli_texts, &peers, .placeholder = "[KEY@]HOST:PORT",
+	  .help = "keep a link to this node, which must prove that node key; may be repeated" },
+	{ "allow", &cli_texts, &allowed_keys, .placeholder = "KEY",
+	  .help = "admit only these node keys, and those of --peer; may be repeated" },
+	{ "private", &cli_texts, &private_keys, .placeholder = "KEY",
+	  .help = "never publish the peer with this node key; may be repeated" },
 	{ "nethost", &cli_text, &host, .letter = 'H', .placeholder = "HOST",
 	  .help = "the address for QUIC (0.0.0.0; \"::\" serves IPv6 and IPv4)" },
 	{ "netport", &cli_port, &port, .letter = 'p', .help = "its UDP port (52883)" },
@@ -217,9 +222,68 @@ static struct lg_host parse_host(const char *option, const char *text, uint16_t 
 	return parsed;
 }
 
+/* `text` is the value of the option, in which `key` was found. */
+static void check_node_key(const char *option, const char *text, const struct lg_key *key)
+{
+	if (no_extensions || settings.no_ledger)
+		cli_usage_error("%s %s: no node key is proved under %s", option, text,
+				no_extensions ? "--no-extensions" : "--no-ledger");
+	for (size_t i = 0; i < cli_genesis()->validator_count; i++)
+		if (lg_key_equal(key, &cli_genesis()->validators[i]))
+			cli_usage_error("%s %s: that is a validator's key, and not a node key; "
+					"ledger-probe shows a node's",
+					option, text);
+}
+
+static struct lg_key_list parse_keys(const char *option, struct cli_words texts,
+				     struct lg_key *keys)
+{
+	struct lg_error error;
+
+	if (texts.count > MAX_LISTED_KEYS)
+		cli_usage_error("%s may be given at most %d times", option, MAX_LISTED_KEYS);
+	for (size_t i = 0; i < texts.count; i++) {
+		if (!lg_node_key_parse(texts.items[i], &keys[i], &error))
+			cli_usage_error("%s %s: %s", option, texts.items[i], error.text);
+		check_node_key(option, texts.items[i], &keys[i]);
+	}
+	return (struct lg_key_list){ keys, texts.count };
+}
+
+static void complete_peers(struct lg_node_options *node)
+{
+	static struct lg_pinned_host named[LG_PEER_TABLE_MAX];
+	static struct lg_key to_allow[MAX_LISTED_KEYS + LG_PEER_TABLE_MAX],
+		to_hide[MAX_LISTED_KEYS];
+	struct lg_key_list *allowed = &node->access.allowed;
+	struct lg_error error;
+
+	if (peers.count > LG_COUNT(named))
+		cli_usage_error("there may be at most %zu peers", LG_COUNT(named));
+	*allowed = parse_keys("--allow", allowed_keys, to_allow);
+	node->access.private = parse_keys("--private", private_keys, to_hide);
+	for (size_t i = 0; i < peers.count; i++) {
+		if (!lg_pinned_host_parse(peers.items[i], &named[i], &error))
+			cli_usage_error("--peer %s: %s", peers.items[i], error.text);
+		for (size_t j = 0; j < i; j++)
+			if (!lg_key_equal(&named[j].pin, &named[i].pin) &&
+			    memcmp(&named[j].host, &named[i].host, sizeof named[i].host) == 0)
+				cli_usage_error("--peer %s: it is also given as %s", peers.items[i],
+						peers.items[j]);
+		if (!lg_is_node_key(&named[i].pin))
+			continue;
+		check_node_key("--peer", peers.items[i], &named[i].pin);
+		if (allowed->count > 0)
+			allowed->keys[allowed->count++] = named[i].pin;
+	}
+	node->peers = named;
+	node->peer_count = peers.count;
+	/* To dial strangers, only to refuse them, would give the node's address away. */
+	node->discovers = !no_discovery && allowed->count == 0;
+}
+
 static void complete_network(struct lg_node_options *node)
 {
-	static struct lg_host hosts[LG_PEER_TABLE_MAX];
 	struct lg_host local = parse_host("--nethost", host, LG_DEFAULT_PORT);
 	struct lg_error error;
 
@@ -228,13 +292,7 @@ static void complete_network(struct lg_node_options *node)
 	if (!lg_host_resolve_now(&local, &node->address, &error))
 		cli_usage_error("--nethost: %s", error.text);
 	node->address.port = port;
-	if (peers.count > LG_COUNT(hosts))
-		cli_usage_error("there may be at most %zu peers", LG_COUNT(hosts));
-	for (size_t i = 0; i < peers.count; i++)
-		hosts[i] = parse_host("--peer", peers.items[i], LG_DEFAULT_PORT);
-	node->peers = hosts;
-	node->peer_count = peers.count;
-	node->discovers = !no_discovery;
+	complete_peers(node);
 	node->max_incoming = max_incoming;
 	node->first_protocol = settings.no_ledger ? LG_PROTOCOL_HEDGEHOG
 			       : no_extensions	  ? LG_PROTOCOL_LEDGER

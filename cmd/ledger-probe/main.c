@@ -81,6 +81,10 @@ static void print_json(const struct lg_probe *probe)
 	lg_json_raw(&json, "rttMillis",
 		    probe->survey.count > 0 ? rtt_millis(probe, 3).text : "null");
 	put_status(&json, probe);
+	if (lg_is_node_key(&probe->node_key))
+		lg_json_hex(&json, "nodeKey", LG_SPAN_OF(probe->node_key));
+	else
+		lg_json_raw(&json, "nodeKey", "null");
 	lg_json_string(&json, "state", standings[probe->standing].name);
 	if (probe->standing == LG_STANDING_BEHIND)
 		lg_json_int(&json, "behind", probe->behind);
@@ -102,6 +106,8 @@ static void print_facts(const struct lg_probe *probe)
 	for (size_t i = 0; i < probe->survey.count; i++)
 		cli_print(" %s", probe->survey.protocols[i]);
 	cli_print("\nround trip  %s ms\n", rtt_millis(probe, 2).text);
+	if (lg_is_node_key(&probe->node_key))
+		cli_print("node key    %s\n", LG_HEX(probe->node_key));
 	if (!probe->has_status) {
 		cli_print("ledger      it sent no status\n");
 		return;
@@ -132,7 +138,7 @@ static struct number_text height_of(const struct lg_probe *probe)
 	return out;
 }
 
-#define ROW "%-*s  %-21s  %7s  %-8s  %*s  %-8s  "
+#define ROW "%-*s  %-21s  %7s  %-8s  %*s  %-8s  %-8s  "
 
 static void print_table(const struct lg_probe *probes, size_t count)
 {
@@ -144,14 +150,16 @@ static void print_table(const struct lg_probe *probes, size_t count)
 		height_width = LG_MAX(height_width, (int)strlen(height_of(&probes[i]).text));
 	}
 	cli_print("%s" ROW "STATE%s\n", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
-		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", cli_style(stdout, CLI_PLAIN));
+		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", "KEY",
+		  cli_style(stdout, CLI_PLAIN));
 	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
 		cli_print(ROW, peer_width, lg_host_text(&probe->host).text,
 			  probe->survey.count > 0 ? probe->survey.protocols[0] : "-",
 			  rtt_millis(probe, 2).text,
 			  probe->has_status ? LG_HEX_SHORT(probe->status.chain_id) : "-",
 			  height_width, height_of(probe).text,
-			  probe->has_status ? LG_HEX_SHORT(probe->status.tip_hash) : "-");
+			  probe->has_status ? LG_HEX_SHORT(probe->status.tip_hash) : "-",
+			  lg_is_node_key(&probe->node_key) ? LG_HEX_SHORT(probe->node_key) : "-");
 		print_standing(probe);
 	}
 }
@@ -180,8 +188,11 @@ static int probe_once(struct cli_words peers, bool is_first)
 	static struct lg_probe probes[MAX_PEERS];
 	int status = CLI_DONE;
 
-	for (size_t i = 0; i < peers.count; i++)
-		probes[i] = (struct lg_probe){ .host = cli_client_options(peers.items[i]).host };
+	for (size_t i = 0; i < peers.count; i++) {
+		struct lg_client_options typed = cli_client_options(peers.items[i]);
+
+		probes[i] = (struct lg_probe){ .host = typed.host, .pin = typed.pin };
+	}
 	lg_probe_all(probes, peers.count, chain_id, timeout_ms);
 	print_round(probes, peers.count, is_first);
 	for (size_t i = 0; i < peers.count; i++) {
@@ -210,7 +221,8 @@ static int run(struct cli_words peers)
 
 static const struct cli_command program = {
 	.name = "ledger-probe",
-	.summary = "Shows which protocols a peer offers, its round trip, chain, height and tip.",
+	.summary =
+		"Shows which protocols a peer offers, its round trip, node key, chain, height and tip.",
 	.details = "With several peers it prints a table that shows who is behind or on a fork.",
 	.example = "ledger-probe 127.0.0.1:53001\n"
 		   "ledger-probe --watch 127.0.0.1:5300{1,2,3,4}",

@@ -15,6 +15,7 @@ struct lg_api;
 /* An entry of the peer table, as a plain value. */
 struct lg_known_peer {
 	struct lg_host host;
+	struct lg_key pin;	    /* the node key that it must prove, or zeros */
 	struct lg_endpoint address; /* for a name, the one last reached; all zeros before that */
 	bool configured;	    /* by the operator, and so never forgotten */
 	bool connected;		    /* in either direction */
@@ -52,7 +53,7 @@ struct lg_api_node {
 	/* For tasks of the network thread. See node/network.h. */
 	struct lg_task_queue *network_thread;
 	struct lg_known_peer *(*list_peers)(void *self, size_t *count);
-	enum lg_peer_added (*add_peer)(void *self, const struct lg_host *host);
+	enum lg_peer_added (*add_peer)(void *self, const struct lg_pinned_host *peer);
 	bool (*remove_peer)(void *self, const struct lg_host *host);
 };
 

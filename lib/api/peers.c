@@ -11,6 +11,12 @@ static struct lg_host host_reached(const struct lg_known_peer *peer)
 	return peer->address.port != 0 ? lg_host_of(&peer->address) : peer->host;
 }
 
+static void put_key(struct lg_json *json, const char *name, const struct lg_key *key)
+{
+	if (lg_is_node_key(key))
+		lg_json_hex(json, name, LG_SPAN_OF(*key));
+}
+
 static void put_known_peer(struct lg_json *json, const struct lg_known_peer *peer)
 {
 	struct lg_host reached = host_reached(peer);
@@ -19,6 +25,7 @@ static void put_known_peer(struct lg_json *json, const struct lg_known_peer *pee
 	lg_json_string(json, "address", lg_host_text(&reached).text);
 	lg_json_uint(json, "nsPing", peer->round_trip_us * NS_PER_US);
 	lg_json_string(json, "name", lg_host_text(&peer->host).text);
+	put_key(json, "pin", &peer->pin);
 	lg_json_bool(json, "configured", peer->configured);
 	lg_json_bool(json, "connected", peer->connected);
 	lg_json_uint(json, "failedDials", peer->failed_dials);
@@ -28,7 +35,7 @@ static void put_known_peer(struct lg_json *json, const struct lg_known_peer *pee
 }
 
 struct peers {
-	struct lg_host host; /* the one that the request names */
+	struct lg_pinned_host named; /* the one that the request names */
 	lg_http_step *answer;
 
 	struct lg_known_peer *known;
@@ -82,12 +89,11 @@ static void get_nodes(struct lg_request *request, struct lg_reply *reply)
 
 /* One entry of the table */
 
-static bool parse_host(struct lg_span text, struct lg_host *host, struct lg_reply *reply)
+static bool parse_host(struct lg_span text, struct lg_pinned_host *peer, struct lg_reply *reply)
 {
 	char *copy = lg_format("%.*s", (int)text.len, text.len > 0 ? (const char *)text.p : "");
 	struct lg_error error = { .text = "it holds a zero byte" };
-	bool parsed =
-		strlen(copy) == text.len && lg_host_parse(copy, LG_DEFAULT_PORT, host, &error);
+	bool parsed = strlen(copy) == text.len && lg_pinned_host_parse(copy, peer, &error);
 
 	free(copy);
 	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "address: %s", error.text);
@@ -111,9 +117,9 @@ static void answer_node(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct peers *peers = request->state;
 
-	reply_unknown(reply, &peers->host);
+	reply_unknown(reply, &peers->named.host);
 	for (size_t i = 0; i < peers->known_count; i++)
-		if (is_named(&peers->known[i], &peers->host))
+		if (is_named(&peers->known[i], &peers->named.host))
 			put_known_peer(lg_reply_json(reply, MHD_HTTP_OK), &peers->known[i]);
 }
 
@@ -122,26 +128,26 @@ static void get_node(struct lg_request *request, struct lg_reply *reply)
 	struct peers *peers = LG_REQUEST_STATE(request, struct peers);
 
 	peers->answer = answer_node;
-	if (parse_host(lg_span_text(request->argument), &peers->host, reply))
+	if (parse_host(lg_span_text(request->argument), &peers->named, reply))
 		ask_network(request, read_table);
 }
 
 static void remove_node(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	const struct lg_host *host = request->state;
+	const struct lg_pinned_host *peer = request->state;
 
-	if (node->remove_peer(node->self, host))
+	if (node->remove_peer(node->self, &peer->host))
 		reply->status = MHD_HTTP_OK;
 	else
-		reply_unknown(reply, host);
+		reply_unknown(reply, &peer->host);
 }
 
 static void delete_node(struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_host *host = LG_REQUEST_STATE(request, struct lg_host);
+	struct lg_pinned_host *peer = LG_REQUEST_STATE(request, struct lg_pinned_host);
 
-	if (parse_host(lg_span_text(request->argument), host, reply))
+	if (parse_host(lg_span_text(request->argument), peer, reply))
 		ask_network(request, remove_node);
 }
 
@@ -157,9 +163,10 @@ static void point_to_node(struct lg_reply *reply, unsigned status, const struct 
 static void add_node(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	const struct lg_host *host = request->state;
+	const struct lg_pinned_host *peer = request->state;
+	const struct lg_host *host = &peer->host;
 
-	switch (node->add_peer(node->self, host)) {
+	switch (node->add_peer(node->self, peer)) {
 	case LG_PEER_ADDED:
 		point_to_node(reply, MHD_HTTP_CREATED, host);
 		break;
@@ -182,7 +189,7 @@ static void add_node(struct lg_request *request, struct lg_reply *reply)
 
 static void post_node(struct lg_request *request, struct lg_reply *reply)
 {
-	if (parse_host(request->body, LG_REQUEST_STATE(request, struct lg_host), reply))
+	if (parse_host(request->body, LG_REQUEST_STATE(request, struct lg_pinned_host), reply))
 		ask_network(request, add_node);
 }
 
@@ -193,7 +200,9 @@ static void put_link(struct lg_json *json, const struct lg_stream_report *stream
 {
 	lg_json_object(json, NULL);
 	lg_json_string(json, "address", lg_endpoint_text(&stream->remote).text);
-	lg_json_string(json, "id", lg_peer_id_text(&stream->id).text);
+	lg_json_string(json, "id", lg_peer_id_text(&stream->name.id).text);
+	put_key(json, "nodeKey", &stream->name.key);
+	lg_json_bool(json, "private", stream->is_private);
 	if (stream->protocol < LG_PROTOCOLS)
 		lg_json_string(json, "protocol", lg_protocol_names[stream->protocol]);
 	lg_json_string(json, "direction", stream->dialled ? "out" : "in");
@@ -225,6 +234,7 @@ static void answer_peers(struct lg_request *request, struct lg_reply *reply)
 		put_link(json, &peers->streams[i], &peers->standings[i], &peers->orphans[i]);
 	lg_json_array_end(json);
 	put_table(json, "known", peers);
+	put_key(json, "nodeKey", &lg_gateway_setup(lg_node_of(request)->gateway)->node_key->key);
 	lg_json_object_end(json);
 }
 
@@ -235,10 +245,10 @@ static void read_standings(struct lg_request *request, struct lg_reply *reply)
 
 	(void)reply;
 	for (size_t i = 0; i < peers->link_count; i++) {
-		const struct lg_peer_id *id = &peers->streams[i].id;
+		struct lg_peer_name name = peers->streams[i].name;
 
-		peers->standings[i] = lg_driver_standing(driver, id, lg_clock_ms());
-		peers->orphans[i] = lg_driver_orphans_of(driver, id);
+		peers->standings[i] = lg_driver_standing(driver, name, lg_clock_ms());
+		peers->orphans[i] = lg_driver_orphans_of(driver, name);
 	}
 	ask_network(request, read_table);
 }

@@ -1,6 +1,7 @@
 /* Joins one QUIC connection to one link, and runs the timer that both need. */
 #include "client/client.h"
 
+#include <sodium.h>
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -19,6 +20,7 @@ struct lg_client {
 	struct lg_quic_conn *conn; /* NULL once it has closed */
 	struct lg_link *link;	   /* NULL until it has opened */
 
+	struct lg_signer throwaway_key;
 	enum lg_protocol protocol;
 	struct lg_endpoint local, peer;
 
@@ -116,22 +118,37 @@ static void on_timer(uv_timer_t *timer)
 static void on_opened(void *context, struct lg_quic_conn *conn)
 {
 	struct lg_client *client = context;
+	uint8_t seed[sizeof client->throwaway_key.seed];
 
 	client->protocol = lg_protocol_named(lg_quic_protocol(conn));
 	client->local = lg_quic_local(conn);
 	client->peer = lg_quic_peer(conn);
-	struct lg_link_options options = { .protocol = client->protocol,
-					   .features = client->options.features | LG_FEATURE_GRANTS,
-					   .wants_no_transactions =
-						   client->options.wants_no_transactions };
+	randombytes_buf(seed, sizeof seed);
+	lg_signer_from_seed(&client->throwaway_key, seed);
+
+	struct lg_link_options options = {
+		.protocol = client->protocol,
+		.features = client->options.features | LG_FEATURE_GRANTS,
+		.wants_no_transactions = client->options.wants_no_transactions,
+		.node_key = &client->throwaway_key,
+		.binding = lg_quic_binding(conn),
+		.dialled = true,
+	};
+
 	client->link = lg_link_new(&options, now_of(client));
 }
 
 static void hand_over(struct lg_client *client, const struct lg_link_frame *frame)
 {
 	const struct lg_client_events *events = client->options.events;
+	const struct lg_key *pin = &client->options.pin;
 
 	if (is_live(client) && !client->is_ready && lg_link_is_settled(client->link)) {
+		if (lg_is_node_key(pin) &&
+		    !lg_pin_holds(pin, lg_link_peer_key(client->link), &client->failure)) {
+			lg_quic_close(client->conn, "");
+			return;
+		}
 		client->is_ready = true;
 		if (events->ready != NULL)
 			events->ready(client->options.context);

@@ -1,6 +1,6 @@
 /*
- * A tool's connection to one peer: a link over QUIC, on the caller's libuv loop. Events come only
- * from the loop, and may call any function here.
+ * A tool's connection to one peer: a link over QUIC, on the caller's libuv loop, with a node key
+ * that is made for it alone. Events come only from the loop, and may call any function here.
  */
 #pragma once
 
@@ -13,8 +13,7 @@
 
 /* Any of them but `closed` may be NULL. */
 struct lg_client_events {
-	/* The peer has sent its first frame, and the features are known. No `frame` comes before
-	 * it. */
+	/* The peer has spoken, and its features and key are known. No `frame` comes before it. */
 	void (*ready)(void *context);
 	/* The frame lasts until this returns. The link has already acted on pings and grants. */
 	void (*frame)(void *context, const struct lg_link_frame *frame);
@@ -34,6 +33,7 @@ struct lg_client_events {
 
 struct lg_client_options {
 	struct lg_host host;
+	struct lg_key pin; /* the node key that the peer must prove, or zeros */
 	const struct lg_client_events *events;
 	void *context;
 
@@ -80,9 +80,9 @@ void lg_client_pause(struct lg_client *client, bool paused);
 
 /*
  * Whether a node appears to run at the address from which the client dialled: the peer itself, one
- * on the default port, or one that the peer lists. Call it with each frame. A peer knows us only by
- * our address, so the tool then spends that node's tokens and may be sent its gossip. It is never
- * so on loopback, where the port counts too.
+ * on the default port, or one that the peer lists. Call it with each frame. The tool then spends
+ * that node's tokens, and a peer that proves no key may send it that node's gossip. It is never so
+ * on loopback, where the port counts too.
  */
 bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame);
 

@@ -328,8 +328,8 @@ static void list_peers(struct lg_fetch *fetch)
 						      .room = supplier->source->room,
 						      .max_blocks = supplier->source->max_blocks,
 						      .poll_ms = supplier->poll_ms };
-		lg_sync_advertise(fetch->sync, &peers[count++].id, supplier->status.height,
-				  now_of(fetch));
+		lg_sync_advertise(fetch->sync, (struct lg_peer_name){ .id = peers[count++].id },
+				  supplier->status.height, now_of(fetch));
 	}
 	lg_sync_set_peers(fetch->sync, peers, count);
 	free(peers);

@@ -210,7 +210,10 @@ static void take_batch(struct visit *visit, const struct lg_frame *frame)
 
 static void on_ready(void *context)
 {
-	begin_wait(context);
+	struct visit *visit = context;
+
+	visit->probe->node_key = *lg_link_peer_key(lg_client_link(visit->client));
+	begin_wait(visit);
 }
 
 static void on_frame(void *context, const struct lg_link_frame *in)
@@ -360,6 +363,7 @@ void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *c
 	for (size_t i = 0; i < count; i++) {
 		struct visit *visit = &tour.visits[i];
 		const struct lg_client_options options = { .host = probes[i].host,
+							   .pin = probes[i].pin,
 							   .events = &events,
 							   .context = visit,
 							   .timeout_ms = timeout_ms };

@@ -29,10 +29,12 @@ struct lg_probe_sample {
 	struct lg_hash hash;
 };
 
-/* The caller sets `host`, and leaves the rest zeroed. */
+/* The caller sets `host` and `pin`, and leaves the rest zeroed. */
 struct lg_probe {
 	struct lg_host host;
+	struct lg_key pin;
 
+	struct lg_key node_key;		/* zeros if it proved none */
 	struct lg_survey_result survey; /* its error stands for the whole probe */
 	bool has_status;
 	struct lg_status status;

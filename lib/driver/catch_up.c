@@ -39,7 +39,8 @@ void lg_catch_up_list_peers(struct lg_catch_up *catch_up, uint64_t now_ms)
 		const struct lg_peer_view *view = &catch_up->roster->peers[i].view;
 
 		peers[i] = (struct lg_sync_peer){
-			.id = view->id,
+			.id = view->name.id,
+			.key = view->name.key,
 			.stream = view->stream,
 			.tie_break = catch_up->roster->peers[i].tag,
 			.dialled = view->dialled,

@@ -219,7 +219,7 @@ static void take_early_messages(struct lg_driver *driver)
 	       (item = lg_gossip_next_early(&driver->gossip)) != NULL) {
 		if (lg_gossip_take_untimely(&driver->gossip, item, driver->now, &effects))
 			act_on(driver, &effects,
-			       lg_roster_tag(&driver->roster, &item->ticket.peer));
+			       lg_roster_tag(&driver->roster, lg_item_sender(item)));
 		lg_item_free(item);
 	}
 }
@@ -236,15 +236,16 @@ static void take_new_peer(struct lg_driver *driver, const struct lg_item *item)
 /* The driver must be ready. */
 static void take_item(struct lg_driver *driver, struct lg_item *item)
 {
-	uint64_t sender = lg_roster_tag(&driver->roster, &item->ticket.peer);
+	uint64_t sender = lg_roster_tag(&driver->roster, lg_item_sender(item));
 	struct lg_effects effects;
 
 	lg_package_relay_judge_orphan(&driver->packages, sender);
 	switch (item->type) {
 	case LG_FRAME_CONSENSUS:
 		item->was_copy = lg_engine_holds(engine_of(driver), &item->message);
-		if (!item->was_copy &&
-		    lg_gossip_take_message(&driver->gossip, item, driver->now, &effects))
+		if (item->was_copy)
+			lg_gossip_take_copy(&driver->gossip, item, driver->now.ms);
+		else if (lg_gossip_take_message(&driver->gossip, item, driver->now, &effects))
 			act_on(driver, &effects, sender);
 		break;
 	case LG_FRAME_TRANSACTION:
@@ -599,14 +600,14 @@ uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key 
 	return lg_gossip_heard_ms(&driver->gossip, validator);
 }
 
-struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
-					   const struct lg_peer_id *peer, uint64_t now_ms)
+struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver, struct lg_peer_name peer,
+					   uint64_t now_ms)
 {
 	return lg_sync_standing(driver->catch_up.sync, peer, now_ms);
 }
 
 struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
-					    const struct lg_peer_id *peer)
+					    struct lg_peer_name peer)
 {
 	return lg_orphanage_usage_of(driver->packages.orphanage,
 				     lg_roster_tag(&driver->roster, peer));

@@ -101,12 +101,12 @@ LG_MUST_USE bool lg_driver_position(const struct lg_driver *driver, struct lg_po
  */
 uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator);
 
-struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver,
-					   const struct lg_peer_id *peer, uint64_t now_ms);
+struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver, struct lg_peer_name peer,
+					   uint64_t now_ms);
 
 /* What the peer has announced, and the bytes of it that it protects. */
 struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
-					    const struct lg_peer_id *peer);
+					    struct lg_peer_name peer);
 
 /* What an orphan waits for. */
 struct lg_orphan_need {

@@ -7,6 +7,8 @@
 #define EARLY_MAX_ITEMS_PER_PEER 512
 #define EARLY_MAX_BYTES_PER_PEER (2 * LG_MIB)
 #define DISTRUST_MS 10000
+/* A validator sends at most ten of its messages again. */
+#define MAX_COPIES ((size_t)10 * LG_MAX_VALIDATORS)
 
 struct lg_gossip lg_gossip_of(struct lg_supervisor *supervisor, struct lg_roster *roster,
 			      struct lg_announcer *announcer, struct lg_sync *sync)
@@ -18,6 +20,7 @@ struct lg_gossip lg_gossip_of(struct lg_supervisor *supervisor, struct lg_roster
 		.sync = sync,
 		.chain = lg_ledger_chain(supervisor->setup.ledger),
 		.heard = LG_LRU(struct lg_key, uint64_t, (size_t)2 * LG_MAX_VALIDATORS),
+		.copies = LG_LRU(uint64_t, uint64_t, MAX_COPIES),
 	};
 }
 
@@ -25,6 +28,7 @@ void lg_gossip_free(struct lg_gossip *gossip)
 {
 	lg_gossip_drop_early(gossip);
 	lg_lru_free(&gossip->heard);
+	lg_lru_free(&gossip->copies);
 }
 
 static int64_t tip_of(const struct lg_gossip *gossip)
@@ -84,7 +88,7 @@ bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item,
 								 &status->tip_hash, now.ms);
 
 	if ((verdict != LG_GUARD_NEW && verdict != LG_GUARD_HELD) ||
-	    !lg_sync_advertise(gossip->sync, &item->ticket.peer, status->height, now.ms))
+	    !lg_sync_advertise(gossip->sync, lg_item_sender(item), status->height, now.ms))
 		return false;
 	lg_sync_begin(gossip->sync, tip_of(gossip), LG_SYNC_LEAD, now.ms);
 	if (peer != NULL)
@@ -100,7 +104,7 @@ void lg_gossip_take_heartbeat(struct lg_gossip *gossip, const struct lg_item *it
 		return;
 	reward(gossip, item, &item->heartbeat.validator, now.ms);
 	lg_roster_relay(gossip->roster, item->frame,
-			lg_roster_tag(gossip->roster, &item->ticket.peer));
+			lg_roster_tag(gossip->roster, lg_item_sender(item)));
 }
 
 /* Early messages */
@@ -158,6 +162,48 @@ struct lg_item *lg_gossip_next_early(struct lg_gossip *gossip)
 	return item;
 }
 
+/* Copies */
+
+/* Whether the two may have no way to each other but through this node. */
+static bool joins(const struct lg_contact *from, const struct lg_contact *to)
+{
+	return to != from &&
+	       (from->view.is_private || to->view.is_private || from->place == to->place);
+}
+
+/* The copies that gossip makes come close together, and those of a validator a tick apart. */
+static bool is_sent_again(struct lg_gossip *gossip, const struct lg_item *item, uint64_t now_ms)
+{
+	uint64_t hash = lg_roster_hash_frame(gossip->roster, item->frame);
+	const uint64_t *last_ms = lg_lru_get(&gossip->copies, &hash);
+	bool is_known = last_ms != NULL;
+
+	if (is_known && now_ms <= *last_ms + gossip->supervisor->options->tick_ms / 2)
+		return false;
+	*(uint64_t *)lg_lru_put(&gossip->copies, &hash) = now_ms;
+	return is_known;
+}
+
+/*
+ * A validator makes up for lost messages by sending its own again, and only new ones are relayed.
+ * So one behind a sentry or a NAT would wait for ever for a message that it had once missed.
+ */
+void lg_gossip_take_copy(struct lg_gossip *gossip, const struct lg_item *item, uint64_t now_ms)
+{
+	const struct lg_roster *roster = gossip->roster;
+	const struct lg_contact *sender = lg_roster_sender(roster, item);
+	bool is_due = false;
+
+	for (size_t i = 0; sender != NULL && i < roster->count; i++) {
+		if (!joins(sender, &roster->peers[i]))
+			continue;
+		if (!is_due && !is_sent_again(gossip, item, now_ms))
+			return;
+		is_due = true;
+		lg_outbound_send(roster->outbound, roster->peers[i].view.stream, item->frame);
+	}
+}
+
 /* Consensus messages */
 
 /* A message tells of its sender's height sooner than the next status would. */
@@ -172,10 +218,10 @@ static void learn_height(struct lg_gossip *gossip, struct lg_contact *peer,
 	bool dropped_our_messages = shown >= tip && peer->view.speaks_upstream;
 
 	if (is_far_ahead) {
-		int64_t advertised = lg_sync_standing(gossip->sync, &peer->view.id, now_ms).height;
+		int64_t advertised = lg_sync_standing(gossip->sync, peer->view.name, now_ms).height;
 
 		if (peer->view.has_grants && advertised >= 0 && advertised < shown &&
-		    lg_sync_advertise(gossip->sync, &peer->view.id, shown, now_ms))
+		    lg_sync_advertise(gossip->sync, peer->view.name, shown, now_ms))
 			lg_sync_begin(gossip->sync, tip, LG_SYNC_LEAD, now_ms);
 	} else if (is_still_voting || dropped_our_messages) {
 		help(gossip, peer, shown, now_ms);
@@ -215,8 +261,10 @@ bool lg_gossip_take_untimely(struct lg_gossip *gossip, const struct lg_item *ite
 {
 	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
 
-	if (peer == NULL || now.ms < peer->distrusted_until_ms ||
-	    !run_message(gossip, item, now, effects))
+	if (peer == NULL)
+		return false;
+	peer = lg_roster_first_of_id(gossip->roster, peer);
+	if (now.ms < peer->distrusted_until_ms || !run_message(gossip, item, now, effects))
 		return false;
 	if (effects->verdict == LG_VERDICT_FORGED || effects->verdict == LG_VERDICT_REFUSED)
 		peer->distrusted_until_ms = now.ms + DISTRUST_MS;
@@ -237,7 +285,7 @@ bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item
 	if (height == tip_of(gossip) + 2) {
 		if (peer != NULL &&
 		    (is_decision || !lg_door_is_junk(&gossip->announcer->door, item, true)))
-			hold_early(gossip, peer, item);
+			hold_early(gossip, lg_roster_first_of_id(gossip->roster, peer), item);
 		return false;
 	}
 	if (!is_decision && height != tip_of(gossip) + 1)

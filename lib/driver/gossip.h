@@ -24,6 +24,7 @@ struct lg_gossip {
 	const struct lg_chain *chain;
 
 	struct lg_lru heard;  /* when each validator was last heard from */
+	struct lg_lru copies; /* when each copy was first seen or last passed on, by its hash */
 	struct lg_list early; /* of lg_item, all of one height */
 	size_t early_bytes;
 };
@@ -44,6 +45,8 @@ bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item
 			    struct lg_effects *effects);
 bool lg_gossip_take_untimely(struct lg_gossip *gossip, const struct lg_item *item,
 			     struct lg_now now, struct lg_effects *effects);
+/* For a ballot or proposal that the engine already holds. */
+void lg_gossip_take_copy(struct lg_gossip *gossip, const struct lg_item *item, uint64_t now_ms);
 
 /* The oldest early message whose height has come, which the caller frees; or NULL. */
 struct lg_item *lg_gossip_next_early(struct lg_gossip *gossip);

@@ -26,11 +26,33 @@ static const struct lg_orphan *find_orphan(const struct lg_package_relay *relay,
 	return lg_orphanage_find(relay->orphanage, id);
 }
 
-/* How many bytes of orphans the peer may protect from eviction. */
+/* What the peer's id holds, under all its keys. */
+static struct lg_orphan_usage usage_of_id(const struct lg_package_relay *relay,
+					  const struct lg_contact *peer)
+{
+	struct lg_orphan_usage sum = { 0 };
+
+	for (struct lg_contact *each = lg_roster_first_of_id(relay->roster, peer); each != NULL;
+	     each = lg_roster_next_of_id(relay->roster, each)) {
+		struct lg_orphan_usage usage = lg_orphanage_usage_of(relay->orphanage, each->tag);
+
+		sum.count += usage.count;
+		sum.bytes += usage.bytes;
+		sum.protected_count += usage.protected_count;
+		sum.protected_bytes += usage.protected_bytes;
+	}
+	return sum;
+}
+
+/* How many bytes of orphans the peer may protect from eviction: what its id's other keys leave. */
 static uint64_t protection_of(const struct lg_package_relay *relay, const struct lg_contact *peer)
 {
-	return peer->view.dialled ? relay->options->outbound_tokens
-				  : relay->options->inbound_tokens;
+	uint64_t tokens = peer->view.dialled ? relay->options->outbound_tokens
+					     : relay->options->inbound_tokens;
+	uint64_t of_others = usage_of_id(relay, peer).protected_bytes -
+			     lg_orphanage_usage_of(relay->orphanage, peer->tag).protected_bytes;
+
+	return tokens - LG_MIN(tokens, of_others);
 }
 
 static bool protect(const struct lg_package_relay *relay, const struct lg_contact *peer,
@@ -43,7 +65,7 @@ static bool protect(const struct lg_package_relay *relay, const struct lg_contac
 /* How much of the orphanage the peer uses, in hundredths of whichever limit it is nearer to. */
 static uint64_t share_of(const struct lg_package_relay *relay, const struct lg_contact *peer)
 {
-	struct lg_orphan_usage usage = lg_orphanage_usage_of(relay->orphanage, peer->tag);
+	struct lg_orphan_usage usage = usage_of_id(relay, peer);
 	const struct lg_orphanage_limits *limits = &relay->options->orphans;
 
 	return LG_MAX(100 * (usage.count - usage.protected_count) / limits->max,
@@ -177,8 +199,8 @@ static void validate(const struct lg_package_relay *relay, struct lg_contact *pe
 	    lg_intake_submit_package(relay->intake, txs + first, attempt->count - first, peer->tag,
 				     relay->now->wall_ms)
 			    .rule == LG_RULE_TRANSFER_SIGNATURE)
-		lg_outbound_charge(relay->roster->outbound, &peer->view.id, LG_CHARGE_FORGED_TX,
-				   "a forged transaction in a package");
+		lg_outbound_charge(relay->roster->outbound, &peer->view.name.id,
+				   LG_CHARGE_FORGED_TX, "a forged transaction in a package");
 	free(txs);
 	end_attempt(relay, peer);
 }
@@ -370,7 +392,7 @@ static void follow_up(const struct lg_package_relay *relay, const struct lg_tx *
 
 void lg_package_relay_take_tx(const struct lg_package_relay *relay, const struct lg_item *item)
 {
-	uint64_t sender = lg_roster_tag(relay->roster, &item->ticket.peer);
+	uint64_t sender = lg_roster_tag(relay->roster, lg_item_sender(item));
 	enum lg_fate fate = lg_intake_judge(relay->intake, &item->tx, sender, relay->now->wall_ms);
 
 	if (fate == LG_FATE_FORGED ||

@@ -26,9 +26,20 @@ uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes)
 	return lg_load_be(hash, sizeof hash);
 }
 
-uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id)
+uint64_t lg_roster_hash_frame(const struct lg_roster *roster, const struct lg_blob *frame)
 {
-	return lg_roster_hash(roster, LG_SPAN_OF(*id)) | 1;
+	return lg_roster_hash(roster,
+			      (struct lg_span){ frame->bytes, LG_MIN(frame->len, HASHED_PREFIX) });
+}
+
+/* The key changes only the low half, so that sorting keeps the contacts of an id together. */
+uint64_t lg_roster_tag(const struct lg_roster *roster, struct lg_peer_name name)
+{
+	uint64_t tag = lg_roster_hash(roster, LG_SPAN_OF(name.id));
+
+	if (lg_is_node_key(&name.key))
+		tag ^= lg_roster_hash(roster, LG_SPAN_OF(name.key)) & UINT32_MAX;
+	return tag | 1;
 }
 
 static int by_tag(const void *a, const void *b)
@@ -50,7 +61,24 @@ struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag)
 
 struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct lg_item *item)
 {
-	return lg_roster_find(roster, lg_roster_tag(roster, &item->ticket.peer));
+	return lg_roster_find(roster, lg_roster_tag(roster, lg_item_sender(item)));
+}
+
+struct lg_contact *lg_roster_first_of_id(const struct lg_roster *roster,
+					 const struct lg_contact *peer)
+{
+	size_t index = (size_t)(peer - roster->peers);
+
+	while (index > 0 && roster->peers[index - 1].place == peer->place)
+		index--;
+	return &roster->peers[index];
+}
+
+struct lg_contact *lg_roster_next_of_id(const struct lg_roster *roster, struct lg_contact *peer)
+{
+	struct lg_contact *next = peer + 1;
+
+	return next < roster->peers + roster->count && next->place == peer->place ? next : NULL;
 }
 
 void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views, size_t count,
@@ -59,7 +87,7 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 	struct lg_contact *peers = lg_alloc(count, sizeof *peers);
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t tag = lg_roster_tag(roster, &views[i].id);
+		uint64_t tag = lg_roster_tag(roster, views[i].name);
 		struct lg_contact *known = lg_roster_find(roster, tag);
 
 		peers[i] = known != NULL ? *known
@@ -72,6 +100,12 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 			*known = (struct lg_contact){ .tag = tag };
 	}
 	qsort(peers, count, sizeof *peers, by_tag);
+	roster->places = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (i == 0 || !lg_peer_id_equal(&peers[i].view.name.id, &peers[i - 1].view.name.id))
+			roster->places++;
+		peers[i].place = roster->places - 1;
+	}
 
 	struct lg_roster old = *roster;
 
@@ -86,18 +120,20 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 static size_t steps_from(const struct lg_roster *roster, size_t start,
 			 const struct lg_contact *peer)
 {
-	return ((size_t)(peer - roster->peers) + roster->count - start) % roster->count;
+	return (peer->place + roster->places - start) % roster->places;
 }
 
-/* The hash picks a place on the ring, and the peers that follow it are chosen. */
+/* The hash picks a place on the ring. The ids from there on are chosen, with all their keys. */
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,
 			 uint64_t hash, uint64_t sender)
 {
-	size_t start = hash % roster->count;
+	size_t start = hash % roster->places;
 	size_t steps = steps_from(roster, start, peer);
 
-	if (peer->tag == sender || steps != roster->fanout)
-		return peer->tag != sender && steps < roster->fanout;
+	if (peer->tag == sender || peer->view.is_private)
+		return peer->tag != sender;
+	if (steps != roster->fanout)
+		return steps < roster->fanout;
 
 	const struct lg_contact *skipped = lg_roster_find(roster, sender);
 
@@ -112,8 +148,7 @@ void lg_roster_send_all(const struct lg_roster *roster, struct lg_blob *frame)
 
 void lg_roster_relay(const struct lg_roster *roster, struct lg_blob *frame, uint64_t sender)
 {
-	struct lg_span prefix = { frame->bytes, LG_MIN(frame->len, HASHED_PREFIX) };
-	uint64_t hash = lg_roster_hash(roster, prefix);
+	uint64_t hash = lg_roster_hash_frame(roster, frame);
 
 	for (size_t i = 0; i < roster->count; i++)
 		if (lg_roster_relays_to(roster, &roster->peers[i], hash, sender))

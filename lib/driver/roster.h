@@ -9,7 +9,8 @@
 
 struct lg_contact {
 	struct lg_peer_view view;
-	uint64_t tag; /* a salted hash of its id; never 0, which stands for this node */
+	uint64_t tag; /* a salted hash of its name; never 0, which stands for this node */
+	size_t place; /* of its id on the ring; the contacts of an id lie side by side */
 
 	/* For offers.c. Pool entries go by their numbers. */
 	uint64_t tx_allowance; /* what is left of the view's */
@@ -25,7 +26,7 @@ struct lg_contact {
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
 
-	/* For gossip.c */
+	/* For gossip.c. Only those of the first contact of an id are used. */
 	uint64_t distrusted_until_ms; /* after a forgery that could not be charged */
 	int64_t early_height;	      /* we hold this much of its early messages */
 	size_t early_items, early_bytes;
@@ -36,7 +37,7 @@ struct lg_roster {
 	struct lg_outbound *outbound;
 	uint64_t salt, fanout;
 	struct lg_contact *peers; /* a ring, by ascending tag */
-	size_t count;
+	size_t count, places;
 };
 
 void lg_roster_free(struct lg_roster *roster);
@@ -49,10 +50,16 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 		      uint64_t cursor, struct lg_orphanage *orphanage);
 
 uint64_t lg_roster_hash(const struct lg_roster *roster, struct lg_span bytes);
-uint64_t lg_roster_tag(const struct lg_roster *roster, const struct lg_peer_id *id);
+uint64_t lg_roster_hash_frame(const struct lg_roster *roster, const struct lg_blob *frame);
+uint64_t lg_roster_tag(const struct lg_roster *roster, struct lg_peer_name name);
 /* Both give NULL if no such peer gets gossip. */
 struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
 struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct lg_item *item);
+/* These walk the contacts that share the peer's id, and so its limits. The second ends with NULL.
+ */
+struct lg_contact *lg_roster_first_of_id(const struct lg_roster *roster,
+					 const struct lg_contact *peer);
+struct lg_contact *lg_roster_next_of_id(const struct lg_roster *roster, struct lg_contact *peer);
 
 /* Whether the peer is among the few that get an item with that hash, which came from `sender`. */
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,

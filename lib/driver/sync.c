@@ -89,9 +89,14 @@ static struct record record_of(const struct lg_sync *sync, const struct lg_peer_
 	return record != NULL ? *record : (struct record){ 0 };
 }
 
-static int64_t height_of(const struct lg_sync *sync, const struct lg_peer_id *peer, uint64_t now_ms)
+static struct lg_peer_name name_of(const struct lg_sync_peer *peer)
 {
-	const struct advertised *advertised = lg_lru_get(&sync->heights, peer);
+	return (struct lg_peer_name){ peer->id, peer->key };
+}
+
+static int64_t height_of(const struct lg_sync *sync, struct lg_peer_name peer, uint64_t now_ms)
+{
+	const struct advertised *advertised = lg_lru_get(&sync->heights, &peer);
 
 	return advertised != NULL && now_ms < advertised->lapses_ms ? advertised->height : -1;
 }
@@ -101,33 +106,58 @@ static int64_t best_height(const struct lg_sync *sync, uint64_t now_ms)
 	int64_t best = 0;
 
 	for (size_t i = 0; i < sync->peer_count; i++) {
-		int64_t height = height_of(sync, &sync->peers[i].id, now_ms);
+		int64_t height = height_of(sync, name_of(&sync->peers[i]), now_ms);
 
 		best = LG_MAX(best, height);
 	}
 	return best;
 }
 
-struct lg_sync_standing lg_sync_standing(const struct lg_sync *sync, const struct lg_peer_id *peer,
+struct lg_sync_standing lg_sync_standing(const struct lg_sync *sync, struct lg_peer_name peer,
 					 uint64_t now_ms)
 {
-	const uint64_t *until_ms = lg_lru_get(&sync->doubts, peer);
+	const uint64_t *until_ms = lg_lru_get(&sync->doubts, &peer.id);
 
 	return (struct lg_sync_standing){
 		.height = height_of(sync, peer, now_ms),
 		.doubted_for_ms = until_ms != NULL && now_ms < *until_ms ? *until_ms - now_ms : 0,
-		.failures = record_of(sync, peer).failures,
+		.failures = record_of(sync, &peer.id).failures,
 	};
 }
 
-bool lg_sync_advertise(struct lg_sync *sync, const struct lg_peer_id *peer, int64_t height,
+static bool is_present(const struct lg_sync *sync, const struct lg_peer_name *name)
+{
+	for (size_t i = 0; i < sync->peer_count; i++)
+		if (lg_peer_id_equal(&sync->peers[i].id, &name->id) &&
+		    lg_key_equal(&sync->peers[i].key, &name->key))
+			return true;
+	return false;
+}
+
+/* Forgets what the id has advertised under keys that have left, or under any. */
+static void forget_heights(struct lg_sync *sync, const struct lg_peer_id *id, bool of_present_too)
+{
+	for (void *entry = lg_lru_next(&sync->heights, NULL); entry != NULL;) {
+		struct lg_peer_name name =
+			*(const struct lg_peer_name *)lg_lru_key_of(&sync->heights, entry);
+
+		entry = lg_lru_next(&sync->heights, entry);
+		if (lg_peer_id_equal(&name.id, id) && (of_present_too || !is_present(sync, &name)))
+			lg_lru_remove(&sync->heights, &name);
+	}
+}
+
+bool lg_sync_advertise(struct lg_sync *sync, struct lg_peer_name peer, int64_t height,
 		       uint64_t now_ms)
 {
 	uint64_t lapses_ms = now_ms + 2 * LG_MAX(sync->options.status_ms, MIN_STATUS_MS);
 
 	if (lg_sync_standing(sync, peer, now_ms).doubted_for_ms > 0)
 		return false;
-	*(struct advertised *)lg_lru_put(&sync->heights, peer) =
+	/* Otherwise one address could fill the table, with a new key for each connection. */
+	if (lg_lru_get(&sync->heights, &peer) == NULL)
+		forget_heights(sync, &peer.id, false);
+	*(struct advertised *)lg_lru_put(&sync->heights, &peer) =
 		(struct advertised){ height, lapses_ms };
 	return true;
 }
@@ -135,7 +165,7 @@ bool lg_sync_advertise(struct lg_sync *sync, const struct lg_peer_id *peer, int6
 static void doubt(struct lg_sync *sync, const struct lg_peer_id *peer, uint64_t until_ms)
 {
 	*(uint64_t *)lg_lru_put(&sync->doubts, peer) = until_ms;
-	lg_lru_remove(&sync->heights, peer);
+	forget_heights(sync, peer, true);
 }
 
 /* The window */
@@ -292,7 +322,7 @@ static void record_delivery(struct lg_sync *sync, const struct slot *slot, int64
 	struct record *record = lg_lru_put(&sync->records, &request->peer.id);
 	uint64_t timeout_ms = sync->options.timeout_ms;
 	bool is_late = timeout_ms > 0 && now_ms > slot->since_ms + timeout_ms / 3;
-	bool has_more = height_of(sync, &request->peer.id, now_ms) >= request->from + count;
+	bool has_more = height_of(sync, name_of(&request->peer), now_ms) >= request->from + count;
 
 	record->failures = 0;
 	record->delivered_ms = now_ms + 1;
@@ -350,9 +380,10 @@ void lg_sync_applied(struct lg_sync *sync, bool was_new)
 void lg_sync_release(struct lg_sync *sync, uint64_t now_ms)
 {
 	const struct lg_sync_request *request = &sync->window[0].request;
+	struct lg_peer_name name = name_of(&request->peer);
 
 	if (!sync->window[0].raised_tip)
-		lg_lru_remove(&sync->heights, &request->peer.id);
+		lg_lru_remove(&sync->heights, &name);
 	if (!request->peer.pipelined && request->applied == request->count)
 		sync->pause_until_ms = now_ms + PAUSE_MS;
 	remove_slot(sync, 0);
@@ -379,7 +410,7 @@ static bool can_ask(const struct lg_sync *sync, const struct lg_sync_peer *peer,
 	if (peer->room == 0 ||
 	    !(peer->pipelined || (gap->is_next && now_ms >= sync->pause_until_ms)))
 		return false;
-	return height_of(sync, &peer->id, now_ms) >= gap->from ||
+	return height_of(sync, name_of(peer), now_ms) >= gap->from ||
 	       (gap->may_exist && now_ms >= peer->poll_ms);
 }
 
@@ -387,13 +418,13 @@ static bool can_ask(const struct lg_sync *sync, const struct lg_sync_peer *peer,
 static bool has_substitute(const struct lg_sync *sync, const struct lg_sync_peer *avoided,
 			   int64_t from, uint64_t now_ms)
 {
-	bool is_poll = height_of(sync, &avoided->id, now_ms) < from;
+	bool is_poll = height_of(sync, name_of(avoided), now_ms) < from;
 
 	for (size_t i = 0; i < sync->peer_count; i++) {
 		const struct lg_sync_peer *other = &sync->peers[i];
 
 		if (!is_avoided(sync, other, now_ms) &&
-		    (height_of(sync, &other->id, now_ms) >= from ||
+		    (height_of(sync, name_of(other), now_ms) >= from ||
 		     (is_poll && other->poll_ms != LG_NEVER)))
 			return true;
 	}
@@ -484,7 +515,7 @@ static struct lg_sync_todo ask(struct lg_sync *sync, int64_t tip, uint64_t now_m
 	if (peer == NULL)
 		return (struct lg_sync_todo){ LG_SYNC_WAIT };
 
-	int64_t advertised = height_of(sync, &peer->id, now_ms);
+	int64_t advertised = height_of(sync, name_of(peer), now_ms);
 	uint32_t slowness = peer->pipelined ? record_of(sync, &peer->id).slowness : 0;
 	struct slot *slot = &sync->window[gap.index];
 
@@ -537,7 +568,7 @@ struct lg_sync *lg_sync_new(const struct lg_sync_options *options)
 	struct lg_sync *sync = LG_NEW(struct lg_sync);
 
 	sync->options = *options;
-	sync->heights = LG_LRU(struct lg_peer_id, struct advertised, MAX_KNOWN_PEERS);
+	sync->heights = LG_LRU(struct lg_peer_name, struct advertised, MAX_KNOWN_PEERS);
 	sync->doubts = LG_LRU(struct lg_peer_id, uint64_t, MAX_KNOWN_PEERS);
 	sync->records = LG_LRU(struct lg_peer_id, struct record, MAX_KNOWN_PEERS);
 	sync->last_answer_bytes = FIRST_ANSWER_BYTES;

@@ -31,6 +31,7 @@ struct lg_sync_options {
 /* A peer that can be asked now. */
 struct lg_sync_peer {
 	struct lg_peer_id id;
+	struct lg_key key;  /* each has its own height, but doubts and records are the id's */
 	uint64_t stream;    /* a request fails when its stream is no longer among the peers */
 	uint64_t tie_break; /* of two peers that are otherwise equal, the higher is asked */
 	bool dialled;	    /* such a peer is preferred */
@@ -61,7 +62,7 @@ void lg_sync_free(struct lg_sync *sync);
 /* Copies the list. Call it when it changes, and before each round of steps while sync is active. */
 void lg_sync_set_peers(struct lg_sync *sync, const struct lg_sync_peer *peers, size_t count);
 /* Records a peer's height, which lapses after two status intervals. False if it is doubted. */
-bool lg_sync_advertise(struct lg_sync *sync, const struct lg_peer_id *peer, int64_t height,
+bool lg_sync_advertise(struct lg_sync *sync, struct lg_peer_name peer, int64_t height,
 		       uint64_t now_ms);
 /* Makes sync active if a peer advertises a height at least `lead` above the tip. */
 void lg_sync_begin(struct lg_sync *sync, int64_t tip, int64_t lead, uint64_t now_ms);
@@ -135,5 +136,5 @@ struct lg_sync_state lg_sync_state(const struct lg_sync *sync, int64_t tip, uint
 bool lg_sync_is_active(const struct lg_sync *sync);
 /* Whether voting should wait: a peer is ahead, and none has failed us since the last new block. */
 bool lg_sync_holds_promotion(const struct lg_sync *sync, int64_t tip, uint64_t now_ms);
-struct lg_sync_standing lg_sync_standing(const struct lg_sync *sync, const struct lg_peer_id *peer,
+struct lg_sync_standing lg_sync_standing(const struct lg_sync *sync, struct lg_peer_name peer,
 					 uint64_t now_ms);

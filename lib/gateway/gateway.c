@@ -27,7 +27,7 @@ struct lg_gateway {
 static struct lg_feed_service *feeds_of(const struct lg_gateway *gateway,
 					const struct lg_stream *stream)
 {
-	return stream->had_features && lg_link_has(stream->link, LG_FEATURE_FEEDS)
+	return stream->is_admitted && lg_link_has(stream->link, LG_FEATURE_FEEDS)
 		       ? gateway->setup.feeds
 		       : NULL;
 }
@@ -86,13 +86,16 @@ static void enqueue(struct lg_gateway *gateway, struct lg_stream *stream, struct
 static void pass_door(struct lg_gateway *gateway, struct lg_stream *stream, struct lg_item *item,
 		      uint64_t now_ms)
 {
-	const struct lg_neighbour *neighbour = stream->member.neighbour;
+	struct lg_neighbour *neighbour = stream->member.neighbour;
 	int64_t height = lg_door_height_shown(&gateway->door, item);
 
 	/* The peer may send on the stream that it dialled, while we gossip on ours. */
 	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
-		lg_link_peer_holds(member->link, height);
-	item->ticket.junk = lg_door_is_junk(&gateway->door, item, neighbour->gossip != NULL);
+		if (lg_members_share_key(member, &stream->member))
+			lg_link_peer_holds(member->link, height);
+	if (!lg_stream_has_key(stream))
+		neighbour->keyless_heard_ms = now_ms;
+	item->ticket.junk = lg_door_is_junk(&gateway->door, item, neighbour->gossip_count > 0);
 
 	enum lg_fit fit = fit_of(gateway, stream, item);
 
@@ -131,6 +134,7 @@ static void route_item(struct lg_gateway *gateway, struct lg_stream *stream, str
 {
 	item->stream = stream->number;
 	item->ticket.peer = *lg_stream_peer(stream);
+	item->sender_key = *lg_link_peer_key(stream->link);
 	item->ticket.tier = lg_stream_has_grants(stream) ? LG_TIER_GRANTS : LG_TIER_PLAIN;
 	if (lg_limiter_penalty_ms(&gateway->limiter, lg_stream_peer(stream), now_ms) != 0) {
 		lg_streams_hang_up(&gateway->streams, stream, "the peer is penalised");
@@ -164,6 +168,61 @@ static void join(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t 
 	route_item(gateway, stream, item, now_ms);
 }
 
+/* Admission */
+
+static void send_first_status(struct lg_gateway *gateway, struct lg_stream *stream)
+{
+	struct lg_buf buf = { 0 };
+
+	if (stream->sent_status || !gateway->door.ready || stream->setup.asks_for != 0 ||
+	    !lg_protocol_has_ledger(stream->setup.protocol) ||
+	    lg_stream_is_on_hold(&gateway->streams, stream))
+		return;
+	lg_put_status_frame(&buf, &gateway->door.status);
+
+	struct lg_blob *status = lg_blob_take(&buf);
+
+	stream->sent_status = lg_gateway_send_on(gateway, stream, status);
+	lg_blob_release(status);
+}
+
+static void tell_of_hello(struct lg_gateway *gateway, const struct lg_stream *stream)
+{
+	if (stream->is_admitted && stream->hello_port != 0 && gateway->host->hello != NULL)
+		gateway->host->hello(gateway->host, stream->setup.owner, stream->hello_port);
+}
+
+/* Begins all that waits for the peer's features and key. False if it is refused. */
+static bool admit_if_settled(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms,
+			     struct lg_error *error)
+{
+	const struct lg_key *key = lg_link_peer_key(stream->link);
+	const struct lg_access *access = &gateway->setup.access;
+	struct lg_gateway_host *host = gateway->host;
+
+	if (stream->is_admitted || !lg_link_is_settled(stream->link))
+		return true;
+	if (!lg_access_admits(access, &stream->setup.pin, key, gateway->door.validators, error))
+		return false;
+	stream->is_admitted = true;
+	stream->member.is_private = lg_access_is_private(access, key);
+	if (host->admitted != NULL)
+		host->admitted(host, stream->setup.owner, key);
+	tell_of_hello(gateway, stream);
+	send_first_status(gateway, stream);
+
+	struct lg_feed_service *feeds = feeds_of(gateway, stream);
+
+	if (feeds != NULL)
+		feeds->opened(feeds, stream->number, lg_stream_peer(stream), stream->setup.dialled,
+			      now_ms);
+	if (lg_link_has(stream->link, LG_FEATURE_PEER_LIST) && host->wants_peers != NULL)
+		host->wants_peers(host, stream->setup.owner);
+	if (stream->setup.dialled && lg_protocol_has_ledger(stream->setup.protocol))
+		join(gateway, stream, now_ms);
+	return true;
+}
+
 /* Receiving */
 
 static bool take_item(struct lg_gateway *gateway, struct lg_stream *stream,
@@ -179,12 +238,29 @@ static bool take_item(struct lg_gateway *gateway, struct lg_stream *stream,
 	return true;
 }
 
+/* The status on a stream that was dialled to ask for one counts as the quiet stream's. */
+static bool take_answer(struct lg_gateway *gateway, struct lg_stream *stream,
+			const struct lg_link_frame *in, uint64_t now_ms, struct lg_error *error)
+{
+	struct lg_stream *quiet = lg_streams_find(&gateway->streams, stream->setup.asks_for);
+	struct lg_link_frame answer = *in;
+
+	if (in->frame.type != LG_FRAME_STATUS)
+		return true;
+	answer.was_granted = true;
+	if (quiet != NULL && quiet->held == NULL &&
+	    !take_item(gateway, quiet, &answer, now_ms, error))
+		return false;
+	lg_streams_hang_up(&gateway->streams, stream, "only a status was wanted");
+	return true;
+}
+
 static void take_hello(struct lg_gateway *gateway, struct lg_stream *stream, uint16_t port,
 		       uint64_t now_ms)
 {
-	if (stream->setup.dialled || stream->had_hello || port == 0)
+	if (stream->setup.dialled || stream->hello_port != 0 || port == 0)
 		return;
-	stream->had_hello = true;
+	stream->hello_port = port;
 
 	/* On loopback the port is part of the id, which cannot change once it has been used. */
 	if (!stream->has_joined && !stream->had_features) {
@@ -193,8 +269,7 @@ static void take_hello(struct lg_gateway *gateway, struct lg_stream *stream, uin
 		lg_neighbours_add(&gateway->streams.neighbours, &stream->member,
 				  &stream->setup.remote);
 	}
-	if (gateway->host->hello != NULL)
-		gateway->host->hello(gateway->host, stream->setup.owner, port);
+	tell_of_hello(gateway, stream);
 }
 
 static bool take_peer_list(struct lg_gateway *gateway, struct lg_stream *stream,
@@ -212,24 +287,7 @@ static bool take_peer_list(struct lg_gateway *gateway, struct lg_stream *stream,
 	return true;
 }
 
-static void take_features(struct lg_gateway *gateway, struct lg_stream *stream, uint64_t now_ms)
-{
-	if (stream->had_features)
-		return;
-	stream->had_features = true;
-
-	struct lg_feed_service *feeds = feeds_of(gateway, stream);
-
-	if (feeds != NULL)
-		feeds->opened(feeds, stream->number, lg_stream_peer(stream), stream->setup.dialled,
-			      now_ms);
-	if (lg_link_has(stream->link, LG_FEATURE_PEER_LIST) && gateway->host->wants_peers != NULL)
-		gateway->host->wants_peers(gateway->host, stream->setup.owner);
-	if (stream->setup.dialled)
-		join(gateway, stream, now_ms);
-}
-
-/* False if the frame is malformed. */
+/* False if the frame is malformed, or the peer is not admitted. */
 static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		       const struct lg_link_frame *in, uint64_t now_ms, struct lg_error *error)
 {
@@ -238,16 +296,21 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 
 	if (gateway->host->tap != NULL)
 		gateway->host->tap(gateway->host, &stream->setup.remote, LG_RECEIVED, in->bytes);
+	if (stream->setup.asks_for != 0)
+		return take_answer(gateway, stream, in, now_ms, error);
+	if (in->frame.type == LG_FRAME_HELLO)
+		take_hello(gateway, stream, lg_hello_decode(in->frame.body), now_ms);
+	stream->had_features |= in->frame.type == LG_FRAME_FEATURES;
+	if (!admit_if_settled(gateway, stream, now_ms, error))
+		return false;
+	if (lg_stream_is_on_hold(&gateway->streams, stream))
+		return true;
 	if (family == LG_FAMILY_LEDGER || family == LG_FAMILY_PACKAGE)
 		return take_item(gateway, stream, in, now_ms, error);
 	if (family == LG_FAMILY_FEED)
 		return feeds->receive(feeds, stream->number, &in->frame, now_ms, error);
 	if (in->frame.type == LG_FRAME_PUBLISH_PEERS || in->frame.type == LG_FRAME_PEER_LIST)
 		return take_peer_list(gateway, stream, in->frame.body, now_ms, error);
-	if (in->frame.type == LG_FRAME_HELLO)
-		take_hello(gateway, stream, lg_hello_decode(in->frame.body), now_ms);
-	else if (in->frame.type == LG_FRAME_FEATURES)
-		take_features(gateway, stream, now_ms);
 	return true;
 }
 
@@ -283,21 +346,6 @@ size_t lg_gateway_receive(struct lg_gateway *gateway, struct lg_stream *stream,
 bool lg_gateway_send_on(struct lg_gateway *gateway, struct lg_stream *stream, struct lg_blob *frame)
 {
 	return lg_streams_send(&gateway->streams, stream, frame);
-}
-
-static void send_first_status(struct lg_gateway *gateway, struct lg_stream *stream)
-{
-	struct lg_buf buf = { 0 };
-
-	if (stream->sent_status || !gateway->door.ready ||
-	    !lg_protocol_has_ledger(stream->setup.protocol))
-		return;
-	lg_put_status_frame(&buf, &gateway->door.status);
-
-	struct lg_blob *status = lg_blob_take(&buf);
-
-	stream->sent_status = lg_gateway_send_on(gateway, stream, status);
-	lg_blob_release(status);
 }
 
 static struct lg_blob *pull_batch(struct lg_gateway *gateway, struct lg_stream *stream,
@@ -468,11 +516,11 @@ struct lg_stream *lg_gateway_open(struct lg_gateway *gateway, const struct lg_st
 	lg_gateway_exchange(gateway, now_ms);
 
 	struct lg_stream *stream = lg_streams_add(&gateway->streams, setup, now_ms);
+	struct lg_error error;
 
 	send_first_status(gateway, stream);
-	/* Under ledgerkit/1 a dialled stream joins when the peer's features have come. */
-	if (setup->dialled && setup->protocol == LG_PROTOCOL_LEDGER)
-		join(gateway, stream, now_ms);
+	if (setup->asks_for == 0 && !admit_if_settled(gateway, stream, now_ms, &error))
+		lg_streams_hang_up(&gateway->streams, stream, error.text);
 	lg_streams_add_task(&gateway->streams, stream);
 	lg_streams_update(&gateway->streams, stream, now_ms);
 	return stream;

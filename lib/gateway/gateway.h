@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "gateway/access.h"
 #include "gateway/handover.h"
 #include "gateway/link.h"
 #include "gateway/options.h"
@@ -40,6 +41,8 @@ struct lg_gateway_setup {
 	struct lg_driver_options options;
 	uint32_t founders; /* the size of the genesis set; 1 for a node without a ledger */
 	uint16_t listening_port;
+	const struct lg_signer *node_key; /* borrowed; NULL leaves LG_FEATURE_NODE_KEY unset */
+	struct lg_access access;
 };
 
 /* Until a driver has given it a door, ledger items are dropped and block requests get an empty
@@ -54,6 +57,9 @@ struct lg_stream_setup {
 	enum lg_protocol protocol;
 	bool dialled;
 	bool configured; /* the operator named this peer */
+	struct lg_binding binding;
+	struct lg_key pin; /* the node key that it must prove, or zeros */
+	uint64_t asks_for; /* 0, unless it was dialled because a task said so */
 };
 
 /* The stream lasts until lg_gateway_closed. */
@@ -79,6 +85,11 @@ struct lg_stream_task {
 	bool resume;
 	/* If not NULL, why the connection must be closed. It lasts until lg_gateway_closed. */
 	const char *close_reason;
+	/*
+	 * If not 0, dial the same address once more, and open that stream with this as `asks_for`.
+	 * It brings a status and closes. A failed dial needs no report.
+	 */
+	uint64_t asks_for;
 };
 
 /* Runs the timers that are due, exchanges with the driver, and then gives the next task. */
@@ -92,11 +103,11 @@ uint64_t lg_gateway_penalty_ms(const struct lg_gateway *gateway, const struct lg
 			       uint64_t now_ms);
 
 struct lg_stream_report {
-	struct lg_peer_id id;
+	struct lg_peer_name name;
 	struct lg_endpoint remote; /* with the port of its hello, if it sent one */
 	enum lg_protocol protocol;
 	bool dialled, configured;
-	bool gets_gossip;
+	bool gets_gossip, is_private;
 	uint64_t opened_ms;
 	uint64_t round_trip_ms; /* LG_NEVER before the first answer */
 	uint32_t score;		/* in hundredths of a point; 10,000 brings a penalty */
@@ -118,7 +129,7 @@ void lg_gateway_nudge(struct lg_gateway *gateway, uint64_t stream);
 void lg_gateway_hang_up(struct lg_gateway *gateway, uint64_t stream, const char *reason);
 
 struct lg_gateway_counts {
-	uint64_t streams, peers; /* open now; a peer is an id that gets gossip */
+	uint64_t streams, peers; /* open now; a peer is a name that gets gossip */
 	uint64_t queued_items, queued_bytes;
 	uint64_t dropped_inbound;  /* found no place in the queue */
 	uint64_t refused_inbound;  /* found no token */

@@ -25,7 +25,8 @@ struct lg_item {
 	struct lg_blob *frame; /* owned; NULL for LG_ITEM_NEW_PEER */
 	uint64_t stream;
 	struct lg_ticket ticket;
-	bool was_copy; /* the driver sets it if the node held this very item already */
+	struct lg_key sender_key; /* its node key, or zeros */
+	bool was_copy;		  /* the driver sets it if the node held this very item already */
 	/* A batch of blocks is left for the driver to decode. */
 	union {
 		struct lg_tx tx;
@@ -47,11 +48,17 @@ void lg_item_free(struct lg_item *item);
 /* The bytes that it counts for in the queue's budget. */
 size_t lg_item_size(const struct lg_item *item);
 
+static inline struct lg_peer_name lg_item_sender(const struct lg_item *item)
+{
+	return (struct lg_peer_name){ item->ticket.peer, item->sender_key };
+}
+
 /* A peer, and the one of its streams that gets gossip. Stream numbers are never used again. */
 struct lg_peer_view {
-	struct lg_peer_id id;
+	struct lg_peer_name name;
 	uint64_t stream;
 	bool dialled;
+	bool is_private; /* it may have no other way to the network, so it is relayed everything */
 	bool speaks_upstream;
 	bool has_grants, has_packages;
 	/* The driver may send this many transactions. The next allowance has another number. */
@@ -137,6 +144,8 @@ struct lg_gateway_host {
 
 	/* The rest may be NULL. They run on the network thread. */
 
+	/* The stream has proved this node key, or none, and may stay. The next three come later. */
+	void (*admitted)(struct lg_gateway_host *host, void *owner, const struct lg_key *key);
 	/* An incoming stream's first hello. */
 	void (*hello)(struct lg_gateway_host *host, void *owner, uint16_t port);
 	/* A publish-peers or peer-list frame, at most two a minute for a stream. */

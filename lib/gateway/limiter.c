@@ -215,7 +215,7 @@ uint32_t lg_limiter_grant(struct lg_limiter *limiter, const struct lg_peer_id *p
 			  enum lg_kind kind, uint64_t unused, uint64_t max, uint64_t now_ms,
 			  uint64_t *again_ms)
 {
-	if (max == 0 || unused > max / 2)
+	if (!lg_grant_is_due(unused, max))
 		return 0;
 
 	struct lg_rate rate = limiter->rates[LG_TIER_GRANTS].peer[kind];
@@ -225,7 +225,7 @@ uint32_t lg_limiter_grant(struct lg_limiter *limiter, const struct lg_peer_id *p
 	uint64_t tokens = at_hand >= min ? LG_MIN(max - unused, at_hand) : 0;
 
 	lg_bucket_take(bucket, rate, tokens, now_ms);
-	if (unused + tokens <= max / 2) {
+	if (lg_grant_is_due(unused + tokens, max)) {
 		uint64_t ready_ms = lg_bucket_ready_ms(bucket, rate, min, now_ms);
 
 		*again_ms = LG_MIN(*again_ms, ready_ms);

@@ -70,6 +70,12 @@ uint64_t lg_limiter_penalty_ms(const struct lg_limiter *limiter, const struct lg
 /* For a new ballot, proposal or heartbeat: the peer may draw on the reserve for a while. */
 void lg_limiter_reward(struct lg_limiter *limiter, const struct lg_peer_id *peer, uint64_t now_ms);
 
+/* Whether a stream that holds `unused` tokens, and may hold `max`, should get more. */
+static inline bool lg_grant_is_due(uint64_t unused, uint64_t max)
+{
+	return max > 0 && unused <= max / 2;
+}
+
 /*
  * Takes the tokens to grant to a stream, from the peer's own bucket, and returns how many. The
  * stream holds `unused` ones and may hold `max`. If it should get more than there are, *again_ms is

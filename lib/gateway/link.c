@@ -19,8 +19,15 @@
 
 struct lg_link {
 	struct lg_link_options options;
-	bool settled;
+	bool knows_features;
 	uint64_t features;
+
+	struct lg_key peer_key;
+	bool awaits_proof, owes_proof;
+	/* The peer's first status, if it came ahead of the proof, and whether it has been returned.
+	 */
+	struct lg_blob *early_status;
+	bool gave_early_status;
 
 	struct lg_cutter cutter;
 	uint64_t heard_ms;
@@ -90,7 +97,10 @@ struct lg_link *lg_link_new(const struct lg_link_options *options, uint64_t now_
 	struct lg_buf frame = { 0 };
 
 	link->options = *options;
-	link->settled = options->protocol != LG_PROTOCOL_LEDGERKIT;
+	link->options.features &= ~(uint64_t)LG_FEATURE_NODE_KEY;
+	if (options->node_key != NULL)
+		link->options.features |= LG_FEATURE_NODE_KEY;
+	link->knows_features = options->protocol != LG_PROTOCOL_LEDGERKIT;
 	link->lanes.keep_height_order = options->protocol != LG_PROTOCOL_LEDGERKIT;
 	link->heard_ms = now_ms;
 	link->unanswered_since_ms = link->round_trip_ms = LG_NEVER;
@@ -103,8 +113,8 @@ struct lg_link *lg_link_new(const struct lg_link_options *options, uint64_t now_
 		send_own(link, &frame);
 	}
 	lg_link_ping(link, now_ms);
-	if (!link->settled) {
-		lg_put_features_frame(&frame, options->features);
+	if (!link->knows_features) {
+		lg_put_features_frame(&frame, link->options.features);
 		send_own(link, &frame);
 	}
 	return link;
@@ -116,12 +126,18 @@ void lg_link_free(struct lg_link *link)
 		return;
 	lg_cutter_free(&link->cutter);
 	lg_lanes_free(&link->lanes);
+	lg_blob_release(link->early_status);
 	free(link);
 }
 
 bool lg_link_is_settled(const struct lg_link *link)
 {
-	return link->settled;
+	return link->knows_features && !link->awaits_proof;
+}
+
+const struct lg_key *lg_link_peer_key(const struct lg_link *link)
+{
+	return &link->peer_key;
 }
 
 bool lg_link_has(const struct lg_link *link, enum lg_feature feature)
@@ -196,6 +212,34 @@ static void take_grant(struct lg_link *link, struct lg_grant grant)
 	link->tokens[grant.kind] = LG_MIN(link->tokens[grant.kind] + grant.tokens, UINT32_MAX);
 }
 
+static void take_features(struct lg_link *link, uint64_t theirs)
+{
+	link->features = link->options.features & theirs;
+	link->awaits_proof = link->owes_proof = lg_link_has(link, LG_FEATURE_NODE_KEY);
+}
+
+/* Only frames that were sent before the peer had read our features may come ahead of its proof. */
+static bool take_before_proof(struct lg_link *link, const struct lg_link_frame *in,
+			      struct lg_error *error)
+{
+	uint16_t type = in->frame.type;
+
+	if (type == LG_FRAME_NODE_KEY) {
+		link->awaits_proof = !lg_node_key_verify(in->frame.body, &link->options.binding,
+							 !link->options.dialled, &link->peer_key);
+		return !link->awaits_proof ||
+		       lg_fail(error, LG_EINVALID,
+			       "the proof of its node key does not hold for this connection");
+	}
+	if (type == LG_FRAME_STATUS && link->early_status == NULL) {
+		link->early_status = lg_blob_new(in->bytes);
+		return true;
+	}
+	return type == LG_FRAME_PING || type == LG_FRAME_GRANT ||
+	       lg_fail(error, LG_EINVALID, "%s frame: it came before the proof of the node key",
+		       lg_frame_spec(type).name);
+}
+
 static void act_on(struct lg_link *link, struct lg_link_frame *in, uint64_t now_ms)
 {
 	enum lg_kind kind = lg_kind_of(in->frame.type);
@@ -204,11 +248,11 @@ static void act_on(struct lg_link *link, struct lg_link_frame *in, uint64_t now_
 		take_ping(link, lg_ping_decode(in->frame.body), now_ms);
 	else if (in->frame.type == LG_FRAME_GRANT)
 		take_grant(link, lg_grant_decode(in->frame.body));
-	else if (in->frame.type == LG_FRAME_FEATURES && !link->settled)
-		link->features = link->options.features & lg_features_decode(in->frame.body);
+	else if (in->frame.type == LG_FRAME_FEATURES && !link->knows_features)
+		take_features(link, lg_features_decode(in->frame.body));
 
 	/* A peer that sends a ledger frame before any features frame has no features. */
-	link->settled |= in->frame.type == LG_FRAME_FEATURES || kind != LG_KINDS;
+	link->knows_features |= in->frame.type == LG_FRAME_FEATURES || kind != LG_KINDS;
 	in->was_granted = kind != LG_KINDS && link->granted[kind] > 0;
 	if (in->was_granted)
 		link->granted[kind]--;
@@ -257,6 +301,13 @@ enum lg_link_read lg_link_read(struct lg_link *link, struct lg_span *in, uint64_
 {
 	if (in->len > 0)
 		link->heard_ms = now_ms;
+	if (link->early_status != NULL && !link->awaits_proof && !link->gave_early_status) {
+		link->gave_early_status = true;
+		out->bytes = lg_blob_span(link->early_status);
+		out->frame = lg_frame_of(out->bytes);
+		act_on(link, out, now_ms);
+		return LG_LINK_FRAME;
+	}
 	for (;;) {
 		if (!lg_cutter_is_inside_frame(&link->cutter) ||
 		    (link->cutter.to_skip > 0 && link->cutter.to_skip <= in->len))
@@ -275,6 +326,10 @@ enum lg_link_read lg_link_read(struct lg_link *link, struct lg_span *in, uint64_
 			break;
 		case LG_CUTTER_FRAME:
 			out->frame = lg_frame_of(out->bytes);
+			if (link->awaits_proof && !take_before_proof(link, out, error))
+				return LG_LINK_BROKEN;
+			if (link->awaits_proof && out->frame.type == LG_FRAME_STATUS)
+				break;
 			act_on(link, out, now_ms);
 			return LG_LINK_FRAME;
 		}
@@ -316,7 +371,7 @@ void lg_link_use_pacing(struct lg_link *link, struct lg_pacing *pacing)
 static uint64_t tokens_at_hand(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
 {
 	/* One status may leave before any grant, so that even a silent dialler gets ours. */
-	if (!link->settled)
+	if (!link->knows_features)
 		return kind == LG_KIND_STATUS && !link->owes_status_token;
 	if (lg_link_has(link, LG_FEATURE_GRANTS))
 		return link->tokens[kind];
@@ -325,12 +380,22 @@ static uint64_t tokens_at_hand(struct lg_link *link, enum lg_kind kind, uint64_t
 
 static void spend_token(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
 {
-	if (!link->settled)
+	if (!link->knows_features)
 		link->owes_status_token = true;
 	else if (lg_link_has(link, LG_FEATURE_GRANTS))
 		link->tokens[kind]--;
 	else
 		lg_bucket_take(&link->pacing->buckets[kind], link->pacing_rates[kind], 1, now_ms);
+}
+
+static struct lg_blob *pull_proof(struct lg_link *link)
+{
+	const struct lg_link_options *options = &link->options;
+	struct lg_buf frame = { 0 };
+
+	link->owes_proof = false;
+	lg_put_node_key_frame(&frame, options->node_key, &options->binding, options->dialled);
+	return lg_blob_take(&frame);
 }
 
 /* Grants are kept as counts and not in a lane, since a lost one would never be made good. */
@@ -382,8 +447,10 @@ static struct lg_blob *pull_confirming_ping(struct lg_link *link)
 
 struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms)
 {
-	struct lg_blob *frame = link->sent_features ? pull_grant(link) : NULL;
+	struct lg_blob *frame = NULL;
 
+	if (link->sent_features)
+		frame = link->owes_proof ? pull_proof(link) : pull_grant(link);
 	if (frame == NULL)
 		frame = pull_from_lanes(link, now_ms);
 	return frame != NULL ? frame : pull_confirming_ping(link);
@@ -400,7 +467,8 @@ uint64_t lg_link_room_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_m
 {
 	if (lg_link_room(link, kind, now_ms) > 0)
 		return now_ms;
-	if (!link->settled || lg_link_has(link, LG_FEATURE_GRANTS) || link->lanes.waiting[kind] > 0)
+	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS) ||
+	    link->lanes.waiting[kind] > 0)
 		return LG_NEVER;
 	return lg_bucket_ready_ms(&link->pacing->buckets[kind], link->pacing_rates[kind], 1,
 				  now_ms);
@@ -413,7 +481,7 @@ uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t no
 	uint64_t waiting = link->lanes.waiting[kind];
 	bool is_unread = tokens == rate.capacity && waiting > 4 * rate.capacity;
 
-	if (!link->settled || lg_link_has(link, LG_FEATURE_GRANTS) || waiting <= tokens ||
+	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS) || waiting <= tokens ||
 	    is_unread)
 		return 0;
 	return (waiting - tokens) * 1000 / rate.per_second;
@@ -513,7 +581,7 @@ static uint64_t next_token_ms(struct lg_link *link, uint64_t now_ms)
 {
 	uint64_t soonest = LG_NEVER;
 
-	if (!link->settled || lg_link_has(link, LG_FEATURE_GRANTS))
+	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS))
 		return LG_NEVER;
 	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++) {
 		uint64_t ready_ms = lg_bucket_ready_ms(&link->pacing->buckets[kind],

@@ -1,12 +1,14 @@
 /*
  * One peer's main stream, for nodes and tools alike: bytes in and frames out, frames in and bytes
- * out. It keeps the protocol gate, answers and sends pings, agrees on features, and holds frames in
- * its send lanes until the peer has a token for them. One thread at a time may use a link.
+ * out. It keeps the protocol gate, answers and sends pings, agrees on features, exchanges proofs of
+ * node keys, and holds frames in its send lanes until the peer has a token for them. One thread at
+ * a time may use a link.
  */
 #pragma once
 
 #include "base/bytes.h"
 #include "gateway/rates.h"
+#include "wire/node_key.h"
 
 /* The protocol names that a connection can settle on, in order of preference. */
 enum lg_protocol {
@@ -43,6 +45,11 @@ struct lg_link_options {
 	bool owner_grants;
 	/* A tool that would only drop them grants no transactions, which spares the node. */
 	bool wants_no_transactions;
+
+	/* Borrowed. It decides LG_FEATURE_NODE_KEY: with NULL neither side proves a key. */
+	const struct lg_signer *node_key;
+	struct lg_binding binding;
+	bool dialled;
 };
 
 struct lg_link;
@@ -51,8 +58,13 @@ struct lg_link *lg_link_new(const struct lg_link_options *options, uint64_t now_
 /* Drops what waits. Takes NULL too. */
 void lg_link_free(struct lg_link *link);
 
-/* Whether the features are known: at once under other names, else after the peer's first frames. */
+/*
+ * Whether the features and the peer's node key are known: at once under other names, else after the
+ * peer's first frames. Until then, queue nothing but a status.
+ */
 bool lg_link_is_settled(const struct lg_link *link);
+/* The node key that the peer has proved, or zeros. */
+const struct lg_key *lg_link_peer_key(const struct lg_link *link);
 /* Whether both sides set the bit. */
 bool lg_link_has(const struct lg_link *link, enum lg_feature feature);
 
@@ -74,7 +86,7 @@ struct lg_link_frame {
  * Takes bytes off the front of *in until a frame is whole. The frame points into *in or into the
  * link, and lasts until the next read. Pings, features and grants have been acted on when they are
  * returned. Opaque and unknown frames, and batches that are not awaited, are skipped unbuffered.
- * Ledger frames are not decoded here.
+ * Ledger frames are not decoded here, and none is returned before the link is settled.
  */
 LG_MUST_USE enum lg_link_read lg_link_read(struct lg_link *link, struct lg_span *in,
 					   uint64_t now_ms, struct lg_link_frame *out,

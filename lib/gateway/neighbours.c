@@ -3,7 +3,10 @@
 #include "base/memory.h"
 
 #define MAX_INCOMING 64
-#define MAX_INCOMING_PER_ID 2
+#define MAX_INCOMING_PER_ID 8
+#define MAX_INCOMING_PER_KEY 2
+/* An id gets more places than this only while they are spare, so that new keys push nobody out. */
+#define SURE_INCOMING_PER_ID 2
 
 /*
  * A peer that restarts dials us while we still hold its dead connection. So a new stream makes us
@@ -57,19 +60,43 @@ static int preference(const struct lg_member *member, uint64_t now_ms)
 	return member->dialled ? 2 : 1;
 }
 
-static void choose_gossip(struct lg_neighbours *all, struct lg_neighbour *neighbour,
+static void set_gossip(struct lg_neighbours *all, struct lg_member *member, bool gets_gossip)
+{
+	if (member->gets_gossip == gets_gossip)
+		return;
+	member->gets_gossip = gets_gossip;
+	all->gossip_changed = true;
+	if (gets_gossip) {
+		all->gossip_count++;
+		member->neighbour->gossip_count++;
+	} else {
+		all->gossip_count--;
+		member->neighbour->gossip_count--;
+	}
+}
+
+/* Among the streams that have the id and the key of `changed`. */
+static void choose_gossip(struct lg_neighbours *all, const struct lg_member *changed,
 			  uint64_t now_ms)
 {
-	struct lg_member *best = NULL;
+	const struct lg_list *members = &changed->neighbour->members;
+	const struct lg_member *best = NULL;
 
-	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
-		if (member->is_ledger_peer &&
+	LG_LIST_FOR_EACH (struct lg_member, member, members, in_neighbour)
+		if (member->is_ledger_peer && lg_members_share_key(member, changed) &&
 		    (best == NULL || preference(member, now_ms) >= preference(best, now_ms)))
 			best = member;
-	all->gossip_changed |= best != neighbour->gossip;
-	all->gossip_count += best != NULL;
-	all->gossip_count -= neighbour->gossip != NULL;
-	neighbour->gossip = best;
+	LG_LIST_FOR_EACH (struct lg_member, member, members, in_neighbour)
+		if (lg_members_share_key(member, changed))
+			set_gossip(all, member, member == best);
+}
+
+bool lg_member_must_yield(const struct lg_member *member, enum lg_kind kind)
+{
+	LG_LIST_FOR_EACH (struct lg_member, other, &member->neighbour->members, in_neighbour)
+		if (other->wants_since_ms[kind] < member->wants_since_ms[kind])
+			return true;
+	return false;
 }
 
 void lg_neighbours_add(struct lg_neighbours *all, struct lg_member *member,
@@ -85,16 +112,25 @@ void lg_neighbours_add(struct lg_neighbours *all, struct lg_member *member,
 	}
 	member->neighbour = *slot;
 	member->challenged_ms = LG_NEVER;
+	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
+		member->wants_since_ms[kind] = LG_NEVER;
 	lg_list_append(&member->neighbour->members, &member->in_neighbour);
 	lg_link_use_pacing(member->link, &member->neighbour->pacing);
 }
 
+static bool needs_place(const struct lg_member *member)
+{
+	return !member->dialled && !member->is_private;
+}
+
 static void dismiss(struct lg_neighbours *all, struct lg_member *member, uint64_t now_ms)
 {
-	if (member->is_ledger_peer && !member->dialled)
+	if (member->is_ledger_peer && needs_place(member)) {
 		lg_list_remove(&all->incoming, &member->in_incoming);
+		member->neighbour->incoming_count--;
+	}
 	member->is_ledger_peer = false;
-	choose_gossip(all, member->neighbour, now_ms);
+	choose_gossip(all, member, now_ms);
 }
 
 void lg_neighbours_remove(struct lg_neighbours *all, struct lg_member *member, uint64_t now_ms)
@@ -104,45 +140,60 @@ void lg_neighbours_remove(struct lg_neighbours *all, struct lg_member *member, u
 	lg_neighbours_release(all, member->neighbour);
 }
 
-/* The incoming stream that must make way for one more of this peer, or NULL if there is room. */
-static struct lg_member *in_the_way(const struct lg_neighbours *all,
-				    const struct lg_neighbour *neighbour)
+/* The newest of an id that has spare places, or else the oldest of all. */
+static struct lg_member *least_entitled(const struct lg_neighbours *all)
 {
+	struct lg_member *least = LG_LIST_ITEM(all->incoming.first, struct lg_member, in_incoming);
+
+	LG_LIST_FOR_EACH (struct lg_member, member, &all->incoming, in_incoming)
+		if (member->neighbour->incoming_count > SURE_INCOMING_PER_ID)
+			least = member;
+	return least;
+}
+
+/* The stream that must make way for an incoming one: NULL if there is room, or even itself. */
+static struct lg_member *in_the_way(const struct lg_neighbours *all, struct lg_member *newcomer)
+{
+	const struct lg_neighbour *neighbour = newcomer->neighbour;
 	struct lg_member *oldest = NULL;
 	size_t count = 0;
 
 	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
-		if (member->is_ledger_peer && !member->dialled && count++ == 0)
+		if (member->is_ledger_peer && !member->dialled &&
+		    lg_members_share_key(member, newcomer) && count++ == 0)
 			oldest = member;
-	if (count >= MAX_INCOMING_PER_ID)
+	if (count >= MAX_INCOMING_PER_KEY)
 		return oldest;
-	if (all->incoming.count < MAX_INCOMING)
+	if (!needs_place(newcomer))
 		return NULL;
-	return LG_LIST_ITEM(all->incoming.first, struct lg_member, in_incoming);
+	if (all->incoming.count < MAX_INCOMING)
+		return neighbour->incoming_count < MAX_INCOMING_PER_ID ? NULL : newcomer;
+	return neighbour->incoming_count < SURE_INCOMING_PER_ID ? least_entitled(all) : newcomer;
 }
 
 bool lg_neighbours_enrol(struct lg_neighbours *all, struct lg_member *member, bool may_displace,
 			 uint64_t now_ms)
 {
 	struct lg_neighbour *neighbour = member->neighbour;
+	struct lg_member *displaced = member->dialled ? NULL : in_the_way(all, member);
 
-	if (!member->dialled) {
-		struct lg_member *displaced = in_the_way(all, neighbour);
-
-		if (displaced != NULL && !may_displace)
-			return false;
-		if (displaced != NULL)
-			dismiss(all, displaced, now_ms);
+	if (displaced == member || (displaced != NULL && !may_displace))
+		return false;
+	if (displaced != NULL)
+		dismiss(all, displaced, now_ms);
+	if (needs_place(member)) {
 		lg_list_append(&all->incoming, &member->in_incoming);
+		neighbour->incoming_count++;
 	}
 	LG_LIST_FOR_EACH (struct lg_member, other, &neighbour->members, in_neighbour) {
-		if (other->is_ledger_peer && other->challenged_ms == LG_NEVER) {
+		if (other->is_ledger_peer && other->challenged_ms == LG_NEVER &&
+		    lg_members_share_key(other, member)) {
 			other->challenged_ms = now_ms;
 			lg_link_ping(other->link, now_ms);
 		}
 	}
 	member->is_ledger_peer = neighbour->was_ledger_peer = true;
-	choose_gossip(all, neighbour, now_ms);
+	choose_gossip(all, member, now_ms);
 	return true;
 }
 
@@ -160,6 +211,6 @@ bool lg_neighbours_review(struct lg_neighbours *all, struct lg_member *member, u
 		return false;
 	else
 		*again_ms = since_ms + (is_suspect(member, now_ms) ? DEAD_MS : SUSPECT_MS);
-	choose_gossip(all, member->neighbour, now_ms);
+	choose_gossip(all, member, now_ms);
 	return true;
 }

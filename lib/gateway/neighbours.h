@@ -1,7 +1,7 @@
 /*
- * The network thread's one record of each peer. A peer may have several streams, since either side
- * can dial. This file decides which streams count as ledger peers, and which of a peer's streams
- * gets the gossip.
+ * The network thread's one record of each peer id. An id may have several streams, since either
+ * side can dial and nodes can share an address. This file decides which streams count as ledger
+ * peers, which one of each node key gets the gossip, and whose turn it is to be granted tokens.
  */
 #pragma once
 
@@ -11,23 +11,35 @@
 /* A record lasts while the peer has a stream, or an item in the queue. */
 struct lg_neighbour {
 	struct lg_peer_id id;
-	struct lg_list members;	  /* oldest first */
-	struct lg_member *gossip; /* NULL if none of them is a ledger peer */
+	struct lg_list members;	   /* oldest first */
+	size_t gossip_count;	   /* of the members */
+	size_t incoming_count;	   /* of those in lg_neighbours.incoming */
+	uint64_t keyless_heard_ms; /* when a member without a key last brought gossip */
 	struct lg_usage queued;
 	struct lg_pacing pacing;
 	bool was_ledger_peer;
 };
 
-/* A stream, as one of its peer's. Embed it, and set `link` and `dialled`. */
+/* A stream, as one of its id's. Embed it, and set the first members before it is enrolled. */
 struct lg_member {
 	struct lg_link *link;
 	bool dialled;
+	bool is_private; /* it needs none of the places for which incoming streams compete */
 
 	struct lg_neighbour *neighbour;
-	bool is_ledger_peer;
+	bool is_ledger_peer, gets_gossip;
+	uint64_t wants_since_ms[LG_KINDS]; /* since when it has waited for a grant, or LG_NEVER */
 	uint64_t challenged_ms; /* when we pinged it because of a newer stream, or LG_NEVER */
 	struct lg_list_node in_neighbour, in_incoming;
 };
+
+static inline bool lg_members_share_key(const struct lg_member *a, const struct lg_member *b)
+{
+	return lg_key_equal(lg_link_peer_key(a->link), lg_link_peer_key(b->link));
+}
+
+/* Whether another stream of the id has waited longer for tokens of the kind. */
+bool lg_member_must_yield(const struct lg_member *member, enum lg_kind kind);
 
 struct lg_neighbours {
 	struct lg_limiter *limiter; /* it remembers the pacing of peers that have left */

@@ -1,11 +1,21 @@
-/* Whom limits and scores are kept for: an IPv4 address, an IPv6 /64, or a port on loopback. */
+/*
+ * Who a peer is. Limits and scores are kept for its id: an IPv4 address, an IPv6 /64, or a port on
+ * loopback. Gossip goes by its name, which adds the node key, since several nodes can share an id.
+ */
 #pragma once
 
 #include "wire/endpoint.h"
+#include "wire/node_key.h"
 
 /* Plain bytes, with all that does not count zeroed, so it can be a table's key. */
 struct lg_peer_id {
 	struct lg_endpoint masked;
+};
+
+/* Likewise. The key is zeros if none was proved, so all such nodes of an id are one peer. */
+struct lg_peer_name {
+	struct lg_peer_id id;
+	struct lg_key key;
 };
 
 struct lg_peer_id lg_peer_id_of(const struct lg_endpoint *remote);

@@ -7,6 +7,10 @@
 /* With any stream open the network thread runs every second, so a longer gap is a stall. */
 #define STALL_MS 2000
 #define MAX_EXCUSE_MS 10000
+/* For a key that must be proved, and for a status that was asked for. */
+#define OPENING_MS 10000
+/* Each question takes one of the status tokens of our address, which come at one a second. */
+#define MIN_QUIET_MS 3000
 /* Of unfinished frames, on all incoming streams together. */
 #define MAX_BUFFERED (64 * LG_MIB)
 
@@ -75,24 +79,41 @@ static uint64_t grant_window(const struct lg_streams *streams, const struct lg_s
 	return lg_limiter_window(streams->limiter, kind);
 }
 
+/* The streams of an id share its buckets, and take turns when those run short. */
+static void grant_kind(struct lg_streams *streams, struct lg_stream *stream, enum lg_kind kind,
+		       uint64_t now_ms)
+{
+	uint64_t *since_ms = &stream->member.wants_since_ms[kind];
+	uint64_t unused = lg_link_granted(stream->link, kind);
+	uint64_t max = grant_window(streams, stream, kind), again_ms = LG_NEVER;
+	bool was_waiting = *since_ms != LG_NEVER;
+	uint32_t tokens = 0;
+
+	if (lg_grant_is_due(unused, max) && lg_member_must_yield(&stream->member, kind))
+		again_ms = now_ms + MAX_SLEEP_MS;
+	else
+		tokens = lg_limiter_grant(streams->limiter, lg_stream_peer(stream), kind, unused,
+					  max, now_ms, &again_ms);
+	lg_streams_wake_at(streams, stream, again_ms);
+	if (tokens > 0) {
+		lg_link_grant(stream->link, kind, tokens);
+		lg_streams_add_task(streams, stream);
+	} else if (was_waiting == (again_ms != LG_NEVER)) {
+		return;
+	}
+	*since_ms = again_ms != LG_NEVER ? now_ms : LG_NEVER;
+	if (was_waiting)
+		LG_LIST_FOR_EACH (struct lg_member, next, &stream->member.neighbour->members,
+				  in_neighbour)
+			if (next != &stream->member && next->wants_since_ms[kind] != LG_NEVER)
+				lg_streams_wake_at(streams, stream_of(next), now_ms + 1);
+}
+
 static void grant_tokens(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms)
 {
-	uint64_t again_ms = LG_NEVER;
-
-	if (!lg_stream_has_grants(stream) || stream->close_reason != NULL)
-		return;
-	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++) {
-		uint32_t tokens =
-			lg_limiter_grant(streams->limiter, lg_stream_peer(stream), kind,
-					 lg_link_granted(stream->link, kind),
-					 grant_window(streams, stream, kind), now_ms, &again_ms);
-
-		if (tokens > 0) {
-			lg_link_grant(stream->link, kind, tokens);
-			lg_streams_add_task(streams, stream);
-		}
-	}
-	lg_streams_wake_at(streams, stream, again_ms);
+	if (lg_stream_has_grants(stream) && stream->close_reason == NULL)
+		for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
+			grant_kind(streams, stream, kind, now_ms);
 }
 
 /* Transactions wait in the pool, so the driver may send only as many as can leave at once. */
@@ -118,6 +139,38 @@ static void allow_transactions(struct lg_streams *streams, struct lg_stream *str
 	lg_streams_note_change(streams);
 }
 
+static void limit_opening(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms)
+{
+	bool asks = stream->setup.asks_for != 0;
+
+	if (!asks && !lg_stream_is_on_hold(streams, stream))
+		return;
+	if (now_ms < stream->opened_ms + OPENING_MS)
+		lg_streams_wake_at(streams, stream, stream->opened_ms + OPENING_MS);
+	else
+		lg_streams_hang_up(streams, stream,
+				   asks ? "no status came" : "no node key was proved in time");
+}
+
+/*
+ * A peer that knows no keys gossips to one stream of our address, which may be another node's. But
+ * it greets every new stream with a status, and serves blocks on any.
+ */
+static void ask_if_quiet(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms)
+{
+	uint64_t quiet_ms = LG_MAX(streams->setup->options.status_ms * 3 / 2, MIN_QUIET_MS);
+	uint64_t since_ms = LG_MAX(stream->asked_ms, stream->member.neighbour->keyless_heard_ms);
+
+	if (!stream->setup.dialled || !lg_stream_gets_gossip(stream) || lg_stream_has_key(stream))
+		return;
+	if (now_ms >= since_ms + quiet_ms) {
+		since_ms = stream->asked_ms = now_ms;
+		stream->must_ask = stream->held == NULL;
+		lg_streams_add_task(streams, stream);
+	}
+	lg_streams_wake_at(streams, stream, since_ms + quiet_ms);
+}
+
 void lg_streams_update(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms)
 {
 	uint64_t review_ms;
@@ -129,6 +182,8 @@ void lg_streams_update(struct lg_streams *streams, struct lg_stream *stream, uin
 	if (streams->neighbours.gossip_changed)
 		lg_streams_note_change(streams);
 	allow_transactions(streams, stream, now_ms);
+	limit_opening(streams, stream, now_ms);
+	ask_if_quiet(streams, stream, now_ms);
 	count_drops(streams, stream);
 	lg_streams_wake_at(streams, stream, review_ms);
 	lg_streams_wake_at(streams, stream, lg_link_wake_ms(stream->link, now_ms));
@@ -165,8 +220,9 @@ bool lg_streams_next_task(struct lg_streams *streams, uint64_t now_ms, struct lg
 	if (stream == NULL)
 		return false;
 	*task = (struct lg_stream_task){ stream->setup.owner, stream->must_resume,
-					 stream->close_reason };
-	stream->has_task = stream->must_resume = false;
+					 stream->close_reason,
+					 stream->must_ask ? stream->number : 0 };
+	stream->has_task = stream->must_resume = stream->must_ask = false;
 	return true;
 }
 
@@ -265,13 +321,19 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
 		.owner_grants = true,
+		.node_key = streams->setup->node_key,
+		.binding = setup->binding,
+		.dialled = setup->dialled,
 	};
 
+	/* A stream that only asks for a status looks like a tool's, and so takes nobody's place. */
+	if (setup->asks_for != 0)
+		options = (struct lg_link_options){ .protocol = setup->protocol };
 	stream->number = ++streams->last_number;
 	stream->setup = *setup;
 	stream->link = lg_link_new(&options, now_ms);
 	stream->member = (struct lg_member){ .link = stream->link, .dialled = setup->dialled };
-	stream->opened_ms = now_ms;
+	stream->opened_ms = stream->asked_ms = now_ms;
 	stream->paused_since_ms = stream->wake_ms = LG_NEVER;
 	*(struct lg_stream **)lg_map_put(&streams->by_number, &stream->number) = stream;
 	lg_list_append(&streams->all, &stream->in_all);
@@ -318,12 +380,18 @@ void lg_streams_free(struct lg_streams *streams)
 
 /* Lists for the driver and the operator */
 
+static struct lg_peer_name name_of(const struct lg_stream *stream)
+{
+	return (struct lg_peer_name){ *lg_stream_peer(stream), *lg_link_peer_key(stream->link) };
+}
+
 static struct lg_peer_view view_of(const struct lg_stream *stream)
 {
 	return (struct lg_peer_view){
-		.id = *lg_stream_peer(stream),
+		.name = name_of(stream),
 		.stream = stream->number,
 		.dialled = stream->setup.dialled,
+		.is_private = stream->member.is_private,
 		.speaks_upstream = stream->setup.protocol == LG_PROTOCOL_LEDGER,
 		.has_grants = lg_stream_has_grants(stream),
 		.has_packages = lg_link_has(stream->link, LG_FEATURE_PACKAGES),
@@ -359,9 +427,12 @@ struct lg_stream_report *lg_streams_report(const struct lg_streams *streams, uin
 	struct lg_stream_report *reports = lg_alloc(streams->all.count, sizeof *reports);
 
 	*count = 0;
-	LG_LIST_FOR_EACH (struct lg_stream, stream, &streams->all, in_all)
+	LG_LIST_FOR_EACH (struct lg_stream, stream, &streams->all, in_all) {
+		if (stream->setup.asks_for != 0 || lg_stream_is_on_hold(streams, stream))
+			continue;
 		reports[(*count)++] = (struct lg_stream_report){
-			.id = *lg_stream_peer(stream),
+			.name = name_of(stream),
+			.is_private = stream->member.is_private,
 			.remote = stream->setup.remote,
 			.protocol = stream->setup.protocol,
 			.dialled = stream->setup.dialled,
@@ -374,5 +445,6 @@ struct lg_stream_report *lg_streams_report(const struct lg_streams *streams, uin
 			.refused_inbound = stream->refused_inbound,
 			.dropped_outbound = stream->dropped_outbound,
 		};
+	}
 	return reports;
 }

@@ -16,7 +16,9 @@ struct lg_stream {
 	struct lg_member member;
 	uint64_t opened_ms;
 
-	bool had_hello, had_features, had_status;
+	uint16_t hello_port; /* 0 before a hello */
+	bool had_features, had_status;
+	bool is_admitted; /* its link is settled, and its key, or the lack of one, will do */
 	bool sent_status;
 	bool has_joined; /* the driver has been told of it */
 	struct lg_bucket peer_lists;
@@ -28,7 +30,8 @@ struct lg_stream {
 	uint64_t tx_allowance, allowance_number; /* the driver has not used these yet */
 
 	uint64_t wake_ms;
-	bool has_task, must_resume;
+	uint64_t asked_ms; /* when a status was last asked for on its behalf, or when it opened */
+	bool has_task, must_resume, must_ask;
 	char *close_reason;
 	uint64_t dropped_inbound, refused_inbound, dropped_outbound;
 
@@ -65,12 +68,25 @@ static inline const struct lg_peer_id *lg_stream_peer(const struct lg_stream *st
 
 static inline bool lg_stream_gets_gossip(const struct lg_stream *stream)
 {
-	return stream->member.neighbour->gossip == &stream->member;
+	return stream->member.gets_gossip;
+}
+
+static inline bool lg_stream_has_key(const struct lg_stream *stream)
+{
+	return lg_is_node_key(lg_link_peer_key(stream->link));
 }
 
 static inline bool lg_stream_has_grants(const struct lg_stream *stream)
 {
 	return lg_link_has(stream->link, LG_FEATURE_GRANTS);
+}
+
+/* Whether it may neither be told nor tell anything, since it has yet to prove its key. */
+static inline bool lg_stream_is_on_hold(const struct lg_streams *streams,
+					const struct lg_stream *stream)
+{
+	return !stream->is_admitted &&
+	       lg_access_needs_key(&streams->setup->access, &stream->setup.pin);
 }
 
 /* It must be zeroed, and borrows both. Every stream must be removed before it is freed. */

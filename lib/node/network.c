@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "base/text.h"
+#include "node/node_key.h"
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "quic/host.h"
@@ -11,13 +13,17 @@
 #define PUBLISH_INTERVAL_MS 180000
 /* How long an incoming connection may go without a first byte. */
 #define MUTE_MS 20000
+#define MAX_OWN_ADDRESSES 64
 
 struct connection {
 	struct lg_network *network;
 	struct lg_quic_conn *quic;
 	struct lg_stream *stream; /* NULL until it opens, or if incoming until its first bytes */
 	struct lg_peer *peer;	  /* NULL for a tool, which sends no hello */
-	bool dialled, is_open, takes_peer_list;
+	bool dialled, is_open, is_admitted, takes_peer_list;
+	struct lg_binding binding; /* once it is open */
+	struct lg_key key;	   /* once it is admitted; zeros if it proved none */
+	uint64_t asks_for;	   /* see struct lg_stream_task */
 	uint64_t opened_ms;
 	struct lg_list_node in_network;
 };
@@ -29,6 +35,31 @@ static struct connection *new_connection(struct lg_network *network)
 	connection->network = network;
 	lg_list_append(&network->connections, &connection->in_network);
 	return connection;
+}
+
+static const struct lg_gateway_setup *setup_of(const struct lg_network *network)
+{
+	return lg_gateway_setup(network->gateway);
+}
+
+/* The node key that the connection must prove, or zeros. */
+static struct lg_key pin_of(const struct connection *connection)
+{
+	return connection->dialled && connection->peer != NULL ? connection->peer->known.pin
+							       : (struct lg_key){ 0 };
+}
+
+/* Whether it counts as a link only once it is admitted. */
+static bool needs_key(const struct connection *connection)
+{
+	struct lg_key pin = pin_of(connection);
+
+	return lg_access_needs_key(&setup_of(connection->network)->access, &pin);
+}
+
+static bool is_linked(const struct connection *connection)
+{
+	return connection->is_admitted || (connection->is_open && !needs_key(connection));
 }
 
 static bool is_of_this_machine(const struct lg_endpoint *address)
@@ -53,7 +84,11 @@ static bool is_self(const struct lg_network *network, const struct lg_host *host
 	const struct lg_endpoint *local = &network->local;
 	struct lg_endpoint address;
 
-	if (host->port != local->port || !lg_host_literal(host, &address))
+	if (!lg_host_literal(host, &address))
+		return false;
+	if (lg_lru_get(&network->own_addresses, &address) != NULL)
+		return true;
+	if (host->port != local->port)
 		return false;
 	if (!lg_endpoint_is_wildcard(local))
 		return lg_endpoint_equal(&address, local);
@@ -63,15 +98,32 @@ static bool is_self(const struct lg_network *network, const struct lg_host *host
 
 /* Dialling */
 
-static void dial(struct lg_network *network, struct lg_peer *peer)
+static struct connection *dial(struct lg_network *network, const struct lg_host *host)
 {
 	struct connection *connection = new_connection(network);
 
-	connection->dialled = peer->is_dialled = true;
-	connection->peer = peer;
-	peer->connections++;
+	connection->dialled = true;
 	network->spare_dials--;
-	connection->quic = lg_quic_dial(network->quic, &peer->known.host, connection);
+	connection->quic = lg_quic_dial(network->quic, host, connection);
+	return connection;
+}
+
+static void dial_peer(struct lg_network *network, struct lg_peer *peer)
+{
+	dial(network, &peer->known.host)->peer = peer;
+	peer->is_dialled = true;
+	peer->connections++;
+}
+
+static void dial_for_status(const struct connection *quiet, uint64_t asks_for)
+{
+	struct lg_endpoint remote = lg_quic_peer(quiet->quic);
+	struct lg_host host = lg_host_of(&remote);
+
+	lg_log(quiet->network->host.log, LG_DEBUG, "%s has been quiet, so it is asked for a status",
+	       lg_host_text(&host).text);
+	if (quiet->network->spare_dials > 0)
+		dial(quiet->network, &host)->asks_for = asks_for;
 }
 
 static void dial_due_peers(struct lg_network *network, uint64_t now_ms)
@@ -84,7 +136,7 @@ static void dial_due_peers(struct lg_network *network, uint64_t now_ms)
 		peer->dial_ms =
 			lg_gateway_penalty_ms(network->gateway, &peer->known.address, now_ms);
 		if (peer->dial_ms <= now_ms)
-			dial(network, peer);
+			dial_peer(network, peer);
 	}
 }
 
@@ -94,25 +146,79 @@ static enum lg_level level_for(const struct connection *connection, enum lg_leve
 	return connection->dialled && connection->peer->known.configured ? if_configured : LG_DEBUG;
 }
 
-/* False if the connection leads to this very node, and has been closed. */
-static bool dial_opened(struct connection *connection)
+static void note_link(const struct connection *connection)
+{
+	struct lg_known_peer *known = &connection->peer->known;
+
+	known->last_failure[0] = '\0';
+	lg_log(connection->network->host.log, level_for(connection, LG_INFO),
+	       "linked to %s under %s", lg_host_text(&known->host).text,
+	       lg_quic_protocol(connection->quic));
+}
+
+/* A pinned peer stays in the table: it is another node, and its address is what has gone wrong. */
+static void drop_dial_to_self(struct connection *connection)
 {
 	struct lg_network *network = connection->network;
 	struct lg_endpoint remote = lg_quic_peer(connection->quic);
+	struct lg_key pin = pin_of(connection);
+
+	if (connection->peer == NULL || lg_is_node_key(&pin)) {
+		lg_quic_close(connection->quic, "that address leads back to this node");
+		return;
+	}
+
+	struct lg_host name = connection->peer->known.host;
+
+	lg_log(network->host.log, level_for(connection, LG_INFO),
+	       "%s is this node itself, and is not dialled again", lg_host_text(&name).text);
+	lg_lru_put(&network->own_addresses, &remote);
+	lg_network_remove_peer(network, &name);
+}
+
+/*
+ * Behind a router that loops back, a node cannot know its own address. But then it holds both ends
+ * of one connection. That shows under every protocol name, and not for a copy of our node key.
+ */
+static struct connection *dial_behind(const struct connection *incoming)
+{
+	LG_LIST_FOR_EACH (struct connection, ours, &incoming->network->connections, in_network)
+		if (ours->dialled && ours->is_open &&
+		    memcmp(&ours->binding, &incoming->binding, sizeof ours->binding) == 0)
+			return ours;
+	return NULL;
+}
+
+/* False if the connection leads to this very node, and has been closed. */
+static bool dial_opened(struct connection *connection)
+{
+	struct lg_endpoint remote = lg_quic_peer(connection->quic);
 	struct lg_host reached = lg_host_of(&remote);
-	struct lg_peer *peer = connection->peer;
 
-	if (is_self(network, &reached)) {
-		struct lg_host name = peer->known.host;
-
-		lg_network_remove_peer(network, &name);
+	if (is_self(connection->network, &reached)) {
+		drop_dial_to_self(connection);
 		return false;
 	}
-	peer->known.address = remote;
-	peer->known.last_failure[0] = '\0';
-	lg_log(network->host.log, level_for(connection, LG_INFO), "linked to %s under %s",
-	       lg_host_text(&peer->known.host).text, lg_quic_protocol(connection->quic));
+	connection->peer->known.address = remote;
+	if (is_linked(connection))
+		note_link(connection);
 	return true;
+}
+
+static void on_admitted(struct lg_gateway_host *host, void *owner, const struct lg_key *key)
+{
+	struct connection *connection = owner;
+	struct lg_endpoint remote = lg_quic_peer(connection->quic);
+
+	if (connection->dialled && connection->peer != NULL && !is_linked(connection))
+		note_link(connection);
+	connection->is_admitted = true;
+	connection->key = *key;
+	if (lg_key_equal(key, &setup_of(connection->network)->node_key->key))
+		lg_log(host->log, LG_WARN,
+		       "the node at %s has this node's key; if its data directory is a copy, delete "
+		       "the " LG_NODE_KEY_FILE " in it, and restart it",
+		       lg_endpoint_ip_text(&remote).text);
 }
 
 /* The same failure of a peer is logged once, however often it is dialled. */
@@ -122,7 +228,7 @@ static void note_end_of_dial(const struct connection *connection, const char *wh
 	bool is_news = strncmp(known->last_failure, why, sizeof known->last_failure - 1) != 0;
 
 	lg_log(connection->network->host.log, is_news ? level_for(connection, LG_WARN) : LG_DEBUG,
-	       "%s %s: %s", connection->is_open ? "lost the link to" : "cannot reach",
+	       "%s %s: %s", is_linked(connection) ? "lost the link to" : "cannot reach",
 	       lg_host_text(&known->host).text, why);
 	snprintf(known->last_failure, sizeof known->last_failure, "%s", why);
 }
@@ -134,7 +240,7 @@ static void note_close(struct connection *connection, const char *why, uint64_t 
 
 	if (connection->dialled && peer != NULL) {
 		note_end_of_dial(connection, why);
-		lg_peer_dial_ended(peer, connection->is_open ? now_ms - connection->opened_ms : 0,
+		lg_peer_dial_ended(peer, is_linked(connection) ? now_ms - connection->opened_ms : 0,
 				   now_ms);
 	} else if (connection->is_open) {
 		struct lg_endpoint remote = lg_quic_peer(connection->quic);
@@ -160,8 +266,11 @@ static void on_hello(struct lg_gateway_host *host, void *owner, uint16_t port)
 	address.port = port;
 
 	struct lg_host sender = lg_host_of(&address);
+	const struct lg_peer *known = lg_peer_find(&network->table, &sender);
+	bool is_another = known != NULL && lg_is_node_key(&known->known.pin) &&
+			  !lg_key_equal(&known->known.pin, &connection->key);
 
-	if (is_self(network, &sender))
+	if (is_another || is_self(network, &sender))
 		return;
 	connection->peer = lg_peer_learn(&network->table, &sender, LG_PEER_FROM_HELLO);
 	if (connection->peer == NULL)
@@ -205,6 +314,12 @@ static void on_peer_list(struct lg_gateway_host *host, void *owner, const struct
 }
 
 /* We list only peers that we have reached, so that no stranger can steer whom others dial. */
+static bool is_published(const struct connection *link)
+{
+	return link->dialled && link->is_admitted && link->peer != NULL &&
+	       !lg_access_is_private(&setup_of(link->network)->access, &link->key);
+}
+
 static void send_peers(struct connection *to)
 {
 	struct lg_network *network = to->network;
@@ -213,8 +328,7 @@ static void send_peers(struct connection *to)
 	size_t count = 0;
 
 	LG_LIST_FOR_EACH (struct connection, link, &network->connections, in_network)
-		if (link->dialled && link->stream != NULL && link->peer != NULL &&
-		    link->peer != to->peer && count < LG_COUNT(peers) &&
+		if (is_published(link) && link->peer != to->peer && count < LG_COUNT(peers) &&
 		    is_meaningful(&link->peer->known.address, &receiver))
 			peers[count++] = link->peer->known.address;
 	if (count == 0)
@@ -240,7 +354,7 @@ static void on_wants_peers(struct lg_gateway_host *host, void *owner)
 static void publish_peers(struct lg_network *network)
 {
 	LG_LIST_FOR_EACH (struct connection, connection, &network->connections, in_network)
-		if (connection->stream != NULL)
+		if (connection->is_admitted)
 			send_peers(connection);
 }
 
@@ -254,6 +368,9 @@ static void open_stream(struct connection *connection)
 		.protocol = lg_protocol_named(lg_quic_protocol(connection->quic)),
 		.dialled = connection->dialled,
 		.configured = connection->peer != NULL && connection->peer->known.configured,
+		.binding = connection->binding,
+		.pin = pin_of(connection),
+		.asks_for = connection->asks_for,
 	};
 
 	connection->stream = lg_gateway_open(connection->network->gateway, &setup, lg_clock_ms());
@@ -280,10 +397,20 @@ static void on_opened(void *context, struct lg_quic_conn *quic)
 
 	connection->is_open = true;
 	connection->opened_ms = lg_clock_ms();
-	if (!connection->dialled)
-		network->mute_ms = LG_MIN(network->mute_ms, connection->opened_ms + MUTE_MS);
-	else if (dial_opened(connection))
-		open_stream(connection);
+	connection->binding = lg_quic_binding(quic);
+	if (connection->dialled) {
+		if (connection->asks_for != 0 || dial_opened(connection))
+			open_stream(connection);
+		return;
+	}
+
+	struct connection *ours = dial_behind(connection);
+
+	network->mute_ms = LG_MIN(network->mute_ms, connection->opened_ms + MUTE_MS);
+	if (ours != NULL) {
+		drop_dial_to_self(ours);
+		lg_quic_close(quic, "that address leads back to this node");
+	}
 }
 
 static size_t on_received(void *owner, struct lg_span bytes)
@@ -347,6 +474,8 @@ static void do_task(const struct lg_stream_task *task)
 		lg_quic_close(connection->quic, task->close_reason);
 		return;
 	}
+	if (task->asks_for != 0)
+		dial_for_status(connection, task->asks_for);
 	if (task->resume)
 		lg_quic_resume(connection->quic);
 	lg_quic_wake(connection->quic);
@@ -414,11 +543,13 @@ bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_qu
 	static const struct lg_quic_events events = { on_opened, on_received, on_next, on_closed };
 
 	network->host.wake_network = wake;
+	network->host.admitted = on_admitted;
 	network->host.hello = on_hello;
 	network->host.peers = on_peer_list;
 	network->host.wants_peers = on_wants_peers;
 	network->host.tap = tap;
 	network->table = LG_PEER_TABLE;
+	network->own_addresses = LG_LRU(struct lg_endpoint, bool, MAX_OWN_ADDRESSES);
 	network->spare_dials = lg_descriptor_share(LG_DESCRIPTORS_FOR_DIALS);
 	network->publish_ms = lg_clock_ms() + PUBLISH_INTERVAL_MS;
 	network->mute_ms = LG_NEVER;
@@ -439,6 +570,7 @@ void lg_network_close(struct lg_network *network)
 	LG_LIST_FOR_EACH (struct connection, connection, &network->connections, in_network)
 		free_connection(connection);
 	lg_peer_table_free(&network->table);
+	lg_lru_free(&network->own_addresses);
 	uv_close((uv_handle_t *)&network->wake_up, NULL);
 	uv_close((uv_handle_t *)&network->before_sleep, NULL);
 	uv_close((uv_handle_t *)&network->alarm, NULL);
@@ -462,15 +594,21 @@ static bool hang_up_on_weakest(struct lg_network *network)
 	return lg_network_remove_peer(network, &name);
 }
 
-enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct lg_host *host)
+enum lg_peer_added lg_network_add_peer(struct lg_network *network,
+				       const struct lg_pinned_host *named)
 {
+	const struct lg_host *host = &named->host;
 	const struct lg_peer *before = lg_peer_find(&network->table, host);
-	bool was_known = before != NULL;
+	bool was_known = before != NULL, is_pinned = lg_is_node_key(&named->pin);
 
-	if (is_self(network, host))
+	if (is_self(network, host) ||
+	    (is_pinned && lg_key_equal(&named->pin, &setup_of(network)->node_key->key)))
 		return LG_PEER_IS_SELF;
 	if (was_known && before->known.configured)
 		return LG_PEER_WAS_CONFIGURED;
+	/* The links that it has were not held to the pin. */
+	if (was_known && is_pinned)
+		lg_network_remove_peer(network, host);
 
 	struct lg_peer *peer = lg_peer_learn(&network->table, host, LG_PEER_FROM_OPERATOR);
 
@@ -478,6 +616,7 @@ enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct 
 		peer = lg_peer_learn(&network->table, host, LG_PEER_FROM_OPERATOR);
 	if (peer == NULL)
 		return LG_PEER_TABLE_FULL;
+	peer->known.pin = named->pin;
 	network->dial_ms = peer->dial_ms = 0;
 	return was_known ? LG_PEER_WAS_HEARD_OF : LG_PEER_ADDED;
 }
@@ -505,7 +644,7 @@ static struct lg_known_peer describe(const struct lg_network *network, const str
 	if (peer->connections == 0)
 		return known;
 	LG_LIST_FOR_EACH (struct connection, connection, &network->connections, in_network) {
-		if (connection->peer != peer || !connection->is_open)
+		if (connection->peer != peer || !is_linked(connection))
 			continue;
 		known.connected = true;
 		known.round_trip_us = lg_quic_rtt_us(connection->quic);

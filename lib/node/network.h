@@ -19,6 +19,7 @@ struct lg_network {
 	struct lg_quic *quic;
 	struct lg_endpoint local;
 	struct lg_peer_table table;
+	struct lg_lru own_addresses; /* others, at which a dial has come back to this node */
 	struct lg_list connections;
 	size_t spare_dials; /* each dialled connection has a socket of its own */
 	uv_async_t wake_up;
@@ -33,8 +34,9 @@ LG_MUST_USE bool lg_network_listen(struct lg_network *network, uv_loop_t *loop,
 /* Hangs up on everyone. The loop must run once more, and no other thread may use the gateway. */
 void lg_network_close(struct lg_network *network);
 
-/* Configures a peer until the node stops, and dials it at once. */
-enum lg_peer_added lg_network_add_peer(struct lg_network *network, const struct lg_host *host);
+/* Configures a peer until the node stops, and dials it at once. The gateway must be set. */
+enum lg_peer_added lg_network_add_peer(struct lg_network *network,
+				       const struct lg_pinned_host *named);
 /* Forgets it and hangs up on it. False if it is not in the table. */
 bool lg_network_remove_peer(struct lg_network *network, const struct lg_host *host);
 /* An array that the caller frees. */

@@ -69,16 +69,7 @@ static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
 	struct lg_quic_options quic = { .protocols = lg_protocol_names + options->first_protocol,
 					.protocol_count = LG_PROTOCOLS - options->first_protocol,
 					.max_incoming = options->max_incoming };
-	struct lg_hash secret;
 
-	/* A validator's key is a secret that outlasts a restart, with no further file to keep. */
-	if (options->signer != NULL) {
-		struct lg_span parts[] = { lg_span_text("ledgerkit stateless reset"),
-					   LG_SPAN_OF(options->signer->seed) };
-
-		secret = lg_hash_of_parts(parts, LG_COUNT(parts));
-		quic.reset_secret = LG_SPAN_OF(secret);
-	}
 	node->network.host = (struct lg_gateway_host){ .lock = &node->gateway_lock.lock,
 						       .log = options->log,
 						       .wake_ledger = wake_ledger };
@@ -99,8 +90,6 @@ struct lg_node *lg_node_open(const struct lg_node_options *options, struct lg_er
 		lg_node_free(node);
 		return NULL;
 	}
-	for (size_t i = 0; i < options->peer_count; i++)
-		lg_network_add_peer(&node->network, &options->peers[i]);
 	return node;
 }
 
@@ -121,20 +110,25 @@ static bool start_driver(struct lg_node *node, struct lg_ledger *ledger, struct 
 	return node->driver != NULL;
 }
 
-bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger, struct lg_feed_service *feeds,
-		    struct lg_error *error)
+bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
+		    struct lg_ledger *ledger, struct lg_feed_service *feeds, struct lg_error *error)
 {
 	const struct lg_node_options *options = &node->options;
 	struct lg_gateway_setup setup = { .host = &node->network.host,
 					  .feeds = feeds,
 					  .options = options->driver,
 					  .founders = 1,
-					  .listening_port = node->network.local.port };
+					  .listening_port = node->network.local.port,
+					  .node_key = node_key,
+					  .access = options->access };
 
 	if (ledger != NULL)
 		setup.founders =
 			(uint32_t)lg_chain_genesis(lg_ledger_chain(ledger))->validator_count;
 	node->network.gateway = lg_gateway_new(&setup);
+	lg_quic_set_reset_secret(node->network.quic, LG_SPAN_OF(node_key->seed));
+	for (size_t i = 0; i < options->peer_count; i++)
+		lg_network_add_peer(&node->network, &options->peers[i]);
 	if (ledger != NULL && !start_driver(node, ledger, error))
 		return false;
 	node->ledger_thread = lg_ledger_thread_new(&(struct lg_ledger_thread_setup){
@@ -208,9 +202,9 @@ static struct lg_known_peer *list_peers(void *self, size_t *count)
 	return lg_network_peers(&((struct lg_node *)self)->network, count);
 }
 
-static enum lg_peer_added add_peer(void *self, const struct lg_host *host)
+static enum lg_peer_added add_peer(void *self, const struct lg_pinned_host *peer)
 {
-	return lg_network_add_peer(&((struct lg_node *)self)->network, host);
+	return lg_network_add_peer(&((struct lg_node *)self)->network, peer);
 }
 
 static bool remove_peer(void *self, const struct lg_host *host)

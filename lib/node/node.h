@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/api.h"
+#include "gateway/access.h"
 #include "gateway/options.h"
 #include "mempool/pool.h"
 #include "node/capture.h"
@@ -23,8 +24,9 @@ struct lg_node_options {
 
 	struct lg_endpoint address; /* port 0 takes any */
 	enum lg_protocol first_protocol;
-	const struct lg_host *peers;
+	const struct lg_pinned_host *peers;
 	size_t peer_count;
+	struct lg_access access;
 	bool discovers; /* it also dials the peers that those publish */
 	size_t max_incoming;
 
@@ -37,9 +39,10 @@ struct lg_node_options {
 struct lg_node *lg_node_open(const struct lg_node_options *options, struct lg_error *error);
 struct lg_endpoint lg_node_address(const struct lg_node *node);
 
-/* Call it once. Both may be NULL, and must outlive the node. */
-LG_MUST_USE bool lg_node_attach(struct lg_node *node, struct lg_ledger *ledger,
-				struct lg_feed_service *feeds, struct lg_error *error);
+/* Call it once. All three must outlive the node. The ledger and the feeds may be NULL. */
+LG_MUST_USE bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
+				struct lg_ledger *ledger, struct lg_feed_service *feeds,
+				struct lg_error *error);
 
 /* For the services, between lg_node_attach and lg_node_run. */
 struct lg_gateway *lg_node_gateway(const struct lg_node *node);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
@@ -98,6 +99,28 @@ bool lg_host_parse(const char *text, uint16_t default_port, struct lg_host *host
 	struct lg_span name = { span.p, (size_t)((const uint8_t *)colon - span.p) };
 	return parse_port(lg_span_after(span, name.len + 1), &host->port, error) &&
 	       parse_name(name, host, error);
+}
+
+bool lg_node_key_parse(const char *text, struct lg_key *key, struct lg_error *error)
+{
+	return (lg_hex_parse(trimmed(text), key->bytes, sizeof *key) && lg_is_node_key(key)) ||
+	       lg_fail(error, LG_ECONFIG, "a node key is 64 hex digits, as ledger-probe shows it");
+}
+
+bool lg_pinned_host_parse(const char *text, struct lg_pinned_host *peer, struct lg_error *error)
+{
+	const char *at = strstr(text, "://") == NULL ? strchr(text, '@') : NULL;
+
+	peer->pin = (struct lg_key){ 0 };
+	if (at == NULL)
+		return lg_host_parse(text, LG_DEFAULT_PORT, &peer->host, error);
+
+	char *key = lg_format("%.*s", (int)(at - text), text);
+	bool parsed = lg_node_key_parse(key, &peer->pin, error) &&
+		      lg_host_parse(at + 1, LG_DEFAULT_PORT, &peer->host, error);
+
+	free(key);
+	return parsed;
 }
 
 struct lg_host lg_host_of(const struct lg_endpoint *endpoint)

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "wire/endpoint.h"
+#include "wire/node_key.h"
 
 #define LG_HOST_NAME_MAX 253
 #define LG_HOST_MAX_ADDRESSES 4
@@ -25,6 +26,18 @@ struct lg_host {
  */
 LG_MUST_USE bool lg_host_parse(const char *text, uint16_t default_port, struct lg_host *host,
 			       struct lg_error *error);
+
+/* A host, and the node key that it must prove. */
+struct lg_pinned_host {
+	struct lg_host host;
+	struct lg_key pin; /* zeros if any key or none will do */
+};
+
+/* A node key as people type it. Fails as above. */
+LG_MUST_USE bool lg_node_key_parse(const char *text, struct lg_key *key, struct lg_error *error);
+/* A host as above, with or without "KEY@" in front. */
+LG_MUST_USE bool lg_pinned_host_parse(const char *text, struct lg_pinned_host *peer,
+				      struct lg_error *error);
 
 struct lg_host lg_host_of(const struct lg_endpoint *endpoint);
 /* False if the host is a name. */

@@ -181,6 +181,11 @@ uint64_t lg_quic_rtt_us(const struct lg_quic_conn *conn)
 	return lg_transport_rtt_us(conn->transport);
 }
 
+struct lg_binding lg_quic_binding(const struct lg_quic_conn *conn)
+{
+	return lg_transport_binding(conn->transport);
+}
+
 /* Dialling */
 
 static void on_dial_bounce(void *context, const struct lg_endpoint *remote, int cause,
@@ -566,21 +571,25 @@ static void fill_defaults(struct lg_quic_options *options)
 		options->max_handshakes = 64;
 }
 
+void lg_quic_set_reset_secret(struct lg_quic *quic, struct lg_span secret)
+{
+	if (secret.len == 0)
+		randombytes_buf(quic->config.reset_secret, LG_QUIC_SECRET_SIZE);
+	else
+		crypto_generichash(quic->config.reset_secret, LG_QUIC_SECRET_SIZE, secret.p,
+				   secret.len, NULL, 0);
+}
+
 struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *options)
 {
 	struct lg_quic *quic = LG_NEW(struct lg_quic);
-	struct lg_span secret = options->reset_secret;
 
 	quic->loop = loop;
 	quic->config.options = *options;
 	fill_defaults(&quic->config.options);
 	lg_tls_init(&quic->config.tls, options->protocols, options->protocol_count);
 	uv_idle_init(loop, &quic->turns);
-	if (secret.len == 0)
-		randombytes_buf(quic->config.reset_secret, LG_QUIC_SECRET_SIZE);
-	else
-		crypto_generichash(quic->config.reset_secret, LG_QUIC_SECRET_SIZE, secret.p,
-				   secret.len, NULL, 0);
+	lg_quic_set_reset_secret(quic, options->reset_secret);
 	return quic;
 }
 

@@ -75,6 +75,8 @@ struct lg_quic_options {
 };
 
 struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *options);
+/* For an owner that learns its `reset_secret` later. Call it before the loop runs. */
+void lg_quic_set_reset_secret(struct lg_quic *quic, struct lg_span secret);
 
 /*
  * Closes every connection, with no further event. The memory goes when the loop has run again.
@@ -107,7 +109,7 @@ void lg_quic_resume(struct lg_quic_conn *conn);
  */
 void lg_quic_close(struct lg_quic_conn *conn, const char *reason);
 
-/* These five are for a connection that has opened. */
+/* These six are for a connection that has opened. */
 bool lg_quic_is_incoming(const struct lg_quic_conn *conn);
 /* One of the pointers in the options' list. */
 const char *lg_quic_protocol(const struct lg_quic_conn *conn);
@@ -116,6 +118,8 @@ struct lg_endpoint lg_quic_peer(const struct lg_quic_conn *conn);
 struct lg_endpoint lg_quic_local(const struct lg_quic_conn *conn);
 /* Smoothed. */
 uint64_t lg_quic_rtt_us(const struct lg_quic_conn *conn);
+/* A secret that both ends of this connection have, and no other connection. */
+struct lg_binding lg_quic_binding(const struct lg_quic_conn *conn);
 
 /* The version of ngtcp2 in use, such as "0.12.1". */
 const char *lg_quic_library_version(void);

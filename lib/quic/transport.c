@@ -618,6 +618,18 @@ struct lg_endpoint lg_transport_local(const struct lg_transport *transport)
 	return route_of(ngtcp2_conn_get_path(transport->conn)).local;
 }
 
+struct lg_binding lg_transport_binding(const struct lg_transport *transport)
+{
+	struct lg_binding binding;
+
+	/* After a failure no proof must hold, and none can for bytes that the peer does not know.
+	 */
+	if (gnutls_prf_rfc5705(transport->tls, strlen(LG_BINDING_LABEL), LG_BINDING_LABEL, 0, NULL,
+			       sizeof binding, (char *)binding.bytes) < 0)
+		randombytes_buf(&binding, sizeof binding);
+	return binding;
+}
+
 uint64_t lg_transport_rtt_us(const struct lg_transport *transport)
 {
 	ngtcp2_conn_info info;

@@ -81,3 +81,5 @@ bool lg_transport_is_drained(const struct lg_transport *transport);
 
 struct lg_endpoint lg_transport_local(const struct lg_transport *transport);
 uint64_t lg_transport_rtt_us(const struct lg_transport *transport);
+/* Once it is open. */
+struct lg_binding lg_transport_binding(const struct lg_transport *transport);

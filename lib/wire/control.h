@@ -26,6 +26,7 @@ enum lg_feature {
 	LG_FEATURE_PEER_LIST = 2,
 	LG_FEATURE_PACKAGES = 4,
 	LG_FEATURE_FEEDS = 8,
+	LG_FEATURE_NODE_KEY = 16,
 };
 
 uint64_t lg_features_decode(struct lg_span body);

@@ -44,7 +44,7 @@ found_network() {
 	start_network 4
 	pay 4
 	wait_until have_one_tip 1 2 3 4
-	(cd "$NET/node4" && tar -czf "$OLDPWD/backup.tar.gz" node.json validator.key ledger/*/blocks.log)
+	(cd "$NET/node4" && tar -czf "$OLDPWD/backup.tar.gz" node.json validator.key node-id.key ledger/*/blocks.log)
 	pay 1
 	crash node4
 	rm -r "$NET/node4" && mkdir "$NET/node4"

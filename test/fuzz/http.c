@@ -107,6 +107,7 @@ static void stop_node(void)
 
 static void start_node(void)
 {
+	static struct lg_signer node_key;
 	struct lg_node_options options = {
 		.max_incoming = 8,
 		.driver = lg_driver_defaults(),
@@ -121,8 +122,9 @@ static void start_node(void)
 	must(lg_index_advance(index, &step, &error));
 	must(lg_endpoint_parse_ip(lg_span_text("127.0.0.1"), &options.address));
 	options.address.port = 0;
+	lg_signer_from_seed(&node_key, (const uint8_t[32]){ 1 });
 	node = lg_node_open(&options, &error);
-	must(node != NULL && lg_node_attach(node, ledger, NULL, &error));
+	must(node != NULL && lg_node_attach(node, &node_key, ledger, NULL, &error));
 	/* The node has taken these, but they are to end the fuzzer. */
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);

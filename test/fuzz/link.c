@@ -43,9 +43,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size < 2)
 		return 0;
+	struct lg_signer node_key;
 	struct lg_link_options options = { lg_protocol_named(names[data[0] & 3]),
 					   .hello_port = data[0] & 4, .features = UINT8_MAX,
 					   .owner_grants = (data[0] & 8) != 0 };
+
+	if ((data[0] & 3) == 1) {
+		lg_signer_from_seed(&node_key, (const uint8_t[32]){ 1 });
+		options.node_key = &node_key;
+	}
+
 	struct lg_link *link = lg_link_new(&options, 0);
 	struct lg_reader reader = { .rest = { data + 2, size - 2 } };
 	size_t piece = 1 + (size_t)data[1] * data[1];

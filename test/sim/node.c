@@ -57,11 +57,16 @@ static void write_log(struct lg_log *log, enum lg_level level, const char *text)
 
 static void opened(struct lg_party *party, struct lg_end *end)
 {
-	struct lg_stream_setup setup = { end, end->other->party->address, end->protocol,
-					 end->dialled, end->dialled };
+	struct lg_stream_setup setup = { end,		end->other->party->address,
+					 end->protocol, end->dialled,
+					 end->dialled,	.binding = end->binding };
 
-	if (!end->dialled)
+	if (end->dialled) {
+		setup.pin = node_of(party)->setup.pin;
+		setup.asks_for = end->asks_for;
+	} else {
 		setup.remote.port = FIRST_EPHEMERAL_PORT;
+	}
 	end->state = lg_gateway_open(node_of(party)->gateway, &setup, party->world->now_ms);
 }
 
@@ -134,6 +139,8 @@ static void do_tasks(struct lg_sim_node *node)
 			lg_end_close(end, true);
 			continue;
 		}
+		if (task.asks_for != 0)
+			lg_party_dial_for(&node->party, end->other->party, task.asks_for);
 		if (task.resume)
 			lg_end_resume(end);
 		lg_end_flush(end);
@@ -253,7 +260,9 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 		.host = &node->host,
 		.options = setup->options,
 		.founders = (uint32_t)setup->chain.genesis->validator_count,
-		.listening_port = node->party.address.port });
+		.listening_port = node->party.address.port,
+		.node_key = &node->party.node_key,
+		.access = setup->access });
 	node->driver = lg_driver_new(
 		&(struct lg_driver_setup){ .gateway = node->gateway,
 					   .ledger = node->ledger,

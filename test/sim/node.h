@@ -16,6 +16,8 @@ struct lg_sim_node_setup {
 	const struct lg_signer *signer; /* NULL for an observer */
 	struct lg_driver_options options;
 	struct lg_pool_options pool;
+	struct lg_access access;
+	struct lg_key pin; /* for every peer that it dials, or zeros */
 	/* As upstream does, it loses what comes for the height after the one in progress. */
 	bool drops_early_messages;
 	uint64_t sync_ms; /* how long each sync of its disk keeps the ledger thread busy */

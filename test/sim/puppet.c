@@ -18,8 +18,12 @@ static void opened(struct lg_party *party, struct lg_end *end)
 {
 	struct line *line = LG_NEW(struct line);
 	struct lg_link_options options = { .protocol = end->protocol,
-					   .features = puppet_of(party)->features };
+					   .features = puppet_of(party)->features,
+					   .binding = end->binding,
+					   .dialled = end->dialled };
 
+	if ((options.features & LG_FEATURE_NODE_KEY) != 0)
+		options.node_key = &party->node_key;
 	line->link = lg_link_new(&options, party->world->now_ms);
 	end->state = line;
 }
@@ -62,6 +66,9 @@ static struct lg_blob *pull(struct lg_party *party, struct lg_end *end)
 
 	if (frame != NULL || line->sent == line->count)
 		return frame;
+	if ((puppet_of(party)->features & LG_FEATURE_NODE_KEY) != 0 &&
+	    !lg_link_is_settled(line->link))
+		return NULL;
 	frame = line->script[line->sent];
 	if (puppet_of(party)->keeps_limits) {
 		enum lg_kind kind = lg_kind_of(lg_frame_of(lg_blob_span(frame)).type);
@@ -99,7 +106,7 @@ void lg_puppet_init(struct lg_puppet *puppet, struct lg_world *world, const char
 struct lg_end *lg_puppet_reach(struct lg_puppet *puppet, struct lg_party *party)
 {
 	LG_LIST_FOR_EACH (struct lg_end, end, &puppet->party.ends, in_party) {
-		if (end->other->party != party || !end->is_open)
+		if (end->other->party != party || !end->is_open || end->asks_for != 0)
 			continue;
 		if (!end->other->is_closed)
 			return end;

@@ -7,7 +7,7 @@
 /* Set the first members after lg_puppet_init, and before it is connected. */
 struct lg_puppet {
 	struct lg_party party;
-	uint64_t features;
+	uint64_t features; /* with LG_FEATURE_NODE_KEY it proves its party's key */
 	bool is_deaf;	   /* it never reads */
 	bool keeps_limits; /* it sends only with a token, as an honest peer does */
 	/* Each whole frame that it reads. May be NULL. */

@@ -90,6 +90,12 @@ static void open_end(struct lg_end *end)
 
 struct lg_end *lg_party_dial(struct lg_party *dialler, struct lg_party *listener)
 {
+	return lg_party_dial_for(dialler, listener, 0);
+}
+
+struct lg_end *lg_party_dial_for(struct lg_party *dialler, struct lg_party *listener,
+				 uint64_t asks_for)
+{
 	if (!listener->is_listening || listener->island != dialler->island)
 		return NULL;
 
@@ -99,6 +105,9 @@ struct lg_end *lg_party_dial(struct lg_party *dialler, struct lg_party *listener
 	end->dialled = true;
 	end->other = new_end(listener, protocol);
 	end->other->other = end;
+	end->other->asks_for = end->asks_for = asks_for;
+	lg_store_be(end->binding.bytes, sizeof(uint64_t), dialler->world->ends.count);
+	end->other->binding = end->binding;
 	open_end(end);
 	return end;
 }
@@ -255,6 +264,11 @@ void lg_world_add(struct lg_world *world, struct lg_party *party,
 				    .address = { { [10] = 0xff, 0xff, 10 }, LG_DEFAULT_PORT },
 				    .wake_ms = LG_NEVER };
 	lg_store_be(party->address.ip + 13, 3, ++world->party_count);
+
+	uint8_t seed[sizeof party->node_key.seed] = { 0 };
+
+	memcpy(seed, party->address.ip, sizeof party->address.ip);
+	lg_signer_from_seed(&party->node_key, seed);
 	snprintf(party->name, sizeof party->name, "%s", name);
 }
 

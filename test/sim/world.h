@@ -16,7 +16,9 @@ struct lg_end {
 	struct lg_party *party;
 	struct lg_end *other;
 	enum lg_protocol protocol;
+	struct lg_binding binding;
 	bool dialled;
+	uint64_t asks_for;	 /* as in struct lg_stream_setup; both ends have it */
 	bool is_open, is_closed; /* a listener's opens with the first bytes */
 	void *state;		 /* the party's */
 
@@ -43,6 +45,7 @@ struct lg_party {
 	struct lg_world *world;
 	char name[16];
 	struct lg_endpoint address;
+	struct lg_signer node_key;
 	enum lg_protocol best_protocol;
 	bool is_listening;
 	uint32_t island; /* nothing passes between two islands */
@@ -84,7 +87,7 @@ struct lg_world *lg_world_new(uint64_t seed, int64_t epoch_ms);
 /* Every party must have hung up first. */
 void lg_world_free(struct lg_world *world);
 
-/* Gives the party an address of its own. It must outlive the world's last run. */
+/* Gives the party an address and a node key of its own. It must outlive the world's last run. */
 void lg_world_add(struct lg_world *world, struct lg_party *party,
 		  const struct lg_party_calls *calls, const char *name);
 
@@ -96,6 +99,9 @@ void lg_world_reroute(struct lg_world *world);
 void lg_party_wake(struct lg_party *party, uint64_t when_ms);
 /* The dialler's end, or NULL if the listener cannot be reached. */
 struct lg_end *lg_party_dial(struct lg_party *dialler, struct lg_party *listener);
+/* The same for a connection that only asks for a status. */
+struct lg_end *lg_party_dial_for(struct lg_party *dialler, struct lg_party *listener,
+				 uint64_t asks_for);
 void lg_party_hang_up_all(struct lg_party *party, bool tells_others);
 
 /* Pulls frames and sends them, while the other end has room. */

@@ -270,11 +270,31 @@ static void serve(struct actor *actor)
 		  (size_t)LG_MAX(count, 0));
 }
 
+static void answer_status_ask(struct actor *actor, struct lg_end *end, const struct lg_frame *frame)
+{
+	struct lg_end *main_end = actor->end;
+
+	assert_true(frame->type == LG_FRAME_PING || frame->type == LG_FRAME_FEATURES);
+	if (frame->type != LG_FRAME_PING || lg_ping_decode(frame->body).answer)
+		return;
+	actor->status_asks++;
+	if (actor->serves_up_to == 0)
+		return;
+	block_at(actor->serves_up_to);
+	actor->end = end;
+	say_status(actor, actor->serves_up_to);
+	actor->end = main_end;
+}
+
 static void record(struct lg_puppet *puppet, struct lg_end *end, const struct lg_frame *frame)
 {
 	struct actor *actor = LG_CONTAINER_OF(puppet, struct actor, puppet);
 	struct lg_buf buf = { 0 };
 
+	if (end->asks_for != 0) {
+		answer_status_ask(actor, end, frame);
+		return;
+	}
 	actor->end = end;
 	lg_put_frame(&buf, frame);
 	LG_GROW(actor->heard, actor->heard_capacity, actor->heard_count + 1);
@@ -285,7 +305,7 @@ static void record(struct lg_puppet *puppet, struct lg_end *end, const struct lg
 		actor->reacts(actor, frame);
 }
 
-static struct actor *new_actor(enum lg_protocol protocol)
+struct actor *new_actor(enum lg_protocol protocol)
 {
 	assert_true(scene->actor_count < SCENE_ACTORS);
 
@@ -458,9 +478,13 @@ void forget(struct actor *actor)
 		lg_blob_release(actor->heard[--actor->heard_count]);
 }
 
-struct lg_peer_id id_of(const struct actor *actor)
+struct lg_peer_name name_of(const struct actor *actor)
 {
-	return lg_peer_id_of(&actor->puppet.party.address);
+	struct lg_peer_name name = { .id = lg_peer_id_of(&actor->puppet.party.address) };
+
+	if ((actor->puppet.features & LG_FEATURE_NODE_KEY) != 0)
+		name.key = actor->puppet.party.node_key.key;
+	return name;
 }
 
 uint32_t score_of(const struct actor *actor)
@@ -468,11 +492,11 @@ uint32_t score_of(const struct actor *actor)
 	size_t count;
 	struct lg_stream_report *streams =
 		lg_gateway_streams(scene->node.gateway, scene->world->now_ms, &count);
-	struct lg_peer_id id = id_of(actor);
+	struct lg_peer_id id = name_of(actor).id;
 	uint32_t points = UINT32_MAX;
 
 	for (size_t i = 0; i < count; i++)
-		if (lg_peer_id_equal(&streams[i].id, &id))
+		if (lg_peer_id_equal(&streams[i].name.id, &id))
 			points = (streams[i].score + 50) / 100;
 	free(streams);
 	return points;
@@ -486,7 +510,5 @@ bool is_penalised(const struct actor *actor)
 
 struct lg_sync_standing standing_of(const struct actor *actor)
 {
-	struct lg_peer_id id = id_of(actor);
-
-	return lg_driver_standing(scene->node.driver, &id, scene->world->now_ms);
+	return lg_driver_standing(scene->node.driver, name_of(actor), scene->world->now_ms);
 }

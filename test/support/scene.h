@@ -22,6 +22,7 @@ struct actor {
 	struct lg_blob **heard;
 	size_t heard_count, heard_capacity;
 	int64_t serves_up_to; /* it answers requests from the model chain, if this is above 0 */
+	size_t status_asks;   /* it answers each with the height that it serves, if any */
 	/* After a frame is recorded. May be NULL. */
 	void (*reacts)(struct actor *actor, const struct lg_frame *frame);
 };
@@ -93,6 +94,8 @@ struct lg_message decision(const struct lg_block *block);
 
 /* Peers */
 
+/* One that is not connected yet, and proves no node key. */
+struct actor *new_actor(enum lg_protocol protocol);
 /* One that has dialled the node and said nothing of the ledger. */
 struct actor *stranger(enum lg_protocol protocol);
 /* The same after a status of height 0, which has made it a peer. What it heard is forgotten. */
@@ -121,5 +124,5 @@ void forget(struct actor *actor);
 /* In whole points, rounded to the nearest. */
 uint32_t score_of(const struct actor *actor);
 bool is_penalised(const struct actor *actor);
-struct lg_peer_id id_of(const struct actor *actor);
+struct lg_peer_name name_of(const struct actor *actor);
 struct lg_sync_standing standing_of(const struct actor *actor);

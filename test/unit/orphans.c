@@ -105,14 +105,14 @@ TEST(bytes_are_limited_in_all_and_counted_for_each_announcer)
 	start_at(1);
 
 	struct actor *first = peer(UPSTREAM), *second = peer(UPSTREAM);
-	struct lg_peer_id ids[] = { id_of(first), id_of(second) };
 
 	say_slowly(first, payment(100));
 	say_slowly(second, payment(100));
 	say_slowly(second, payment(101));
 	assert_int_equal(report().orphans.bytes, 2 * TRANSFER_SIZE);
-	assert_int_equal(lg_driver_orphans_of(scene->node.driver, &ids[0]).bytes, TRANSFER_SIZE);
-	assert_int_equal(lg_driver_orphans_of(scene->node.driver, &ids[1]).bytes,
+	assert_int_equal(lg_driver_orphans_of(scene->node.driver, name_of(first)).bytes,
+			 TRANSFER_SIZE);
+	assert_int_equal(lg_driver_orphans_of(scene->node.driver, name_of(second)).bytes,
 			 2 * TRANSFER_SIZE);
 	for (int64_t nonce = 102; nonce < 120; nonce++)
 		say_slowly(first, payment(nonce));
@@ -132,11 +132,11 @@ TEST(tokens_limit_each_peer_and_a_total_limits_them_all)
 	const size_t protected[] = { 3, 6, 1 };
 
 	for (size_t i = 0; i < LG_COUNT(senders); i++) {
-		struct lg_peer_id id = id_of(senders[i]);
+		struct lg_peer_name name = name_of(senders[i]);
 
 		for (int64_t nonce = 100; nonce < 110; nonce++)
 			say_slowly(senders[i], transfer(&scene->payers[i], nonce, 0));
-		assert_int_equal(lg_driver_orphans_of(scene->node.driver, &id).protected_count,
+		assert_int_equal(lg_driver_orphans_of(scene->node.driver, name).protected_count,
 				 protected[i]);
 	}
 }
@@ -175,12 +175,12 @@ TEST(by_default_a_peer_protects_50000_bytes_or_if_we_dialled_it_400000)
 	const int64_t tokens[] = { 50000, 400000 };
 
 	for (size_t i = 0; i < LG_COUNT(senders); i++) {
-		struct lg_peer_id id = id_of(senders[i]);
+		struct lg_peer_name name = name_of(senders[i]);
 
 		for (int64_t count = 0; count <= tokens[i] / TRANSFER_SIZE; count++)
 			say_slowly(senders[i], transfer(&scene->payers[i], 100 + count, 0));
 
-		struct lg_orphan_usage usage = lg_driver_orphans_of(scene->node.driver, &id);
+		struct lg_orphan_usage usage = lg_driver_orphans_of(scene->node.driver, name);
 
 		assert_int_equal(usage.protected_count, tokens[i] / TRANSFER_SIZE);
 		assert_int_equal(usage.count, usage.protected_count + 1);

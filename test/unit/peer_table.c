@@ -111,8 +111,11 @@ static void a_named_peer_finds_a_place_even_if_connected_strangers_hold_them_all
 	for (unsigned port = 1; port <= LG_PEER_TABLE_MAX; port++)
 		learn(&network.table, "10.0.0.1", port, LG_PEER_FROM_HELLO)->connections++;
 	for (named.port = 1; named.port <= 1000; named.port++)
-		assert_int_equal(lg_network_add_peer(&network, &named), LG_PEER_ADDED);
-	assert_int_equal(lg_network_add_peer(&network, &named), LG_PEER_TABLE_FULL);
+		assert_int_equal(
+			lg_network_add_peer(&network, &(struct lg_pinned_host){ .host = named }),
+			LG_PEER_ADDED);
+	assert_int_equal(lg_network_add_peer(&network, &(struct lg_pinned_host){ .host = named }),
+			 LG_PEER_TABLE_FULL);
 	lg_peer_table_free(&network.table);
 }
 

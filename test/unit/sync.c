@@ -304,22 +304,22 @@ TEST(no_tip_is_advertised_while_its_group_of_blocks_is_not_durable)
 
 TEST(the_257th_height_or_doubt_pushes_out_the_oldest)
 {
-	struct lg_peer_id first = numbered(1), second = numbered(2);
+	struct lg_peer_name first = { .id = numbered(1) }, second = { .id = numbered(2) };
 	struct lg_sync_options options = { .window = 1, .status_ms = 10000 };
 	struct lg_sync *heights = lg_sync_new(&options), *doubts = lg_sync_new(&options);
 
 	for (uint16_t number = 1; number <= 257; number++) {
 		struct lg_peer_id id = numbered(number);
 
-		assert_true(lg_sync_advertise(heights, &id, 7, 0));
+		assert_true(lg_sync_advertise(heights, (struct lg_peer_name){ .id = id }, 7, 0));
 		lg_sync_blame(doubts, id, 0);
-		assert_int_equal(lg_sync_standing(heights, &first, 0).height,
+		assert_int_equal(lg_sync_standing(heights, first, 0).height,
 				 number <= 256 ? 7 : -1);
-		assert_int_equal(lg_sync_standing(doubts, &first, 0).doubted_for_ms > 0,
+		assert_int_equal(lg_sync_standing(doubts, first, 0).doubted_for_ms > 0,
 				 number <= 256);
 	}
-	assert_int_equal(lg_sync_standing(heights, &second, 0).height, 7);
-	assert_true(lg_sync_standing(doubts, &second, 0).doubted_for_ms > 0);
+	assert_int_equal(lg_sync_standing(heights, second, 0).height, 7);
+	assert_true(lg_sync_standing(doubts, second, 0).doubted_for_ms > 0);
 	lg_sync_free(heights);
 	lg_sync_free(doubts);
 }

@@ -27,7 +27,8 @@ static void start(struct lg_sync_options options, int64_t first_height, int64_t 
 						  .room = 8,
 						  .max_blocks = 16,
 						  .poll_ms = LG_NEVER };
-		assert_true(lg_sync_advertise(sync, &peers[i].id, heights[i], now_ms));
+		assert_true(lg_sync_advertise(sync, (struct lg_peer_name){ .id = peers[i].id },
+					      heights[i], now_ms));
 	}
 	lg_sync_set_peers(sync, peers, 2);
 }
@@ -137,8 +138,10 @@ TEST(a_slow_peer_is_overtaken_and_then_asked_only_for_what_no_other_has)
 	assert_int_equal(expect(LG_SYNC_CANCEL).id, late);
 	assert_null(lg_sync_find(sync, 0, late));
 	expect_ask(1, 1, 16);
-	assert_true(lg_sync_advertise(sync, &peers[0].id, 40, now_ms));
-	assert_true(lg_sync_advertise(sync, &peers[1].id, 32, now_ms));
+	assert_true(
+		lg_sync_advertise(sync, (struct lg_peer_name){ .id = peers[0].id }, 40, now_ms));
+	assert_true(
+		lg_sync_advertise(sync, (struct lg_peer_name){ .id = peers[1].id }, 32, now_ms));
 	expect_ask(1, 17, 16);
 	expect_ask(0, 33, 8);
 }
@@ -171,7 +174,8 @@ TEST(a_liars_answers_are_thrown_away_but_for_the_one_in_use)
 	lg_sync_blame(sync, peers[0].id, now_ms);
 	accept_next();
 	assert_null(lg_sync_next(sync, tip));
-	assert_false(lg_sync_advertise(sync, &peers[0].id, 32, now_ms));
+	assert_false(
+		lg_sync_advertise(sync, (struct lg_peer_name){ .id = peers[0].id }, 32, now_ms));
 	expect(LG_SYNC_WAIT);
 }
 

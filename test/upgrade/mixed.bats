@@ -5,6 +5,7 @@
 
 load ../support/helpers
 load ../support/trials
+load ../support/addresses
 
 # Each runs a command or a helper with the programs of one side.
 old() {
@@ -147,6 +148,14 @@ use_tools() {
 	in_no_log 'is penalised'
 	ctl 2 stop
 	wait_for_exit node2
+}
+
+@test "two new nodes at one address both follow an old one, which gossips to only one" {
+	make_network 1
+	make_addresses
+	old start_at 1 1 --status-millis 1000
+	runs old 1
+	both_follow_a_keyless_peer
 }
 
 @test "old tools work with new nodes" {

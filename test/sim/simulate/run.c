@@ -303,6 +303,20 @@ static void make_nodes(struct run *run)
 	}
 }
 
+/* Not beside upstream, which would gossip to only one of the two. */
+static void share_an_address(struct run *run)
+{
+	struct node *first = &run->nodes[0], *last = &run->nodes[run->node_count - 1];
+
+	for (size_t i = 0; i < run->node_count; i++)
+		if (!run->nodes[i].sim.setup.options.extensions)
+			return;
+	if (first->kind != NODE_HONEST || last->kind != NODE_HONEST || !chance(run, 30))
+		return;
+	last->sim.party.address = first->sim.party.address;
+	TELL(run, name_of(last), "moves to the address of %s", name_of(first));
+}
+
 /* In a large set each dials the half that follows it, since only 64 may dial one node. */
 static void connect_nodes(struct run *run)
 {
@@ -338,6 +352,7 @@ struct run *run_new(uint64_t seed, struct run_options options)
 	run->partitioned_at = -1;
 	make_genesis(run);
 	make_nodes(run);
+	share_an_address(run);
 	connect_nodes(run);
 	run->referee = lg_chain_new(&run->chain_options, &error);
 	return run;
