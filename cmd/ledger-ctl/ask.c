@@ -73,6 +73,17 @@ json_t *get(const char *path_format, ...)
 	return call("GET", path, NULL, 0).json;
 }
 
+json_t *get_patiently(const char *path)
+{
+	struct answer answer;
+	struct lg_error error;
+
+	while (!try_call("GET", path, NULL, 0, &answer, &error))
+		if (answer.status != HTTP_TOO_MANY_REQUESTS || !pause_briefly())
+			cli_exit(&error);
+	return answer.json;
+}
+
 const char *text_of(const json_t *object, const char *name)
 {
 	const char *text = json_string_value(json_object_get(object, name));

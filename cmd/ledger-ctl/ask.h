@@ -34,6 +34,8 @@ LG_MUST_USE bool try_call(const char *method, const char *path, const char *body
 /* These end the program on failure. Their answers last until it ends. */
 struct answer call(const char *method, const char *path, const char *body, long also_fine);
 json_t *get(const char *path_format, ...) LG_PRINTF(1);
+/* The same for one page of many: it waits while the node is busy, and the caller releases it. */
+json_t *get_patiently(const char *path);
 
 /* "", 0 and false for a member that is missing. The text is the node's, so escape it. */
 const char *text_of(const json_t *object, const char *name);

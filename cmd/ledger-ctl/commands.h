@@ -6,6 +6,8 @@
 /* ledger.c */
 extern const struct cli_command ctl_info, ctl_balance, ctl_block, ctl_tx, ctl_history, ctl_pool,
 	ctl_orphans, ctl_evidence, ctl_receipt;
+/* statement.c and watch.c */
+extern const struct cli_command ctl_statement, ctl_watch;
 /* operate.c */
 extern const struct cli_command ctl_health, ctl_why, ctl_round, ctl_wait, ctl_stop, ctl_peers,
 	ctl_peer_add, ctl_peer_remove;

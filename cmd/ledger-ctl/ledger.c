@@ -20,11 +20,33 @@ const struct cli_command ctl_info = {
 	.run = show_info,
 };
 
+static int64_t past_height;
+
+static const struct cli_option balance_options[] = {
+	{ "height", &cli_i64, &past_height, .placeholder = "H",
+	  .help = "as it was after this block" },
+	{ 0 },
+};
+
+static int show_past_balance(const char *address)
+{
+	json_t *account = get("/ledger/account/%s?height=%" PRId64, address, past_height);
+
+	if (json_object_get(account, "height") == NULL) {
+		cli_say("the node gives only present balances; it needs release 0.2.0 or later");
+		return CLI_REFUSED;
+	}
+	print_object(account);
+	return CLI_DONE;
+}
+
 static int show_balance(struct cli_words operands)
 {
 	struct lg_address_text address = address_operand(operands.items[0]);
 
-	print_object(get("/ledger/account/%s", address.text));
+	if (cli_given("height"))
+		return show_past_balance(address.text);
+	print_object(get("/ledger/account/%s?height=tip", address.text));
 	warn_if_maybe_behind("balance and nonce may be out of date");
 	return CLI_DONE;
 }
@@ -34,6 +56,7 @@ const struct cli_command ctl_balance = {
 	.summary = "Shows an account or a legacy address.",
 	.example = "ledger-ctl balance \"$(ledger-keygen --show alice.key)\"",
 	ONE_OPERAND("ADDRESS"),
+	.groups = CLI_GROUPS(balance_options),
 	.run = show_balance,
 };
 
@@ -82,17 +105,15 @@ static const struct cli_option list_options[] = {
 static json_t *get_page(const char *route, uint64_t limit, int64_t cursor)
 {
 	struct lg_buf path = { 0 };
-	struct answer answer;
-	struct lg_error error;
 
 	lg_put_format(&path, "%s?limit=%" PRIu64, route, LG_MIN(limit, LG_REST_PAGE_MAX));
 	if (cursor > 0)
 		lg_put_format(&path, "&cursor=%" PRId64, cursor);
-	while (!try_call("GET", lg_buf_text(&path), NULL, 0, &answer, &error))
-		if (answer.status != HTTP_TOO_MANY_REQUESTS || !pause_briefly())
-			cli_exit(&error);
+
+	json_t *page = get_patiently(lg_buf_text(&path));
+
 	lg_buf_free(&path);
-	return answer.json;
+	return page;
 }
 
 static int list_transactions(const char *route)

@@ -32,6 +32,7 @@ struct parts {
 	struct lg_feeds *feeds;
 	struct lg_signer *node_key;
 	struct lg_indexer *indexer;
+	struct lg_node_watcher for_subscribers;
 };
 
 /* Tells a service manager how the node stands, if $NOTIFY_SOCKET names one. See sd_notify(3). */
@@ -96,6 +97,13 @@ static bool open_data(struct parts *parts, struct lg_error *error)
 	return parts->feeds != NULL;
 }
 
+static void announce_blocks(struct lg_node_watcher *watcher, struct lg_driver *driver,
+			    struct lg_now now)
+{
+	(void)driver, (void)now;
+	lg_api_announce_blocks(LG_CONTAINER_OF(watcher, struct parts, for_subscribers)->api);
+}
+
 /* The ports come first, so that a start which is refused has written nothing. */
 static bool start(struct parts *parts, struct lg_error *error)
 {
@@ -113,10 +121,13 @@ static bool start(struct parts *parts, struct lg_error *error)
 	if (parts->ledger != NULL) {
 		parts->indexer = lg_indexer_start(parts->node, parts->ledger, settings.node.log);
 		index = lg_indexer_index(parts->indexer);
+		parts->for_subscribers.stepped = announce_blocks;
+		lg_node_watch(parts->node, &parts->for_subscribers);
 	}
 
 	struct lg_api_node for_api = lg_node_for_api(parts->node, index);
 
+	for_api.snapshot = index != NULL ? cli_snapshot() : NULL;
 	return lg_api_start(parts->api, &for_api, cli_shared.data, error);
 }
 

@@ -6,6 +6,7 @@
 #include "api/routes.h"
 #include "base/memory.h"
 #include "client/http_terms.h"
+#include "index/index.h"
 #include "os/descriptors.h"
 #include "quic/host.h"
 
@@ -25,12 +26,15 @@ struct lg_api {
 	struct lg_host host;
 	struct port main, open;
 	char *url;
+	int64_t announced_height;
 };
 
 const struct lg_http_route *const lg_api_routes[] = {
-	lg_api_status_routes,  lg_api_peer_routes,	  lg_api_block_routes,
-	lg_api_account_routes, lg_api_transaction_routes, lg_api_submit_routes,
-	lg_api_health_routes,  lg_api_metrics_routes,	  NULL,
+	lg_api_status_routes,	   lg_api_peer_routes,
+	lg_api_block_routes,	   lg_api_account_routes,
+	lg_api_transaction_routes, lg_api_submit_routes,
+	lg_api_event_routes,	   lg_api_health_routes,
+	lg_api_metrics_routes,	   NULL,
 };
 
 static const struct lg_http_route *const open_routes[] = {
@@ -143,6 +147,7 @@ bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char
 						 lg_buf_text(&credentials->certificate.chain),
 					 .key = lg_buf_text(&credentials->certificate.key),
 					 .token = credentials->token,
+					 .read_token = credentials->read_token,
 					 .tables = lg_api_routes,
 					 .pool_threads = POOL_THREADS,
 					 .max_connections =
@@ -156,6 +161,15 @@ bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char
 	if (node->pool != NULL)
 		api->context.drops = lg_api_drops_new(node->pool);
 	return serve(api, &api->main, guarded, error) && serve(api, &api->open, open, error);
+}
+
+void lg_api_announce_blocks(struct lg_api *api)
+{
+	int64_t height = lg_block_log_durable_height(lg_index_blocks(api->context.node.index));
+
+	if (height != api->announced_height)
+		lg_http_server_wake_streams(api->main.server);
+	api->announced_height = height;
 }
 
 const char *lg_api_url(const struct lg_api *api)

@@ -39,8 +39,9 @@ struct lg_api_node {
 	/* For any thread. */
 	struct lg_log *log;
 	struct lg_gateway *gateway;
-	struct lg_index *index;		 /* NULL without a ledger */
-	enum lg_protocol first_protocol; /* it offers lg_protocol_names from this one on */
+	struct lg_index *index;		    /* NULL without a ledger */
+	const struct lg_snapshot *snapshot; /* the chain's, or NULL */
+	enum lg_protocol first_protocol;    /* it offers lg_protocol_names from this one on */
 	void (*copy_report)(void *self, struct lg_node_report *report);
 	uint64_t (*capture_drops)(void *self);
 	void (*stop)(void *self);
@@ -84,6 +85,9 @@ struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error
  */
 LG_MUST_USE bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
 			      struct lg_error *error);
+
+/* For the ledger thread, after each step: if blocks have been stored, subscribers hear of them. */
+void lg_api_announce_blocks(struct lg_api *api);
 
 /* "https://HOST:PORT". */
 const char *lg_api_url(const struct lg_api *api);

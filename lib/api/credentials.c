@@ -15,6 +15,7 @@
 #include "wire/endpoint.h"
 
 #define KEY_FILE "rest.key"
+#define READ_TOKEN_FILE "rest.read-token"
 #define TOKEN_BYTES 32
 #define TOKEN_ALPHABET sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define SECRET 0600
@@ -250,12 +251,31 @@ static bool publish_certificate(struct lg_http_certificate *certificate, const c
 		       lg_buf_span(&certificate->chain), error);
 }
 
+/* It outlasts a restart, so that a reader on another machine can reconnect with its copy. */
+static bool publish_read_token(struct lg_api_credentials *credentials, const char *data,
+			       struct lg_error *error)
+{
+	char *path = lg_format("%s/%s", data, READ_TOKEN_FILE);
+	struct lg_buf text = { 0 };
+
+	if (lg_text_file_read(path, LG_REST_FILE_MAX, &text, error))
+		credentials->read_token = lg_trimmed(lg_buf_text(&text));
+	lg_buf_free(&text);
+	free(path);
+	if (credentials->read_token != NULL && lg_rest_token_check(credentials->read_token, error))
+		return true;
+	free(credentials->read_token);
+	credentials->read_token = make_token();
+	return publish(data, READ_TOKEN_FILE, SECRET, lg_span_text(credentials->read_token), error);
+}
+
 bool lg_api_credentials_publish(struct lg_api_credentials *credentials, const char *data,
 				const char *host, const char *url, struct lg_error *error)
 {
 	credentials->data = lg_strdup(data);
 	withdraw(data, LG_REST_TOKEN_FILE);
 	return publish_certificate(&credentials->certificate, data, host, error) &&
+	       publish_read_token(credentials, data, error) &&
 	       publish(data, LG_REST_URL_FILE, PUBLIC, lg_span_text(url), error) &&
 	       (!credentials->token_is_ours ||
 		publish(data, LG_REST_TOKEN_FILE, SECRET, lg_span_text(credentials->token), error));
@@ -269,6 +289,7 @@ void lg_api_credentials_free(struct lg_api_credentials *credentials)
 	}
 	free(credentials->data);
 	free(credentials->token);
+	free(credentials->read_token);
 	lg_http_certificate_free(&credentials->certificate);
 	*credentials = (struct lg_api_credentials){ 0 };
 }

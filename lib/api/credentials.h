@@ -19,6 +19,7 @@ void lg_http_certificate_free(struct lg_http_certificate *certificate);
 struct lg_api_credentials {
 	char *token;
 	bool token_is_ours;
+	char *read_token; /* set when they are published */
 	struct lg_http_certificate certificate;
 	char *data; /* the directory in which they were published, or NULL */
 };
@@ -33,7 +34,8 @@ LG_MUST_USE bool lg_api_credentials_take(struct lg_api_credentials *credentials,
 
 /*
  * Writes the certificate, the URL and a token of ours into `data`, which must be locked. Without
- * the operator's certificate it keeps that of an earlier start, or makes one for `host`.
+ * the operator's certificate it keeps that of an earlier start, or makes one for `host`. The
+ * token that can only read is kept from start to start too.
  */
 LG_MUST_USE bool lg_api_credentials_publish(struct lg_api_credentials *credentials,
 					    const char *data, const char *host, const char *url,

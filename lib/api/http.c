@@ -24,7 +24,7 @@
  * Large replies that their clients have not yet read share one limit. Small ones are bounded by the
  * number of connections, so that health and payments are answered whoever has stopped reading.
  */
-#define SMALL_REPLY_MAX (64 * LG_KIB)
+#define SMALL_REPLY_MAX LG_HTTP_PIECE_MAX
 #define LARGE_REPLIES_MAX (64 * LG_MIB)
 /* Left to itself, the kernel would hold megabytes more for each client that does not read. */
 #define KERNEL_UNSENT_MAX (64 * LG_KIB)
@@ -48,6 +48,7 @@ struct lg_http_server {
 	int wake;     /* an eventfd, since libmicrohttpd wakes only a thread of its own */
 	atomic_bool is_stopping;
 	atomic_size_t large_reply_bytes;
+	_Atomic uint64_t stream_wakes;
 
 	/* The server's thread has the rest. */
 	struct lg_list connections;
@@ -60,6 +61,7 @@ enum phase {
 	READING,  /* the request line has come */
 	HANDLING, /* suspended, while other threads run the request's steps */
 	WRITING,
+	RESTING, /* suspended, as a stream that has sent all that there is */
 	CLOSING,
 };
 
@@ -74,6 +76,9 @@ struct connection {
 
 	const struct lg_http_route *route; /* NULL until the head is accepted */
 	struct lg_buf body;
+	bool is_stream;
+	size_t piece_sent;
+	uint64_t stream_wakes; /* the server's, before the stream's last step */
 
 	/* While it is HANDLING, these belong to whichever thread has the task. */
 	struct lg_task task;
@@ -85,6 +90,8 @@ struct connection {
 		struct lg_task_queue *queue;
 		const char *owner;
 	} next;
+	lg_http_step *next_piece; /* NULL unless the reply is to go on */
+	bool has_more_pieces;
 	void **kept;
 	size_t kept_count, kept_capacity;
 };
@@ -145,11 +152,20 @@ static int descriptor_of(const struct connection *connection)
 		->connect_fd;
 }
 
+static ssize_t read_piece(void *closure, uint64_t position, char *out, size_t max);
+
 static enum MHD_Result send_reply(struct connection *connection)
 {
 	struct lg_reply *reply = &connection->reply;
-	struct MHD_Response *response = MHD_create_response_from_buffer(
-		reply->body.len, reply->body.p, MHD_RESPMEM_PERSISTENT);
+
+	connection->is_stream = connection->next_piece != NULL;
+
+	struct MHD_Response *response =
+		connection->is_stream
+			? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16 * LG_KIB,
+							    read_piece, connection, NULL)
+			: MHD_create_response_from_buffer(reply->body.len, reply->body.p,
+							  MHD_RESPMEM_PERSISTENT);
 
 	if (response == NULL)
 		return MHD_NO;
@@ -203,6 +219,37 @@ const char *lg_request_parameter(struct lg_request *request, const char *name)
 					   name);
 }
 
+struct parameter_search {
+	const char *name, *value;
+	size_t to_pass;
+};
+
+static enum MHD_Result try_parameter(void *closure, enum MHD_ValueKind kind, const char *name,
+				     const char *value)
+{
+	struct parameter_search *search = closure;
+
+	(void)kind;
+	if (strcmp(name, search->name) != 0 || search->to_pass-- > 0)
+		return MHD_YES;
+	search->value = value != NULL ? value : "";
+	return MHD_NO;
+}
+
+const char *lg_request_nth_parameter(struct lg_request *request, const char *name, size_t number)
+{
+	struct parameter_search search = { name, .to_pass = number };
+
+	MHD_get_connection_values(connection_of(request)->socket, MHD_GET_ARGUMENT_KIND,
+				  try_parameter, &search);
+	return search.value;
+}
+
+const char *lg_request_header(struct lg_request *request, const char *name)
+{
+	return MHD_lookup_connection_value(connection_of(request)->socket, MHD_HEADER_KIND, name);
+}
+
 void *lg_request_keep(struct lg_request *request, void *memory)
 {
 	struct connection *connection = connection_of(request);
@@ -213,6 +260,9 @@ void *lg_request_keep(struct lg_request *request, void *memory)
 
 static void free_kept(struct connection *connection)
 {
+	if (connection->request.release != NULL)
+		connection->request.release(connection->request.state);
+	connection->request.release = NULL;
 	while (connection->kept_count > 0)
 		free(connection->kept[--connection->kept_count]);
 }
@@ -234,7 +284,8 @@ static void end_steps(struct connection *connection)
 	struct lg_http_server *server = connection->server;
 	size_t size = connection->reply.body.len;
 
-	free_kept(connection);
+	if (connection->next_piece == NULL)
+		free_kept(connection);
 	connection->next.step = NULL;
 	if (size <= SMALL_REPLY_MAX)
 		return;
@@ -292,6 +343,60 @@ static void run_next_step(struct lg_task *task)
 		resume(connection);
 }
 
+/* Streams. A stream is WRITING, HANDLING and RESTING by turns, and so holds one piece at most. */
+
+void lg_request_stream(struct lg_request *request, lg_http_step *step, bool has_more)
+{
+	connection_of(request)->next_piece = step;
+	connection_of(request)->has_more_pieces = has_more;
+}
+
+void lg_http_server_wake_streams(struct lg_http_server *server)
+{
+	server->stream_wakes++;
+	eventfd_write(server->wake, 1);
+}
+
+static void wake_if_due(struct connection *connection, uint64_t rested_ms)
+{
+	struct lg_http_server *server = connection->server;
+	uint64_t wakes = server->stream_wakes;
+
+	if (!connection->has_more_pieces && wakes == connection->stream_wakes &&
+	    rested_ms < LG_HTTP_STREAM_REST_MS && !server->is_stopping)
+		return;
+	connection->stream_wakes = wakes;
+	lg_request_continue_in_pool(&connection->request, connection->next_piece);
+	connection->next_piece = NULL;
+	enter_phase(connection, HANDLING);
+	post_next_step(connection);
+}
+
+/* libmicrohttpd calls this when the client has room for more. */
+static ssize_t read_piece(void *closure, uint64_t position, char *out, size_t max)
+{
+	struct connection *connection = closure;
+	struct lg_buf *piece = &connection->reply.body;
+	size_t len = LG_MIN(max, piece->len - connection->piece_sent);
+
+	(void)position;
+	enter_phase(connection, WRITING);
+	if (connection->reply.status != MHD_HTTP_OK || connection->phase == CLOSING)
+		return MHD_CONTENT_READER_END_OF_STREAM;
+	if (len > 0) {
+		memcpy(out, piece->p + connection->piece_sent, len);
+		connection->piece_sent += len;
+		return (ssize_t)len;
+	}
+	if (connection->next_piece == NULL || connection->server->is_stopping)
+		return MHD_CONTENT_READER_END_OF_STREAM;
+	piece->len = connection->piece_sent = 0;
+	enter_phase(connection, RESTING);
+	MHD_suspend_connection(connection->socket);
+	wake_if_due(connection, 0);
+	return 0;
+}
+
 /* Admitting a request. Each check that fails has put its refusal into the reply. */
 
 static const char *header_of(const struct connection *connection, const char *name)
@@ -309,21 +414,26 @@ static bool shows_token(const char *authorization, const char *token)
 	return sodium_memcmp(&wanted, &shown, sizeof wanted) == 0;
 }
 
-static bool admit_client(struct connection *connection)
+static bool admit_client(struct connection *connection, const char *method)
 {
+	const char *authorization = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
 	struct lg_http_server *server = connection->server;
 	struct lg_reply *reply = &connection->reply;
 	uint64_t per_second = server->setup.requests_per_second;
 	struct lg_rate rate = { BURST_SECONDS * per_second, per_second };
+	bool may_act =
+		server->setup.token == NULL || shows_token(authorization, server->setup.token);
 
-	if (server->setup.token != NULL &&
-	    !shows_token(header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION),
-			 server->setup.token)) {
+	if (!may_act && (server->setup.read_token == NULL ||
+			 !shows_token(authorization, server->setup.read_token))) {
 		reply->status = MHD_HTTP_UNAUTHORIZED;
 		lg_reply_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
 		return false;
 	}
 	connection->has_shown_token = server->setup.token != NULL;
+	if (!may_act && strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
+	    strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+		return lg_reply_error(reply, MHD_HTTP_FORBIDDEN, "this token can only read");
 	if (!lg_bucket_take(&server->requests, rate, 1, lg_clock_ms()))
 		return lg_reply_error(reply, MHD_HTTP_TOO_MANY_REQUESTS,
 				      "more than %" PRIu64 " requests a second", per_second);
@@ -395,7 +505,7 @@ static bool admit_head(struct connection *connection, const char *method, const 
 {
 	const char *length = header_of(connection, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-	return admit_client(connection) && find_route(connection, method, path) &&
+	return admit_client(connection, method) && find_route(connection, method, path) &&
 	       admit_body(connection, length != NULL ? strtoull(length, NULL, 10) : 0);
 }
 
@@ -405,18 +515,22 @@ static bool admit_next_step(struct connection *connection)
 	const struct lg_http_quota *quota = connection->route->quota;
 	/* The other connections stay free for the routes that are answered at once. */
 	size_t max_handled = server->setup.max_connections * 3 / 4;
+	size_t max_in_quota =
+		quota != NULL ? LG_MIN(quota->max, server->setup.max_connections / 2) : SIZE_MAX;
 	size_t handled = 0, in_quota = 0;
 
 	LG_LIST_FOR_EACH (struct connection, other, &server->connections, in_server) {
-		handled += other->phase == HANDLING;
-		in_quota += other->phase == HANDLING && other->route->quota == quota;
+		bool is_handled = other->phase == HANDLING || other->is_stream;
+
+		handled += is_handled;
+		in_quota += is_handled && other->route->quota == quota;
 	}
 	if (handled >= max_handled)
 		return lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS,
 				      "%zu other requests are being answered", max_handled);
-	return quota == NULL || in_quota < quota->max ||
-	       lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS, "%zu %s", quota->max,
-			      quota->refusal);
+	return quota == NULL || in_quota < max_in_quota ||
+	       lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS, "%zu %s",
+			      max_in_quota, quota->refusal);
 }
 
 /* libmicrohttpd's callbacks */
@@ -431,6 +545,9 @@ static void forget_request(struct connection *connection)
 	connection->server->large_reply_bytes -= connection->large_reply_bytes;
 	connection->large_reply_bytes = 0;
 	connection->route = NULL;
+	connection->is_stream = false;
+	connection->next_piece = NULL;
+	connection->piece_sent = 0;
 	free_kept(connection);
 	lg_buf_free(&connection->body);
 	free_reply(&connection->reply);
@@ -485,6 +602,7 @@ static enum MHD_Result refuse_head(struct connection *connection)
 
 static enum MHD_Result run_handler(struct connection *connection)
 {
+	connection->stream_wakes = connection->server->stream_wakes;
 	connection->request.body = lg_buf_span(&connection->body);
 	connection->route->handle(&connection->request, &connection->reply);
 	lg_buf_free(&connection->body);
@@ -559,8 +677,10 @@ static void enforce_deadline(struct connection *connection, uint64_t now_ms)
 	uint64_t waited_ms = now_ms - connection->since_ms;
 	enum phase phase = connection->phase;
 
-	if (phase == HANDLING && connection->server->is_stopping &&
-	    lg_task_cancel(&connection->task)) {
+	if (phase == RESTING) {
+		wake_if_due(connection, waited_ms);
+	} else if (phase == HANDLING && connection->server->is_stopping &&
+		   lg_task_cancel(&connection->task)) {
 		refuse_as_stopping(connection);
 	} else if (phase == HANDLING && waited_ms > STEP_TIMEOUT_MS &&
 		   lg_task_cancel(&connection->task)) {
@@ -597,7 +717,7 @@ static struct connection *slowest(const struct lg_http_server *server, uint64_t 
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server) {
 		if (connection->phase == CLOSING)
 			return NULL;
-		if (connection->phase != HANDLING &&
+		if (connection->phase != HANDLING && connection->phase != RESTING &&
 		    now_ms >= connection->since_ms + SLOW_CLIENT_MS &&
 		    (found == NULL || goes_before(connection, found)))
 			found = connection;
@@ -671,7 +791,8 @@ static void run_once(struct lg_http_server *server)
 static bool owes_a_reply(const struct lg_http_server *server)
 {
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server)
-		if (connection->phase == HANDLING || connection->phase == WRITING)
+		if (connection->phase == HANDLING || connection->phase == WRITING ||
+		    connection->phase == RESTING)
 			return true;
 	return false;
 }
@@ -697,6 +818,7 @@ int lg_http_listen(struct lg_endpoint *address, struct lg_error *error)
 	int on = 1, max_unsent = KERNEL_UNSENT_MAX;
 
 	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
 	    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent, sizeof max_unsent) == 0 &&
 	    bind(fd, &local.any, local.len) == 0 && listen(fd, BACKLOG) == 0 &&
 	    getsockname(fd, &local.any, &local.len) == 0) {

@@ -35,16 +35,20 @@ void lg_reply_header(struct lg_reply *reply, const char *name, const char *value
 /* Requests */
 
 struct lg_request {
-	void *context;	      /* the server's */
-	const char *argument; /* what stood for the route's '*' */
-	struct lg_span body;  /* for the handler alone, not for later steps */
-	void *state;	      /* for one step to leave to the next */
+	void *context;		      /* the server's */
+	const char *argument;	      /* what stood for the route's '*' */
+	struct lg_span body;	      /* for the handler alone, not for later steps */
+	void *state;		      /* for one step to leave to the next */
+	void (*release)(void *state); /* if set, it frees what the state owns after the last step */
 };
 
 typedef void lg_http_step(struct lg_request *request, struct lg_reply *reply);
 
 /* The value of ?name=, or NULL. For the handler alone. */
 const char *lg_request_parameter(struct lg_request *request, const char *name);
+/* The same for a parameter that may be repeated, by its number from 0, and for a header. */
+const char *lg_request_nth_parameter(struct lg_request *request, const char *name, size_t number);
+const char *lg_request_header(struct lg_request *request, const char *name);
 
 /* Returns `memory`, and frees it after the last step, also if a step never gets to run. */
 void *lg_request_keep(struct lg_request *request, void *memory);
@@ -65,11 +69,26 @@ void lg_request_continue(struct lg_request *request, struct lg_task_queue *queue
 /* The same on the server's own pool of threads, where a step may read the disk. */
 void lg_request_continue_in_pool(struct lg_request *request, lg_http_step *step);
 
+/* The body of one step of a stream has at most this size, and nothing more is held for a client. */
+#define LG_HTTP_PIECE_MAX (64 * LG_KIB)
+#define LG_HTTP_STREAM_REST_MS 2000
+
+/*
+ * For a step that has made a 200: its body is only a piece of the reply. When that has been sent,
+ * the pool runs `step` for the next: at once if `has_more`, and otherwise after the next
+ * lg_http_server_wake_streams or LG_HTTP_STREAM_REST_MS. A step that does not call this again ends
+ * the reply with its piece, and one that refuses ends it without.
+ */
+void lg_request_stream(struct lg_request *request, lg_http_step *step, bool has_more);
+
 /* Routes */
 
 #define LG_HTTP_BODY_MAX 4096
 
-/* Routes that point to one quota have at most `max` requests between handler and reply. */
+/*
+ * Routes that point to one quota have at most `max` requests between handler and reply, or in a
+ * stream, and at most half of the connections.
+ */
 struct lg_http_quota {
 	size_t max;
 	const char *refusal; /* follows that number in the 429 */
@@ -99,6 +118,7 @@ struct lg_http_setup {
 	size_t pool_threads;
 	size_t max_connections;
 	uint64_t requests_per_second;
+	const char *read_token; /* is good for GET and HEAD alone; may be NULL */
 };
 
 struct lg_http_server;
@@ -106,8 +126,11 @@ struct lg_http_server;
 /* NULL on failure. */
 struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 					    struct lg_error *error);
+/* For any thread, and it never waits. Has each stream that rests take a step. */
+void lg_http_server_wake_streams(struct lg_http_server *server);
 /*
- * Refuses the requests that wait, finishes those in the pool, and gives the replies a moment to
- * leave. No thread outside the pool may still be running a step. Takes NULL too.
+ * Ends the streams, refuses the requests that wait, finishes those in the pool, and gives the
+ * replies a moment to leave. No thread outside the pool may still be running a step. Takes NULL
+ * too.
  */
 void lg_http_server_stop(struct lg_http_server *server);

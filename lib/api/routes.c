@@ -1,5 +1,8 @@
 #include "api/routes.h"
 
+#include <ctype.h>
+#include <errno.h>
+
 #include "client/http_terms.h"
 #include "conf/typed.h"
 #include "os/clock.h"
@@ -14,6 +17,28 @@ void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_ht
 		lg_request_continue(request, node->ledger_thread, "the ledger", step);
 	else
 		lg_api_unavailable(reply, "this node runs no ledger");
+}
+
+void lg_api_ask_index(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
+{
+	if (lg_node_of(request)->index != NULL)
+		lg_request_continue_in_pool(request, step);
+	else
+		lg_api_unavailable(reply, "this node runs no ledger");
+}
+
+size_t lg_api_numbers(const char *text, int64_t *numbers, size_t max)
+{
+	for (size_t count = 0; count < max && isdigit((uint8_t)*text);) {
+		char *end;
+
+		errno = 0;
+		numbers[count++] = strtoll(text, &end, 10);
+		if (errno != 0 || *end != '-')
+			return errno == 0 && *end == '\0' ? count : 0;
+		text = end + 1;
+	}
+	return 0;
 }
 
 bool lg_api_number(struct lg_request *request, struct lg_reply *reply, const char *name,

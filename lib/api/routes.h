@@ -28,6 +28,7 @@ extern const struct lg_http_route lg_api_block_routes[];
 extern const struct lg_http_route lg_api_account_routes[];
 extern const struct lg_http_route lg_api_transaction_routes[];
 extern const struct lg_http_route lg_api_submit_routes[];
+extern const struct lg_http_route lg_api_event_routes[];
 /* These two may be served without the token. */
 extern const struct lg_http_route lg_api_health_routes[];
 extern const struct lg_http_route lg_api_metrics_routes[];
@@ -36,6 +37,12 @@ extern const struct lg_http_route *const lg_api_routes[];
 
 /* Continues on the ledger thread, between two steps of the driver, or answers 503 without one. */
 void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);
+
+/* The same in the server's pool, for a step that needs only the index and the stored blocks. */
+void lg_api_ask_index(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);
+
+/* Reads up to `max` numbers with hyphens between them. Returns how many, or 0 for other text. */
+size_t lg_api_numbers(const char *text, int64_t *numbers, size_t max);
 
 /* Each of these is false once it has put a refusal into `reply`. */
 
@@ -60,6 +67,8 @@ void lg_api_read_status(const struct lg_request *request, struct lg_api_status *
 /* Each writes an object: a transaction, and how it stands. */
 struct lg_committed;
 void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed);
+/* The same into an object that the caller has opened. */
+void lg_api_put_committed_members(struct lg_json *json, const struct lg_committed *committed);
 void lg_api_put_waiting(struct lg_json *json, const struct lg_pool_entry *entry);
 
 /* Remembers what last left the pool uncommitted. Only while the ledger thread does not run. */

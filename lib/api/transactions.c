@@ -68,12 +68,19 @@ static void begin_transaction(struct lg_json *json, const struct lg_tx *tx, cons
 	lg_json_string(json, "status", status);
 }
 
-void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed)
+void lg_api_put_committed_members(struct lg_json *json, const struct lg_committed *committed)
 {
-	begin_transaction(json, &committed->tx, "committed");
+	lg_json_tx_members(json, &committed->tx);
+	lg_json_string(json, "status", "committed");
 	lg_json_int(json, "height", committed->place.height);
 	lg_json_int(json, "position", committed->place.position);
 	lg_json_int(json, "time", committed->time);
+}
+
+void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed)
+{
+	lg_json_object(json, NULL);
+	lg_api_put_committed_members(json, committed);
 	lg_json_object_end(json);
 }
 

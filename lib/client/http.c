@@ -22,6 +22,7 @@
 #define SILENCE_TIMEOUT_SECONDS 15L
 
 enum {
+	HTTP_OK = 200,
 	HTTP_UNAUTHORIZED = 401,
 	HTTP_TOO_MANY_REQUESTS = 429,
 	HTTP_UNAVAILABLE = 503,
@@ -237,14 +238,39 @@ bool lg_http_is_loopback(const struct lg_http *http)
 	return http->target.is_loopback;
 }
 
+struct receiver {
+	CURL *curl;
+	const struct lg_http_request *request;
+	struct lg_http_answer *answer;
+	bool has_hung_up;
+};
+
+static bool hand_on(struct receiver *receiver, struct lg_span bytes)
+{
+	receiver->has_hung_up |= !receiver->request->take(receiver->request->context, bytes);
+	return !receiver->has_hung_up;
+}
+
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
 {
-	struct lg_buf *body = context;
+	struct receiver *receiver = context;
+	struct lg_http_answer *answer = receiver->answer;
+	struct lg_span piece = { (const uint8_t *)bytes, size * count };
 
-	if (body->len + size * count > LG_HTTP_ANSWER_MAX)
+	curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &answer->status);
+	if (receiver->request->take != NULL && answer->status == HTTP_OK)
+		return hand_on(receiver, piece) ? piece.len : 0;
+	if (answer->body.len + piece.len > LG_HTTP_ANSWER_MAX)
 		return 0;
-	lg_put(body, bytes, size * count);
-	return size * count;
+	lg_put_span(&answer->body, piece);
+	return piece.len;
+}
+
+static int on_progress(void *receiver, curl_off_t due, curl_off_t got, curl_off_t to_send,
+		       curl_off_t sent)
+{
+	(void)due, (void)got, (void)to_send, (void)sent;
+	return !hand_on(receiver, (struct lg_span){ 0 });
 }
 
 static void set_connection(struct lg_http *http)
@@ -283,6 +309,7 @@ static CURLcode perform(struct lg_http *http, const struct lg_http_request *requ
 			struct lg_http_answer *answer)
 {
 	CURL *curl = http->curl;
+	struct receiver receiver = { curl, request, .answer = answer };
 	char *url = lg_format("%s%s", http->target.url, request->path);
 	struct curl_slist *headers = add_header(NULL, "Authorization: Bearer", http->target.token);
 
@@ -297,15 +324,19 @@ static CURLcode perform(struct lg_http *http, const struct lg_http_request *requ
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer->body);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, request->take == NULL ? 1L : 0L);
 	answer->body.len = 0;
 
 	CURLcode code = curl_easy_perform(curl);
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->status);
 	curl_slist_free_all(headers);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
 	free(url);
-	return code;
+	return receiver.has_hung_up ? CURLE_OK : code;
 }
 
 static bool explain_failure(const struct lg_http *http, CURLcode code, struct lg_error *error)

@@ -30,6 +30,13 @@ struct lg_http_request {
 	const char *path;
 	const char *content_type; /* NULL without a body */
 	struct lg_span body;
+
+	/*
+	 * For an answer without end, or NULL. It is given the body of a 200 as it arrives, and no
+	 * bytes at least once a second. False hangs up, and is no failure.
+	 */
+	bool (*take)(void *context, struct lg_span bytes);
+	void *context;
 };
 
 /* Start one zeroed, use it for any number of calls, then free `body`. */

@@ -8,20 +8,26 @@
 #include "index/index.h"
 #include "os/disk.h"
 
-/* Raise it with any change to the tables, and the next start rebuilds them. */
-#define VERSION 1
+/* Raise it with any change to the rows, and the next start rebuilds them. */
+#define VERSION 2
 #define BUSY_MS 2000
 
 #define SPELLED(number) #number
 #define TEXT_OF(number) SPELLED(number)
 
+#define ADDRESS_COLUMNS                                                                            \
+	"(key INTEGER, height INTEGER, change INTEGER, nonce INTEGER, PRIMARY KEY (key, height))"  \
+	" WITHOUT ROWID"
+
 static const char schema[] =
 	"BEGIN;"
 	"CREATE TABLE reach (height INTEGER, checksum INTEGER, block_hash BLOB, secret BLOB);"
 	"CREATE TABLE ids (key INTEGER, height INTEGER, PRIMARY KEY (key, height)) WITHOUT ROWID;"
-	"CREATE TABLE named (key INTEGER, height INTEGER, PRIMARY KEY (key, height)) WITHOUT ROWID;"
-	"CREATE TABLE sent (key INTEGER, height INTEGER, nonce INTEGER, PRIMARY KEY (key, height))"
-	"  WITHOUT ROWID;"
+	"CREATE TABLE named " ADDRESS_COLUMNS ";"
+	"CREATE TABLE sent " ADDRESS_COLUMNS ";"
+	"CREATE TABLE earned " ADDRESS_COLUMNS ";"
+	"CREATE TABLE minted " ADDRESS_COLUMNS ";"
+	"CREATE TABLE claims " ADDRESS_COLUMNS ";"
 	"CREATE TABLE checkpoint (part INTEGER PRIMARY KEY, height INTEGER, bytes BLOB);"
 	"INSERT INTO reach VALUES (0, 0, zeroblob(64), randomblob(16));"
 	"PRAGMA user_version = " TEXT_OF(VERSION) ";"
@@ -89,17 +95,34 @@ bool lg_database_conclude(sqlite3 *database, bool sound, struct lg_error *error)
 	return false;
 }
 
-static bool prepare_tables(sqlite3 *database, enum lg_database_use use, struct lg_error *error)
+static bool read_version(sqlite3 *database, int *version, struct lg_error *error)
 {
 	sqlite3_stmt *query = lg_database_prepare(database, "PRAGMA user_version", NULL, 0, error);
-	int version = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
 
-	if (!lg_database_finish(query, error))
+	*version = sqlite3_step(query) == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
+	return lg_database_finish(query, error);
+}
+
+/* Every version has the same table for the checkpoint, so an upgrade need not replay the log. */
+static bool prepare_tables(sqlite3 *database, enum lg_database_use use, struct lg_error *error)
+{
+	int version;
+
+	if (!read_version(database, &version, error))
 		return false;
 	if (version == 0 && use == LG_DATABASE_WRITE)
 		return lg_database_run(database, schema, error);
-	return version == VERSION ||
+	return (version > 0 && version <= VERSION) ||
 	       lg_fail(error, LG_ECORRUPT, LG_INDEX_FILE ": it is of another release");
+}
+
+bool lg_database_has_our_rows(sqlite3 *database, struct lg_error *error)
+{
+	int version;
+
+	return read_version(database, &version, error) &&
+	       (version == VERSION ||
+		lg_fail(error, LG_ECORRUPT, LG_INDEX_FILE ": it is of an earlier release"));
 }
 
 sqlite3 *lg_database_open(const struct lg_directory *directory, enum lg_database_use use,
@@ -150,12 +173,22 @@ bool lg_database_delete(const struct lg_directory *directory, struct lg_error *e
 
 #define ID_KEY_SIZE 5
 
+#define ADDRESS_STATEMENTS(table)                                                                  \
+	{                                                                                          \
+		"INSERT INTO " table " VALUES (?, ?, ?, ?)", "SELECT * FROM " table,               \
+			"SELECT * FROM " table                                                     \
+			" WHERE key = ? AND height BETWEEN ? AND ? ORDER BY height"                \
+	}
+
 static const struct {
-	const char *insert, *scan;
+	const char *insert, *scan, *range;
 } statements[LG_INDEX_TABLES] = {
-	{ "INSERT INTO ids VALUES (?, ?)", "SELECT key, height, 0 FROM ids" },
-	{ "INSERT INTO named VALUES (?, ?)", "SELECT key, height, 0 FROM named" },
-	{ "INSERT INTO sent VALUES (?, ?, ?)", "SELECT key, height, nonce FROM sent" },
+	{ "INSERT INTO ids VALUES (?, ?)", "SELECT key, height, 0, 0 FROM ids", NULL },
+	ADDRESS_STATEMENTS("named"),
+	ADDRESS_STATEMENTS("sent"),
+	ADDRESS_STATEMENTS("earned"),
+	ADDRESS_STATEMENTS("minted"),
+	ADDRESS_STATEMENTS("claims"),
 };
 
 int64_t lg_index_id_key(const struct lg_hash *id)
@@ -205,27 +238,71 @@ static void add_row(struct lg_index_rows *rows, struct lg_index_row row)
 	rows->items[rows->count++] = row;
 }
 
+int64_t lg_block_fees(const struct lg_block *block)
+{
+	struct lg_span txs = block->txs;
+	int64_t fees = 0;
+
+	for (struct lg_tx tx; lg_tx_next(&txs, &tx).len > 0;)
+		fees += tx.kind == LG_TX_TRANSFER ? tx.transfer.fee : 0;
+	return fees;
+}
+
+int64_t lg_fee_share(int64_t fees, const struct lg_certificate *last_commit, uint16_t seat)
+{
+	return fees / last_commit->count + (seat < fees % last_commit->count);
+}
+
+static void add_address_rows(struct lg_index_batch *batch, const struct lg_index_secret *secret,
+			     const struct lg_tx *tx, int64_t height)
+{
+	struct lg_address addresses[2];
+	size_t count = lg_tx_addresses(tx, addresses);
+
+	for (size_t role = 0; role < count; role++) {
+		struct lg_index_row row = { lg_index_address_key(secret, &addresses[role]),
+					    .height = height };
+		bool sends = role == 0 && tx->kind == LG_TX_TRANSFER;
+
+		if (sends) {
+			row.change = -(tx->transfer.amount + tx->transfer.fee);
+			row.nonce = tx->transfer.nonce;
+			batch->fees += tx->transfer.fee;
+		} else if (tx->kind == LG_TX_TRANSFER) {
+			row.change = tx->transfer.amount;
+		} else if (tx->kind == LG_TX_MINT) {
+			row.change = tx->mint.amount;
+			add_row(&batch->tables[LG_INDEX_MINTED], row);
+		} else if (tx->kind == LG_TX_CLAIM) {
+			add_row(&batch->tables[LG_INDEX_CLAIMS], row);
+		}
+		add_row(&batch->tables[sends ? LG_INDEX_SENT : LG_INDEX_NAMED], row);
+	}
+}
+
 void lg_index_batch_add(struct lg_index_batch *batch, const struct lg_index_secret *secret,
 			const struct lg_block *block)
 {
+	const struct lg_certificate *signers = &block->last_commit;
+	int64_t height = block->header.height;
 	struct lg_hash ids[LG_BLOCK_MAX_TXS];
-	struct lg_address addresses[2];
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
+	for (uint16_t seat = 0; seat < LG_MIN(signers->count, batch->fees); seat++) {
+		struct lg_address signer = lg_account_address(&signers->entries[seat].signer);
+
+		add_row(&batch->tables[LG_INDEX_EARNED],
+			(struct lg_index_row){ lg_index_address_key(secret, &signer), height,
+					       .change =
+						       lg_fee_share(batch->fees, signers, seat) });
+	}
+	batch->fees = 0;
 	lg_block_tx_ids(block, ids);
 	for (size_t i = 0; lg_tx_next(&txs, &tx).len > 0; i++) {
-		struct lg_index_row row = { lg_index_id_key(&ids[i]), block->header.height, 0 };
-		size_t count = lg_tx_addresses(&tx, addresses);
-
-		add_row(&batch->tables[LG_INDEX_IDS], row);
-		for (size_t role = 0; role < count; role++) {
-			bool sends = role == 0 && tx.kind == LG_TX_TRANSFER;
-
-			row.key = lg_index_address_key(secret, &addresses[role]);
-			row.nonce = sends ? tx.transfer.nonce : 0;
-			add_row(&batch->tables[sends ? LG_INDEX_SENT : LG_INDEX_NAMED], row);
-		}
+		add_row(&batch->tables[LG_INDEX_IDS],
+			(struct lg_index_row){ lg_index_id_key(&ids[i]), .height = height });
+		add_address_rows(batch, secret, &tx, height);
 	}
 }
 
@@ -235,9 +312,7 @@ static int compare_rows(const void *left, const void *right)
 
 	if (a->key != b->key)
 		return a->key < b->key ? -1 : 1;
-	if (a->height != b->height)
-		return a->height < b->height ? -1 : 1;
-	return (a->nonce > b->nonce) - (a->nonce < b->nonce);
+	return (a->height > b->height) - (a->height < b->height);
 }
 
 static uint64_t mixed(uint64_t so_far, int64_t number)
@@ -247,7 +322,7 @@ static uint64_t mixed(uint64_t so_far, int64_t number)
 
 static uint64_t row_checksum(size_t table, const struct lg_index_row *row)
 {
-	return mixed(mixed(mixed(table, row->key), row->height), row->nonce);
+	return mixed(mixed(mixed(mixed(table, row->key), row->height), row->change), row->nonce);
 }
 
 static bool store_rows(struct lg_index_rows *rows, size_t table, sqlite3 *database,
@@ -257,17 +332,22 @@ static bool store_rows(struct lg_index_rows *rows, size_t table, sqlite3 *databa
 		return true;
 	sqlite3_stmt *insert =
 		lg_database_prepare(database, statements[table].insert, NULL, 0, error);
-	const struct lg_index_row *end = rows->items + rows->count;
+	struct lg_index_row *end = rows->items + rows->count;
 
 	/* In key order, each page is visited once. */
 	qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
-	for (const struct lg_index_row *row = rows->items; insert != NULL && row < end; row++) {
-		if (row + 1 < end && row[1].key == row->key && row[1].height == row->height)
+	for (struct lg_index_row *row = rows->items; insert != NULL && row < end; row++) {
+		if (row + 1 < end && compare_rows(row, row + 1) == 0) {
+			row[1].change = lg_wrapping_sum(row[1].change, row->change);
+			row[1].nonce = LG_MAX(row[1].nonce, row->nonce);
 			continue;
+		}
 		sqlite3_bind_int64(insert, 1, row->key);
 		sqlite3_bind_int64(insert, 2, row->height);
-		if (table == LG_INDEX_SENT)
-			sqlite3_bind_int64(insert, 3, row->nonce);
+		if (table != LG_INDEX_IDS) {
+			sqlite3_bind_int64(insert, 3, row->change);
+			sqlite3_bind_int64(insert, 4, row->nonce);
+		}
 		if (sqlite3_step(insert) != SQLITE_DONE)
 			break;
 		sqlite3_reset(insert);
@@ -291,12 +371,13 @@ bool lg_index_rows_checksum(sqlite3 *database, uint64_t *checksum, struct lg_err
 	for (size_t table = 0; table < LG_INDEX_TABLES; table++) {
 		sqlite3_stmt *scan =
 			lg_database_prepare(database, statements[table].scan, NULL, 0, error);
-		struct lg_index_row previous = { INT64_MIN, 0, 0 };
+		struct lg_index_row previous = { .key = INT64_MIN };
 
 		while (sqlite3_step(scan) == SQLITE_ROW) {
 			struct lg_index_row row = { sqlite3_column_int64(scan, 0),
 						    sqlite3_column_int64(scan, 1),
-						    sqlite3_column_int64(scan, 2) };
+						    sqlite3_column_int64(scan, 2),
+						    sqlite3_column_int64(scan, 3) };
 
 			/* A search would miss a row that is out of order, so it does not count. */
 			if (compare_rows(&previous, &row) < 0)
@@ -307,4 +388,30 @@ bool lg_index_rows_checksum(sqlite3 *database, uint64_t *checksum, struct lg_err
 			return false;
 	}
 	return true;
+}
+
+bool lg_database_scan(sqlite3 *database, enum lg_index_table table, int64_t key,
+		      struct lg_index_scan *scan, struct lg_error *error)
+{
+	sqlite3_stmt *query =
+		lg_database_prepare(database, statements[table].range,
+				    (int64_t[]){ key, scan->first, scan->last }, 3, error);
+
+	for (int64_t rows = 1; sqlite3_step(query) == SQLITE_ROW; rows++) {
+		if (scan->max_heights == 0) {
+			scan->change =
+				lg_wrapping_sum(scan->change, sqlite3_column_int64(query, 2));
+			if (table == LG_INDEX_SENT)
+				scan->next_nonce =
+					lg_wrapping_sum(sqlite3_column_int64(query, 3), 1);
+			continue;
+		}
+		LG_GROW(scan->heights, scan->capacity, scan->count + 1);
+		scan->heights[scan->count++] = sqlite3_column_int64(query, 1);
+		if (rows == scan->max_heights) {
+			scan->last = scan->heights[scan->count - 1];
+			break;
+		}
+	}
+	return lg_database_finish(query, error);
 }

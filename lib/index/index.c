@@ -5,11 +5,9 @@
 #include "index/database.h"
 #include "os/thread.h"
 
-/* Bounds the memory of a batch to about 10 MiB. */
+/* Bounds the memory of a batch to about 13 MiB. */
 #define BATCH_SIGNATURES 131072
 #define STEPS_BETWEEN_INTERRUPTS 100000
-/* A lookup that would have to read more than this beyond the index is put off. */
-#define UNINDEXED_MAX_BYTES (32 * LG_MIB)
 
 struct lg_index {
 	const struct lg_directory *directory;
@@ -129,7 +127,8 @@ static bool follows_log(const struct lg_index *index, const struct reach *reach)
 
 static bool check_file(struct lg_index *index, struct reach *reach, struct lg_error *error)
 {
-	if (!read_reach(index->writer, reach, error))
+	if (!lg_database_has_our_rows(index->writer, error) ||
+	    !read_reach(index->writer, reach, error))
 		return false;
 	if (!follows_log(index, reach))
 		return lg_fail(error, LG_ECORRUPT, LG_INDEX_FILE ": it is of another block log");
@@ -188,26 +187,35 @@ static bool store_batch(struct lg_index *index, struct lg_index_batch *batch,
 	return true;
 }
 
+static bool load_block(const struct lg_index *index, int64_t height, struct lg_buf *storage,
+		       struct lg_block *block, struct lg_error *error)
+{
+	if (lg_block_log_load(index->blocks, height, storage, block, error))
+		return true;
+	error->code = LG_EIO; /* the log's fault: a new index would fare no better */
+	return false;
+}
+
 static bool index_next_blocks(struct lg_index *index, struct lg_index_step *step,
 			      struct lg_error *error)
 {
 	int64_t height = index->height, durable = lg_block_log_durable_height(index->blocks);
 	struct lg_index_batch batch = { 0 };
 	struct lg_buf storage = { 0 };
-	struct lg_block block;
+	struct lg_block block = { 0 };
 	bool sound = true;
 
 	if (height == durable)
 		return true;
-	do {
-		sound = lg_block_log_load(index->blocks, ++height, &storage, &block, error);
+	if (height > 0 && (sound = load_block(index, height, &storage, &block, error)))
+		batch.fees = lg_block_fees(&block);
+	while (sound && height < durable && step->signatures < BATCH_SIGNATURES) {
+		sound = load_block(index, ++height, &storage, &block, error);
 		if (sound) {
 			lg_index_batch_add(&batch, &index->secret, &block);
 			step->signatures += (uint64_t)block.tx_count + block.certificate.count;
-		} else {
-			error->code = LG_EIO; /* a new index would fare no better */
 		}
-	} while (sound && height < durable && step->signatures < BATCH_SIGNATURES);
+	}
 	sound = sound && store_batch(index, &batch, &block, error);
 	step->has_more = height < durable;
 	lg_index_batch_free(&batch);
@@ -243,6 +251,36 @@ int64_t lg_index_height(const struct lg_index *index)
 	return index->height;
 }
 
+const struct lg_block_log *lg_index_blocks(const struct lg_index *index)
+{
+	return index->blocks;
+}
+
+bool lg_index_fail_behind(const struct lg_index *index, struct lg_error *error)
+{
+	return lg_fail(error, LG_EMISSING,
+		       "the index is catching up, and has reached height %" PRId64, index->height);
+}
+
+bool lg_index_scan(struct lg_index *index, enum lg_index_table table,
+		   const struct lg_address *address, struct lg_index_scan *scan,
+		   struct lg_error *error)
+{
+	if (scan->first > scan->last)
+		return true;
+	lg_mutex_lock(&index->mutex);
+	bool sound = scan->last <= index->height
+			     ? lg_database_scan(index->reader, table,
+						lg_index_address_key(&index->secret, address), scan,
+						error)
+			     : lg_index_fail_behind(index, error);
+
+	if (!sound && error->code == LG_ECORRUPT)
+		index->damaged = true;
+	lg_mutex_unlock(&index->mutex);
+	return sound;
+}
+
 /* A lookup reads the blocks not yet indexed, newest first, and then those that rows name. */
 
 struct search {
@@ -257,6 +295,7 @@ struct search {
 	const struct lg_hash *id;
 	struct lg_address sender;
 	int64_t nonce;
+	size_t count, missing; /* of the nonces from that one on */
 	struct lg_committed *found;
 	struct lg_history *history;
 };
@@ -265,20 +304,19 @@ static bool visit_height(struct search *search, int64_t height, struct lg_error 
 {
 	struct lg_block block;
 
-	if (!lg_block_log_load(search->index->blocks, height, &search->storage, &block, error)) {
-		error->code = LG_EIO; /* the log's fault, not the index's */
+	if (!load_block(search->index, height, &search->storage, &block, error))
 		return false;
-	}
 	search->visit(search, &block);
 	return true;
 }
 
-/* `sql` takes a key and a height, and yields heights. */
-static bool visit_rows(struct search *search, const char *sql, int64_t key, int64_t height,
-		       struct lg_error *error)
+/* `sql` takes a key, the last height and perhaps the first, and yields heights. */
+static bool visit_rows(struct search *search, const char *sql, int64_t key, int64_t first,
+		       int64_t last, struct lg_error *error)
 {
-	sqlite3_stmt *query = lg_database_prepare(search->index->reader, sql,
-						  (int64_t[]){ key, height }, 2, error);
+	sqlite3_stmt *query =
+		lg_database_prepare(search->index->reader, sql, (int64_t[]){ key, last, first },
+				    first > 0 ? 3 : 2, error);
 	bool sound = true;
 
 	while (sound && !search->done && sqlite3_step(query) == SQLITE_ROW)
@@ -291,10 +329,8 @@ static bool visit_blocks(struct search *search, int64_t height, struct lg_error 
 	int64_t indexed = search->index->height;
 
 	for (size_t bytes = 0; height > indexed && !search->done; height--) {
-		if (bytes > UNINDEXED_MAX_BYTES)
-			return lg_fail(error, LG_EMISSING,
-				       "the index is catching up, and has reached height %" PRId64,
-				       indexed);
+		if (bytes > LG_UNINDEXED_MAX_BYTES)
+			return lg_index_fail_behind(search->index, error);
 		if (!visit_height(search, height, error))
 			return false;
 		bytes += search->storage.len;
@@ -359,7 +395,7 @@ static void visit_for_id(struct search *search, const struct lg_block *block)
 static bool follow_id(struct search *search, int64_t height, struct lg_error *error)
 {
 	return visit_rows(search, "SELECT height FROM ids WHERE key = ? AND height <= ?",
-			  lg_index_id_key(search->id), height, error);
+			  lg_index_id_key(search->id), 0, height, error);
 }
 
 enum lg_lookup_result lg_index_find(struct lg_index *index, const struct lg_hash *id, int64_t tip,
@@ -372,21 +408,23 @@ enum lg_lookup_result lg_index_find(struct lg_index *index, const struct lg_hash
 
 /* By sender and nonce */
 
-static void visit_for_nonce(struct search *search, const struct lg_block *block)
+static void visit_for_nonces(struct search *search, const struct lg_block *block)
 {
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
 	for (size_t i = 0; !search->done && lg_tx_next(&txs, &tx).len > 0; i++) {
-		search->done = tx.kind == LG_TX_TRANSFER && tx.transfer.nonce == search->nonce &&
-			       lg_key_equal(&tx.transfer.sender, &search->sender.body);
-		if (search->done)
-			*search->found = committed(block, i, &tx);
+		if (tx.kind != LG_TX_TRANSFER || tx.transfer.nonce < search->nonce ||
+		    (uint64_t)(tx.transfer.nonce - search->nonce) >= search->count ||
+		    !lg_key_equal(&tx.transfer.sender, &search->sender.body))
+			continue;
+		search->found[tx.transfer.nonce - search->nonce] = committed(block, i, &tx);
+		search->done = --search->missing == 0;
 	}
 }
 
 /* A sender's nonces rise with the height, so halving finds the first block that reaches ours. */
-static bool follow_nonce(struct search *search, int64_t height, struct lg_error *error)
+static bool follow_nonces(struct search *search, int64_t height, struct lg_error *error)
 {
 	int64_t key = lg_index_address_key(&search->index->secret, &search->sender);
 	int64_t low = 1, high = height, reaching = 0;
@@ -413,18 +451,27 @@ static bool follow_nonce(struct search *search, int64_t height, struct lg_error 
 		sqlite3_reset(query);
 	}
 	return lg_database_finish(query, error) &&
-	       (reaching == 0 || visit_height(search, reaching, error));
+	       (reaching == 0 ||
+		visit_rows(search,
+			   "SELECT height FROM sent WHERE key = ? AND height <= ? AND height >= ? "
+			   "ORDER BY height",
+			   key, reaching, height, error));
 }
 
-enum lg_lookup_result lg_index_find_transfer(struct lg_index *index, const struct lg_key *sender,
-					     int64_t nonce, int64_t tip, struct lg_committed *found,
-					     struct lg_error *error)
+enum lg_lookup_result lg_index_find_transfers(struct lg_index *index, const struct lg_key *sender,
+					      int64_t nonce, size_t count, int64_t tip,
+					      struct lg_committed *found, struct lg_error *error)
 {
-	struct search search = { index,		 visit_for_nonce,
-				 follow_nonce,	 .sender = lg_account_address(sender),
-				 .nonce = nonce, .found = found };
+	struct search search = { index,
+				 visit_for_nonces,
+				 follow_nonces,
+				 .sender = lg_account_address(sender),
+				 .nonce = nonce,
+				 .count = count,
+				 .missing = count,
+				 .found = found };
 
-	return find_one(&search, tip, error);
+	return count > 0 ? find_one(&search, tip, error) : LG_LOOKUP_FOUND;
 }
 
 /* By address */
@@ -466,7 +513,7 @@ static bool follow_history(struct search *search, int64_t height, struct lg_erro
 			  "SELECT height FROM named WHERE key = ?1 AND height <= ?2 UNION "
 			  "SELECT height FROM sent WHERE key = ?1 AND height <= ?2 ORDER BY 1 DESC",
 			  lg_index_address_key(&search->index->secret, &search->history->address),
-			  height, error);
+			  0, height, error);
 }
 
 bool lg_index_history(struct lg_index *index, struct lg_history *history, int64_t tip,

@@ -1,7 +1,7 @@
 /*
  * index.db: where in the block log a transaction or an account is to be found. It holds nothing
- * that the log does not, and every answer is read from the log. One thread advances it, beside any
- * number of lookups.
+ * that the log does not, and every transaction is read from the log. One thread advances it, beside
+ * any number of lookups.
  */
 #pragma once
 
@@ -42,6 +42,12 @@ struct lg_place {
 	uint16_t position; /* in its block, from 0 */
 };
 
+/* As one number, which rises along the chain. */
+static inline int64_t lg_place_number(struct lg_place place)
+{
+	return place.height * LG_BLOCK_MAX_TXS + place.position;
+}
+
 /* A plain value. */
 struct lg_committed {
 	struct lg_place place;
@@ -65,11 +71,15 @@ enum lg_lookup_result {
 LG_MUST_USE enum lg_lookup_result lg_index_find(struct lg_index *index, const struct lg_hash *id,
 						int64_t tip, struct lg_committed *found,
 						struct lg_error *error);
-/* The transfer that used up a sender's nonce. */
-LG_MUST_USE enum lg_lookup_result lg_index_find_transfer(struct lg_index *index,
-							 const struct lg_key *sender, int64_t nonce,
-							 int64_t tip, struct lg_committed *found,
-							 struct lg_error *error);
+/* The transfers that used up `count` nonces of a sender from `nonce` on: found only if all are. */
+LG_MUST_USE enum lg_lookup_result lg_index_find_transfers(struct lg_index *index,
+							  const struct lg_key *sender,
+							  int64_t nonce, size_t count, int64_t tip,
+							  struct lg_committed *found,
+							  struct lg_error *error);
+
+/* Writes the addresses that a transaction names, a transfer's sender first. Returns how many. */
+size_t lg_tx_addresses(const struct lg_tx *tx, struct lg_address addresses[2]);
 
 /* The transactions that name an address, newest first. */
 struct lg_history {
@@ -89,3 +99,4 @@ LG_MUST_USE bool lg_index_history(struct lg_index *index, struct lg_history *his
 
 /* The last block that is indexed. It never waits. */
 int64_t lg_index_height(const struct lg_index *index);
+const struct lg_block_log *lg_index_blocks(const struct lg_index *index);

@@ -34,12 +34,40 @@ static void get_from_queue(struct lg_request *request, struct lg_reply *reply)
 	lg_request_continue(request, &queue, "the test", get_from_pool);
 }
 
+static atomic_size_t pieces_made;
+
+static void flood(struct lg_request *request, struct lg_reply *reply)
+{
+	pieces_made++;
+	reply->status = MHD_HTTP_OK;
+	lg_put_zeros(&reply->body, LG_HTTP_PIECE_MAX);
+	lg_request_stream(request, flood, true);
+}
+
+static atomic_char news;
+
+static void tell_news(struct lg_request *request, struct lg_reply *reply)
+{
+	reply->status = MHD_HTTP_OK;
+	lg_put_u8(&reply->body, (uint8_t)news);
+	lg_request_stream(request, tell_news, false);
+}
+
+static void get_stream(struct lg_request *request, struct lg_reply *reply)
+{
+	(void)reply;
+	lg_request_continue_in_pool(request, request->argument[0] == '1' ? flood : tell_news);
+}
+
+static const struct lg_http_quota streams = { 1000, "streams" };
+
 static int start(void **state)
 {
 	static const struct lg_http_route routes[] = {
 		{ "GET", "/now/*", .handle = answer_with_size },
 		{ "GET", "/pool/*", .handle = get_from_pool },
 		{ "GET", "/queue/*", .handle = get_from_queue },
+		{ "GET", "/stream/*", get_stream, .quota = &streams },
 		{ 0 },
 	};
 	static const struct lg_http_route *const tables[] = { routes, NULL };
@@ -192,6 +220,39 @@ TEST(a_stop_answers_the_requests_that_still_wait_and_takes_them_back)
 	assert_int_equal(queue.tasks.count, 0);
 }
 
+static void await_byte(int client, char wanted)
+{
+	for (char byte = 0; byte != wanted;)
+		assert_int_equal(read(client, &byte, 1), 1);
+}
+
+TEST(streams_that_are_not_read_stand_still_delay_nobody_and_leave_half_of_the_connections)
+{
+	int listening = ask("stream", 0), stuck[MAX_CONNECTIONS / 2 - 1];
+
+	assert_int_equal(status_on(listening), MHD_HTTP_OK);
+	for (size_t i = 0; i < LG_COUNT(stuck); i++) {
+		stuck[i] = ask("stream", 1);
+		assert_int_equal(status_on(stuck[i]), MHD_HTTP_OK);
+	}
+	assert_int_equal(last_status_on(ask("stream", 0)), MHD_HTTP_TOO_MANY_REQUESTS);
+	/* Without the wake-up each of these would take a rest of 2 s, and the alarm would go off.
+	 */
+	for (int i = 0; i < 200; i++) {
+		news = i % 2 ? '!' : '?';
+		lg_http_server_wake_streams(server);
+		await_byte(listening, news);
+		assert_int_equal(last_status_on(ask("pool", 1)), MHD_HTTP_OK);
+	}
+	/* Only what the sockets' buffers hold has been made for the others. */
+	assert_in_range(pieces_made, LG_COUNT(stuck), LG_COUNT(stuck) * LG_MIB / LG_HTTP_PIECE_MAX);
+	lg_http_server_stop(server);
+	server = NULL;
+	read_to_end(listening);
+	for (size_t i = 0; i < LG_COUNT(stuck); i++)
+		close(stuck[i]);
+}
+
 #define WITH_SERVER(test) cmocka_unit_test_setup_teardown(test, start, stop)
 
 int main(void)
@@ -203,6 +264,8 @@ int main(void)
 		WITH_SERVER(a_request_waits_for_another_thread_while_others_are_answered),
 		WITH_SERVER(a_full_queue_is_a_429_and_a_closed_one_a_503),
 		WITH_SERVER(a_stop_answers_the_requests_that_still_wait_and_takes_them_back),
+		WITH_SERVER(
+			streams_that_are_not_read_stand_still_delay_nobody_and_leave_half_of_the_connections),
 	};
 
 	alarm(300); /* a test that fails here waits for ever */

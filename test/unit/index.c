@@ -145,8 +145,9 @@ static void assert_answers(void)
 		assert_found(lg_index_find(lookups, &all[i].id, tip(), &found, &error), &found,
 			     &all[i]);
 		if (all[i].tx.kind == LG_TX_TRANSFER)
-			assert_found(lg_index_find_transfer(lookups, &transfer->sender,
-							    transfer->nonce, tip(), &found, &error),
+			assert_found(lg_index_find_transfers(lookups, &transfer->sender,
+							     transfer->nonce, 1, tip(), &found,
+							     &error),
 				     &found, &all[i]);
 		if (i < stored && i % 7 == 0)
 			assert_history(&named[i % lg_tx_addresses(&all[i].tx, named)], all, stored);

@@ -34,6 +34,7 @@ static void answer_from(const char *path, unsigned status, struct lg_reply *repl
 
 ANSWER(health, MHD_HTTP_OK)
 ANSWER(info, MHD_HTTP_OK)
+ANSWER(statement, MHD_HTTP_OK)
 ANSWER(transaction, MHD_HTTP_OK)
 ANSWER(transfers, MHD_HTTP_OK)
 ANSWER(verdict, MHD_HTTP_ACCEPTED)
@@ -42,6 +43,7 @@ static const struct lg_http_route routes[] = {
 	{ "GET", "/health", .handle = health },
 	{ "GET", "/ledger", .handle = info },
 	{ "GET", "/ledger/transaction/*", .handle = transaction },
+	{ "GET", "/ledger/account/*/statement", .handle = statement },
 	{ "GET", "/ledger/account/*/transfers", .handle = transfers },
 	{ "POST", "/ledger/transaction", .handle = verdict },
 	{ "POST", "/ledger/package", .handle = verdict },
