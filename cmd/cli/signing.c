@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "base/text.h"
+#include "cli/brakes.h"
 #include "dump/objects.h"
 
 struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
@@ -15,18 +16,6 @@ struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
 	snprintf(words.text, sizeof words.text, "%s", lg_buf_text(&text));
 	lg_buf_free(&text);
 	return words;
-}
-
-bool cli_warn_if_keyless(const struct lg_address *recipient)
-{
-	/* An account has no checksum, but only one string in 16 is a point that a seed can give. */
-	if (recipient->type != LG_ADDRESS_ACCOUNT ||
-	    crypto_core_ed25519_is_valid_point(recipient->body.bytes))
-		return false;
-	cli_warn("%s is no key file's public key, so coins sent there are lost; "
-		 "look for a typing error",
-		 lg_address_text(recipient).text);
-	return true;
 }
 
 void cli_say_signed(const struct lg_tx *tx, const struct lg_hash *chain_id)
@@ -92,7 +81,8 @@ bool cli_make_claim(const struct lg_hash *chain_id, struct lg_tx *tx)
 	struct lg_address account = lg_account_address(&claim_recipient);
 	struct lg_error error;
 
-	cli_warn_if_keyless(&account);
+	cli_check_recipient(&account);
+	cli_settle_doubts("no claim was made");
 	if (base64 == NULL) {
 		cli_print("%s\nsignmessage %s \"%s\"\n", claim.text, lg_address_text(&legacy).text,
 			  claim.text);

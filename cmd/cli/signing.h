@@ -10,9 +10,6 @@ struct cli_tx_words {
 };
 struct cli_tx_words cli_tx_words(const struct lg_tx *tx);
 
-/* Warns, and is true, if the address is an account that no key file can open. */
-bool cli_warn_if_keyless(const struct lg_address *recipient);
-
 /* Says on standard error what was signed, its id, and for which chain. */
 void cli_say_signed(const struct lg_tx *tx, const struct lg_hash *chain_id);
 

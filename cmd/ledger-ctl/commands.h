@@ -12,7 +12,9 @@ extern const struct cli_command ctl_statement, ctl_watch;
 extern const struct cli_command ctl_health, ctl_why, ctl_round, ctl_wait, ctl_stop, ctl_peers,
 	ctl_peer_add, ctl_peer_remove;
 /* pay.c */
-extern const struct cli_command ctl_nonce, ctl_transfer, ctl_vote, ctl_claim, ctl_bump, ctl_submit;
+extern const struct cli_command ctl_nonce, ctl_transfer, ctl_vote, ctl_claim, ctl_bump, ctl_cancel;
+/* submit.c */
+extern const struct cli_command ctl_submit;
 
 /* For a command with exactly one operand. */
 #define ONE_OPERAND(name) .operands = (name), .min_operands = 1, .max_operands = 1

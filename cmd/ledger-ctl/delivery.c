@@ -14,6 +14,7 @@
 
 /* How far a block's time may lie behind our clock: each may be off by what the ledger allows. */
 #define CLOCK_SLACK_MS (2 * (int64_t)LG_BLOCK_MAX_AHEAD_MS)
+#define EXPLAIN_AFTER_MS 5000
 
 struct delivery_options delivery = { .sends = true, .timeout_seconds = 60 };
 
@@ -140,6 +141,8 @@ static void update_status(struct submission *submission, const json_t *holder)
 	submission->time = number_of(holder, "time");
 	if (is_held && has_text(holder, "id", LG_HEX(submission->id))) {
 		submission->status = is_committed ? STATUS_COMMITTED : STATUS_WAITING;
+		snprintf(submission->reason, sizeof submission->reason, "%s",
+			 text_of(holder, "reason"));
 	} else if (is_held && is_transfer(submission) &&
 		   (is_committed || coins_of(holder, "fee") >= ours->fee) &&
 		   lg_hex_parse(lg_span_text(text_of(holder, "id")), &submission->replacement,
@@ -149,6 +152,8 @@ static void update_status(struct submission *submission, const json_t *holder)
 			coins_of(holder, "amount") == ours->amount &&
 			has_text(holder, "recipient", lg_address_text(&ours->recipient).text);
 	} else {
+		if (submission->status == STATUS_WAITING)
+			submission->reason[0] = '\0';
 		submission->status = STATUS_TO_SEND;
 	}
 }
@@ -226,6 +231,8 @@ bool post_submissions(const struct submission *submissions, size_t count, bool a
 			    (struct lg_span){ bytes, lg_tx_encode(&submissions[i].tx, bytes) });
 	if (as_package)
 		lg_json_array_end(&json);
+	if (delivery.spares_waiting)
+		lg_json_bool(&json, "replace", false);
 	lg_json_object_end(&json);
 
 	bool answered = try_call("POST", as_package ? "/ledger/package" : "/ledger/transaction",
@@ -345,10 +352,30 @@ static size_t work_left(const struct submission *submissions, size_t count)
 	return left;
 }
 
+/* What the first of those that wait is waiting for, as far as the node can tell. */
+static void explain_wait(const struct submission *submissions, size_t count, struct lg_error *why)
+{
+	const char *reason = "";
+	struct answer health = { 0 };
+
+	for (size_t i = 0; i < count && reason[0] == '\0'; i++)
+		if (submissions[i].status == STATUS_WAITING)
+			reason = submissions[i].reason;
+
+	bool is_unwell = try_call("GET", "/health", NULL, HTTP_UNAVAILABLE, &health, why) &&
+			 !has_text(health.json, "status", "current");
+
+	lg_error_set(why, LG_EUNREACHABLE, "%s%s%s%ssee ledger-ctl why, and ledger-ctl pool",
+		     reason, reason[0] != '\0' ? "; " : "",
+		     is_unwell ? text_of(health.json, "reason") : "", is_unwell ? "; " : "");
+	json_decref(health.json);
+}
+
 bool deliver(struct submission *submissions, size_t count, struct lg_error *error)
 {
 	size_t min_left = SIZE_MAX;
 	uint64_t progress_ms = 0;
+	bool has_explained = false;
 
 	do {
 		bool answered = look_up(submissions, count, error) &&
@@ -364,11 +391,15 @@ bool deliver(struct submission *submissions, size_t count, struct lg_error *erro
 			min_left = left;
 			progress_ms = lg_clock_ms();
 		}
+		if (answered && !has_explained && lg_clock_ms() - progress_ms > EXPLAIN_AFTER_MS) {
+			explain_wait(submissions, count, error);
+			cli_say("still waiting: %s", error->text);
+			has_explained = true;
+		}
 		if (lg_clock_ms() - progress_ms <= delivery.timeout_seconds * 1000)
 			continue;
 		if (answered)
-			lg_error_set(error, LG_EUNREACHABLE,
-				     "see ledger-ctl why, and ledger-ctl pool");
+			explain_wait(submissions, count, error);
 		return lg_fail_in(error, "no progress in %" PRIu64 " s", delivery.timeout_seconds);
 	} while (pause_briefly());
 	return lg_fail(error, LG_EUNREACHABLE, "interrupted");

@@ -29,7 +29,7 @@ struct submission {
 	int64_t time;	/* of the block at that height */
 	struct lg_hash replacement;
 	bool replacement_pays_the_same; /* the recipient and the amount, as after a bump */
-	char reason[256];		/* of its last refusal */
+	char reason[256];		/* of its last refusal, or why it waits */
 	unsigned refusals;
 };
 
@@ -42,6 +42,7 @@ bool was_made_before(const struct submission *submission, int64_t wall_ms);
 struct delivery_options {
 	bool sends;		  /* otherwise it only looks */
 	bool waits;		  /* until each is in a block, or never will be */
+	bool spares_waiting;	  /* what is posted may not replace a transfer in the pool */
 	uint64_t timeout_seconds; /* without any progress */
 };
 

@@ -99,19 +99,41 @@ static void print_unreached(const json_t *known)
 	}
 }
 
-/* It uses only routes that the node answers even while its ledger thread is stuck. */
+/* The waiting transfers that need more than a block, from the pool's first page. NULL if none. */
+static json_t *get_held_up(const json_t *health)
+{
+	struct answer pool;
+	struct lg_error ignored;
+	json_t *held_up = NULL, *tx;
+	size_t i;
+
+	if (number_of(health, "waiting") == 0 || has_text(health, "status", "halted") ||
+	    !try_call("GET", "/ledger/pool?limit=1000", NULL, 0, &pool, &ignored))
+		return NULL;
+	json_array_foreach (json_object_get(pool.json, "transactions"), i, tx) {
+		if (has_text(tx, "cause", "block") || json_array_size(held_up) == MAX_NAMED)
+			continue;
+		held_up = held_up != NULL ? held_up : json_array();
+		json_array_append(held_up, tx);
+	}
+	json_decref(pool.json);
+	return held_up;
+}
+
+/* Except for the pool, it uses only routes that answer even while the ledger thread is stuck. */
 static int explain(struct cli_words operands)
 {
 	json_t *health = get_health();
 	struct answer round = call("GET", "/ledger/round", NULL, HTTP_UNAVAILABLE);
 	json_t *known = call("GET", "/node", NULL, 0).json;
+	json_t *held_up = get_held_up(health);
 
 	(void)operands;
 	if (round.status == HTTP_UNAVAILABLE)
 		round.json = NULL;
 	if (as_json) {
-		json_t *all = json_pack("{sO sO* sO*}", "health", health, "round", round.json,
-					"known", known);
+		json_t *all = json_pack("{sO sO* sO* so*}", "health", health, "round", round.json,
+					"known", known, "heldUp", held_up);
 
 		print_json(all);
 		json_decref(all);
@@ -123,6 +145,9 @@ static int explain(struct cli_words operands)
 		print_missing(round.json);
 	}
 	print_unreached(known);
+	for (size_t i = 0; i < json_array_size(held_up); i++)
+		print_transaction(json_array_get(held_up, i));
+	json_decref(held_up);
 	print_remedies(health);
 	return CLI_DONE;
 }

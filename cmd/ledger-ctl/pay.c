@@ -1,21 +1,24 @@
 /*
- * The commands that send transactions. transfer, bump, vote and claim sign here, so that no key
- * reaches the node. submit sends frames that were signed elsewhere.
+ * The commands that sign a transaction and send it: transfer, bump, cancel, vote and claim. They
+ * sign here, so that no key reaches the node.
  */
+#include <fcntl.h>
 #include <stdarg.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "base/text.h"
-#include "chain/policy.h"
+#include "cli/brakes.h"
 #include "cli/signing.h"
+#include "ledger-ctl/advice.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/delivery.h"
 #include "ledger-ctl/print.h"
 #include "os/clock.h"
-#include "os/signals.h"
-#include "wire/packet.h"
 
 /* A vote, claim or bump has done its job whenever it was committed. */
 #define REPEATABLE 0
+#define MAX_NONCE_TRIES 100
 
 static struct lg_hash chain_id;
 static struct lg_address recipient;
@@ -87,20 +90,24 @@ static int wait_for_block(struct submission *submission, int64_t signed_ms)
 	return is_made_or_waiting(submission) ? CLI_DONE : CLI_REFUSED;
 }
 
-/* `signed_ms` is when a new payment was signed, or else REPEATABLE. */
-static int send_signed(const struct lg_tx *tx, int64_t signed_ms)
+/* Ends the program if there is no verdict. The caller releases the answer. */
+static struct answer post_signed(const struct lg_tx *tx)
 {
 	struct submission submission = submission_of(tx);
 	struct answer answer;
 	struct lg_error error;
 
 	cli_say_signed(tx, &chain_id);
-	if (!post_submissions(&submission, 1, false, &answer, &error)) {
-		cli_fail(&error);
-		cli_say("it may have been taken: look up its id before signing another");
-		return CLI_REFUSED;
-	}
+	if (post_submissions(&submission, 1, false, &answer, &error))
+		return answer;
+	cli_fail(&error);
+	refuse("it may have been taken: look up its id before signing another");
+}
 
+/* `signed_ms` is when a new payment was signed, or else REPEATABLE. */
+static int take_verdict(const struct lg_tx *tx, struct answer answer, int64_t signed_ms)
+{
+	struct submission submission = submission_of(tx);
 	bool accepted = answer.status != HTTP_CONFLICT;
 
 	if (!accepted || !delivery.waits)
@@ -113,16 +120,16 @@ static int send_signed(const struct lg_tx *tx, int64_t signed_ms)
 	return delivery.waits ? wait_for_block(&submission, signed_ms) : CLI_DONE;
 }
 
-static int64_t default_fee(const json_t *info)
+static int send_signed(const struct lg_tx *tx)
 {
-	int64_t minimum = coins_of(info, "minimumFee");
-	int64_t floor = coins_of(get("/ledger/pool?limit=1"), "relayFloor");
-	int64_t asked = LG_MAX(minimum, floor);
+	return take_verdict(tx, post_signed(tx), REPEATABLE);
+}
 
-	if (asked > LG_POLICY_MAX_FEE)
-		refuse("the node asks for a fee of %s; to pay that much, give it as --fee",
-		       lg_amount_text(asked).text);
-	return asked;
+/* The node is asked only if its own minimum could excuse the fee. */
+static void check_fee(const json_t *info, int64_t paid)
+{
+	if (cli_fee_is_excessive(paid, fee, coins_of(info, "minimumFee")))
+		cli_check_fee(paid, fee, try_required_fee());
 }
 
 static void catch_up(const char *consequence)
@@ -159,6 +166,43 @@ const struct cli_command ctl_nonce = {
 	.run = show_nonce,
 };
 
+/* Commands that use one key file take turns from choosing a nonce until the node has it. */
+static int lock_key_file(void)
+{
+	int file = open(cli_shared.key, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (file >= 0)
+		flock(file, LOCK_EX);
+	return file;
+}
+
+/*
+ * If another command has taken the nonce meanwhile, this signs again with the next. Only a node on
+ * this machine is believed in that: one that lied could have the payment made many times.
+ */
+static struct answer post_with_free_nonce(struct lg_tx *tx, const struct lg_signer *signer)
+{
+	int lock = lock_key_file();
+	struct answer answer = { 0 };
+
+	delivery.spares_waiting = true;
+	nonce = next_nonce(LG_HEX(signer->key));
+	for (int tries = 1;; tries++) {
+		tx->transfer.nonce = nonce;
+		lg_transfer_sign(&tx->transfer, &chain_id, signer);
+		answer = post_signed(tx);
+		if (answer.status != HTTP_CONFLICT || !lg_http_is_loopback(node_http()) ||
+		    tries == MAX_NONCE_TRIES ||
+		    (nonce = next_nonce(LG_HEX(signer->key))) <= tx->transfer.nonce)
+			break;
+		cli_say("another transfer has taken that nonce, so this one takes the next");
+		json_decref(answer.json);
+	}
+	if (lock >= 0)
+		close(lock);
+	return answer;
+}
+
 static int transfer(struct cli_words operands)
 {
 	const struct lg_signer *signer = cli_signer();
@@ -168,19 +212,26 @@ static int transfer(struct cli_words operands)
 	(void)operands;
 	if (!cli_given("nonce") || delivery.waits)
 		catch_up("nothing was signed");
-	if (!cli_given("fee"))
-		fee = default_fee(info);
-	if (!cli_given("nonce"))
-		nonce = next_nonce(LG_HEX(signer->key));
+	if (cli_given("fee"))
+		check_fee(info, amount);
+	else
+		fee = default_fee(ask_fees(info), amount);
 	if (amount > INT64_MAX - fee)
 		cli_usage_error("%s: amount and fee come to more than any account can hold",
 				lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
-	cli_warn_if_keyless(&recipient);
+	if (!cli_check_recipient(&recipient))
+		point_out_if_new(&recipient);
+	cli_settle_doubts("nothing was signed");
 	tx.transfer = (struct lg_transfer){
 		.recipient = recipient, .amount = amount, .fee = fee, .nonce = nonce
 	};
+
+	int64_t signed_ms = lg_clock_now().wall_ms;
+
+	if (!cli_given("nonce"))
+		return take_verdict(&tx, post_with_free_nonce(&tx, signer), signed_ms);
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return send_signed(&tx, lg_clock_now().wall_ms);
+	return take_verdict(&tx, post_signed(&tx), signed_ms);
 }
 
 static const struct cli_option transfer_options[] = {
@@ -188,7 +239,7 @@ static const struct cli_option transfer_options[] = {
 	{ "to", &cli_address, &recipient, .flags = CLI_REQUIRED, .help = "the recipient" },
 	{ "amount", &cli_amount, &amount, .flags = CLI_REQUIRED,
 	  .help = "what the recipient gets" },
-	{ "fee", &cli_fee, &fee, .help = "default: the least that the node takes, up to 1 coin" },
+	{ "fee", &cli_fee, &fee, .help = "default: the least that the node and its peers take" },
 	{ "nonce", &cli_i64, &nonce,
 	  .help = "default: the first that is neither used nor waiting" },
 	{ 0 },
@@ -197,29 +248,24 @@ static const struct cli_option transfer_options[] = {
 const struct cli_command ctl_transfer = {
 	.name = "transfer",
 	.summary = "Signs and sends a payment.",
-	.example = "ledger-ctl transfer --key alice.key --to $BOB --amount 1.5 --wait",
-	.groups = CLI_GROUPS(transfer_options, chain_options, block_options, timeout_options),
+	.example = "ledger-ctl transfer --key alice.key --to $BOB --amount 1.5 --strict --wait",
+	.groups = CLI_GROUPS(transfer_options, cli_brake_options, chain_options, block_options,
+			     timeout_options),
 	.run = transfer,
 };
 
-static int bump(struct cli_words operands)
+/* The signer's transfer of that id. *said is what the node says of it. */
+static struct lg_tx get_own_transfer(const char *id_text, const json_t **said)
 {
 	const struct lg_signer *signer = cli_signer();
-	struct lg_hash id = id_operand(operands.items[0]);
-
-	get_trusted_info();
-
-	const json_t *old = get("/ledger/transaction/%s", LG_HEX(id));
+	struct lg_hash id = id_operand(id_text);
+	const json_t *old = *said = get("/ledger/transaction/%s", LG_HEX(id));
 	struct lg_tx tx = { LG_TX_TRANSFER, .transfer = { .amount = coins_of(old, "amount"),
 							  .fee = coins_of(old, "fee"),
 							  .nonce = number_of(old, "nonce") } };
 
-	if (has_text(old, "status", "committed"))
-		refuse("it is committed, at height %" PRId64, number_of(old, "height"));
 	if (!has_text(old, "sender", LG_HEX(signer->key)))
 		refuse("it is not a transfer from the account of %s", cli_shared.key);
-	if (fee <= tx.transfer.fee)
-		refuse("--fee must be above its present %s", lg_amount_text(tx.transfer.fee).text);
 
 	/* Signing the old one again gives its id only if the node has described it truly. */
 	bool has_recipient = lg_address_parse(text_of(old, "recipient"), &tx.transfer.recipient);
@@ -228,9 +274,28 @@ static int bump(struct cli_words operands)
 		lg_transfer_sign(&tx.transfer, &chain_id, signer);
 	if (!has_recipient || memcmp(lg_tx_id(&tx).bytes, id.bytes, sizeof id) != 0)
 		refuse("what the node says of the transfer does not match its id");
+	return tx;
+}
+
+static int bump(struct cli_words operands)
+{
+	const struct lg_signer *signer = cli_signer();
+
+	id_operand(operands.items[0]);
+
+	const json_t *info = get_trusted_info(), *old;
+	struct lg_tx tx = get_own_transfer(operands.items[0], &old);
+
+	if (has_text(old, "status", "committed"))
+		refuse("it is committed, at height %" PRId64, number_of(old, "height"));
+	if (fee <= tx.transfer.fee)
+		refuse("--fee must be above its present %s", lg_amount_text(tx.transfer.fee).text);
+	cli_check_recipient(&tx.transfer.recipient);
+	check_fee(info, tx.transfer.amount);
+	cli_settle_doubts("nothing was signed");
 	tx.transfer.fee = fee;
 	lg_transfer_sign(&tx.transfer, &chain_id, signer);
-	return send_signed(&tx, REPEATABLE);
+	return send_signed(&tx);
 }
 
 static const struct cli_option bump_options[] = {
@@ -244,8 +309,119 @@ const struct cli_command ctl_bump = {
 	.summary = "Replaces a waiting transfer by the same payment with a higher fee.",
 	.example = "ledger-ctl bump $ID --key alice.key --fee 0.01",
 	ONE_OPERAND("ID"),
-	.groups = CLI_GROUPS(bump_options, chain_options, block_options, timeout_options),
+	.groups = CLI_GROUPS(bump_options, cli_brake_options, chain_options, block_options,
+			     timeout_options),
 	.run = bump,
+};
+
+/* A transfer cannot be of nothing, so a cancellation pays its sender the smallest unit. */
+static bool is_cancellation(const json_t *transfer)
+{
+	return coins_of(transfer, "amount") == 1 &&
+	       has_text(transfer, "recipient", text_of(transfer, "sender"));
+}
+
+/* What holds the nonce, in a block or in the pool, or NULL. */
+static json_t *get_holder(const struct lg_key *sender)
+{
+	const json_t *page = get("/ledger/account/%s/transfers?from=%" PRId64 "&limit=1",
+				 LG_HEX(*sender), nonce);
+	json_t *first = json_array_get(json_object_get(page, "transactions"), 0);
+
+	return first != NULL && number_of(first, "nonce") == nonce ? first : NULL;
+}
+
+static int report_winner(const json_t *holder)
+{
+	print_transaction(holder);
+	cli_flush();
+	cli_say(is_cancellation(holder)
+			? "the cancellation was committed, so nonce %" PRId64 " pays nobody"
+			: "too late: the payment with nonce %" PRId64 " was committed",
+		nonce);
+	return is_cancellation(holder) ? CLI_DONE : CLI_REFUSED;
+}
+
+static void choose_cancellation_fee(const json_t *info, const json_t *holder)
+{
+	/* With no payment to compare a fee with, only the brake's fixed limit applies. */
+	int64_t stake =
+		holder == NULL || is_cancellation(holder) ? INT64_MAX : coins_of(holder, "amount");
+	int64_t to_outbid = coins_of(holder, "fee");
+
+	/* A cancellation that waits is signed again as it is, so that the command can be repeated.
+	 */
+	to_outbid += holder != NULL && !is_cancellation(holder) && to_outbid < INT64_MAX;
+	if (!cli_given("fee")) {
+		struct fees fees = ask_fees(info);
+
+		fee = default_fee(fees, stake);
+		fee = LG_MAX(fee, to_outbid);
+	} else if (fee < to_outbid) {
+		refuse("--fee must be above its present %s", text_of(holder, "fee"));
+	}
+	if (fee > to_outbid)
+		check_fee(info, stake);
+	cli_settle_doubts("nothing was signed");
+}
+
+static int cancel(struct cli_words operands)
+{
+	const struct lg_signer *signer = cli_signer();
+	struct lg_error error;
+
+	if ((operands.count == 1) == cli_given("nonce"))
+		cli_usage_error("give the transfer's id, or else --nonce");
+
+	const json_t *info = get_trusted_info(), *holder;
+
+	if (operands.count == 1)
+		nonce = get_own_transfer(operands.items[0], &holder).transfer.nonce;
+	holder = get_holder(&signer->key);
+	if (has_text(holder, "status", "committed"))
+		return report_winner(holder);
+	choose_cancellation_fee(info, holder);
+
+	struct lg_tx tx = { LG_TX_TRANSFER,
+			    .transfer = { .recipient = lg_account_address(&signer->key),
+					  .amount = 1,
+					  .fee = fee,
+					  .nonce = nonce } };
+
+	lg_transfer_sign(&tx.transfer, &chain_id, signer);
+	cli_say_signed(&tx, &chain_id);
+
+	struct submission submission = submission_of(&tx);
+
+	delivery.waits = true;
+
+	bool delivered = deliver(&submission, 1, &error);
+
+	if (submission.height > 0 && (holder = get_holder(&signer->key)) != NULL)
+		return report_winner(holder);
+	print_submission(&submission);
+	if (!delivered)
+		cli_fail(&error);
+	refuse("neither is committed yet, so the payment may still be made; run this again");
+}
+
+static const struct cli_option cancel_options[] = {
+	CLI_KEY_OPTION("the sender's key file", CLI_REQUIRED),
+	{ "nonce", &cli_i64, &nonce,
+	  .help = "in place of an id; it may also be one that is missing" },
+	{ "fee", &cli_fee, &fee, .help = "default: just enough to replace the transfer" },
+	{ 0 },
+};
+
+const struct cli_command ctl_cancel = {
+	.name = "cancel",
+	.summary =
+		"Uses up the nonce of a waiting transfer, and says which of the two was committed.",
+	.example = "ledger-ctl cancel $ID --key alice.key",
+	.operands = "[ID]",
+	.max_operands = 1,
+	.groups = CLI_GROUPS(cancel_options, cli_brake_options, chain_options, timeout_options),
+	.run = cancel,
 };
 
 static bool is_validator(const json_t *info, const struct lg_key *key)
@@ -278,7 +454,7 @@ static int vote(struct cli_words operands)
 		       lg_rule_name(adds ? LG_RULE_VOTE_PRESENT : LG_RULE_VOTE_ABSENT),
 		       adds ? "a validator already" : "no validator");
 	lg_vote_sign(&tx.vote, &chain_id, signer);
-	return send_signed(&tx, REPEATABLE);
+	return send_signed(&tx);
 }
 
 const struct cli_command ctl_vote = {
@@ -295,167 +471,14 @@ static int claim(struct cli_words operands)
 
 	(void)operands;
 	get_trusted_info();
-	return cli_make_claim(&chain_id, &tx) ? send_signed(&tx, REPEATABLE) : CLI_DONE;
+	return cli_make_claim(&chain_id, &tx) ? send_signed(&tx) : CLI_DONE;
 }
 
 const struct cli_command ctl_claim = {
 	.name = "claim",
 	.summary = "Claims the coins of a legacy address.",
 	.example = "ledger-ctl claim --address $LEGACY --to $ALICE",
-	.groups = CLI_GROUPS(cli_claim_options, chain_options, block_options, timeout_options),
+	.groups = CLI_GROUPS(cli_claim_options, cli_brake_options, chain_options, block_options,
+			     timeout_options),
 	.run = claim,
-};
-
-/* How many transactions are held at a time, however long the input is. */
-#define WINDOW 1000
-
-static bool as_package, dry_run;
-
-static const struct cli_option submit_options[] = {
-	{ "package", &cli_flag, &as_package,
-	  .help = "send them as one package, in which a child's fee pays for its parents" },
-	{ "dry-run", &cli_flag, &dry_run, .help = "say how each stands, and send nothing" },
-	{ 0 },
-};
-
-struct batch {
-	struct submission window[WINDOW];
-	size_t count;
-	uint64_t by_status[STATUSES], unpaid, other_frames;
-	int64_t start_ms;
-	uint64_t older;	 /* committed before this run began */
-	bool has_failed; /* the rest is then only listed */
-	struct lg_error failure;
-};
-
-/* A refusal is no failure yet: on a second run the members are already waiting or committed. */
-static bool send_package(struct batch *batch)
-{
-	struct answer answer;
-
-	if (!post_submissions(batch->window, batch->count, true, &answer, &batch->failure))
-		return false;
-	if (answer.status == HTTP_CONFLICT) {
-		delivery.sends = false;
-		for (size_t i = 0; i < batch->count; i++)
-			snprintf(batch->window[i].reason, sizeof batch->window[i].reason,
-				 "the package was refused: %s", text_of(answer.json, "reason"));
-	}
-	json_decref(answer.json);
-	return true;
-}
-
-static void deliver_window(void *context)
-{
-	struct batch *batch = context;
-
-	if (batch->count > 0 && !batch->has_failed)
-		batch->has_failed = (as_package && delivery.sends && !send_package(batch)) ||
-				    !deliver(batch->window, batch->count, &batch->failure);
-	for (size_t i = 0; i < batch->count; i++) {
-		print_submission(&batch->window[i]);
-		batch->by_status[batch->window[i].status]++;
-		batch->older += was_made_before(&batch->window[i], batch->start_ms);
-		batch->unpaid += !is_made_or_waiting(&batch->window[i]);
-	}
-	batch->count = 0;
-	cli_flush();
-}
-
-static bool take_frame(struct batch *batch, const struct lg_input_item *item,
-		       struct lg_error *error)
-{
-	struct lg_packet packet;
-
-	if (item->frame.type != LG_FRAME_TRANSACTION) {
-		batch->other_frames += item->first && item->frame.type != LG_FRAME_MARK;
-		return true;
-	}
-	if (!lg_rule_holds(lg_packet_decode(&item->frame, &packet), error))
-		return false;
-	if (as_package && batch->count == LG_PACKAGE_MAX_TXS)
-		return lg_fail(error, LG_EINVALID, "a package has at most %d transfers",
-			       LG_PACKAGE_MAX_TXS);
-	batch->window[batch->count++] = submission_of(&packet.tx);
-	if (batch->count == WINDOW)
-		deliver_window(batch);
-	return true;
-}
-
-static bool read_all(struct batch *batch, struct lg_input *input, struct lg_error *error)
-{
-	struct lg_input_item item;
-	enum lg_input_result result;
-
-	if (!as_package)
-		lg_input_before_wait(input, deliver_window, batch);
-	while ((result = lg_input_next(input, &item, error)) == LG_INPUT_ITEM) {
-		if (!take_frame(batch, &item, error)) {
-			lg_input_locate(input, error);
-			return false;
-		}
-	}
-	return result == LG_INPUT_END;
-}
-
-static void summarise(const struct batch *batch)
-{
-	struct lg_buf line = { 0 };
-
-	for (enum status status = STATUSES; status-- > 0;)
-		if (batch->by_status[status] > 0)
-			lg_put_format(&line, "%s%" PRIu64 " %s", line.len > 0 ? ", " : "",
-				      batch->by_status[status],
-				      status == STATUS_TO_SEND ? "still to send"
-							       : status_name(status));
-	cli_say("%s", line.len > 0 ? lg_buf_text(&line) : "the input holds no transaction");
-	if (batch->older > 0)
-		cli_say("%" PRIu64
-			" were committed more than a minute before this run; if they were "
-			"meant as new payments, their nonces were used and they were not made",
-			batch->older);
-	if (batch->other_frames > 0)
-		cli_say("left out %" PRIu64 " frames that are not transactions",
-			batch->other_frames);
-	if (batch->has_failed || batch->by_status[STATUS_TO_SEND] > 0)
-		cli_say("submit the same frames again to go on; signing them anew could pay twice");
-	lg_buf_free(&line);
-}
-
-static int submit(struct cli_words operands)
-{
-	static struct batch batch;
-	struct lg_input *input = cli_open_input(cli_input_paths(operands).items[0]);
-	struct lg_error error;
-
-	cli_refuse_together("dry-run", "wait");
-	delivery.sends = !dry_run;
-	batch.start_ms = lg_clock_now().wall_ms;
-	if (lg_input_is_file(input))
-		lg_signals_catch();
-
-	bool was_whole = read_all(&batch, input, &error);
-
-	lg_input_free(input);
-	if (!was_whole && as_package)
-		return cli_fail(&error);
-	deliver_window(&batch);
-	if (batch.has_failed)
-		cli_fail(&batch.failure);
-	summarise(&batch);
-	if (!was_whole)
-		return cli_fail(&error);
-	if (batch.has_failed)
-		return batch.failure.code == LG_ECONFIG ? CLI_USAGE : CLI_REFUSED;
-	return batch.unpaid > 0 ? CLI_REFUSED : CLI_DONE;
-}
-
-const struct cli_command ctl_submit = {
-	.name = "submit",
-	.summary = "Sends signed transactions, and says how each stands. It is safe to repeat.",
-	.example = "ledger-ctl submit --wait pay.frames",
-	.operands = "[FILE]",
-	.max_operands = 1,
-	.groups = CLI_GROUPS(submit_options, block_options, timeout_options),
-	.run = submit,
 };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/brakes.h"
 #include "cli/cli.h"
 #include "cli/signing.h"
 #include "conf/pay_file.h"
@@ -30,10 +31,19 @@ static const struct cli_option payer_options[] = {
 	{ 0 },
 };
 
+static struct lg_pay_columns columns;
+
+static int64_t required_fee(void)
+{
+	return cli_policy() != NULL ? cli_policy()->minimum_fee : 0;
+}
+
 static int64_t chosen_fee(void)
 {
 	const struct lg_policy *policy = cli_policy();
 
+	if (columns.fee != NULL)
+		return 0;
 	if (!cli_given("fee")) {
 		if (policy == NULL)
 			cli_usage_error("--fee is needed, since no config or policy tells one");
@@ -72,7 +82,9 @@ static int transfer(struct cli_words operands)
 	if (amount > INT64_MAX - tx.transfer.fee)
 		cli_warn("%s: amount and fee come to more than any account can hold",
 			 lg_rule_name(LG_RULE_TRANSFER_OVERFLOW));
-	cli_warn_if_keyless(&recipient);
+	cli_check_recipient(&recipient);
+	cli_check_fee(amount, tx.transfer.fee, required_fee());
+	cli_settle_doubts("nothing was signed");
 	tx.transfer.recipient = recipient;
 	tx.transfer.amount = amount;
 	for (uint64_t done = 0; done < copies; done++) {
@@ -104,64 +116,87 @@ static const struct cli_command transfer_command = {
 	.summary = "Signs a payment.",
 	.example = "ledger-tx transfer --genesis genesis.json --key alice.key --to $BOB \\\n"
 		   "    --amount 1.5 --fee 0.001 --nonce 0 >pay.frames",
-	.groups = CLI_GROUPS(transfer_options, payer_options),
+	.groups = CLI_GROUPS(transfer_options, payer_options, cli_brake_options),
 	.run = transfer,
 };
-
-#define MAX_WARNINGS 20
 
 static void say_row(struct lg_log *log, enum lg_level level, const char *text)
 {
 	(void)log;
-	(level == LG_ERROR ? cli_say : cli_warn)("%s", text);
+	(level == LG_WARN ? cli_warn : cli_say)("%s", text);
 }
 
 /* False if amounts and fees together are more than any account can hold. */
-static bool add_up(const struct lg_payment *payments, size_t count, int64_t fee_each,
-		   int64_t *total)
+static bool add_up(const struct lg_pay_sheet *sheet, int64_t *total, int64_t *fees)
 {
 	int64_t cost = 0;
 
-	*total = 0;
-	for (size_t i = 0; i < count; i++) {
-		if (__builtin_add_overflow(cost, payments[i].amount, &cost) ||
-		    __builtin_add_overflow(cost, fee_each, &cost))
+	*total = *fees = 0;
+	for (const struct lg_payment *row = sheet->rows; row < sheet->rows + sheet->count; row++) {
+		if (__builtin_add_overflow(cost, row->amount, &cost) ||
+		    __builtin_add_overflow(cost, row->fee, &cost))
 			return false;
-		*total += payments[i].amount;
+		*total += row->amount;
+		*fees += row->fee;
 	}
 	return true;
 }
 
-static void check_recipients(const struct lg_payment *payments, size_t count)
+static void check_rows(const struct lg_pay_sheet *sheet)
 {
-	size_t warnings = 0, checked = 0;
+	size_t doubts = 0, checked = 0;
 
-	for (; checked < count && warnings < MAX_WARNINGS; checked++) {
-		warnings += cli_warn_if_keyless(&payments[checked].to);
-		cli_progress("recipients", checked, count);
+	for (; checked < sheet->count && doubts < CLI_MAX_DOUBTS; checked++) {
+		const struct lg_payment *row = &sheet->rows[checked];
+
+		doubts += cli_check_recipient(&row->to);
+		doubts += cli_check_fee(row->amount, row->fee, required_fee());
+		cli_progress("rows", checked, sheet->count);
 	}
-	if (checked < count)
-		cli_warn("the recipients of the last %zu rows were not checked", count - checked);
+	if (checked < sheet->count)
+		cli_warn("the recipients and fees of the last %zu rows were not checked",
+			 sheet->count - checked);
 }
 
-static int pay_all(const struct lg_payment *payments, size_t count)
+static void settle_fees(struct lg_pay_sheet *sheet, int64_t fee_each)
 {
-	struct lg_tx tx = first_transfer(count);
-	int64_t total;
+	size_t too_cheap = 0;
 
-	if (!add_up(payments, count, tx.transfer.fee, &total)) {
+	if (sheet->unused_fee_column[0] != '\0')
+		cli_doubt("the column \"%s\" is not used, and every row pays a fee of %s; "
+			  "to use it, give --fee-column",
+			  sheet->unused_fee_column, lg_amount_text(fee_each).text);
+	for (size_t i = 0; i < sheet->count; i++) {
+		if (columns.fee == NULL)
+			sheet->rows[i].fee = fee_each;
+		else
+			too_cheap += sheet->rows[i].fee < required_fee();
+	}
+	if (too_cheap > 0)
+		cli_warn("%zu of the fees are below the %s that %s asks for", too_cheap,
+			 lg_amount_text(required_fee()).text, cli_shared.policy);
+}
+
+static int pay_all(struct lg_pay_sheet *sheet)
+{
+	size_t count = sheet->count;
+	struct lg_tx tx = first_transfer(count);
+	int64_t total, fees;
+
+	settle_fees(sheet, tx.transfer.fee);
+	if (!add_up(sheet, &total, &fees)) {
 		cli_say("amounts and fees come to more than any account can hold");
 		return CLI_REFUSED;
 	}
-	check_recipients(payments, count);
+	check_rows(sheet);
+	cli_settle_doubts("nothing was signed");
 	for (size_t i = 0; i < count; i++) {
-		tx.transfer.recipient = payments[i].to;
-		tx.transfer.amount = payments[i].amount;
+		tx.transfer.recipient = sheet->rows[i].to;
+		tx.transfer.amount = sheet->rows[i].amount;
+		tx.transfer.fee = sheet->rows[i].fee;
 		sign_next(&tx, false);
 		cli_progress("transfers", i, count);
 	}
-	int64_t fees = tx.transfer.fee * (int64_t)count;
-
 	cli_say("signed %zu transfers from %s, nonces %" PRId64 " to %" PRId64, count,
 		LG_HEX(tx.transfer.sender), first_nonce, first_nonce + (int64_t)(count - 1));
 	cli_say("total %s, and %s in fees: %s in all", lg_amount_text(total).text,
@@ -173,28 +208,35 @@ static int pay_all(const struct lg_payment *payments, size_t count)
 static int batch(struct cli_words operands)
 {
 	const char *path = cli_input_paths(operands).items[0];
-	struct lg_log log = { say_row, LG_WARN };
+	struct lg_log log = { say_row, LG_INFO };
+	static struct lg_pay_sheet sheet;
 	struct lg_error error;
-	size_t count;
 
+	cli_refuse_together("fee", "fee-column");
 	cli_refuse_secret_input(path);
-
-	struct lg_payment *payments = lg_pay_file_read(path, &log, &count, &error);
-	int status = payments != NULL ? pay_all(payments, count) : cli_fail(&error);
-
-	free(payments);
-	return status;
+	return lg_pay_file_read(path, &columns, &log, &sheet, &error) ? pay_all(&sheet)
+								      : cli_fail(&error);
 }
+
+static const struct cli_option column_options[] = {
+	{ "to-column", &cli_text, &columns.to, .placeholder = "NAME",
+	  .help = "the heading of the recipients, if it is none of the usual ones" },
+	{ "amount-column", &cli_text, &columns.amount, .placeholder = "NAME",
+	  .help = "the same for the amounts" },
+	{ "fee-column", &cli_text, &columns.fee, .placeholder = "NAME",
+	  .help = "take each row's fee from this column, in place of --fee" },
+	{ 0 },
+};
 
 static const struct cli_command batch_command = {
 	.name = "batch",
-	.summary = "Signs a payment for each row of a CSV file with the columns to and amount.",
+	.summary = "Signs a payment for each row of a CSV file of recipients and amounts.",
 	.example =
 		"ledger-tx batch --genesis genesis.json --key alice.key --nonce 0 --fee 0.001 \\\n"
-		"    pay.csv >pay.frames",
+		"    --strict pay.csv >pay.frames",
 	.operands = "[FILE]",
 	.max_operands = 1,
-	.groups = CLI_GROUPS(payer_options),
+	.groups = CLI_GROUPS(payer_options, column_options, cli_brake_options),
 	.run = batch,
 };
 
@@ -261,7 +303,7 @@ static const struct cli_command claim_command = {
 	.example = "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB\n"
 		   "ledger-tx claim --genesis genesis.json --address $LEGACY --to $BOB \\\n"
 		   "    --signature $SIGNATURE >claim.frames",
-	.groups = CLI_GROUPS(cli_claim_options),
+	.groups = CLI_GROUPS(cli_claim_options, cli_brake_options),
 	.run = claim,
 };
 

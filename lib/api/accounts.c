@@ -293,7 +293,7 @@ struct nonces {
 
 	int64_t tip, nonce, next_free;
 	size_t used_count;
-	struct lg_pool_entry *waiting;
+	struct lg_api_waiting *waiting;
 	size_t waiting_count;
 };
 
@@ -335,9 +335,10 @@ static void read_nonces(struct lg_request *request, struct lg_reply *reply)
 	nonces->nonce = lg_chain_report(chain_of(request), &nonces->address).account.nonce;
 	nonces->used_count = LG_MIN((size_t)LG_MAX(nonces->nonce - nonces->from, 0), nonces->limit);
 	nonces->next_free = lg_pool_next_nonce(pool, sender);
-	nonces->waiting = LG_REQUEST_ARRAY(request, struct lg_pool_entry, nonces->limit);
+	nonces->waiting = LG_REQUEST_ARRAY(request, struct lg_api_waiting, nonces->limit);
 	while (entry != NULL && nonces->used_count + nonces->waiting_count < nonces->limit) {
-		nonces->waiting[nonces->waiting_count++] = *entry;
+		nonces->waiting[nonces->waiting_count++] =
+			lg_api_waiting_of(lg_node_of(request), entry);
 		entry = lg_pool_transfer_from(pool, sender, entry->tx.transfer.nonce + 1);
 	}
 	lg_request_continue_in_pool(request, answer_nonces);

@@ -64,12 +64,28 @@ void lg_api_read_status(const struct lg_request *request, struct lg_api_status *
 
 /* From transactions.c */
 
+/* For the ledger thread: why the pool refused the transaction. The caller frees it. */
+char *lg_api_refusal(const struct lg_api_node *node, const struct lg_tx *tx,
+		     struct lg_admission verdict);
+
+/* A pool entry, and what it waits for. A nonce that does not apply is -1. */
+struct lg_api_waiting {
+	struct lg_pool_entry entry;
+	int64_t missing_nonce;
+	int64_t cheap_nonce; /* its own or an earlier one, whose fee is below that of the peers */
+	int64_t peers_fee;
+};
+
+/* For the ledger thread. */
+struct lg_api_waiting lg_api_waiting_of(const struct lg_api_node *node,
+					const struct lg_pool_entry *entry);
+
 /* Each writes an object: a transaction, and how it stands. */
 struct lg_committed;
 void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed);
 /* The same into an object that the caller has opened. */
 void lg_api_put_committed_members(struct lg_json *json, const struct lg_committed *committed);
-void lg_api_put_waiting(struct lg_json *json, const struct lg_pool_entry *entry);
+void lg_api_put_waiting(struct lg_json *json, const struct lg_api_waiting *waiting);
 
 /* Remembers what last left the pool uncommitted. Only while the ledger thread does not run. */
 struct lg_api_drops *lg_api_drops_new(struct lg_pool *pool);

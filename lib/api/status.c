@@ -237,6 +237,7 @@ static void put_figures(struct lg_json *json, const struct lg_api_status *status
 	lg_json_uint(json, "validators", driver->validator_count);
 	lg_json_uint(json, "present", status->health.present_count);
 	lg_json_uint(json, "quorum", status->health.quorum);
+	lg_json_uint(json, "waiting", driver->pool_count);
 }
 
 static void get_health(struct lg_request *request, struct lg_reply *reply)

@@ -12,6 +12,7 @@ struct submission {
 	struct lg_tx *txs;
 	size_t count;
 	bool is_package;
+	bool spares_waiting; /* it is a new payment, and must not replace another */
 };
 
 static bool decode_hex(const json_t *member, struct lg_tx *tx, struct lg_error *error)
@@ -37,6 +38,7 @@ static bool decode_body(const json_t *body, struct lg_request *request, struct l
 	const json_t *one = json_object_get(body, "transaction");
 	const json_t *list = json_object_get(body, "transactions");
 
+	submission->spares_waiting = json_is_false(json_object_get(body, "replace"));
 	submission->count = submission->is_package ? json_array_size(list) : one != NULL;
 	if (!submission->is_package && submission->count == 0)
 		return lg_fail(error, LG_EINVALID, "the body must be {\"transaction\":\"HEX\"}");
@@ -63,9 +65,11 @@ static bool parse_body(struct lg_request *request, struct lg_reply *reply)
 	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s", error.text);
 }
 
-static void reply_with_verdict(struct lg_reply *reply, const struct lg_tx *last,
+static void reply_with_verdict(const struct lg_request *request, struct lg_reply *reply,
 			       struct lg_admission verdict)
 {
+	const struct submission *submission = request->state;
+	const struct lg_tx *last = &submission->txs[submission->count - 1];
 	bool accepted = verdict.rule == LG_VALID;
 	struct lg_hash id = lg_tx_id(last);
 	struct lg_json *json =
@@ -75,8 +79,7 @@ static void reply_with_verdict(struct lg_reply *reply, const struct lg_tx *last,
 	lg_json_bool(json, "accepted", accepted);
 	lg_json_hex(json, "id", LG_SPAN_OF(id));
 	if (!accepted) {
-		char *reason = lg_format("%s: %s", lg_rule_name(verdict.rule),
-					 lg_admission_meaning(verdict));
+		char *reason = lg_api_refusal(lg_node_of(request), last, verdict);
 
 		lg_json_string(json, "reason", reason);
 		free(reason);
@@ -94,10 +97,16 @@ static void submit(struct lg_request *request, struct lg_reply *reply)
 	if (!lg_driver_is_ready(driver))
 		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
 	else if (submission->is_package)
-		reply_with_verdict(reply, &txs[count - 1],
+		reply_with_verdict(request, reply,
 				   lg_driver_submit_package(driver, txs, count, lg_clock_now()));
+	else if (submission->spares_waiting && txs->kind == LG_TX_TRANSFER &&
+		 lg_pool_transfer(lg_driver_pool(driver), &txs->transfer.sender,
+				  txs->transfer.nonce))
+		reply_with_verdict(
+			request, reply,
+			(struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_SLOT_TAKEN });
 	else
-		reply_with_verdict(reply, txs, lg_driver_submit(driver, txs, lg_clock_now()));
+		reply_with_verdict(request, reply, lg_driver_submit(driver, txs, lg_clock_now()));
 }
 
 static void take(struct lg_request *request, struct lg_reply *reply, bool is_package)

@@ -84,10 +84,73 @@ void lg_api_put_committed(struct lg_json *json, const struct lg_committed *commi
 	lg_json_object_end(json);
 }
 
-void lg_api_put_waiting(struct lg_json *json, const struct lg_pool_entry *entry)
+char *lg_api_refusal(const struct lg_api_node *node, const struct lg_tx *tx,
+		     struct lg_admission verdict)
 {
-	begin_transaction(json, &entry->tx, "waiting");
-	lg_json_bool(json, "ready", entry->ready);
+	const char *rule = lg_rule_name(verdict.rule), *meaning = lg_admission_meaning(verdict);
+	bool is_for_nonce = verdict.rule == LG_RULE_TRANSFER_NONCE ||
+			    verdict.obstacle == LG_OBSTACLE_TOO_FAR_AHEAD ||
+			    verdict.obstacle == LG_OBSTACLE_SLOT_TAKEN;
+	const struct lg_policy *policy = lg_chain_policy(lg_driver_chain(node->driver));
+
+	if (tx->kind == LG_TX_TRANSFER && is_for_nonce)
+		return lg_format("%s: %s; the next free nonce is %" PRId64, rule, meaning,
+				 lg_pool_next_nonce(node->pool, &tx->transfer.sender));
+	if (tx->kind == LG_TX_TRANSFER && verdict.rule == LG_RULE_POLICY_FEE &&
+	    tx->transfer.fee < policy->minimum_fee)
+		return lg_format("%s: %s of %s", rule, meaning,
+				 lg_amount_text(policy->minimum_fee).text);
+	return lg_format("%s: %s", rule, meaning);
+}
+
+static int64_t peers_minimum_fee(const struct lg_api_node *node)
+{
+	return (void)node, -1;
+}
+
+struct lg_api_waiting lg_api_waiting_of(const struct lg_api_node *node,
+					const struct lg_pool_entry *entry)
+{
+	struct lg_api_waiting waiting = { *entry, -1, -1, peers_minimum_fee(node) };
+	const struct lg_transfer *own = &entry->tx.transfer;
+
+	if (entry->tx.kind != LG_TX_TRANSFER)
+		return waiting;
+
+	const struct lg_transfer *first =
+		&lg_pool_transfer_from(node->pool, &own->sender, 0)->tx.transfer;
+
+	if (!entry->ready)
+		waiting.missing_nonce = lg_pool_next_nonce(node->pool, &own->sender);
+	if (own->fee < waiting.peers_fee)
+		waiting.cheap_nonce = own->nonce;
+	else if (first->fee < waiting.peers_fee)
+		waiting.cheap_nonce = first->nonce;
+	return waiting;
+}
+
+void lg_api_put_waiting(struct lg_json *json, const struct lg_api_waiting *waiting)
+{
+	const char *cause = "block";
+	char reason[200] = "it waits for a block";
+
+	if (waiting->missing_nonce >= 0) {
+		cause = "nonce";
+		snprintf(reason, sizeof reason,
+			 "it waits for a transfer with nonce %" PRId64 "; send or cancel that one",
+			 waiting->missing_nonce);
+	} else if (waiting->cheap_nonce >= 0) {
+		cause = "fee";
+		snprintf(reason, sizeof reason,
+			 "it waits as the fee of nonce %" PRId64
+			 " is below the %s that this node's "
+			 "peers ask for; bump or cancel that transfer",
+			 waiting->cheap_nonce, lg_amount_text(waiting->peers_fee).text);
+	}
+	begin_transaction(json, &waiting->entry.tx, "waiting");
+	lg_json_bool(json, "ready", waiting->entry.ready);
+	lg_json_string(json, "cause", cause);
+	lg_json_string(json, "reason", reason);
 	lg_json_object_end(json);
 }
 
@@ -175,7 +238,9 @@ static void read_search(struct lg_request *request, struct lg_reply *reply)
 		lg_orphanage_find(lg_driver_orphanage(driver), &search->id);
 
 	if (waiting != NULL) {
-		lg_api_put_waiting(lg_reply_json(reply, MHD_HTTP_OK), waiting);
+		struct lg_api_waiting explained = lg_api_waiting_of(&api->node, waiting);
+
+		lg_api_put_waiting(lg_reply_json(reply, MHD_HTTP_OK), &explained);
 		return;
 	}
 	search->tip = lg_chain_tip(lg_driver_chain(driver))->height;
@@ -204,11 +269,11 @@ static void get_transaction(struct lg_request *request, struct lg_reply *reply)
 struct pool_page {
 	int64_t cursor;
 	size_t limit;
-	struct lg_pool_entry *entries;
+	struct lg_api_waiting *entries;
 	size_t count;
 	bool has_more;
 	size_t total, ready, capacity;
-	int64_t relay_floor;
+	int64_t relay_floor, peers_fee;
 };
 
 static void answer_pool(struct lg_request *request, struct lg_reply *reply)
@@ -221,12 +286,14 @@ static void answer_pool(struct lg_request *request, struct lg_reply *reply)
 	lg_json_uint(json, "ready", page->ready);
 	lg_json_uint(json, "capacity", page->capacity);
 	lg_json_coins(json, "relayFloor", page->relay_floor);
+	if (page->peers_fee >= 0)
+		lg_json_coins(json, "peersMinimumFee", page->peers_fee);
 	lg_json_array(json, "transactions");
 	for (size_t i = 0; i < page->count; i++)
 		lg_api_put_waiting(json, &page->entries[i]);
 	lg_json_array_end(json);
 	if (page->has_more)
-		lg_json_uint(json, "next", page->entries[page->count - 1].number);
+		lg_json_uint(json, "next", page->entries[page->count - 1].entry.number);
 	lg_json_object_end(json);
 }
 
@@ -237,15 +304,16 @@ static void read_pool(struct lg_request *request, struct lg_reply *reply)
 	const struct lg_pool_entry *entry = lg_pool_after(pool, (uint64_t)page->cursor);
 
 	(void)reply;
-	page->entries = LG_REQUEST_ARRAY(request, struct lg_pool_entry, page->limit);
+	page->entries = LG_REQUEST_ARRAY(request, struct lg_api_waiting, page->limit);
 	for (; entry != NULL && page->count < page->limit;
 	     entry = lg_pool_after(pool, entry->number))
-		page->entries[page->count++] = *entry;
+		page->entries[page->count++] = lg_api_waiting_of(lg_node_of(request), entry);
 	page->has_more = entry != NULL;
 	page->total = lg_pool_count(pool);
 	page->ready = lg_pool_ready_count(pool);
 	page->capacity = lg_pool_options(pool)->capacity;
 	page->relay_floor = lg_pool_relay_floor(pool);
+	page->peers_fee = peers_minimum_fee(lg_node_of(request));
 	lg_request_continue_in_pool(request, answer_pool);
 }
 

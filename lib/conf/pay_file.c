@@ -20,7 +20,13 @@ struct row {
 	char *cells; /* trimmed, each after a byte that tells if it was quoted, and before a zero */
 };
 
+/* The headings that a column may have: lists that end with NULL. */
+struct headings {
+	const char *const *to, *const *amount;
+};
+
 struct sheet {
+	struct headings headings;
 	char delimiter;
 	struct row header;
 	struct row *rows; /* those below the header that are not empty */
@@ -45,7 +51,7 @@ static void free_sheet(struct sheet *sheet)
 	for (size_t i = 0; i < sheet->count; i++)
 		free(sheet->rows[i].cells);
 	free(sheet->rows);
-	*sheet = (struct sheet){ 0 };
+	*sheet = (struct sheet){ .headings = sheet->headings };
 }
 
 /* "" beyond the row's end. */
@@ -60,17 +66,36 @@ static const char *cell_at(const struct row *row, size_t column)
 	return cell;
 }
 
-static size_t find_cell(const struct row *row, const char *name, size_t from)
+/* Moves past what may stand between the words of a heading, or around them. */
+static const char *next_letter(const char *text)
 {
-	for (const char *cell = cell_at(row, from);
-	     from < row->count && strcasecmp(cell, name) != 0; cell += strlen(cell) + 2)
-		from++;
-	return from;
+	return text + strspn(text, " \t\r\n_-:()[]");
 }
 
-static size_t column_named(const struct sheet *sheet, const char *name)
+/* Whether the two are the same but for case and such marks, as "Amount (UGD)" and "amount ugd". */
+static bool reads_as(const char *cell, const char *name)
 {
-	return find_cell(&sheet->header, name, 0);
+	for (;; cell++, name++) {
+		cell = next_letter(cell);
+		name = next_letter(name);
+		if (*cell == '\0' || tolower((uint8_t)*cell) != tolower((uint8_t)*name))
+			return *cell == *name;
+	}
+}
+
+static bool is_one_of(const char *cell, const char *const *names)
+{
+	while (*names != NULL && !reads_as(cell, *names))
+		names++;
+	return *names != NULL;
+}
+
+static size_t find_cell(const struct row *row, const char *const *names, size_t from)
+{
+	for (const char *cell = cell_at(row, from); from < row->count && !is_one_of(cell, names);
+	     cell += strlen(cell) + 2)
+		from++;
+	return from;
 }
 
 static bool is_quoted(const struct row *row, size_t column)
@@ -95,9 +120,10 @@ static void end_cell(void *bytes, size_t len, void *context)
 		parse->row.count = parse->columns;
 }
 
-static bool is_header(const struct row *row)
+static bool is_header(const struct row *row, struct headings headings)
 {
-	return find_cell(row, "to", 0) < row->count && find_cell(row, "amount", 0) < row->count;
+	return find_cell(row, headings.to, 0) < row->count &&
+	       find_cell(row, headings.amount, 0) < row->count;
 }
 
 static void end_row(int terminator, void *context)
@@ -109,7 +135,7 @@ static void end_row(int terminator, void *context)
 	(void)terminator;
 	row->width = parse->columns;
 	row->cells = lg_memdup(parse->cells.p, parse->cells.len);
-	if (sheet->header.count == 0 && is_header(row)) {
+	if (sheet->header.count == 0 && is_header(row, sheet->headings)) {
 		sheet->header = *row;
 	} else if (sheet->header.count > 0 && row->count > 0) {
 		LG_GROW(sheet->rows, sheet->capacity, sheet->count + 1);
@@ -189,29 +215,103 @@ static bool parse_with(char delimiter, struct lg_span text, struct sheet *sheet,
 	return parsed;
 }
 
-static bool is_named_once(const struct sheet *sheet, const char *name, struct lg_error *error)
+/* The header is the first row that has both headings. False, with no error, if there is none. */
+static bool find_header(struct lg_span text, struct sheet *sheet, bool *parsed,
+			struct lg_error *error)
 {
-	const struct row *header = &sheet->header;
-
-	return find_cell(header, name, column_named(sheet, name) + 1) == header->count ||
-	       lg_fail(error, LG_EINVALID, "line %zu: two columns are named \"%s\"", header->line,
-		       name);
+	for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
+		*parsed = parse_with(*delimiter, text, sheet, error);
+		if (sheet->header.count > 0)
+			return true;
+	}
+	return false;
 }
 
-/* The header is the first row that names both columns, in any case. Free the sheet either way. */
-static bool parse_sheet(struct lg_span text, struct sheet *sheet, struct lg_error *error)
-{
-	*sheet = (struct sheet){ 0 };
-	for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
-		bool parsed = parse_with(*delimiter, text, sheet, error);
+/* The plain headings "to" and "amount" come first, so that a sheet may have the others beside them.
+ */
+static const char *const plain_to[] = { "to", NULL }, *const plain_amount[] = { "amount", NULL };
+static const char *const usual_to[] = {
+	"to",
+	"address",
+	"recipient",
+	"account",
+	"wallet",
+	"destination",
+	"payee",
+	"beneficiary",
+	"to address",
+	"recipient address",
+	"wallet address",
+	"destination address",
+	"payee address",
+	"ugd address",
+	"pay to",
+	"public key",
+	NULL,
+};
+static const char *const usual_amount[] = {
+	"amount",	"amount ugd",	   "amount in ugd", "ugd amount", "ugd",
+	"amount coins", "amount in coins", "coins",	    "value",	  "value ugd",
+	"sum",		"payment",	   "payout",	    NULL,
+};
 
-		if (sheet->header.count > 0)
-			return parsed && is_named_once(sheet, "to", error) &&
-			       is_named_once(sheet, "amount", error);
+/* `given` is what the user named, if anything. Free the sheet either way. */
+static bool parse_sheet(struct lg_span text, struct headings given, struct sheet *sheet,
+			struct lg_error *error)
+{
+	const struct headings tries[] = { { plain_to, plain_amount },
+					  { plain_to, usual_amount },
+					  { usual_to, plain_amount },
+					  { usual_to, usual_amount } };
+	bool parsed;
+
+	for (size_t i = 0; i < LG_COUNT(tries); i++) {
+		sheet->headings =
+			(struct headings){ *given.to ? given.to : tries[i].to,
+					   *given.amount ? given.amount : tries[i].amount };
+		if (find_header(text, sheet, &parsed, error))
+			return parsed;
 	}
 	return lg_fail(error, LG_EINVALID,
-		       "no row names the columns \"to\" and \"amount\"; add one, with commas, "
-		       "semicolons or tabs");
+		       "no row names the columns \"%.50s\" and \"%.50s\"; add one, with commas, "
+		       "semicolons or tabs, or give their headings as --to-column and "
+		       "--amount-column",
+		       *sheet->headings.to, *sheet->headings.amount);
+}
+
+/* The one column that has any of these headings, or else the header's width. */
+static bool find_column(const struct sheet *sheet, const char *const *names, const char *option,
+			size_t *column, struct lg_error *error)
+{
+	const struct row *header = &sheet->header;
+	size_t other = find_cell(header, names, (*column = find_cell(header, names, 0)) + 1);
+
+	if (other >= header->count)
+		return true;
+	if (reads_as(cell_at(header, *column), cell_at(header, other)))
+		return lg_fail(error, LG_EINVALID, "line %zu: two columns are named \"%.50s\"",
+			       header->line, names[1] == NULL ? *names : cell_at(header, other));
+	return lg_fail(error, LG_EINVALID,
+		       "line %zu: both \"%.50s\" and \"%.50s\" may be meant; choose one with %s",
+		       header->line, cell_at(header, *column), cell_at(header, other), option);
+}
+
+/* Under "Recipient" beside "Address" stands a name, so the first payment tells which is meant. */
+static bool find_recipients(const struct sheet *sheet, size_t *column, struct lg_error *error)
+{
+	size_t found = 0;
+
+	for (size_t i = 0; sheet->headings.to == usual_to && sheet->count > 0 &&
+			   (i = find_cell(&sheet->header, usual_to, i)) < sheet->header.count;
+	     i++) {
+		struct lg_address address;
+
+		if (lg_typed_address(cell_at(sheet->rows, i), &address, error)) {
+			*column = i;
+			found++;
+		}
+	}
+	return found == 1 || find_column(sheet, sheet->headings.to, "--to-column", column, error);
 }
 
 #define PAY_FILE_MAX (16 * LG_MIB)
@@ -221,11 +321,18 @@ static bool parse_sheet(struct lg_span text, struct sheet *sheet, struct lg_erro
 struct reader {
 	const char *path;
 	struct sheet sheet;
-	size_t to, amount;   /* columns */
-	bool is_continental; /* the sheet may come from where a point marks thousands */
-	bool is_ragged;	     /* its rows differ in width, so it was typed and not exported */
-	struct lg_map seen;  /* the line of each payment */
+	size_t to, amount, fee; /* columns; the last is the header's width if no fee is read */
+	int64_t sums[2],
+		subtotals[2]; /* of amounts and fees: of all rows, and since a row of totals */
+	bool is_continental;  /* the sheet may come from where a point marks thousands */
+	bool is_ragged;	      /* its rows differ in width, so it was typed and not exported */
+	struct lg_map seen;   /* the line of each payment */
 };
+
+static bool reads_fees(const struct reader *reader)
+{
+	return reader->fee < reader->sheet.header.count;
+}
 
 struct payment_key {
 	struct lg_address to;
@@ -263,8 +370,8 @@ static bool put_plain_number(struct lg_buf *out, const char *text, char point)
 	return true;
 }
 
-static bool parse_amount(const struct reader *reader, const char *text, int64_t *units,
-			 struct lg_error *error)
+static bool parse_amount(const struct reader *reader, const char *text, bool may_be_zero,
+			 int64_t *units, struct lg_error *error)
 {
 	struct lg_buf by_point = { 0 }, by_comma = { 0 };
 	bool point_fits = put_plain_number(&by_point, text, '.');
@@ -281,10 +388,10 @@ static bool parse_amount(const struct reader *reader, const char *text, int64_t 
 				 lg_buf_text(comma ? &by_point : &by_comma),
 				 lg_buf_text(comma ? &by_comma : &by_point));
 	} else if (point_fits || comma_fits) {
-		parsed = lg_amount_parse(lg_buf_text(point_fits ? &by_point : &by_comma), units,
-					 error);
+		parsed = (may_be_zero ? lg_fee_parse : lg_amount_parse)(
+			lg_buf_text(point_fits ? &by_point : &by_comma), units, error);
 	} else {
-		parsed = lg_typed_amount(text, units, error);
+		parsed = (may_be_zero ? lg_typed_fee : lg_typed_amount)(text, units, error);
 	}
 	lg_buf_free(&by_point);
 	lg_buf_free(&by_comma);
@@ -333,7 +440,8 @@ static bool may_be_split(const struct row *row, size_t column)
 static bool has_one_amount(const struct reader *reader, const struct row *row,
 			   struct lg_error *error)
 {
-	const char *next = cell_at(row, reader->amount + 1);
+	size_t last = reads_fees(reader) ? LG_MAX(reader->amount, reader->fee) : reader->amount;
+	const char *next = cell_at(row, last + 1);
 	bool next_may_be_amount = reader->is_ragged && *next != '\0' && is_number(next, '.');
 
 	if (row->count > reader->sheet.header.count)
@@ -342,8 +450,9 @@ static bool has_one_amount(const struct reader *reader, const struct row *row,
 			       "decimals or a new cell, so write 1000 or 1.5 without one");
 	if (reader->sheet.delimiter != ',')
 		return true;
-	for (size_t column = reader->to + 1; column <= reader->amount; column++)
-		if ((column == reader->amount || next_may_be_amount) && may_be_split(row, column))
+	for (size_t column = reader->to + 1; column <= last; column++)
+		if ((column == reader->amount || column == reader->fee || next_may_be_amount) &&
+		    may_be_split(row, column))
 			return lg_fail(
 				error, LG_EINVALID,
 				"%.50s,%.50s can be one number or two cells, which changes the "
@@ -357,15 +466,68 @@ static bool parse_row(const struct reader *reader, const struct row *row,
 		      struct lg_payment *payment, struct lg_error *error)
 {
 	const char *to = cell_at(row, reader->to);
-	const char *amount = cell_at(row, reader->amount);
+	const char *amount = cell_at(row, reader->amount), *fee = cell_at(row, reader->fee);
 
 	if (!has_one_amount(reader, row, error))
 		return false;
 	if (!lg_typed_address(to, &payment->to, error))
 		return lg_fail_in(error, "to \"%.70s\"", to);
-	return parse_amount(reader, amount, &payment->amount, error) ||
-	       lg_fail_in(error, "amount \"%.50s\"", amount);
+	if (!parse_amount(reader, amount, false, &payment->amount, error))
+		return lg_fail_in(error, "amount \"%.50s\"", amount);
+	return !reads_fees(reader) || parse_amount(reader, fee, true, &payment->fee, error) ||
+	       lg_fail_in(error, "fee \"%.50s\"", fee);
 }
+
+/* Totals */
+
+static bool is_totals_row(const struct reader *reader, const struct row *row, size_t payments)
+{
+	static const char *const labels[] = { "total",	     "totals",	 "sum",
+					      "grand total", "subtotal", NULL };
+	const char *to = cell_at(row, reader->to);
+	bool is_last = row == &reader->sheet.rows[reader->sheet.count - 1];
+	size_t filled = 0;
+
+	if (*to != '\0')
+		return is_one_of(to, labels);
+	for (size_t column = 0; column < row->count; column++)
+		filled += column != reader->amount && column != reader->fee &&
+			  *cell_at(row, column) != '\0';
+	/* Without a label, anything else in the row suggests a payment that lacks its recipient. */
+	return find_cell(row, labels, 0) < row->count || (is_last && filled == 0 && payments > 1);
+}
+
+static void add_to_sums(struct reader *reader, const struct lg_payment *payment)
+{
+	int64_t *sums[] = { reader->sums, reader->subtotals };
+
+	for (size_t i = 0; i < LG_COUNT(sums); i++) {
+		sums[i][0] += LG_MIN(payment->amount, INT64_MAX - sums[i][0]);
+		sums[i][1] += LG_MIN(payment->fee, INT64_MAX - sums[i][1]);
+	}
+}
+
+static bool check_totals(struct reader *reader, const struct row *row, struct lg_error *error)
+{
+	const char *cells[] = { cell_at(row, reader->amount),
+				reads_fees(reader) ? cell_at(row, reader->fee) : "" };
+
+	for (size_t i = 0; i < (*cells[1] != '\0' ? 2U : 1U); i++) {
+		int64_t total;
+
+		if (!parse_amount(reader, cells[i], true, &total, error))
+			return lg_fail_in(error, "total \"%.50s\"", cells[i]);
+		if (total != reader->sums[i] && total != reader->subtotals[i])
+			return lg_fail(error, LG_EINVALID,
+				       "it is a total of %s, but the %s above it come to %s",
+				       lg_amount_text(total).text, i == 0 ? "amounts" : "fees",
+				       lg_amount_text(reader->sums[i]).text);
+	}
+	reader->subtotals[0] = reader->subtotals[1] = 0;
+	return true;
+}
+
+/* The rows as a whole */
 
 static void note_repeat(struct reader *reader, size_t line, const struct lg_payment *payment,
 			struct lg_log *log)
@@ -382,60 +544,121 @@ static void note_repeat(struct reader *reader, size_t line, const struct lg_paym
 		       reader->path, line, *first_line);
 }
 
-static struct lg_payment *parse_rows(struct reader *reader, struct lg_log *log,
-				     struct lg_error *error)
+static bool find_columns(struct reader *reader, const char *fee, struct lg_error *error)
 {
 	const struct sheet *sheet = &reader->sheet;
-	struct lg_payment *payments = lg_alloc(sheet->count + 1, sizeof *payments);
-	size_t bad = 0;
 
-	reader->to = column_named(sheet, "to");
-	reader->amount = column_named(sheet, "amount");
+	reader->fee = sheet->header.count;
+	if (!find_recipients(sheet, &reader->to, error) ||
+	    !find_column(sheet, sheet->headings.amount, "--amount-column", &reader->amount,
+			 error) ||
+	    (fee != NULL && !find_column(sheet, (const char *const[]){ fee, NULL }, "--fee-column",
+					 &reader->fee, error)))
+		return false;
+	if (fee != NULL && !reads_fees(reader))
+		return lg_fail(error, LG_EINVALID, "line %zu: no column is named \"%.50s\"",
+			       sheet->header.line, fee);
+	return reader->fee != reader->amount ||
+	       lg_fail(error, LG_EINVALID, "line %zu: one column cannot be both amount and fee",
+		       sheet->header.line);
+}
+
+/* Any heading with the word in it counts, since a warning too many does no harm. */
+static void note_unused_fees(const struct reader *reader, struct lg_pay_sheet *payments)
+{
+	const struct sheet *sheet = &reader->sheet;
+
+	for (size_t column = 0; column < sheet->header.count && !reads_fees(reader); column++) {
+		const char *heading = cell_at(&sheet->header, column);
+		const char *word = strcasestr(heading, "fee");
+		bool has_word = word != NULL &&
+				(word == heading || !islower((uint8_t)word[-1]) || *word == 'F') &&
+				(!isalpha((uint8_t)word[3]) || tolower((uint8_t)word[3]) == 's');
+
+		for (size_t i = 0; has_word && column != reader->amount && i < sheet->count; i++)
+			if (*cell_at(&sheet->rows[i], column) != '\0')
+				snprintf(payments->unused_fee_column,
+					 sizeof payments->unused_fee_column, "%s", heading);
+	}
+}
+
+static void learn_habits(struct reader *reader)
+{
+	const struct sheet *sheet = &reader->sheet;
+
 	reader->is_continental = sheet->delimiter == ';';
 	for (size_t i = 0; i < sheet->count; i++) {
 		const char *amount = cell_at(&sheet->rows[i], reader->amount);
 
-		reader->is_continental |= strchr(amount, ',') != NULL ||
-					  (is_number(amount, ',') && !is_number(amount, '.'));
+		reader->is_continental |=
+			strchr(amount, ',') != NULL ||
+			(is_number(amount, ',') && !is_number(amount, '.')) ||
+			(reads_fees(reader) && strchr(cell_at(&sheet->rows[i], reader->fee), ','));
 		reader->is_ragged |= sheet->rows[i].width != sheet->header.width;
 	}
-	for (size_t i = 0; i < sheet->count; i++) {
-		size_t line = sheet->rows[i].line;
+}
 
-		if (parse_row(reader, &sheet->rows[i], &payments[i], error)) {
-			note_repeat(reader, line, &payments[i], log);
+static bool parse_rows(struct reader *reader, struct lg_log *log, struct lg_pay_sheet *payments,
+		       struct lg_error *error)
+{
+	const struct sheet *sheet = &reader->sheet;
+	size_t bad = 0;
+
+	payments->rows = lg_alloc(sheet->count + 1, sizeof *payments->rows);
+	learn_habits(reader);
+	for (const struct row *row = sheet->rows; row != NULL && row < sheet->rows + sheet->count;
+	     row++) {
+		struct lg_payment *payment = &payments->rows[payments->count];
+		bool is_totals = is_totals_row(reader, row, payments->count + bad);
+
+		if (is_totals && bad > 0) /* its sum cannot be known */
+			continue;
+		if (is_totals && has_one_amount(reader, row, error) &&
+		    check_totals(reader, row, error)) {
+			lg_log(log, LG_INFO,
+			       "%s: line %zu is a total, which adds up and is not paid",
+			       reader->path, row->line);
+		} else if (!is_totals && parse_row(reader, row, payment, error)) {
+			note_repeat(reader, row->line, payment, log);
+			add_to_sums(reader, payment);
+			payments->count++;
 		} else {
-			lg_log(log, LG_ERROR, "%s: line %zu: %s", reader->path, line, error->text);
+			lg_log(log, LG_ERROR, "%s: line %zu: %s", reader->path, row->line,
+			       error->text);
 			bad++;
 		}
 	}
-	if (bad == 0 && sheet->count > 0)
-		return payments;
-	free(payments);
-	if (bad == 0)
-		lg_error_set(error, LG_EINVALID, "there is no payment below the header");
-	else
-		lg_error_set(error, LG_EINVALID, "%zu of %zu rows are bad, so none is used", bad,
-			     sheet->count);
-	return NULL;
+	if (bad > 0)
+		return lg_fail(error, LG_EINVALID, "%zu of %zu rows are bad, so none is used", bad,
+			       sheet->count);
+	return payments->count > 0 ||
+	       lg_fail(error, LG_EINVALID, "there is no payment below the header");
 }
 
-struct lg_payment *lg_pay_file_read(const char *path, struct lg_log *log, size_t *count,
-				    struct lg_error *error)
+bool lg_pay_file_read(const char *path, const struct lg_pay_columns *columns, struct lg_log *log,
+		      struct lg_pay_sheet *payments, struct lg_error *error)
 {
+	const char *const to[] = { columns->to, NULL }, *const amount[] = { columns->amount, NULL };
 	struct reader reader = { path, .seen = LG_MAP(struct payment_key, size_t) };
-	struct lg_payment *payments = NULL;
 	struct lg_buf text = { 0 };
 
-	if (lg_text_file_read(path, PAY_FILE_MAX, &text, error)) {
-		if (parse_sheet(lg_buf_span(&text), &reader.sheet, error))
-			payments = parse_rows(&reader, log, error);
-		if (payments == NULL)
-			lg_error_locate(error, "%s", path);
+	*payments = (struct lg_pay_sheet){ 0 };
+
+	bool is_read = lg_text_file_read(path, PAY_FILE_MAX, &text, error) &&
+		       ((parse_sheet(lg_buf_span(&text), (struct headings){ to, amount },
+				     &reader.sheet, error) &&
+			 find_columns(&reader, columns->fee, error) &&
+			 parse_rows(&reader, log, payments, error)) ||
+			lg_fail_in(error, "%s", path));
+
+	if (is_read) {
+		note_unused_fees(&reader, payments);
+	} else {
+		free(payments->rows);
+		payments->rows = NULL;
 	}
-	*count = reader.sheet.count;
 	free_sheet(&reader.sheet);
 	lg_map_free(&reader.seen);
 	lg_buf_free(&text);
-	return payments;
+	return is_read;
 }

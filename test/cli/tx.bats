@@ -149,6 +149,76 @@ batch() {
 	[[ $output == *'line 2: amount "1.250": a point can mark thousands or decimals'* ]]
 }
 
+@test "--strict signs nothing that looks wrong, in any command, and without it there is a warning" {
+	good=$(ledger-keygen --show alice.key) bad=02$(printf %062d 0)
+	legacy=$(jq -r '.legacyKeys[0].text' "$CHAIN/chain.json")
+	echo '{"minimumFee": "0.5"}' >policy.json
+	while read -r status to amount fee more; do
+		read -ra flags <<<"--genesis $GENESIS --key alice.key --nonce 0 --fee $fee $more"
+		printf 'to,amount\n%s,%s\n' "$to" "$amount" >pay.csv
+		for command in "transfer --to $to --amount $amount" "batch pay.csv"; do
+			read -ra words <<<"$command"
+			ledger-tx "${words[@]}" "${flags[@]}" 2>said >lenient
+			[ "$(grep -c warning said)" = "$status" ]
+			ledger-tx "${words[@]}" "${flags[@]}" --strict >frames && got=0 || got=$?
+			[[ $got == "$status" && -s lenient ]]
+			if ((status)); then [ ! -s frames ]; else cmp frames lenient; fi
+		done
+	done <<-END
+		1 $bad 1 0
+		1 $good 0.001 50
+		1 $good 0.01 0.01000001
+		1 $good 1000 1.00000001
+		0 $good 1000 1
+		0 $good 0.001 0.01
+		0 $good 0.001 0.5 --policy policy.json
+	END
+	run -1 ledger-tx claim --strict --genesis "$GENESIS" --address "$legacy" --to "$bad"
+	[[ $output != *signmessage* ]]
+}
+
+@test "a batch finds its columns by their usual headings, or by flags, and never guesses" {
+	batch <<<$'to,amount\n'"$A,7" >expected
+	while read -r header; do
+		batch <<<"$header"$'\n'"Ann;$A;7" | cmp - expected
+	done <<-'END'
+		Name;Address;Amount (UGD)
+		Recipient;Wallet_Address;Value
+		Address;To;amount:
+	END
+	batch --to-column wer --amount-column 'Wie viel' <<<$'Wer;Wie viel\n'"$A;7" | cmp - expected
+	batch <<<$'to;value;amount\n'"$A;9;7" | cmp - expected
+	run -1 batch <<<$'Address;Amount (EUR)\n'"$A;7"
+	[[ $output == *--amount-column* ]]
+	run -1 batch <<<$'Address;Coins;Value\n'"$A;7;9"
+	[[ $output == *'both "Coins" and "Value" may be meant'* ]]
+	run -1 batch <<<$'Account;Address;Amount\n'"$A;$B;7"
+	[[ $output == *"choose one with --to-column"* ]]
+}
+
+@test "a row of totals is checked and not paid, and a payment without a recipient is not taken for one" {
+	rows=$'name,to,amount\n'"Ann,$A,1.5"$'\n'"Ben,$B,2.25"$'\n'
+	batch <<<"$rows" >expected
+	for total in Total,,3.75 ,TOTAL:,3.75 ,,3.75 $'Subtotal,,3.75\nGrand total,,3.75'; do
+		batch <<<"$rows$total" | cmp - expected
+	done
+	run -1 batch <<<"${rows}Total,,3.85"
+	[[ $output == *"line 4: it is a total of 3.85000000, but the amounts above it come to 3.75000000"* ]]
+	run -1 batch <<<"${rows}Cy,,3.75"
+}
+
+@test "a column of fees is used if it is named, and otherwise gets a warning" {
+	printf 'to,amount,Fee (UGD)\n%s,1.00,0.002\n%s,2.00,0\nTotal,3.00,0.002\n' "$(ledger-keygen a)" "$(ledger-keygen b)" >pay.csv
+	[ "$(batch pay.csv 2>said | shown .fee)" = "0.01000000 0.01000000" ]
+	grep 'warning: the column "Fee (UGD)" is not used' said
+	run -1 batch --strict pay.csv
+	by_row=(ledger-tx batch --strict --genesis "$GENESIS" --key alice.key --nonce 0 --fee-column)
+	[ "$("${by_row[@]}" 'fee (ugd)' pay.csv | shown .fee)" = "0.00200000 0.00000000" ]
+	run -1 "${by_row[@]}" charge pay.csv
+	run -1 "${by_row[@]}" 'fee (ugd)' <(sed 's/,0$/,/' pay.csv)
+	[[ $output == *'line 3: fee ""'* ]]
+}
+
 @test "a batch takes a number beside the amount where only one reading is left" {
 	while read -r header row; do
 		# shellcheck disable=SC2059 # the format is the test's data
