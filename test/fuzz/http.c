@@ -71,11 +71,11 @@ static struct lg_known_peer *list_peers(void *self, size_t *count)
 	return lg_memdup(&only_peer, sizeof only_peer);
 }
 
-static enum lg_peer_added add_peer(void *self, const struct lg_host *host)
+static enum lg_peer_added add_peer(void *self, const struct lg_pinned_host *peer)
 {
 	(void)self;
-	only_peer = (struct lg_known_peer){ *host, .configured = true };
-	return (enum lg_peer_added)(host->port % (LG_PEER_TABLE_FULL + 1));
+	only_peer = (struct lg_known_peer){ peer->host, .configured = true };
+	return (enum lg_peer_added)(peer->host.port % (LG_PEER_TABLE_FULL + 1));
 }
 
 static bool remove_peer(void *self, const struct lg_host *host)
