@@ -36,6 +36,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "another node signs with the key of {{ $labels.instance }}"
+      - alert: LedgerSignerDown
+        expr: ledger_signer_down == 1 or increase(ledger_signer_failures_total[5m]) > 5
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "the signer of {{ $labels.instance }} is down or keeps failing; run ledger-ctl why"
+      - alert: LedgerSignerRefuses
+        expr: increase(ledger_signer_refusals_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has asked its signer for what it may not sign; see its log"
       - alert: LedgerValidatorMissing
         expr: max by (validator) (ledger_validator_present) == 0
         for: 5m

@@ -195,6 +195,8 @@ static const char *role_in_genesis(void)
 {
 	const struct lg_genesis *genesis = cli_genesis();
 
+	if (settings.node.signer_command != NULL)
+		return "a node with a signer, which was not tried,";
 	if (cli_signer() == NULL)
 		return "an observer";
 	for (size_t i = 0; i < genesis->validator_count; i++)

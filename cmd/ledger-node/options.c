@@ -37,6 +37,10 @@ const struct cli_option node_options[] = {
 	CLI_DATA_OPTION("the data directory (default: $XDG_DATA_HOME/hedgehog)", 0),
 	CLI_GENESIS_OPTION("the chain to run", 0),
 	CLI_KEY_OPTION("vote with this key; without one the node only follows", 0),
+	{ "signer", &cli_text, &settings.node.signer_command, .placeholder = "COMMAND",
+	  .help = "vote through this shell command, which runs ledger-signer, in place of a key" },
+	{ "signer-timeout-millis", &cli_u64, &settings.node.signer_timeout_ms, .min = 1,
+	  .max = LG_DRIVER_OPTION_MAX, .help = "for the signer to answer (5000)" },
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
 	CLI_POLICY_OPTION("fees and mints to allow; read again on SIGHUP", 0),
 	CLI_TRUSTED_OPTION("halt unless the block at this height has this hash", 0),
@@ -196,6 +200,7 @@ const struct cli_option maintenance_options[] = {
 void settings_start(void)
 {
 	settings.node.driver = lg_driver_defaults();
+	settings.node.signer_timeout_ms = LG_SIGNER_DEFAULT_TIMEOUT_MS;
 	settings.node.capture.files = 10;
 	settings.api = lg_api_defaults();
 	settings.log_level = LG_INFO;
@@ -325,11 +330,25 @@ static const struct lg_feeds_options *complete_feeds(void)
 		return NULL;
 	if (settings.no_ledger)
 		cli_usage_error("--journal and --mirror need a ledger");
+	if (keeps_journal && settings.node.signer_command != NULL)
+		cli_usage_error("--journal needs --key to vouch for it, and a signer vouches for "
+				"nothing; keep the journal on an observer");
 	if (keeps_journal && cli_signer() == NULL)
 		cli_usage_error(
 			"--journal needs --key to vouch for it; the key need not be a validator's");
 	feeds.voucher = keeps_journal ? cli_signer() : NULL;
 	return &feeds;
+}
+
+/* One that is typed overrides the other in a config. */
+static void choose_key_or_signer(void)
+{
+	if (cli_given("key") && cli_given("signer") && cli_typed("key") == cli_typed("signer"))
+		cli_usage_error("--key and --signer cannot be used together");
+	if (cli_typed("signer"))
+		cli_shared.key = NULL;
+	else if (cli_typed("key"))
+		settings.node.signer_command = NULL;
 }
 
 void settings_complete(void)
@@ -344,6 +363,7 @@ void settings_complete(void)
 		cli_shared.data = default_data();
 	if (verbosity > 0)
 		settings.log_level = LG_DEBUG;
+	choose_key_or_signer();
 	complete_network(node);
 	node->driver.extensions = !no_extensions;
 	node->driver.trusted = cli_shared.trusted;

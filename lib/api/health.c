@@ -163,11 +163,20 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 					  "nowhere else, and restart this node once with --sign-now" },
 		[LG_ROLE_KEY_USED_ELSEWHERE] = { "it has stopped signing: its key is in use elsewhere",
 						 "stop the other node, and then restart this one" },
+		[LG_ROLE_SIGNER_DOWN] = { "it cannot vote, as its signer is down: ",
+					  "run the command of --signer by hand, as the node's user; the node keeps trying it" },
+		[LG_ROLE_SIGNER_REFUSES] = { "its signer refuses ",
+					     "let it fetch this height from a node that has it; see ledgerkit-operations(7)" },
 	};
+	const char *detail = "";
 
+	if (driver->role == LG_ROLE_PROMOTION_FAILED)
+		detail = driver->promotion_failure;
+	else if (driver->role == LG_ROLE_SIGNER_DOWN || driver->role == LG_ROLE_SIGNER_REFUSES)
+		detail = driver->signer.reason;
 	if (roles[driver->role].notice != NULL)
 		snprintf(health->notice, sizeof health->notice, "%s%s", roles[driver->role].notice,
-			 driver->role == LG_ROLE_PROMOTION_FAILED ? driver->promotion_failure : "");
+			 detail);
 	health->notice_remedy = roles[driver->role].remedy;
 }
 

@@ -104,6 +104,16 @@ static void put_consensus(struct lg_buf *out, const struct lg_api_status *status
 		"Failures after which the consensus engine was replaced.");
 }
 
+static void put_signer(struct lg_buf *out, const struct lg_signer_report *signer)
+{
+	gauge(out, "signer_down", signer->is_down,
+	      "1 while the node has a signer that does not answer.");
+	counter(out, "signer_failures_total", signer->failures,
+		"Times that the signer ended, was late or answered wrongly.");
+	counter(out, "signer_refusals_total", signer->refusals,
+		"Messages that the signer's record did not allow.");
+}
+
 static void put_network(struct lg_buf *out, struct lg_gateway_counts counts)
 {
 	gauge(out, "peers", (double)counts.peers, "Peers that get gossip.");
@@ -135,6 +145,7 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 	if (status.report.has_ledger) {
 		put_chain(&reply->body, &status, node->index);
 		put_consensus(&reply->body, &status);
+		put_signer(&reply->body, &status.report.driver.signer);
 	}
 	put_network(&reply->body, lg_gateway_counts(node->gateway));
 	counter(&reply->body, "capture_dropped_total", node->capture_drops(node->self),

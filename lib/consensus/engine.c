@@ -44,6 +44,7 @@ struct lg_engine {
 
 	/* Of the current view. A timer is armed once, and named after a step. */
 	bool saw_prevote_quorum;
+	struct lg_framed draft; /* our proposal, which a signer is to sign */
 	bool armed[STEPS];
 	uint64_t deadlines[STEPS];
 
@@ -76,11 +77,11 @@ struct lg_engine *lg_engine_new(const struct lg_engine_setup *setup, uint64_t no
 {
 	struct lg_engine *engine = LG_NEW(struct lg_engine);
 	const struct lg_validators *validators = setup->validators;
+	const struct lg_key *key = setup->signer != NULL ? &setup->signer->key : setup->remote_key;
 
 	engine->setup = *setup;
 	engine->quorum = lg_validators_quorum(validators);
-	engine->own_index =
-		setup->signer == NULL ? -1 : lg_validators_index(validators, &setup->signer->key);
+	engine->own_index = key == NULL ? -1 : lg_validators_index(validators, key);
 	engine->locked.view = engine->valid.view = LG_NO_VIEW;
 	engine->views.validator_count = validators->count;
 	engine->reached = no_views(validators->count);
@@ -97,6 +98,7 @@ void lg_engine_free(struct lg_engine *engine)
 	lg_views_free(&engine->views);
 	for (size_t i = 0; i < LG_COUNT(engine->restored); i++)
 		lg_blob_release(engine->restored[i].frame);
+	lg_blob_release(engine->draft.frame);
 	lg_blob_release(engine->decision.frame);
 	free(engine->reached);
 	free(engine->voted);
@@ -111,6 +113,13 @@ static struct lg_view *this_view(struct lg_engine *engine)
 static const struct lg_key *proposer_of(const struct lg_engine *engine, int32_t view)
 {
 	return lg_validators_proposer(engine->setup.validators, engine->setup.height, view);
+}
+
+/* The engine must sign. */
+static bool is_our_turn(const struct lg_engine *engine, int32_t view)
+{
+	return lg_key_equal(proposer_of(engine, view),
+			    &engine->setup.validators->keys[engine->own_index]);
 }
 
 static bool verifies(const struct lg_engine *engine, struct lg_signed item)
@@ -213,7 +222,7 @@ static struct own_list list_own(const struct lg_engine *engine, int32_t first, i
 	while (from < to && views[to - 1]->number > last)
 		to--;
 	for (size_t i = from; i < to; i++)
-		if (lg_key_equal(proposer_of(engine, views[i]->number), &engine->setup.signer->key))
+		if (is_our_turn(engine, views[i]->number))
 			list_if_saved(engine, &list, &views[i]->proposal);
 	for (size_t i = from; i < to; i++) {
 		list_if_saved(engine, &list, &views[i]->own[LG_PREVOTE]);
@@ -277,7 +286,7 @@ static void send_signed(struct lg_engine *engine, const struct lg_framed *own)
 static bool may_propose(struct lg_engine *engine)
 {
 	return lg_engine_signs(engine) && engine->step == LG_STEP_PROPOSE &&
-	       lg_key_equal(proposer_of(engine, engine->view), &engine->setup.signer->key) &&
+	       is_our_turn(engine, engine->view) && engine->draft.frame == NULL &&
 	       lg_view_proposal(this_view(engine)) == NULL;
 }
 
@@ -322,7 +331,9 @@ static void propose(struct lg_engine *engine)
 			       ? offer_new_block(engine, &message.proposal, &storage)
 			       : offer_valid_block(engine, &message.proposal, &storage);
 
-	if (offered) {
+	if (offered && engine->setup.signer == NULL) {
+		engine->draft = lg_framed_copy(&message);
+	} else if (offered) {
 		lg_proposal_sign(&message.proposal, &engine->setup.verifier->chain_id,
 				 engine->setup.signer);
 		keep_proposal(engine, (size_t)engine->own_index, lg_framed_copy(&message));
@@ -335,7 +346,8 @@ static void propose(struct lg_engine *engine)
 static void cast_ballot(struct lg_engine *engine, enum lg_ballot_type type, int32_t view,
 			const struct lg_block *block)
 {
-	const struct lg_framed *own = &lg_views_get(&engine->views, view)->own[type];
+	struct lg_view *kept = lg_views_get(&engine->views, view);
+	const struct lg_framed *own = &kept->own[type];
 
 	if (!lg_engine_signs(engine))
 		return;
@@ -344,6 +356,10 @@ static void cast_ballot(struct lg_engine *engine, enum lg_ballot_type type, int3
 
 		if (block != NULL)
 			ballot.block_hash = block->hash;
+		if (engine->setup.signer == NULL) {
+			kept->wanted[type] = (struct lg_wanted_ballot){ true, ballot.block_hash };
+			return;
+		}
 		lg_ballot_sign(&ballot, &engine->setup.verifier->chain_id, engine->setup.signer);
 		keep_ballot(engine, (size_t)engine->own_index, &ballot);
 	}
@@ -373,7 +389,7 @@ static void vote_in_last_view(struct lg_engine *engine)
 	const struct lg_view *last = lg_views_get(&engine->views, engine->view - 1);
 
 	for (enum lg_ballot_type type = LG_PREVOTE; type <= LG_PRECOMMIT; type++)
-		if (last->own[type].frame == NULL)
+		if (last->own[type].frame == NULL && !last->wanted[type].is_wanted)
 			cast_ballot(engine, type, last->number, NULL);
 }
 
@@ -386,6 +402,8 @@ static void start_view(struct lg_engine *engine, int32_t view)
 	engine->step = LG_STEP_PROPOSE;
 	engine->view_since_ms = engine->now.ms;
 	engine->saw_prevote_quorum = false;
+	lg_blob_release(engine->draft.frame);
+	engine->draft.frame = NULL;
 	for (size_t i = 0; i < engine->views.count; i++)
 		engine->views.items[i]->unfinal = false;
 	drop_timers(engine);
@@ -908,6 +926,91 @@ void lg_engine_timeout(struct lg_engine *engine, struct lg_now now)
 	settle(engine);
 }
 
+/* A key that is with a signer */
+
+static bool lacks_ballot(const struct lg_engine *engine, int32_t number, enum lg_ballot_type type,
+			 struct lg_sign_request *request)
+{
+	const struct lg_view *view = lg_views_find(&engine->views, number);
+	const struct lg_proposal *proposal = lg_view_proposal(view);
+
+	if (view == NULL || !view->wanted[type].is_wanted || view->own[type].frame != NULL)
+		return false;
+	*request = (struct lg_sign_request){
+		.message = { LG_BALLOT, .ballot = { type, engine->setup.height, number,
+						    .block_hash = view->wanted[type].block_hash } },
+		.valid_view = proposal != NULL ? proposal->valid_view : LG_NO_VIEW,
+	};
+	return true;
+}
+
+static bool lacks_proposal(const struct lg_engine *engine, struct lg_sign_request *request)
+{
+	*request = (struct lg_sign_request){ .message = engine->draft.message };
+	return engine->draft.frame != NULL && engine->step == LG_STEP_PROPOSE &&
+	       !has_proposal(engine, engine->view);
+}
+
+/* In the order of the signer's record, which also remembers just these two views. */
+bool lg_engine_request(const struct lg_engine *engine, struct lg_sign_request *request)
+{
+	return lg_engine_signs(engine) &&
+	       (lacks_ballot(engine, engine->view - 1, LG_PREVOTE, request) ||
+		lacks_ballot(engine, engine->view - 1, LG_PRECOMMIT, request) ||
+		lacks_proposal(engine, request) ||
+		lacks_ballot(engine, engine->view, LG_PREVOTE, request) ||
+		lacks_ballot(engine, engine->view, LG_PRECOMMIT, request));
+}
+
+static void take_own(struct lg_engine *engine, const struct lg_message *message)
+{
+	struct lg_view *view = lg_views_get(&engine->views, lg_message_view(message));
+	struct lg_framed *own =
+		message->kind == LG_BALLOT ? &view->own[message->ballot.type] : &view->proposal;
+
+	if (own->frame != NULL)
+		return;
+	if (message->kind == LG_BALLOT)
+		keep_ballot(engine, (size_t)engine->own_index, &message->ballot);
+	else
+		keep_proposal(engine, (size_t)engine->own_index, lg_framed_copy(message));
+	send_signed(engine, own);
+}
+
+/* A signer that refuses a ballot for a block may yet sign one for nil. */
+static void fall_back_to_nil(struct lg_engine *engine, const struct lg_ballot *refused)
+{
+	lg_views_get(&engine->views, refused->view)->wanted[refused->type].block_hash = nil;
+}
+
+void lg_engine_answer(struct lg_engine *engine, const struct lg_signer_answer *answer,
+		      struct lg_now now)
+{
+	if (answer->height != engine->setup.height || !lg_engine_signs(engine))
+		return;
+	engine->now = now;
+	if (answer->view >= engine->next_view) {
+		engine->next_view = answer->view;
+		wake(engine);
+	}
+	if (answer->refused != NULL && answer->refused->kind == LG_BALLOT)
+		fall_back_to_nil(engine, &answer->refused->ballot);
+	for (size_t i = 0; i < answer->count; i++)
+		take_own(engine, &answer->messages[i]);
+	settle(engine);
+}
+
+/* The state may have been saved before the signer had answered for the steps that it has passed. */
+static void want_again(struct lg_engine *engine)
+{
+	struct lg_wanted_ballot *wanted = this_view(engine)->wanted;
+
+	wanted[LG_PREVOTE].is_wanted = engine->step >= LG_STEP_PREVOTE;
+	wanted[LG_PRECOMMIT].is_wanted = engine->step == LG_STEP_PRECOMMIT;
+	if (engine->locked.view == engine->view)
+		wanted[LG_PRECOMMIT].block_hash = engine->locked.block.hash;
+}
+
 /* Saving and restoring */
 
 /*
@@ -1004,6 +1107,8 @@ void lg_engine_restore(struct lg_engine *engine, const struct lg_sign_state *sta
 {
 	engine->now = now;
 	load(engine, state);
+	if (engine->setup.signer == NULL)
+		want_again(engine);
 	/* The quorum that armed the timer is gone, and may not come again. */
 	if (engine->running)
 		arm(engine, engine->step);

@@ -7,6 +7,7 @@
 
 #include "consensus/outbox.h"
 #include "consensus/sign_state.h"
+#include "wire/signer_frames.h"
 
 /* Messages for views further ahead than this are not kept. */
 #define LG_VIEW_WINDOW 32
@@ -39,7 +40,8 @@ struct lg_engine_setup {
 	const struct lg_verifier *verifier;
 	const struct lg_validators *validators;
 	int64_t height;
-	const struct lg_signer *signer; /* NULL, or a key that is no validator's, only observes */
+	const struct lg_signer *signer;	 /* NULL, or a key that is no validator's, only observes */
+	const struct lg_key *remote_key; /* in its place: see lg_engine_request */
 };
 
 struct lg_engine;
@@ -62,6 +64,26 @@ void lg_engine_timeout(struct lg_engine *engine, struct lg_now now);
 /* `message` was decoded from `frame`, of which the engine may become an owner. */
 enum lg_verdict lg_engine_message(struct lg_engine *engine, const struct lg_message *message,
 				  struct lg_blob *frame, struct lg_now now);
+
+/*
+ * With a remote key the engine signs nothing itself. It goes on as if it had, and shows here the
+ * first signature that it lacks, if there is one. That may be asked for only after a save, and may
+ * come late or never. The request points into the engine.
+ */
+LG_MUST_USE bool lg_engine_request(const struct lg_engine *engine, struct lg_sign_request *request);
+
+/* What a signer has signed, up to that view of that height. The signatures have been checked. */
+struct lg_signer_answer {
+	int64_t height;
+	int32_t view;
+	struct lg_message messages[LG_REFUSAL_MAX_BALLOTS];
+	size_t count;
+	const struct lg_message *refused; /* the request, if it is not among those; or NULL */
+};
+
+/* An event. The engine takes the messages as its own, and goes to that view if it is behind. */
+void lg_engine_answer(struct lg_engine *engine, const struct lg_signer_answer *answer,
+		      struct lg_now now);
 
 /* The block with its certificate, or NULL. */
 const struct lg_block *lg_engine_decision(const struct lg_engine *engine);

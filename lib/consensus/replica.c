@@ -168,9 +168,10 @@ static void renew_engine(struct lg_replica *replica)
 		.verifier = lg_chain_verifier(replica->chain),
 		.validators = lg_chain_tip(replica->chain)->validators,
 		.height = next_height(replica),
-		.signer = guard != NULL ? lg_sign_guard_signer(guard) : NULL,
 	};
 
+	if (guard != NULL)
+		lg_sign_guard_lend_key(guard, &setup);
 	lg_engine_free(replica->finished);
 	replica->finished = replica->engine;
 	replica->engine = lg_engine_new(&setup, replica->now_ms);
@@ -197,7 +198,7 @@ static bool commit(struct lg_replica *replica, const struct lg_block *block, str
 
 static void obey_guard(struct lg_replica *replica)
 {
-	if (lg_sign_guard_signer(replica->setup.guard) == NULL)
+	if (lg_sign_guard_status(replica->setup.guard) != LG_KEY_USABLE)
 		lg_engine_stop_signing(replica->engine);
 }
 
@@ -259,6 +260,11 @@ void lg_replica_free(struct lg_replica *replica)
 void lg_replica_hold(struct lg_replica *replica, uint64_t until_ms)
 {
 	replica->held_until_ms = until_ms;
+}
+
+void lg_replica_set_guard(struct lg_replica *replica, struct lg_sign_guard *guard)
+{
+	replica->setup.guard = guard;
 }
 
 /* Events */
@@ -333,6 +339,14 @@ bool lg_replica_message(struct lg_replica *replica, const struct lg_message *mes
 		return false;
 	effects->verdict = verdict;
 	return true;
+}
+
+bool lg_replica_answer(struct lg_replica *replica, const struct lg_signer_answer *answer,
+		       struct lg_now now, struct lg_effects *effects, struct lg_error *error)
+{
+	begin_event(replica, now);
+	lg_engine_answer(replica->engine, answer, now);
+	return end_event(replica, now, effects, error);
 }
 
 bool lg_replica_catch_up(struct lg_replica *replica, const struct lg_block *block,

@@ -22,6 +22,9 @@ struct lg_replica *lg_replica_new(const struct lg_replica_setup *setup);
 /* Leaves any open group to the ledger. Takes NULL too. */
 void lg_replica_free(struct lg_replica *replica);
 
+/* For a key that has only now become known. The guard must be closed. */
+void lg_replica_set_guard(struct lg_replica *replica, struct lg_sign_guard *guard);
+
 /* Until then our own work neither wakes us nor is proposed. We still vote when peers go ahead. */
 void lg_replica_hold(struct lg_replica *replica, uint64_t until_ms);
 
@@ -57,6 +60,10 @@ LG_MUST_USE lg_replica_event lg_replica_timers;
 LG_MUST_USE bool lg_replica_message(struct lg_replica *replica, const struct lg_message *message,
 				    struct lg_blob *frame, struct lg_now now,
 				    struct lg_effects *effects, struct lg_error *error);
+/* A signer has answered a request of the engine, perhaps of an earlier one. */
+LG_MUST_USE bool lg_replica_answer(struct lg_replica *replica,
+				   const struct lg_signer_answer *answer, struct lg_now now,
+				   struct lg_effects *effects, struct lg_error *error);
 
 /*
  * Commits a certified block in a sync group, which it opens if need be. It starts no height, saves

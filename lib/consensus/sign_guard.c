@@ -65,7 +65,7 @@ struct lg_sign_guard {
 
 static const struct lg_key *our_key(const struct lg_sign_guard *guard)
 {
-	return &guard->setup.signer->key;
+	return guard->setup.signer != NULL ? &guard->setup.signer->key : guard->setup.remote_key;
 }
 
 static struct signature signature_of(const struct lg_message *message)
@@ -279,10 +279,9 @@ void lg_sign_guard_see_heartbeat(struct lg_sign_guard *guard, const struct lg_he
 		begin_doubt(guard, 0, 0);
 }
 
-void lg_sign_guard_sign_heartbeat(struct lg_sign_guard *guard, struct lg_heartbeat *heartbeat)
+void lg_sign_guard_note_heartbeat(struct lg_sign_guard *guard, const struct lg_heartbeat *heartbeat)
 {
 	guard->last_heartbeat_time = LG_MAX(guard->last_heartbeat_time, heartbeat->time);
-	lg_heartbeat_sign(heartbeat, lg_chain_id(guard->chain), guard->setup.signer);
 }
 
 /* The files */
@@ -553,9 +552,12 @@ enum lg_key_status lg_sign_guard_status(const struct lg_sign_guard *guard)
 	return guard->in_doubt && !guard->setup.sign_now ? LG_KEY_IN_DOUBT : LG_KEY_USABLE;
 }
 
-const struct lg_signer *lg_sign_guard_signer(const struct lg_sign_guard *guard)
+void lg_sign_guard_lend_key(const struct lg_sign_guard *guard, struct lg_engine_setup *setup)
 {
-	return lg_sign_guard_status(guard) == LG_KEY_USABLE ? guard->setup.signer : NULL;
+	if (lg_sign_guard_status(guard) != LG_KEY_USABLE)
+		return;
+	setup->signer = guard->setup.signer;
+	setup->remote_key = guard->setup.remote_key;
 }
 
 const struct lg_sign_state *lg_sign_guard_found(const struct lg_sign_guard *guard)

@@ -28,6 +28,7 @@ struct lg_sign_guard_setup {
 	struct lg_log *log; /* may be NULL */
 	/* The operator vouches for the key until this run has seen one height decided. */
 	bool sign_now;
+	const struct lg_key *remote_key; /* counts if `signer` is NULL: a signer has the key */
 };
 
 /* It begins to watch at once, but allows no signature until it is opened. */
@@ -51,8 +52,8 @@ enum lg_key_status {
 };
 
 enum lg_key_status lg_sign_guard_status(const struct lg_sign_guard *guard);
-/* NULL unless the key is usable. */
-const struct lg_signer *lg_sign_guard_signer(const struct lg_sign_guard *guard);
+/* Puts the key into an engine's setup, if it is usable. */
+void lg_sign_guard_lend_key(const struct lg_sign_guard *guard, struct lg_engine_setup *setup);
 /* The state that was found on opening, if it is of the height in progress; or NULL. Borrowed. */
 const struct lg_sign_state *lg_sign_guard_found(const struct lg_sign_guard *guard);
 
@@ -66,8 +67,9 @@ void lg_sign_guard_see_heartbeat(struct lg_sign_guard *guard, const struct lg_he
 void lg_sign_guard_see_block(struct lg_sign_guard *guard, const struct lg_block *block,
 			     bool was_live, struct lg_now now);
 
-/* Signs a heartbeat, and remembers it as our own. The key must be usable. */
-void lg_sign_guard_sign_heartbeat(struct lg_sign_guard *guard, struct lg_heartbeat *heartbeat);
+/* Remembers a heartbeat that is about to be signed as our own. The key must be usable. */
+void lg_sign_guard_note_heartbeat(struct lg_sign_guard *guard,
+				  const struct lg_heartbeat *heartbeat);
 
 /*
  * Makes durable what the engine has signed and what the guard has learnt, if there is any such

@@ -22,6 +22,10 @@ struct lg_view {
 	int32_t number;
 	struct lg_tally tallies[LG_BALLOT_TYPES];
 	struct lg_framed own[LG_BALLOT_TYPES]; /* our ballots, which the tallies hold too */
+	struct lg_wanted_ballot {
+		bool is_wanted; /* from a signer, unless it is there */
+		struct lg_hash block_hash;
+	} wanted[LG_BALLOT_TYPES];
 
 	struct lg_framed proposal;
 	bool proposer_equivocated;

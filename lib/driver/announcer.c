@@ -90,23 +90,28 @@ void lg_announcer_tick(struct lg_announcer *announcer, uint64_t now_ms)
 	announcer->status_is_due |= now_ms >= announcer->periodic_status_ms;
 }
 
-bool lg_announcer_send_heartbeat(struct lg_announcer *announcer, struct lg_sign_guard *sign_guard,
-				 struct lg_pool *pool, struct lg_now now)
+bool lg_announcer_take_heartbeat(struct lg_announcer *announcer, struct lg_now now,
+				 struct lg_heartbeat *heartbeat)
 {
-	struct lg_buf buf = { 0 };
-	struct lg_heartbeat heartbeat = {
+	if (now.ms < announcer->heartbeat_ms)
+		return false;
+	announcer->heartbeat_ms = now.ms + announcer->options->heartbeat_ms;
+	*heartbeat = (struct lg_heartbeat){
 		.height = announcer->tip->height,
 		.tip_hash = announcer->tip->hash,
 		.time = now.wall_ms,
 	};
+	return true;
+}
 
-	if (now.ms < announcer->heartbeat_ms)
+bool lg_announcer_send_heartbeat(struct lg_announcer *announcer, struct lg_pool *pool,
+				 const struct lg_heartbeat *heartbeat)
+{
+	struct lg_buf buf = { 0 };
+
+	if (!lg_pool_take_heartbeat(pool, heartbeat))
 		return false;
-	announcer->heartbeat_ms = now.ms + announcer->options->heartbeat_ms;
-	lg_sign_guard_sign_heartbeat(sign_guard, &heartbeat);
-	if (!lg_pool_take_heartbeat(pool, &heartbeat))
-		return false;
-	lg_put_heartbeat_frame(&buf, &heartbeat);
+	lg_put_heartbeat_frame(&buf, heartbeat);
 	send_to_all(announcer, &buf);
 	return true;
 }

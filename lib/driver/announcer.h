@@ -35,9 +35,12 @@ void lg_announcer_update_door(struct lg_announcer *announcer, bool is_ready);
 /* Sends a status if one is due. One that would come too soon after the last is delayed. */
 void lg_announcer_send_status(struct lg_announcer *announcer, uint64_t now_ms);
 uint64_t lg_announcer_deadline(const struct lg_announcer *announcer);
-/* Sends a heartbeat if one is due and the pool takes it, and then returns true. */
-bool lg_announcer_send_heartbeat(struct lg_announcer *announcer, struct lg_sign_guard *sign_guard,
-				 struct lg_pool *pool, struct lg_now now);
+/* If a heartbeat is due, gives it unsigned and starts the next interval. */
+bool lg_announcer_take_heartbeat(struct lg_announcer *announcer, struct lg_now now,
+				 struct lg_heartbeat *heartbeat);
+/* Sends a signed one if the pool takes it, and then returns true. */
+bool lg_announcer_send_heartbeat(struct lg_announcer *announcer, struct lg_pool *pool,
+				 const struct lg_heartbeat *heartbeat);
 /* Makes a status due, if none has been sent for the status interval. */
 void lg_announcer_tick(struct lg_announcer *announcer, uint64_t now_ms);
 

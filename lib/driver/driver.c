@@ -7,6 +7,7 @@
 #include "driver/offers.h"
 #include "driver/package_relay.h"
 #include "store/evidence.h"
+#include "wire/signing.h"
 
 /* A slow peer may delay each of our heights by this much, and no more. */
 #define MAX_HOLD_MS 1000
@@ -18,7 +19,8 @@ struct lg_driver {
 	struct lg_chain *chain;
 	const struct lg_tip *tip;
 	struct lg_evidence_file *evidence;
-	struct lg_sign_guard *sign_guard; /* NULL without a key */
+	struct lg_sign_guard *sign_guard; /* NULL while no key is known */
+	struct lg_remote_signer *remote;  /* NULL without a signer */
 
 	struct lg_handover *handover;
 	struct lg_outbound outbound; /* gathered since it was last handed over */
@@ -103,6 +105,12 @@ static void pace_next_height(struct lg_driver *driver)
 	lg_replica_hold(driver->supervisor.replica, until_ms);
 }
 
+static void ask_signer(struct lg_driver *driver)
+{
+	if (driver->remote != NULL && lg_driver_is_ready(driver))
+		lg_remote_signer_ask(driver->remote, engine_of(driver), driver->now.ms);
+}
+
 /* `sender` is the tag of the peer whose message the replica has run, or 0. */
 static void act_on(struct lg_driver *driver, const struct lg_effects *effects, uint64_t sender)
 {
@@ -124,13 +132,14 @@ static void act_on(struct lg_driver *driver, const struct lg_effects *effects, u
 		else
 			lg_roster_send_all(&driver->roster, out.frame);
 		if (out.kind == LG_OUT_SIGNED) {
-			lg_gossip_note_heard(&driver->gossip, &driver->setup.signer->key,
+			lg_gossip_note_heard(&driver->gossip, driver->promotion.key,
 					     driver->now.ms);
 			is_urgent = true;
 		}
 	}
 	if (is_urgent)
 		hand_over(driver);
+	ask_signer(driver);
 }
 
 /* Runs an event of the node's own, if there is a replica. */
@@ -168,6 +177,67 @@ static void try_promotion(struct lg_driver *driver)
 	if (lg_driver_is_ready(driver) &&
 	    lg_promotion_try(&driver->promotion, is_held, driver->now.ms))
 		run_event(driver, lg_replica_start);
+}
+
+/* The validator's key, here or with a signer */
+
+/* The grace begins only now, since only now can the guard watch for the key. */
+static void guard_key(struct lg_driver *driver, const struct lg_key *key)
+{
+	struct lg_sign_guard_setup setup = { driver->setup.ledger, driver->setup.signer,
+					     driver->log, driver->options->sign_now, key };
+
+	driver->sign_guard = lg_sign_guard_new(&setup, driver->now);
+	driver->supervisor.setup.guard = driver->promotion.sign_guard = driver->sign_guard;
+	driver->promotion.key = key;
+	driver->promotion.not_before_ms = driver->now.ms + driver->options->grace_ms;
+}
+
+static void send_heartbeat(struct lg_driver *driver, const struct lg_heartbeat *heartbeat)
+{
+	if (lg_announcer_send_heartbeat(&driver->announcer, driver->setup.pool, heartbeat))
+		lg_gossip_note_heard(&driver->gossip, driver->promotion.key, driver->now.ms);
+}
+
+static void make_heartbeat(struct lg_driver *driver)
+{
+	struct lg_heartbeat heartbeat;
+
+	if (!lg_engine_signs(engine_of(driver)) ||
+	    !lg_announcer_take_heartbeat(&driver->announcer, driver->now, &heartbeat))
+		return;
+	lg_sign_guard_note_heartbeat(driver->sign_guard, &heartbeat);
+	if (driver->remote != NULL) {
+		lg_remote_signer_queue_heartbeat(driver->remote, &heartbeat);
+	} else {
+		lg_heartbeat_sign(&heartbeat, lg_chain_id(driver->chain), driver->setup.signer);
+		send_heartbeat(driver, &heartbeat);
+	}
+}
+
+/* An answer that finds no replica is dropped, and the next replica asks again. */
+static void hear_signer(struct lg_driver *driver)
+{
+	struct lg_signer_news news = lg_remote_signer_step(driver->remote, driver->now.ms);
+	const struct lg_key *key = lg_remote_signer_key(driver->remote);
+	struct lg_replica *replica = driver->supervisor.replica;
+	struct lg_effects effects;
+	struct lg_error error;
+
+	if (replica == NULL)
+		return;
+	if (key != NULL && driver->sign_guard == NULL) {
+		guard_key(driver, key);
+		lg_replica_set_guard(replica, driver->sign_guard);
+	}
+	if (news.heartbeat != NULL && lg_engine_signs(engine_of(driver)))
+		send_heartbeat(driver, news.heartbeat);
+	if (news.answer == NULL)
+		return;
+	if (lg_replica_answer(replica, news.answer, driver->now, &effects, &error))
+		act_on(driver, &effects, 0);
+	else
+		lg_supervisor_failed(&driver->supervisor, &error, NULL, driver->now.ms);
 }
 
 /* The parts of a step */
@@ -329,10 +399,7 @@ static void tick(struct lg_driver *driver)
 	run_event(driver, lg_replica_tick);
 	if (!lg_driver_is_ready(driver))
 		return;
-	if (lg_engine_signs(engine_of(driver)) &&
-	    lg_announcer_send_heartbeat(&driver->announcer, driver->sign_guard, driver->setup.pool,
-					now))
-		lg_gossip_note_heard(&driver->gossip, &driver->setup.signer->key, now.ms);
+	make_heartbeat(driver);
 	lg_announcer_tick(&driver->announcer, now.ms);
 	lg_offers_tick(&driver->offers, driver->announcer.tip_since_ms, now);
 }
@@ -378,6 +445,7 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 		lg_replica_deadline(driver->supervisor.replica),
 		lg_sync_deadline(driver->catch_up.sync, driver->tip->height, driver->now.ms),
 		lg_promotion_deadline(&driver->promotion, driver->now.ms),
+		driver->remote != NULL ? lg_remote_signer_deadline(driver->remote) : LG_NEVER,
 		lg_announcer_deadline(&driver->announcer),
 		lg_package_relay_deadline(&driver->packages),
 	};
@@ -396,9 +464,12 @@ uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 	bool has_more = lg_handover_take(driver->handover, &inbound);
 
 	driver->now = now;
+	if (driver->remote != NULL)
+		hear_signer(driver);
 	take_inbound(driver, &inbound);
 	lg_inbound_free(&inbound);
 	do_what_is_due(driver, grace_has_just_ended);
+	ask_signer(driver);
 	if (lg_driver_is_ready(driver))
 		announce(driver);
 	hand_over(driver);
@@ -427,15 +498,9 @@ static void make_parts(struct lg_driver *driver)
 		.now = &driver->now,
 	};
 	driver->announcer = lg_announcer_of(setup->ledger, roster, options, driver->now.ms);
-	driver->promotion = (struct lg_promotion){
-		.sign_guard = driver->sign_guard,
-		.signer = setup->signer,
-		.tip = driver->tip,
-		.log = driver->log,
-		.not_before_ms = driver->now.ms + options->grace_ms,
-	};
+	driver->promotion = (struct lg_promotion){ .tip = driver->tip, .log = driver->log };
 	driver->supervisor = (struct lg_supervisor){
-		.setup = { setup->ledger, setup->pool, driver->sign_guard },
+		.setup = { setup->ledger, .pool = setup->pool },
 		.options = options,
 		.log = driver->log,
 		.outbound = &driver->outbound,
@@ -467,12 +532,12 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.started_ms = now.ms,
 		.tick_ms = now.ms + shared->options.tick_ms,
 	};
-	if (setup->signer != NULL)
-		driver->sign_guard = lg_sign_guard_new(
-			&(struct lg_sign_guard_setup){ setup->ledger, setup->signer, driver->log,
-						       shared->options.sign_now },
-			now);
 	make_parts(driver);
+	if (setup->signer != NULL)
+		guard_key(driver, &setup->signer->key);
+	else if (setup->signer_pipes != NULL)
+		driver->remote = lg_remote_signer_new(
+			setup->signer_pipes, lg_chain_verifier(driver->chain), driver->log);
 	if (driver->evidence == NULL || !lg_supervisor_start(&driver->supervisor, error)) {
 		lg_driver_free(driver);
 		return NULL;
@@ -494,6 +559,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_outbound_free(&driver->outbound);
 	lg_replica_free(driver->supervisor.replica);
 	lg_sign_guard_free(driver->sign_guard);
+	lg_remote_signer_free(driver->remote);
 	if (!lg_ledger_end_group(driver->setup.ledger, &error) && !driver->supervisor.halted)
 		lg_log(driver->log, LG_ERROR, "the last blocks may have to be fetched again: %s",
 		       error.text);
@@ -553,6 +619,17 @@ const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver)
 	return driver->packages.orphanage;
 }
 
+static void report_signer(const struct lg_driver *driver, struct lg_driver_report *report)
+{
+	lg_remote_signer_report(driver->remote, driver->tip->height + 1, &report->signer);
+	if (report->role == LG_ROLE_STOPPED || report->role == LG_ROLE_KEY_USED_ELSEWHERE)
+		return;
+	if (report->signer.is_down)
+		report->role = LG_ROLE_SIGNER_DOWN;
+	else if (report->role == LG_ROLE_VOTING && report->signer.holds_back)
+		report->role = LG_ROLE_SIGNER_REFUSES;
+}
+
 void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		      struct lg_driver_report *report)
 {
@@ -586,6 +663,8 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
 	memcpy(report->promotion_failure, driver->promotion.failure.text,
 	       sizeof report->promotion_failure);
+	if (driver->remote != NULL)
+		report_signer(driver, report);
 }
 
 bool lg_driver_position(const struct lg_driver *driver, struct lg_position *position)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "driver/promotion.h"
+#include "driver/remote_signer.h"
 #include "driver/sync.h"
 #include "gateway/gateway.h"
 #include "mempool/pool.h"
@@ -19,8 +20,9 @@ struct lg_driver_setup {
 	struct lg_gateway *gateway; /* whose options and log the driver shares */
 	struct lg_ledger *ledger;   /* keep it open until the network thread has stopped */
 	struct lg_pool *pool;
-	const struct lg_signer *signer; /* NULL for an observer */
-	uint64_t salt;			/* random, so that each node ranks its peers differently */
+	const struct lg_signer *signer;	      /* NULL for an observer */
+	struct lg_signer_pipes *signer_pipes; /* in its place, if a signer has the key */
+	uint64_t salt; /* random, so that each node ranks its peers differently */
 };
 
 /*
@@ -76,6 +78,7 @@ struct lg_driver_report {
 	enum lg_role role;
 	bool is_validator; /* its key is in the list, whatever its role */
 	char promotion_failure[768];
+	struct lg_signer_report signer;
 
 	size_t peers;
 	int64_t best_height; /* the highest that a peer advertises, or 0 */

@@ -2,7 +2,7 @@
 
 static bool is_pending(const struct lg_promotion *promotion)
 {
-	return promotion->signer != NULL && !promotion->done;
+	return promotion->key != NULL && !promotion->done;
 }
 
 bool lg_promotion_try(struct lg_promotion *promotion, bool is_held, uint64_t now_ms)
@@ -30,8 +30,8 @@ uint64_t lg_promotion_deadline(const struct lg_promotion *promotion, uint64_t no
 
 bool lg_promotion_is_validator(const struct lg_promotion *promotion)
 {
-	return promotion->signer != NULL &&
-	       lg_validators_has(promotion->tip->validators, &promotion->signer->key);
+	return promotion->key != NULL &&
+	       lg_validators_has(promotion->tip->validators, promotion->key);
 }
 
 void lg_promotion_log_changes(struct lg_promotion *promotion, bool signs, bool is_syncing)
@@ -59,7 +59,7 @@ void lg_promotion_log_changes(struct lg_promotion *promotion, bool signs, bool i
 
 enum lg_role lg_promotion_role(const struct lg_promotion *promotion, uint64_t now_ms)
 {
-	if (promotion->signer == NULL)
+	if (promotion->key == NULL)
 		return LG_ROLE_OBSERVER;
 
 	enum lg_key_status key = lg_sign_guard_status(promotion->sign_guard);
@@ -85,6 +85,8 @@ const char *lg_role_name(enum lg_role role)
 		[LG_ROLE_NO_VALIDATOR] = "no-validator",
 		[LG_ROLE_SITTING_OUT] = "sitting-out",
 		[LG_ROLE_KEY_USED_ELSEWHERE] = "key-used-elsewhere",
+		[LG_ROLE_SIGNER_DOWN] = "signer-down",
+		[LG_ROLE_SIGNER_REFUSES] = "signer-refuses",
 		[LG_ROLE_VOTING] = "voting",
 		[LG_ROLE_STOPPED] = "stopped",
 	};

@@ -12,10 +12,11 @@ static inline uint64_t lg_next_delay_ms(uint64_t delay_ms)
 	return delay_ms == 0 ? 1000 : LG_MIN(2 * delay_ms, 60000);
 }
 
-/* Start one with its first five members. It borrows what they point to. */
+/* Start one with its tip and log, and set the rest of the first five once the key is known. It
+ * borrows what they point to. */
 struct lg_promotion {
 	struct lg_sign_guard *sign_guard; /* NULL without a key, as is the next */
-	const struct lg_signer *signer;
+	const struct lg_key *key;
 	const struct lg_tip *tip;
 	struct lg_log *log;
 	uint64_t not_before_ms; /* at first the end of the grace period */
@@ -47,6 +48,8 @@ enum lg_role {
 	LG_ROLE_NO_VALIDATOR,	    /* promoted, but its key is not in the list */
 	LG_ROLE_SITTING_OUT,	    /* of this height, unless it is restarted with --sign-now */
 	LG_ROLE_KEY_USED_ELSEWHERE, /* it has stopped signing */
+	LG_ROLE_SIGNER_DOWN,	    /* the driver sets this one and the next */
+	LG_ROLE_SIGNER_REFUSES,	    /* to vote for a block of this height */
 	LG_ROLE_VOTING,
 	LG_ROLE_STOPPED, /* halted, or between two replicas */
 };

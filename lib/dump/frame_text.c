@@ -10,6 +10,7 @@
 #include "wire/control.h"
 #include "wire/frame.h"
 #include "wire/packet.h"
+#include "wire/signer_frames.h"
 
 /* clang-format off */
 #define U8(name) { (name), &lg_field_number, .size = 1, 0, UINT8_MAX }
@@ -127,7 +128,7 @@ static const struct lg_field *layout_of(uint16_t type, const char *name)
 	static const struct lg_field nothing[] = { { 0 } };
 	struct lg_frame_spec spec = lg_frame_spec(type);
 
-	if (spec.family == LG_FAMILY_LEDGER)
+	if (spec.family == LG_FAMILY_LEDGER || spec.family == LG_FAMILY_SIGNER)
 		return lg_ledger_layout_of(name);
 	if (spec.family == LG_FAMILY_FEED)
 		return lg_feed_layout_of(type);
@@ -157,6 +158,9 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 		return lg_rule_holds(lg_packet_decode(frame, packet), error);
 	if (family == LG_FAMILY_PACKAGE)
 		return lg_rule_holds(lg_package_frame_decode(frame, &package), error);
+	if (family == LG_FAMILY_SIGNER)
+		return lg_signer_frame_is_whole(frame) ||
+		       lg_fail(error, LG_EINVALID, "its body is malformed");
 	if (family == LG_FAMILY_FEED)
 		return lg_feed_message_decode(frame, &message, error);
 	if (frame->type == LG_FRAME_PUBLISH_PEERS || frame->type == LG_FRAME_PEER_LIST)

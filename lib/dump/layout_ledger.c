@@ -1,9 +1,10 @@
 /*
- * The layouts of the six ledger frames. That of a transaction is also what the API and the tools'
- * sentences are made from, in objects.c.
+ * The layouts of the six ledger frames and of the signer's. That of a transaction is also what the
+ * API and the tools' sentences are made from, in objects.c.
  */
 #include "dump/field.h"
 #include "wire/packet.h"
+#include "wire/signer_frames.h"
 
 /* clang-format off */
 #define KEY(name) { (name), &lg_field_hex, .size = sizeof(struct lg_key) }
@@ -178,6 +179,26 @@ static const struct lg_field decision[] = {
 	{ 0 },
 };
 
+static const struct lg_field heartbeat[] = {
+	KEY("validator"), I64("height", 0), HASH("tipHash"), I64("time", 0), SIGNATURE, { 0 },
+};
+
+static const struct lg_field either_ballot[] = {
+	{ NULL, &lg_field_tag, .min = LG_BALLOT },
+	{ "step", &lg_field_named, .max = LG_PRECOMMIT, .names = LG_NAMES("prevote", "precommit") },
+	GROUP(ballot),
+	{ 0 },
+};
+
+static const struct lg_field sign_refusal[] = {
+	{ "reason", &lg_field_named, .max = LG_REFUSED_LOCKED,
+	  .names = LG_NAMES("no-request", "older", "conflict", "locked") },
+	I64("height", 0),
+	VIEW,
+	OBJECTS("ballots", LG_REFUSAL_MAX_BALLOTS, either_ballot),
+	{ 0 },
+};
+
 static const struct {
 	const char *name;
 	const struct lg_field *fields;
@@ -187,14 +208,21 @@ static const struct {
 	{ "proposal", MESSAGE(LG_PROPOSAL, proposal) },
 	{ "decision", MESSAGE(LG_DECISION, decision) },
 	{ "transaction", LG_FIELDS(SIZED(lg_tx_layout)) },
-	{ "heartbeat", LG_FIELDS(KEY("validator"), I64("height", 0), HASH("tipHash"),
-				 I64("time", 0), SIGNATURE) },
+	{ "heartbeat", heartbeat },
 	{ "status", LG_FIELDS(HASH("chainId"), I64("height", 0), HASH("tipHash")) },
 	{ "block-request",
 	  LG_FIELDS(REQUEST_ID, I64("from", 1), I32("max", 1, LG_BATCH_MAX_BLOCKS)) },
 	{ "block-batch",
 	  LG_FIELDS(REQUEST_ID,
 		    SIZED(LG_FIELDS(OBJECTS("blocks", LG_BATCH_MAX_BLOCKS, sized_block)))) },
+
+	{ "signer-hello", LG_FIELDS(HASH("chainId"), KEY("validator")) },
+	{ "sign-ballot", LG_FIELDS(GROUP(either_ballot), I32("validView", -1, INT32_MAX)) },
+	{ "sign-proposal",
+	  LG_FIELDS({ NULL, &lg_field_tag, .min = LG_PROPOSAL }, GROUP(proposal)) },
+	{ "sign-heartbeat", heartbeat },
+	{ "signature", LG_FIELDS(SIGNATURE) },
+	{ "sign-refusal", sign_refusal },
 };
 
 const struct lg_field *lg_ledger_layout_of(const char *name)

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "node/network.h"
+#include "node/signer_process.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "store/ledger.h"
@@ -16,6 +17,7 @@ struct lg_node {
 	struct lg_mutex gateway_lock;
 	struct lg_pool *pool;
 	struct lg_driver *driver; /* like the pool, NULL without a ledger */
+	struct lg_signer_pipes *signer_pipes;
 	struct lg_task_queue ledger_tasks;
 	struct lg_ledger_thread *ledger_thread;
 
@@ -104,6 +106,10 @@ static bool start_driver(struct lg_node *node, struct lg_ledger *ledger, struct 
 					 .ledger = ledger,
 					 .signer = node->options.signer };
 
+	if (node->options.signer_command != NULL)
+		setup.signer_pipes = node->signer_pipes =
+			lg_signer_process_new(node->options.signer_command,
+					      node->options.signer_timeout_ms, &node->ledger_tasks);
 	setup.pool = node->pool = lg_pool_new(lg_ledger_chain(ledger), node->options.pool);
 	randombytes_buf(&setup.salt, sizeof setup.salt);
 	node->driver = lg_driver_new(&setup, lg_clock_now(), error);
@@ -153,6 +159,7 @@ void lg_node_free(struct lg_node *node)
 	if (node == NULL)
 		return;
 	lg_driver_free(node->driver);
+	lg_signer_process_free(node->signer_pipes);
 	lg_pool_free(node->pool);
 	lg_network_close(&node->network);
 	lg_task_queue_close(&node->network_tasks);

@@ -20,7 +20,9 @@ struct lg_node_options {
 	struct lg_log *log;
 	struct lg_workers *workers;
 	const struct lg_signer *signer; /* NULL for an observer */
-	const char *policy_path;	/* read again on SIGHUP; may be NULL */
+	const char *signer_command;	/* in its place, if a signer has the key */
+	uint64_t signer_timeout_ms;
+	const char *policy_path; /* read again on SIGHUP; may be NULL */
 
 	struct lg_endpoint address; /* port 0 takes any */
 	enum lg_protocol first_protocol;

@@ -38,6 +38,13 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_BLOB_GET, "blob-get", LG_FAMILY_FEED, 0, 128 },
 	{ LG_FRAME_BLOB_DATA, "blob-data", LG_FAMILY_FEED, 0, 65600 },
 
+	{ LG_FRAME_SIGNER_HELLO, "signer-hello", LG_FAMILY_SIGNER, 96, 96 },
+	{ LG_FRAME_SIGN_BALLOT, "sign-ballot", LG_FAMILY_SIGNER, 178, 178 },
+	{ LG_FRAME_SIGN_PROPOSAL, "sign-proposal", LG_FAMILY_SIGNER, 1, 528441 },
+	{ LG_FRAME_SIGN_HEARTBEAT, "sign-heartbeat", LG_FAMILY_SIGNER, 176, 176 },
+	{ LG_FRAME_SIGNATURE, "signature", LG_FAMILY_SIGNER, 64, 64 },
+	{ LG_FRAME_SIGN_REFUSAL, "sign-refusal", LG_FAMILY_SIGNER, 15, 711 },
+
 	{ LG_FRAME_HELLO, "hello", LG_FAMILY_COMMON, 16, 16 },
 	{ LG_FRAME_PING, "ping", LG_FAMILY_COMMON, 16, 16 },
 	{ LG_FRAME_ASK_PEERS, "ask-peers", LG_FAMILY_COMMON, 8, 8 },

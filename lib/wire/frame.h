@@ -50,6 +50,13 @@ enum lg_frame_type {
 	LG_FRAME_BLOB_DATA = 61113,
 
 	LG_FRAME_MARK = 61200,
+
+	LG_FRAME_SIGNER_HELLO = 61300,
+	LG_FRAME_SIGN_BALLOT = 61301,
+	LG_FRAME_SIGN_PROPOSAL = 61302,
+	LG_FRAME_SIGN_HEARTBEAT = 61303,
+	LG_FRAME_SIGNATURE = 61304,
+	LG_FRAME_SIGN_REFUSAL = 61305,
 };
 
 /* Which part of which protocol a type belongs to, and so which links may carry it. */
@@ -61,7 +68,8 @@ enum lg_frame_family {
 	LG_FAMILY_CONTROL, /* this one and the next two: only under ledgerkit/1 */
 	LG_FAMILY_PACKAGE,
 	LG_FAMILY_FEED,
-	LG_FAMILY_MARK, /* only in pipes and files */
+	LG_FAMILY_MARK, /* this one and the next: only in pipes and files */
+	LG_FAMILY_SIGNER,
 };
 
 struct lg_frame_spec {

@@ -22,6 +22,7 @@ void bench_sync(void);
 void bench_streams(void);
 void bench_live(void);
 void bench_scaling(void);
+void bench_signer(void);
 
 /* A wrong result, or anything else that makes the figures worthless. */
 _Noreturn void give_up(const char *format, ...) LG_PRINTF(1);

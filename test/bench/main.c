@@ -17,7 +17,7 @@ static const struct part {
 } parts[] = {
 	{ "batch", bench_batch }, { "replay", bench_replay },	{ "million", bench_million },
 	{ "sync", bench_sync },	  { "streams", bench_streams }, { "scaling", bench_scaling },
-	{ "live", bench_live },
+	{ "live", bench_live },	  { "signer", bench_signer },
 };
 
 static bool is_named(const char *name, struct cli_words names)
@@ -54,7 +54,7 @@ static int run(struct cli_words names)
 		known += is_named(parts[i].name, names);
 	if (known < names.count)
 		cli_usage_error(
-			"the parts are batch, replay, million, sync, streams, scaling and live");
+			"the parts are batch, replay, million, sync, streams, scaling, live and signer");
 	must(lg_os_disk()->make_directory(lg_os_disk(), dir, &error), &error);
 	if (chdir(dir) != 0)
 		give_up("cannot enter %s", dir);

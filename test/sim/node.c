@@ -268,6 +268,7 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 					   .ledger = node->ledger,
 					   .pool = node->pool,
 					   .signer = setup->signer,
+					   .signer_pipes = setup->signer_pipes,
 					   .salt = lg_rng_next(&node->party.world->rng) },
 		lg_sim_node_now(node), error);
 	if (node->driver == NULL) {

@@ -13,7 +13,8 @@ struct lg_sim_node;
 /* What it points to must outlive the node. It may be changed while the node is down. */
 struct lg_sim_node_setup {
 	struct lg_chain_options chain;
-	const struct lg_signer *signer; /* NULL for an observer */
+	const struct lg_signer *signer;	      /* NULL for an observer */
+	struct lg_signer_pipes *signer_pipes; /* in its place */
 	struct lg_driver_options options;
 	struct lg_pool_options pool;
 	struct lg_access access;

@@ -3,6 +3,7 @@
 
 load ../support/helpers
 load ../support/mock
+load ../support/signer
 load ../support/trials
 
 # The most that a node of these small networks may ever hold, in KiB: see ledgerkit-operations(7).
@@ -32,13 +33,17 @@ agree_and_are_whole() {
 }
 
 @test "validators that are killed under load lose no block, never sign twice, and vote again" {
-	start_network 4
+	make_network 4
+	use_signer 2 && use_signer 4
+	start_made_network 4
 	start_load
 	RANDOM=7 slowest=0
 	for ((kill = 0; kill < $(scaled 3 200); kill++)); do
 		victim=$((RANDOM % 4 + 1))
 		sleep "0.$((RANDOM % 3))$((RANDOM % 10))"
 		height=$(height_of $victim)
+		# A signer is killed too, be it the victim's or not. It may be down already.
+		signal_signer $((kill % 2 * 2 + 2)) KILL || :
 		crash node$victim
 		killed=${EPOCHREALTIME/./}
 		start_node $victim

@@ -53,9 +53,14 @@ start_node() {
 
 # start_network VALIDATORS [TESTNET-OPTION...]: returns when all vote and the accounts are funded.
 start_network() {
+	make_network "$@"
+	start_made_network "$1"
+}
+
+# start_made_network VALIDATORS: the same after make_network.
+start_made_network() {
 	local number
 
-	make_network "$@"
 	for ((number = 1; number <= $1; number++)); do spawn_node "$number"; done
 	for ((number = 1; number <= $1; number++)); do
 		wait_until_ready "node$number"

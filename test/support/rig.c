@@ -47,10 +47,10 @@ void rig_start(const struct lg_signer *signer)
 	rig.directory = lg_ledger_directory(rig.ledger);
 	rig.pool = lg_pool_new(lg_ledger_chain(rig.ledger), LG_POOL_DEFAULTS);
 	if (signer != NULL)
-		rig.guard = lg_sign_guard_new(&(struct lg_sign_guard_setup){ rig.ledger, signer,
-									     &scene->node.log,
-									     rig.sign_now },
-					      rig.now);
+		rig.guard = lg_sign_guard_new(
+			&(struct lg_sign_guard_setup){ rig.ledger, signer, &scene->node.log,
+						       .sign_now = rig.sign_now },
+			rig.now);
 	rig.sign_now = false;
 	make_replica();
 	rig_run(lg_replica_start);

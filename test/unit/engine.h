@@ -240,7 +240,7 @@ static inline struct lg_position now(void)
 static inline void new_engine(void)
 {
 	struct lg_engine_setup setup = { &rig.host,	 &rig.outbox, &rig.verifier,
-					 rig.validators, HEIGHT,      rig.signer };
+					 rig.validators, HEIGHT,      .signer = rig.signer };
 
 	lg_engine_free(engine);
 	engine = lg_engine_new(&setup, rig.now.ms);

@@ -189,8 +189,8 @@ TEST(a_rival_that_cannot_be_stored_is_reported)
 static struct lg_promotion promotion_of(const struct lg_signer *signer)
 {
 	rig_start(signer);
-	return (struct lg_promotion){ rig.guard, signer, rig.tip, &scene->node.log,
-				      .not_before_ms = GRACE_END_MS };
+	return (struct lg_promotion){ rig.guard, signer != NULL ? &signer->key : NULL, rig.tip,
+				      &scene->node.log, .not_before_ms = GRACE_END_MS };
 }
 
 static bool says(struct lg_promotion *promotion, bool signs, bool is_syncing, const char *text)

@@ -4,6 +4,7 @@
 
 #include "consensus/sign_guard.h"
 #include "sim/simulate/operator.h"
+#include "sim/simulate/signer.h"
 
 /* Well within the bits of a mask. */
 #define MAX_MEMORIES 16
@@ -106,6 +107,7 @@ static void start_copy(struct node *original)
 
 	struct node *copy = add_node(run, original->validator, NODE_COPY);
 
+	signer_attach(copy);
 	copy->sim.setup.stepped = original->sim.setup.stepped;
 	copy->sim.setup.received = original->sim.setup.received;
 	copy->retires_with_storm = original->validator->has_copy = true;

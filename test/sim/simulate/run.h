@@ -46,6 +46,9 @@
 	X(SEEN_SITTING_OUT, "a node in doubt that sits out")                                       \
 	X(SEEN_KEY_USED_ELSEWHERE, "a node that finds its key in use elsewhere")                   \
 	X(SEEN_SIGN_NOW, "a stall that the operator ends with --sign-now")                         \
+	X(SEEN_SIGNER, "keys that are with signers")                                               \
+	X(SEEN_SIGNER_DEATH, "a signer that dies while it saves")                                  \
+	X(SEEN_SIGNER_REFUSAL, "a signer that refuses")                                            \
 	X(SEEN_EXCUSED_SIGNATURE, "excused: a node could not know that its key had signed")        \
 	X(SEEN_EXCUSED_ENDING, "excused: a fork or stall that such signatures allow")
 
@@ -63,8 +66,9 @@ struct run_options {
 /* A key that is a validator's, or that may be voted in. */
 struct validator {
 	struct lg_signer signer;
-	bool is_hostile; /* the adversary has it, or twins do */
-	bool has_copy;	 /* an operator has started a second node with it */
+	struct lg_sim_disk *signer_disk; /* NULL unless the key is with a signer */
+	bool is_hostile;		 /* the adversary has it, or twins do */
+	bool has_copy;			 /* an operator has started a second node with it */
 	/* It has started with its clock behind one of its own heartbeats, which then looks new. */
 	bool had_clock_set_back;
 	int64_t latest_heartbeat_time;

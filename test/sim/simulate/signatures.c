@@ -5,7 +5,8 @@
  * of them, in its log or by a peer, it is in doubt, and to sign is a failure (S8). But nothing may
  * have shown it one, or it may have sat out an old height that it took for the one in progress, or
  * its operator may have vouched for it. If it then signs at a height where it has forgotten a
- * signature, its key is *excused* at that height alone, and counts there as a hostile one.
+ * signature, its key is *excused* at that height alone, and counts there as a hostile one. A key
+ * that is with a signer is never excused.
  */
 #include "sim/simulate/signatures.h"
 
@@ -168,7 +169,9 @@ static void review_log(struct node *node)
 /* Only an honest peer keeps within the limits, so that the node is sure to read what it sends. */
 void signatures_received(struct node *node, const struct node *sender, const struct lg_frame *frame)
 {
-	bool will_be_read = sender != NULL && sender->kind != NODE_TWIN;
+	/* A node with a signer watches for its key only once the signer has named it. */
+	bool will_be_read =
+		sender != NULL && sender->kind != NODE_TWIN && node->validator->signer_disk == NULL;
 	struct lg_packet packet;
 
 	if (!may_have_forgotten(node) ||
@@ -240,10 +243,18 @@ void signatures_forget(struct node *node, struct lg_span bytes, uint32_t writer_
 
 /* As a node signs */
 
-bool is_excused(const struct run *run, const struct validator *validator, int64_t height)
+/* With height 0: at any height. */
+static bool has_signed_unaware(const struct run *run, const struct validator *validator,
+			       int64_t height)
 {
 	return lg_map_get(&run->excused,
 			  &(struct slot){ height, .validator = index_of(run, validator) }) != NULL;
+}
+
+bool is_excused(const struct run *run, const struct validator *validator, int64_t height)
+{
+	return (validator->signer_disk == NULL || height == 0) &&
+	       has_signed_unaware(run, validator, height);
 }
 
 bool has_forgotten_later_view(const struct node *node)
@@ -269,7 +280,7 @@ static void excuse(struct node *node, int64_t height)
 	struct run *run = node->run;
 	uint16_t validator = index_of(run, node->validator);
 
-	if (is_excused(run, node->validator, height))
+	if (has_signed_unaware(run, node->validator, height))
 		return;
 	TELL(run, name_of(node),
 	     "is excused at height %" PRId64 ", where its key has signed before: %s", height,
@@ -375,6 +386,8 @@ void wrapped_lg_heartbeat_sign(struct lg_heartbeat *heartbeat, const struct lg_h
 
 	struct node *node = node_of_signer(signer);
 
+	if (heartbeat->time == 0) /* a signer proves its key */
+		return;
 	node->last_heartbeat_time = heartbeat->time;
 	node->validator->latest_heartbeat_time =
 		LG_MAX(node->validator->latest_heartbeat_time, heartbeat->time);
@@ -570,7 +583,7 @@ static void check_restore(struct node *node)
 					 lg_chain_verifier(node->run->referee),
 					 lg_chain_validators_at(node->run->referee, state.height),
 					 state.height,
-					 &node->signer };
+					 .signer = &node->signer };
 	struct lg_engine *engine = setup.validators != NULL ? lg_engine_new(&setup, 0) : NULL;
 
 	if (engine != NULL)

@@ -14,6 +14,7 @@
 #include "sim/simulate/operator.h"
 #include "sim/simulate/referee.h"
 #include "sim/simulate/signatures.h"
+#include "sim/simulate/signer.h"
 
 #define BEAT_MS 100
 /* Work that one validator alone has can take a lone wake, 30 s, for each validator before it. */
@@ -115,6 +116,14 @@ static void tell_standing(struct node *node)
 	     position.height, position.view, lg_step_name(position.step), prevotes, precommits);
 }
 
+/* Its signer is right to hold to a block that it has precommitted, which may have been decided. */
+static bool has_lost_locked_block(const struct node *node)
+{
+	return is_up(node) && node->validator->memories > 1 &&
+	       report_of(node).role == LG_ROLE_SIGNER_REFUSES &&
+	       tip_of(node)->height == referee_tip(node->run)->height;
+}
+
 /*
  * A node follows more than a third to a later view, and counts on one of them to help the rest
  * there. If that one has forgotten the view, and just a quorum is left, nothing joins them again.
@@ -125,10 +134,10 @@ static void give_up(struct run *run, const char *failure)
 	tell_standing(node);
 	FOR_EACH_NODE(node, run)
 	{
-		if (!has_forgotten_later_view(node))
+		if (!has_forgotten_later_view(node) && !has_lost_locked_block(node))
 			continue;
 		TELL(run, name_of(node),
-		     "has forgotten a later view, which excuses the stall; the run ends");
+		     "has forgotten a later view or a lock, which excuses the stall; the run ends");
 		count_as_seen(run, SEEN_EXCUSED_ENDING);
 		run->is_over = true;
 	}
@@ -273,6 +282,7 @@ static struct run *begin(uint64_t seed, struct run_options options)
 	clients_init(run);
 	adversary_init(run);
 	bad_peers_init(run);
+	signers_init(run);
 	FOR_EACH_NODE(node, run)
 	{
 		node->sim.setup.stepped = stepped;
@@ -296,6 +306,7 @@ static struct outcome end(struct run *run)
 	/* Without a word to the peers, which are freed one after another. */
 	FOR_EACH_NODE(node, run)
 	lg_party_hang_up_all(&node->sim.party, false);
+	signers_free(run);
 	bad_peers_free(run);
 	adversary_free(run);
 	clients_free(run);
