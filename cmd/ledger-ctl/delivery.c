@@ -34,6 +34,8 @@ const struct cli_option timeout_options[] = {
 static struct lg_map stuck_senders = { .key_size = sizeof(struct lg_key),
 				       .value_size = sizeof(int64_t) };
 static bool node_has_answered;
+/* A node of release 0.1.0 takes one transaction at a time. */
+static bool node_takes_lists = true;
 
 const char *status_name(enum status status)
 {
@@ -216,34 +218,50 @@ static bool look_up(struct submission *submissions, size_t count, struct lg_erro
 	return true;
 }
 
-bool post_submissions(const struct submission *submissions, size_t count, bool as_package,
-		      struct answer *answer, struct lg_error *error)
+/* `list` is NULL for the first `count` of `submissions`, and otherwise holds their places. */
+static struct lg_buf body_of(const struct submission *submissions, const size_t *list, size_t count,
+			     bool as_array)
 {
 	struct lg_buf body = { 0 };
 	struct lg_json json = { .out = &body };
 	uint8_t bytes[LG_TX_MAX_SIZE];
 
 	lg_json_object(&json, NULL);
-	if (as_package)
+	if (as_array)
 		lg_json_array(&json, "transactions");
-	for (size_t i = 0; i < count; i++)
-		lg_json_hex(&json, as_package ? NULL : "transaction",
-			    (struct lg_span){ bytes, lg_tx_encode(&submissions[i].tx, bytes) });
-	if (as_package)
+	for (size_t i = 0; i < count; i++) {
+		size_t len = lg_tx_encode(&submissions[list != NULL ? list[i] : i].tx, bytes);
+
+		lg_json_hex(&json, as_array ? NULL : "transaction", (struct lg_span){ bytes, len });
+	}
+	if (as_array)
 		lg_json_array_end(&json);
 	if (delivery.spares_waiting)
 		lg_json_bool(&json, "replace", false);
 	lg_json_object_end(&json);
+	return body;
+}
 
+static bool is_verdict_on(const json_t *verdict, const struct submission *submission,
+			  struct lg_error *error)
+{
+	return has_text(verdict, "id", LG_HEX(submission->id)) ||
+	       lg_fail(error, LG_EINVALID, "the node answered for another transaction than %s",
+		       LG_HEX(submission->id));
+}
+
+bool post_submissions(const struct submission *submissions, size_t count, bool as_package,
+		      struct answer *answer, struct lg_error *error)
+{
+	struct lg_buf body = body_of(submissions, NULL, count, as_package);
 	bool answered = try_call("POST", as_package ? "/ledger/package" : "/ledger/transaction",
 				 lg_buf_text(&body), HTTP_CONFLICT, answer, error);
 
 	lg_buf_free(&body);
-	if (!answered || has_text(answer->json, "id", LG_HEX(submissions[count - 1].id)))
+	if (!answered || is_verdict_on(answer->json, &submissions[count - 1], error))
 		return answered;
 	json_decref(answer->json);
-	return lg_fail(error, LG_EINVALID, "the node answered for another transaction than %s",
-		       LG_HEX(submissions[count - 1].id));
+	return false;
 }
 
 /* Whether the transfers before this one are waiting, and so will make room for it. */
@@ -296,6 +314,55 @@ static bool send_one(struct submission *submission, struct lg_error *error)
 	return answered;
 }
 
+/* The node stops at the first that it refuses. Sets *judged to how many got a verdict. */
+static bool take_verdicts(struct submission *submissions, const size_t *list, size_t count,
+			  const json_t *verdicts, size_t *judged, struct lg_error *error)
+{
+	const json_t *verdict;
+
+	do {
+		struct submission *submission = &submissions[list[*judged]];
+
+		verdict = json_array_get(verdicts, *judged);
+		if (!is_verdict_on(verdict, submission, error))
+			return false;
+		submission->status = STATUS_WAITING;
+	} while (++*judged < count && bool_of(verdict, "accepted"));
+	if (bool_of(verdict, "accepted"))
+		return true;
+	for (size_t i = *judged - 1; i < count; i++)
+		submissions[list[i]].status = STATUS_TO_SEND;
+	return take_refusal(&submissions[list[*judged - 1]], text_of(verdict, "reason"), error);
+}
+
+/* Sends those at the places in `list`. At least the first is judged, and *judged says how many. */
+static bool send_list(struct submission *submissions, const size_t *list, size_t count,
+		      size_t *judged, struct lg_error *error)
+{
+	*judged = 0;
+	if (count > 1) {
+		struct lg_buf body = body_of(submissions, list, count, true);
+		struct answer answer;
+		bool answered = try_call("POST", "/ledger/transactions", lg_buf_text(&body),
+					 HTTP_NOT_FOUND, &answer, error);
+
+		lg_buf_free(&body);
+		node_takes_lists = answer.status != HTTP_NOT_FOUND;
+		/* If no answer comes, they may have been taken all the same. */
+		for (size_t i = 0; node_takes_lists && i < count; i++)
+			submissions[list[i]].status = STATUS_UNKNOWN;
+		if (answered && node_takes_lists)
+			answered = take_verdicts(submissions, list, count,
+						 json_object_get(answer.json, "verdicts"), judged,
+						 error);
+		json_decref(answer.json);
+		if (node_takes_lists)
+			return answered;
+	}
+	*judged = 1;
+	return send_one(&submissions[list[0]], error);
+}
+
 static void hold_back(struct lg_map *senders, const struct lg_transfer *transfer)
 {
 	*(int64_t *)lg_map_put(senders, &transfer->sender) = transfer->nonce;
@@ -313,20 +380,32 @@ static bool is_held_back(const struct lg_map *senders, const struct submission *
 static bool send_due(struct submission *submissions, size_t count, struct lg_error *error)
 {
 	struct lg_map paused_senders = LG_MAP(struct lg_key, int64_t);
+	size_t list[LG_REST_PAGE_MAX], max = LG_COUNT(list), next = 0, judged;
 	bool answered = true;
 
-	for (struct submission *submission = submissions;
-	     submission < submissions + count && answered && lg_signals_caught() == 0;
-	     submission++) {
-		if (submission->status != STATUS_TO_SEND ||
-		    is_held_back(&stuck_senders, submission) ||
-		    is_held_back(&paused_senders, submission))
-			continue;
-		answered = send_one(submission, error);
-		if (is_transfer(submission) && submission->status != STATUS_WAITING)
-			hold_back(submission->status == STATUS_REFUSED ? &stuck_senders
-								       : &paused_senders,
-				  &submission->tx.transfer);
+	while (lg_signals_caught() == 0) {
+		size_t listed = 0;
+
+		for (; next < count && listed < (node_takes_lists ? max : 1); next++)
+			if (submissions[next].status == STATUS_TO_SEND &&
+			    !is_held_back(&stuck_senders, &submissions[next]) &&
+			    !is_held_back(&paused_senders, &submissions[next]))
+				list[listed++] = next;
+		if (listed == 0)
+			break;
+		answered = send_list(submissions, list, listed, &judged, error);
+		if (!answered)
+			break;
+
+		const struct submission *last = &submissions[list[judged - 1]];
+
+		if (is_transfer(last) && last->status != STATUS_WAITING)
+			hold_back(last->status == STATUS_REFUSED ? &stuck_senders : &paused_senders,
+				  &last->tx.transfer);
+		next = list[judged - 1] + 1;
+		/* Where refusals are many, short lists keep the same ones from being sent again and
+		 * again. */
+		max = LG_MIN(2 * judged, LG_COUNT(list));
 	}
 	lg_map_free(&paused_senders);
 	return answered;

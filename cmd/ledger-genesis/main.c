@@ -9,6 +9,7 @@
 #include "chain/genesis.h"
 #include "chain/policy.h"
 #include "cli/cli.h"
+#include "cli/node_rates.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
 #include "conf/policy_file.h"
@@ -54,10 +55,12 @@ static json_t *config_of(size_t node)
 		if (i != node)
 			json_array_append_new(peers,
 					      json_string(lg_host_text(&network.hosts[i]).text));
-	json_t *config = json_pack(
-		"{ss ss ss* ss ss si so}", "genesis", "../genesis.json", "policy", "../policy.json",
-		"snapshot", network.snapshot ? "../bootstrap.dat" : NULL, "data", ".", "key",
-		"validator.key", "netport", network.hosts[node].port, "peer", peers);
+	json_t *config = json_pack("{ss ss ss* ss ss si si si so}", "genesis", "../genesis.json",
+				   "policy", "../policy.json", "snapshot",
+				   network.snapshot ? "../bootstrap.dat" : NULL, "data", ".", "key",
+				   "validator.key", "netport", network.hosts[node].port, "tx-rate",
+				   CLI_CONFIG_TX_RATE, "max-queued-per-peer",
+				   CLI_CONFIG_QUEUED_PER_PEER, "peer", peers);
 
 	if (strchr(network.hosts[node].name, ':') != NULL)
 		json_object_set_new(config, "nethost", json_string("::"));

@@ -12,6 +12,7 @@
 
 #include "base/memory.h"
 #include "cli/cli.h"
+#include "cli/node_rates.h"
 #include "client/http.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
@@ -33,7 +34,7 @@ struct network {
 	uint64_t validators;
 	uint16_t base_port;
 	int64_t time, round_ms; /* of the genesis */
-	uint64_t tx_rate;	/* 0 leaves the nodes' default */
+	uint64_t tx_rate;	/* 0 if it was not given */
 	bool no_extensions;
 };
 
@@ -80,6 +81,11 @@ static json_t *config_of(size_t number, const char *snapshot)
 			  "validator.key", "nethost", HOST, "netport", port, "resthost", HOST,
 			  "restport", port + HTTP_PORT_OFFSET, "grace-millis", GRACE_MS);
 
+	if (!network.no_extensions) {
+		json_object_set_new(config, "tx-rate", json_integer(CLI_CONFIG_TX_RATE));
+		json_object_set_new(config, "max-queued-per-peer",
+				    json_integer(CLI_CONFIG_QUEUED_PER_PEER));
+	}
 	if (network.tx_rate > 0)
 		json_object_set_new(config, "tx-rate", json_integer((json_int_t)network.tx_rate));
 	if (network.no_extensions)
@@ -374,7 +380,7 @@ static const struct cli_option shaping_options[] = {
 	{ "base-port", &cli_port, &network.base_port, .min = 1,
 	  .help = "the first node's UDP port; its HTTP port is 100 more (53001)" },
 	{ "tx-rate", &cli_u64, &network.tx_rate, .min = 1, .max = LG_DRIVER_OPTION_MAX,
-	  .help = "transactions a second that the network may make (50)" },
+	  .help = "transactions a second that the network may make (20000)" },
 	{ "no-extensions", &cli_flag, &network.no_extensions,
 	  .help = "have the nodes keep to upstream's protocol" },
 	{ "time", &cli_time, &network.time, .help = "the start of the chain (now)" },

@@ -1,18 +1,23 @@
 /* The routes that take transactions. */
 #include "api/routes.h"
 #include "base/text.h"
+#include "client/http_terms.h"
 #include "conf/tree.h"
 #include "os/clock.h"
 #include "wire/packet.h"
 
-#define PACKAGE_BODY_MAX (LG_PACKAGE_MAX_TXS * (size_t)512)
-#define BODY_MAX_VALUES 1000
+#define BODY_PER_TX ((size_t)512)
+#define BODY_MAX_VALUES (2 * LG_REST_PAGE_MAX)
+
+/* A package enters whole or not at all. Those of a list are judged one by one. */
+enum form { SINGLE, PACKAGE, LIST };
 
 struct submission {
+	enum form form;
 	struct lg_tx *txs;
 	size_t count;
-	bool is_package;
 	bool spares_waiting; /* it is a new payment, and must not replace another */
+	const char *refusal; /* of the last one that was judged, or NULL */
 };
 
 static bool decode_hex(const json_t *member, struct lg_tx *tx, struct lg_error *error)
@@ -37,20 +42,23 @@ static bool decode_body(const json_t *body, struct lg_request *request, struct l
 	struct submission *submission = request->state;
 	const json_t *one = json_object_get(body, "transaction");
 	const json_t *list = json_object_get(body, "transactions");
+	bool is_single = submission->form == SINGLE;
+	size_t max = submission->form == PACKAGE ? LG_PACKAGE_MAX_TXS : LG_REST_PAGE_MAX;
 
 	submission->spares_waiting = json_is_false(json_object_get(body, "replace"));
-	submission->count = submission->is_package ? json_array_size(list) : one != NULL;
-	if (!submission->is_package && submission->count == 0)
+	submission->count = is_single ? one != NULL : json_array_size(list);
+	if (is_single && submission->count == 0)
 		return lg_fail(error, LG_EINVALID, "the body must be {\"transaction\":\"HEX\"}");
-	if (submission->count == 0 || submission->count > LG_PACKAGE_MAX_TXS)
+	if (submission->count == 0 || submission->count > max)
 		return lg_fail(error, LG_EINVALID,
-			       "the body must be {\"transactions\":[\"HEX\",...]}, with 1 to %d",
-			       LG_PACKAGE_MAX_TXS);
+			       "the body must be {\"transactions\":[\"HEX\",...]}, with 1 to %zu",
+			       max);
 	submission->txs = LG_REQUEST_ARRAY(request, struct lg_tx, submission->count);
 	for (size_t i = 0; i < submission->count; i++)
-		if (!decode_hex(submission->is_package ? json_array_get(list, i) : one,
-				&submission->txs[i], error))
-			return false;
+		if (!decode_hex(is_single ? one : json_array_get(list, i), &submission->txs[i],
+				error))
+			return submission->form == LIST &&
+			       lg_fail_in(error, "transactions[%zu]", i);
 	return true;
 }
 
@@ -65,71 +73,114 @@ static bool parse_body(struct lg_request *request, struct lg_reply *reply)
 	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s", error.text);
 }
 
-static void reply_with_verdict(const struct lg_request *request, struct lg_reply *reply,
-			       struct lg_admission verdict)
+static void put_verdict(struct lg_json *json, const struct submission *submission, size_t index)
 {
-	const struct submission *submission = request->state;
-	const struct lg_tx *last = &submission->txs[submission->count - 1];
-	bool accepted = verdict.rule == LG_VALID;
-	struct lg_hash id = lg_tx_id(last);
-	struct lg_json *json =
-		lg_reply_json(reply, accepted ? MHD_HTTP_ACCEPTED : MHD_HTTP_CONFLICT);
+	const char *refusal = index + 1 == submission->count ? submission->refusal : NULL;
+	struct lg_hash id = lg_tx_id(&submission->txs[index]);
 
 	lg_json_object(json, NULL);
-	lg_json_bool(json, "accepted", accepted);
+	lg_json_bool(json, "accepted", refusal == NULL);
 	lg_json_hex(json, "id", LG_SPAN_OF(id));
-	if (!accepted) {
-		char *reason = lg_api_refusal(lg_node_of(request), last, verdict);
-
-		lg_json_string(json, "reason", reason);
-		free(reason);
-	}
+	if (refusal != NULL)
+		lg_json_string(json, "reason", refusal);
 	lg_json_object_end(json);
+}
+
+static void answer_list(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct submission *list = request->state;
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+
+	lg_json_object(json, NULL);
+	lg_json_array(json, "verdicts");
+	for (size_t i = 0; i < list->count; i++)
+		put_verdict(json, list, i);
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+static struct lg_admission judge_one(struct lg_driver *driver, const struct lg_tx *tx,
+				     bool spares_waiting)
+{
+	if (spares_waiting && tx->kind == LG_TX_TRANSFER &&
+	    lg_pool_transfer(lg_driver_pool(driver), &tx->transfer.sender, tx->transfer.nonce))
+		return (struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_SLOT_TAKEN };
+	return lg_driver_submit(driver, tx, lg_clock_now());
+}
+
+/*
+ * The verdict on the last. A list is cut off after a refusal, since a sender's later transfers
+ * could then only wait behind a gap.
+ */
+static struct lg_admission judge(struct lg_driver *driver, struct submission *submission)
+{
+	const struct lg_tx *txs = submission->txs;
+	struct lg_admission verdict = { LG_VALID };
+	size_t judged = 0;
+
+	if (submission->form == PACKAGE)
+		return lg_driver_submit_package(driver, txs, submission->count, lg_clock_now());
+	if (submission->count > 1)
+		lg_look_ahead_txs(lg_chain_verifier(lg_driver_chain(driver)), txs,
+				  submission->count);
+	while (judged < submission->count && verdict.rule == LG_VALID)
+		verdict = judge_one(driver, &txs[judged++], submission->spares_waiting);
+	submission->count = judged;
+	return verdict;
 }
 
 static void submit(struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_driver *driver = lg_node_of(request)->driver;
-	const struct submission *submission = request->state;
-	const struct lg_tx *txs = submission->txs;
-	size_t count = submission->count;
+	const struct lg_api_node *node = lg_node_of(request);
+	struct submission *submission = request->state;
 
-	if (!lg_driver_is_ready(driver))
+	if (!lg_driver_is_ready(node->driver)) {
 		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
-	else if (submission->is_package)
-		reply_with_verdict(request, reply,
-				   lg_driver_submit_package(driver, txs, count, lg_clock_now()));
-	else if (submission->spares_waiting && txs->kind == LG_TX_TRANSFER &&
-		 lg_pool_transfer(lg_driver_pool(driver), &txs->transfer.sender,
-				  txs->transfer.nonce))
-		reply_with_verdict(
-			request, reply,
-			(struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_SLOT_TAKEN });
+		return;
+	}
+
+	struct lg_admission verdict = judge(node->driver, submission);
+	unsigned status = verdict.rule == LG_VALID ? MHD_HTTP_ACCEPTED : MHD_HTTP_CONFLICT;
+	size_t last = submission->count - 1;
+
+	if (verdict.rule != LG_VALID)
+		submission->refusal = lg_request_keep(
+			request, lg_api_refusal(node, &submission->txs[last], verdict));
+	if (submission->form == LIST)
+		lg_request_continue_in_pool(request, answer_list);
 	else
-		reply_with_verdict(request, reply, lg_driver_submit(driver, txs, lg_clock_now()));
+		put_verdict(lg_reply_json(reply, status), submission, last);
 }
 
-static void take(struct lg_request *request, struct lg_reply *reply, bool is_package)
+static void take(struct lg_request *request, struct lg_reply *reply, enum form form)
 {
-	LG_REQUEST_STATE(request, struct submission)->is_package = is_package;
+	LG_REQUEST_STATE(request, struct submission)->form = form;
 	if (parse_body(request, reply))
 		lg_api_ask_ledger(request, reply, submit);
 }
 
 static void post_transaction(struct lg_request *request, struct lg_reply *reply)
 {
-	take(request, reply, false);
+	take(request, reply, SINGLE);
 }
 
 static void post_package(struct lg_request *request, struct lg_reply *reply)
 {
-	take(request, reply, true);
+	take(request, reply, PACKAGE);
+}
+
+static void post_list(struct lg_request *request, struct lg_reply *reply)
+{
+	take(request, reply, LIST);
 }
 
 static const struct lg_http_quota submissions = { 16, "other transactions wait for a verdict" };
 
 const struct lg_http_route lg_api_submit_routes[] = {
 	{ "POST", "/ledger/transaction", post_transaction, .quota = &submissions },
-	{ "POST", "/ledger/package", post_package, PACKAGE_BODY_MAX, &submissions },
+	{ "POST", "/ledger/package", post_package, (LG_PACKAGE_MAX_TXS * BODY_PER_TX),
+	  &submissions },
+	{ "POST", "/ledger/transactions", post_list, (LG_REST_PAGE_MAX * BODY_PER_TX),
+	  &submissions },
 	{ 0 },
 };

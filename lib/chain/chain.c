@@ -182,10 +182,20 @@ const struct lg_verifier *lg_chain_verifier(const struct lg_chain *chain)
 
 void lg_chain_set_policy(struct lg_chain *chain, const struct lg_policy *policy)
 {
-	struct lg_local_rules rules = lg_local_rules_of(policy, &chain->state);
+	lg_chain_adopt_rules(chain, lg_chain_prepare_rules(chain, policy));
+}
 
+struct lg_local_rules lg_chain_prepare_rules(const struct lg_chain *chain,
+					     const struct lg_policy *policy)
+{
+	return lg_local_rules_of(policy, chain->state.snapshot);
+}
+
+void lg_chain_adopt_rules(struct lg_chain *chain, struct lg_local_rules rules)
+{
 	lg_local_rules_free(&chain->rules);
 	chain->rules = rules;
+	lg_local_rules_prune(&chain->rules, &chain->state);
 	chain->policy_version++;
 }
 
@@ -618,6 +628,11 @@ bool lg_chain_build(struct lg_chain *chain, const struct lg_block_plan *plan, st
 }
 
 /* Checkpoints */
+
+size_t lg_chain_checkpoint_size(const struct lg_chain *chain)
+{
+	return lg_checkpoint_size(&chain->state);
+}
 
 void lg_chain_checkpoint(const struct lg_chain *chain, struct lg_buf *out)
 {

@@ -35,6 +35,11 @@ const struct lg_verifier *lg_chain_verifier(const struct lg_chain *chain);
 
 /* Copies `policy`; NULL stands for a zeroed one. A pool notices by itself. */
 void lg_chain_set_policy(struct lg_chain *chain, const struct lg_policy *policy);
+/* The same in two steps. The first is the slow one, and any thread may take it at any time. */
+struct lg_local_rules lg_chain_prepare_rules(const struct lg_chain *chain,
+					     const struct lg_policy *policy);
+/* Takes what the rules own. */
+void lg_chain_adopt_rules(struct lg_chain *chain, struct lg_local_rules rules);
 /* Valid until the policy is replaced. */
 const struct lg_policy *lg_chain_policy(const struct lg_chain *chain);
 /* Rises each time that the policy is replaced. */
@@ -153,6 +158,8 @@ LG_MUST_USE bool lg_chain_build(struct lg_chain *chain, const struct lg_block_pl
 
 /* Appends the whole state, at about 50 bytes per account. The height must be above 0. */
 void lg_chain_checkpoint(const struct lg_chain *chain, struct lg_buf *out);
+/* How many bytes that would write now. */
+size_t lg_chain_checkpoint_size(const struct lg_chain *chain);
 /*
  * The chain as it was when `checkpoint` was taken, with `tip` the log's block of that height. The
  * state is hashed and compared with the block's root. NULL on failure: LG_ECORRUPT if the bytes are

@@ -12,6 +12,18 @@ static void put_rows(struct lg_buf *out, const struct lg_rows *rows)
 	lg_put(out, rows->bytes, rows->count * rows->size);
 }
 
+size_t lg_checkpoint_size(const struct lg_state *state)
+{
+	size_t size = strlen(TAG) + 3 * sizeof(struct lg_hash) + 4 * sizeof(uint64_t);
+
+	for (size_t i = 1; i < state->term_count; i++)
+		size += sizeof(int64_t) + sizeof(uint16_t) +
+			state->terms[i].validators->count * sizeof(struct lg_key);
+	for (size_t i = 0; i < LG_TABLES; i++)
+		size += sizeof(uint64_t) + state->tables[i].rows.count * state->tables[i].rows.size;
+	return size;
+}
+
 void lg_checkpoint_put(struct lg_buf *out, const struct lg_state *state,
 		       const struct lg_hash *chain_id, const struct lg_hash *tip_hash)
 {

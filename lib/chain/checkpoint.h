@@ -3,6 +3,7 @@
 
 #include "chain/state.h"
 
+size_t lg_checkpoint_size(const struct lg_state *state);
 void lg_checkpoint_put(struct lg_buf *out, const struct lg_state *state,
 		       const struct lg_hash *chain_id, const struct lg_hash *tip_hash);
 

@@ -114,7 +114,7 @@ static void list_mints(struct lg_local_rules *rules, const struct lg_snapshot *s
 }
 
 struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
-					const struct lg_state *state)
+					const struct lg_snapshot *snapshot)
 {
 	struct lg_local_rules rules = { .policy = policy != NULL ? *policy
 								 : (struct lg_policy){ 0 } };
@@ -123,8 +123,7 @@ struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
 	copy->barred = lg_memdup(copy->barred, copy->barred_count * sizeof *copy->barred);
 	copy->grants = lg_memdup(copy->grants, copy->grant_count * sizeof *copy->grants);
 	qsort(copy->barred, copy->barred_count, sizeof *copy->barred, compare_addresses);
-	list_mints(&rules, state->snapshot);
-	lg_local_rules_prune(&rules, state);
+	list_mints(&rules, snapshot);
 	return rules;
 }
 
@@ -134,14 +133,25 @@ void lg_local_rules_free(struct lg_local_rules *rules)
 	free(rules->mints);
 }
 
+/* Both lists are in the order of their references, so one pass over them does it. */
 void lg_local_rules_prune(struct lg_local_rules *rules, const struct lg_state *state)
 {
-	const struct lg_table *used = &state->tables[LG_REFERENCES];
+	const struct lg_rows *used = &state->tables[LG_REFERENCES].rows;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < rules->mint_count; i++)
-		if (lg_table_get(used, &rules->mints[i].mint.reference) == NULL)
+	for (size_t i = 0, row = 0; i < rules->mint_count;) {
+		const struct lg_reference *reference = &rules->mints[i].mint.reference;
+		int order = row < used->count
+				    ? memcmp(lg_row(used, row), reference, sizeof *reference)
+				    : 1;
+
+		if (order > 0)
 			rules->mints[kept++] = rules->mints[i];
+		if (order >= 0)
+			i++;
+		else
+			row++;
+	}
 	rules->mint_count = kept;
 }
 

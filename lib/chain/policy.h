@@ -35,8 +35,9 @@ LG_MUST_USE bool lg_policy_check(const struct lg_policy *policy, struct lg_error
 /* Frees the two arrays, for a policy that has them on the heap, and zeroes it. */
 void lg_policy_free(struct lg_policy *policy);
 
-/* For lib/chain alone: a policy in the form in which the chain applies it. */
+/* A policy in the form in which the chain applies it. Only lib/chain looks inside. */
 
+struct lg_snapshot;
 struct lg_state;
 struct lg_draft;
 
@@ -53,9 +54,9 @@ struct lg_local_rules {
 	size_t mint_count;
 };
 
-/* `policy` may be NULL. */
+/* Both may be NULL. It is slow for many mints, but reads no state, so any thread may call it. */
 struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
-					const struct lg_state *state);
+					const struct lg_snapshot *snapshot);
 void lg_local_rules_free(struct lg_local_rules *rules);
 
 /* Forgets the mints whose references the state has used. */

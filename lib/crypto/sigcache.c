@@ -8,6 +8,9 @@
 #include "crypto/batch.h"
 
 #define WAYS 16
+#define CACHE_LINE 64
+/* Among many lookups, a set is fetched from memory this many turns before its own. */
+#define FETCH_AHEAD 4
 
 /* The first half of a hash of key, message and signature together. */
 struct digest {
@@ -44,9 +47,14 @@ void lg_sigcache_free(struct lg_sigcache *cache)
 	free(cache);
 }
 
+static struct set *set_of(struct lg_sigcache *cache, const struct lg_hash *hash)
+{
+	return &cache->sets[lg_load_be(hash->bytes, 8) % cache->set_count];
+}
+
 static struct set *enter(struct lg_sigcache *cache, const struct lg_hash *hash)
 {
-	struct set *set = &cache->sets[lg_load_be(hash->bytes, 8) % cache->set_count];
+	struct set *set = set_of(cache, hash);
 
 	return atomic_exchange_explicit(&set->busy, true, memory_order_acquire) ? NULL : set;
 }
@@ -108,6 +116,10 @@ size_t lg_sigcache_verify_many(struct lg_sigcache *cache, const struct lg_signed
 		lg_hasher_add(&hasher, LG_SPAN_OF(items[i]), (struct lg_span){ 0 }, &hashes[i]);
 	lg_hasher_flush(&hasher);
 	for (size_t i = 0; i < count; i++) {
+		const uint8_t *later = (uint8_t *)set_of(cache, &hashes[(i + FETCH_AHEAD) % count]);
+
+		for (size_t offset = 0; offset < sizeof(struct set); offset += CACHE_LINE)
+			__builtin_prefetch(later + offset);
 		if (knows(cache, &hashes[i]))
 			continue;
 		unknown[unknown_count] = items[i];

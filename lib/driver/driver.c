@@ -590,7 +590,12 @@ struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const str
 
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy)
 {
-	lg_chain_set_policy(driver->chain, policy);
+	lg_driver_adopt_rules(driver, lg_chain_prepare_rules(driver->chain, policy));
+}
+
+void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules)
+{
+	lg_chain_adopt_rules(driver->chain, rules);
 	lg_intake_policy_changed(driver->intake);
 }
 

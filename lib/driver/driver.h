@@ -53,6 +53,8 @@ struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const str
 
 /* Copies the policy, and looks for the work that it may bring. */
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy);
+/* The same from lg_chain_prepare_rules. It takes what they own. */
+void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules);
 
 /* For lookups. They stay in place for the driver's life. */
 struct lg_ledger *lg_driver_ledger(const struct lg_driver *driver);

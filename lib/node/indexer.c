@@ -16,6 +16,12 @@
 #define CHECKPOINT_SIGNATURES 50000
 #define ACCOUNTS_PER_SIGNATURE 4
 
+/*
+ * Most of the time of a large copy goes to the first touch of each page. Past this size the
+ * background thread does that beforehand, with a tenth to spare in case the state grows meanwhile.
+ */
+#define MAX_UNPREPARED_BYTES LG_MIB
+
 struct checkpoint {
 	int64_t height; /* 0 for none */
 	struct lg_buf state;
@@ -34,6 +40,11 @@ struct lg_indexer {
 	/* Of the checkpoint that is stored or on its way; 0 asks for one. */
 	_Atomic int64_t checkpoint_height;
 
+	/* The size of the buffer that the ledger thread has asked for, or 0. */
+	_Atomic size_t wanted_bytes;
+	atomic_bool has_buffer; /* the next is the ledger thread's while this is set */
+	struct lg_buf buffer;
+
 	struct lg_mutex mutex; /* for the next */
 	struct checkpoint waiting;
 };
@@ -48,6 +59,12 @@ static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *c
 		return;
 	indexer->checkpoint_height = taken.height;
 	indexer->signatures = 0;
+	if (indexer->has_buffer) {
+		taken.state = indexer->buffer;
+		indexer->buffer = (struct lg_buf){ 0 };
+		indexer->wanted_bytes = 0;
+		indexer->has_buffer = false;
+	}
 	lg_chain_checkpoint(chain, &taken.state);
 	lg_mutex_lock(&indexer->mutex);
 	lg_buf_free(&indexer->waiting.state);
@@ -62,9 +79,16 @@ static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, s
 	size_t accounts = lg_chain_tip(chain)->account_count;
 
 	(void)now;
-	if (indexer->checkpoint_height == 0 ||
-	    indexer->signatures >= CHECKPOINT_SIGNATURES + accounts / ACCOUNTS_PER_SIGNATURE)
+	if (indexer->checkpoint_height > 0 &&
+	    indexer->signatures < CHECKPOINT_SIGNATURES + accounts / ACCOUNTS_PER_SIGNATURE)
+		return;
+
+	size_t size = lg_chain_checkpoint_size(chain);
+
+	if (size <= MAX_UNPREPARED_BYTES || indexer->has_buffer)
 		take_checkpoint(indexer, chain);
+	else if (atomic_exchange(&indexer->wanted_bytes, size + size / 10) == 0)
+		lg_task_queue_wake(&indexer->rest);
 }
 
 static void stopping(struct lg_node_watcher *watcher, struct lg_driver *driver)
@@ -74,6 +98,17 @@ static void stopping(struct lg_node_watcher *watcher, struct lg_driver *driver)
 }
 
 /* The background thread's part */
+
+static void prepare_buffer(struct lg_indexer *indexer)
+{
+	size_t size = indexer->has_buffer ? 0 : indexer->wanted_bytes;
+
+	if (size == 0)
+		return;
+	lg_put_zeros(&indexer->buffer, size);
+	indexer->buffer.len = 0;
+	indexer->has_buffer = true;
+}
 
 static void store_checkpoint(struct lg_indexer *indexer)
 {
@@ -113,6 +148,7 @@ static uint64_t work(struct lg_indexer *indexer)
 	if (step.began_afresh)
 		indexer->checkpoint_height = 0;
 	store_checkpoint(indexer);
+	prepare_buffer(indexer);
 	return step.has_more ? 0 : LG_MIN(rest_ms, MAX_REST_MS);
 }
 
@@ -154,6 +190,7 @@ void lg_indexer_stop(struct lg_indexer *indexer)
 	store_checkpoint(indexer);
 	lg_index_free(indexer->index);
 	lg_buf_free(&indexer->waiting.state);
+	lg_buf_free(&indexer->buffer);
 	lg_task_queue_free(&indexer->rest);
 	lg_mutex_free(&indexer->mutex);
 	free(indexer);

@@ -16,12 +16,22 @@ struct clock_watch {
 	uint64_t complains_after_ms;
 };
 
+/* A long policy takes most of a second to read and prepare, so a thread is started for it. */
+struct policy_reader {
+	uv_thread_t thread;
+	bool is_running;     /* until it is joined */
+	atomic_bool is_done; /* the rest is the reader's own until then */
+	bool has_rules;
+	struct lg_local_rules rules;
+};
+
 struct lg_ledger_thread {
 	struct lg_ledger_thread_setup setup;
 	uv_thread_t thread;
 	struct lg_list watchers;
 	struct clock_watch clock;
 	atomic_bool wants_policy;
+	struct policy_reader reader;
 
 	struct lg_mutex mutex; /* held to change the report, and by other threads to read it */
 	struct lg_node_report report;
@@ -83,20 +93,50 @@ static void watch_clock(struct clock_watch *watch, const struct lg_node_report *
 	}
 }
 
-static void reload_policy(const struct lg_ledger_thread_setup *setup)
+static void read_policy(void *argument)
 {
+	struct lg_ledger_thread *thread = argument;
+	const struct lg_ledger_thread_setup *setup = &thread->setup;
+	struct policy_reader *reader = &thread->reader;
 	struct lg_policy policy;
 	struct lg_error error;
 
-	if (setup->driver == NULL || setup->policy_path == NULL) {
-		lg_log(setup->log, LG_WARN, "there is no policy file to read again");
-	} else if (!lg_policy_file_read(setup->policy_path, &policy, &error)) {
-		lg_log(setup->log, LG_ERROR, "keeping the old policy: %s", error.text);
-	} else {
-		lg_driver_set_policy(setup->driver, &policy);
+	reader->has_rules = lg_policy_file_read(setup->policy_path, &policy, &error);
+	if (reader->has_rules) {
+		reader->rules = lg_chain_prepare_rules(lg_driver_chain(setup->driver), &policy);
 		lg_policy_free(&policy);
+	} else {
+		lg_log(setup->log, LG_ERROR, "keeping the old policy: %s", error.text);
+	}
+	reader->is_done = true;
+	lg_task_queue_wake(setup->tasks);
+}
+
+static void finish_reading(struct policy_reader *reader, const struct lg_ledger_thread_setup *setup)
+{
+	uv_thread_join(&reader->thread);
+	reader->is_running = reader->is_done = false;
+	if (reader->has_rules) {
+		lg_driver_adopt_rules(setup->driver, reader->rules);
 		lg_log(setup->log, LG_INFO, "read the policy again from %s", setup->policy_path);
 	}
+}
+
+/* A request that comes during a reading waits for its end, since the file may have changed. */
+static void reload_policy(struct lg_ledger_thread *thread)
+{
+	const struct lg_ledger_thread_setup *setup = &thread->setup;
+	struct policy_reader *reader = &thread->reader;
+
+	if (reader->is_done)
+		finish_reading(reader, setup);
+	if (reader->is_running || !atomic_exchange(&thread->wants_policy, false))
+		return;
+	reader->is_running = setup->driver != NULL && setup->policy_path != NULL;
+	if (reader->is_running)
+		lg_thread_start(&reader->thread, "policy", read_policy, thread);
+	else
+		lg_log(setup->log, LG_WARN, "there is no policy file to read again");
 }
 
 static void publish(struct lg_ledger_thread *thread)
@@ -118,8 +158,7 @@ static void run(void *argument)
 	uint64_t due_ms = 0;
 
 	while (lg_task_queue_wait(thread->setup.tasks, due_ms)) {
-		if (atomic_exchange(&thread->wants_policy, false))
-			reload_policy(&thread->setup);
+		reload_policy(thread);
 		lg_task_queue_run(thread->setup.tasks);
 
 		struct lg_now now = lg_clock_now();
@@ -128,6 +167,8 @@ static void run(void *argument)
 		due_ms = LG_MIN(due_ms, now.ms + MAX_SLEEP_MS);
 		publish(thread);
 	}
+	if (thread->reader.is_running)
+		finish_reading(&thread->reader, &thread->setup);
 	LG_LIST_FOR_EACH (struct lg_node_watcher, watcher, &thread->watchers, in_node)
 		if (watcher->stopping != NULL)
 			watcher->stopping(watcher, driver);

@@ -10,7 +10,6 @@
 #include "conf/policy_file.h"
 #include "forge.h"
 #include "live.h"
-#include "os/disk.h"
 #include "os/input.h"
 #include "os/workers.h"
 #include "process.h"
@@ -42,9 +41,10 @@ static void write_files(void)
 	struct lg_error error;
 
 	remove_tree("live");
-	must(lg_os_disk()->make_directory(lg_os_disk(), "live", &error) &&
-		     lg_genesis_file_create("live/genesis.json", forge_genesis(), &error) &&
-		     lg_policy_file_create("live/policy.json", forge_policy(), &error),
+	run_to("testnet", ARGS("ledger-testnet", "--init-only", "--dir", "live", "--base-port",
+			       text("%u", settings.port)));
+	must(lg_genesis_file_create("live/our-genesis.json", forge_genesis(), &error) &&
+		     lg_policy_file_create("live/our-policy.json", forge_policy(), &error),
 	     &error);
 	for (unsigned i = 0; i < VALIDATORS; i++) {
 		struct lg_signer signer = forge_signer(i);
@@ -57,15 +57,9 @@ static void write_files(void)
 
 static void start_validator(unsigned i)
 {
-	const char *peers[VALIDATORS - 1];
-
-	for (unsigned j = 1; j < VALIDATORS; j++)
-		peers[j - 1] = text("127.0.0.1:%u", settings.port + (i + j) % VALIDATORS);
-	net.nodes[i] = start_node(i, text("live/%u", i), "live/genesis.json",
-				  ARGS("--key", text("live/%u.key", i), "--policy",
-				       "live/policy.json", "--grace-millis", "500", "--tx-rate",
-				       "100000", "--max-queued-per-peer", "1024", "--peer",
-				       peers[0], "--peer", peers[1], "--peer", peers[2]));
+	net.nodes[i] = start_node(i, text("live/%u", i), "live/our-genesis.json",
+				  ARGS("--config", text("live/node%u/node.json", i + 1), "--key",
+				       text("live/%u.key", i), "--policy", "live/our-policy.json"));
 }
 
 static void take_block(const struct lg_block *block)
@@ -213,7 +207,7 @@ static void stop_network(void)
 		stop_node(&net.nodes[i]);
 	}
 	free(net.txs);
-	run_to(NULL, ARGS("ledger-node", "--check", "--genesis", "live/genesis.json", "--data",
+	run_to(NULL, ARGS("ledger-node", "--check", "--genesis", "live/our-genesis.json", "--data",
 			  "live/0"));
 }
 

@@ -103,17 +103,48 @@ has_status() {
 	grep -qx "$1" status.*
 }
 
-# A policy file that is a pipe holds the ledger thread, as a dead disk would.
-@test "upstream's known answers while the ledger is stuck, in which health still answers and no thread is made" {
+@test "a list of transactions is judged in order, up to the first that is refused" {
 	start_network 1
-	payment=$(transfers 0 1 | submission)
+	transfers 0 1000 | hex | fold -w 332 | cut -c 25- | jq -Rn '{transactions: [inputs]}' >all
+	jq '.transactions += .transactions[:1]' all >too-many
+	answers 400 /ledger/transactions --data-binary @too-many
+	jq '.transactions[7] = "00"' all >malformed
+	answers 400 /ledger/transactions --data-binary @malformed
+	holds '.error | startswith("transactions[7]: ")' cat body
+	jq '.transactions[40] |= .[:-64] + "00" * 32' all >forged
+	answers 200 /ledger/transactions --data-binary @forged
+	holds '.verdicts | length == 41 and (.[:40] | all(.accepted)) and
+		(.[40].reason | startswith("transfer-signature"))' cat body
+	holds '.nextNonce == 40' api 1 "/ledger/account/$ALICE/transfers?from=0&limit=1"
+	jq '.transactions |= .[40:]' all >rest
+	answers 200 /ledger/transactions --data-binary @rest
+	holds '.verdicts | length == 960 and all(.accepted)' cat body
+	wait_until has_committed 1 transfer 1000
+}
+
+@test "a node goes on committing while it reads its policy, and then reads it again if asked meanwhile" {
+	start_network 1
 	rm "$NET/policy.json" && mkfifo "$NET/policy.json"
 	signal node1 HUP
 	exec 4>"$NET/policy.json"
+	rm "$NET/policy.json" && echo '{"minimumFee": "0.2"}' >"$NET/policy.json"
+	signal node1 HUP
+	pay 1 4>&-
+	echo '{"minimumFee": "0.1"}' >&4
+	exec 4>&-
+	wait_until holds '.minimumFee == "0.20000000"' api 1 /ledger
+}
+
+@test "upstream's known answers while the ledger is stuck, in which health still answers and no thread is made" {
+	make_network 1
+	watch_disk_calls
+	spawn node1 "${WATCHED[@]}" ledger-node --config "$(node_config 1)"
+	payment=$(transfers 1 1 | submission)
+	stick_ledger 0
 	threads=$(ls "/proc/$(pid_of node1)/task")
 	began=$SECONDS
 	for client in {1..17}; do
-		api 1 /ledger/transaction -d "$payment" -o "body.$client" -w '%{http_code}\n' >"status.$client" 4>&- &
+		api 1 /ledger/transaction -d "$payment" -o "body.$client" -w '%{http_code}\n' >"status.$client" &
 		clients+=($!)
 	done
 	wait_until has_status 429
@@ -126,8 +157,7 @@ has_status() {
 	as_in_vectors "POST /ledger/transaction" "16 others wait" 429
 	cp "$(grep -lx 504 status.* | sed -n '1s/status/body/p')" body
 	as_in_vectors "POST /ledger/transaction" "no verdict in 10 s" 504
-	echo '{}' >&4
-	exec 4>&-
+	rm calls.hold
 	post 202 "$payment"
 }
 

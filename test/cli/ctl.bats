@@ -107,6 +107,15 @@ id_of() {
 	[[ $output == *"1 committed"* ]]
 }
 
+@test "submit sends many transfers together, so that they share blocks" {
+	start_network 1
+	transfers 0 2000 >pay.frames
+	run -0 ctl 1 submit --wait pay.frames
+	[ "${lines[2000]}" = "ledger-ctl: 2000 committed" ]
+	# A block for the mints, and for each thousand at most one more for its fees.
+	(($(probed 1 height) <= 5))
+}
+
 @test "a 1,000-row payment is interrupted, run again, and pays each row exactly once" {
 	make_network 1
 	start_node 1 --pool-depth 20

@@ -5,15 +5,9 @@
 load ../support/helpers
 load ../support/vectors
 
-setup_file() {
-	cc -shared -fPIC -D_GNU_SOURCE -o "$BATS_FILE_TMPDIR/disk_calls.so" \
-		"$TOP/test/support/preload/disk_calls.c" -ldl
-}
-
 setup() {
 	common_setup
-	WATCHED=(env "LD_PRELOAD=$BATS_FILE_TMPDIR/disk_calls.so" "DISK_CALLS=$PWD/calls"
-		"ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
+	watch_disk_calls
 }
 
 # The calls on files that must survive a power cut, by their last names, with repeats folded.

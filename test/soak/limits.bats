@@ -7,7 +7,7 @@ load ../support/mock
 
 # start_capped [OPTION...]: node 1, with an open port, 60 s of CPU and 1024 descriptors.
 start_capped() {
-	spawn node1 prlimit --cpu=60 --nofile="${DESCRIPTORS:-1024}" \
+	spawn node1 "${WATCHED[@]}" prlimit --cpu=60 --nofile="${DESCRIPTORS:-1024}" \
 		ledger-node --config "$(node_config 1)" --openhost 127.0.0.1 --openport $((PORT + 119)) "$@"
 	wait_until_ready node1
 }
@@ -138,26 +138,23 @@ statuses() {
 	grep -q 429 answered
 }
 
-# crowd COUNT: how that many requests at once are answered, while the ledger is stuck.
+# crowd COUNT NONCE: how that many requests at once are answered, while the ledger is stuck.
 crowd() {
-	cp "$NET/policy.json" .
-	start_capped --policy policy.json
-	rm policy.json && mkfifo policy.json
-	signal node1 HUP
-	exec 4>policy.json
+	watch_disk_calls
+	start_capped
+	stick_ledger "$2"
 	api 1 "/ledger/pool?limit=[1-$1]" --parallel --parallel-immediate --parallel-max "$1" \
 		--no-progress-meter -o /dev/null -w '%{http_code}\n' | sort | uniq -c | xargs >answered
-	exec 4>&-
+	rm calls.hold
 	stop node1
-	rm policy.json
 }
 
 @test "64 requests wait for the ledger, on at most three quarters of the connections" {
 	only_in_soak
 	make_network 1
-	crowd 65
+	crowd 65 0
 	[ "$(<answered)" = "1 429 64 504" ]
-	DESCRIPTORS=128 crowd 25
+	DESCRIPTORS=128 crowd 25 1
 	[ "$(<answered)" = "1 429 24 504" ]
 }
 

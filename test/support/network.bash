@@ -69,6 +69,28 @@ start_made_network() {
 	done
 }
 
+# Sets WATCHED to the words that run a program under support/preload/disk_calls.c.
+watch_disk_calls() {
+	local library=$BATS_FILE_TMPDIR/disk_calls.so
+
+	[[ -e $library ]] ||
+		cc -shared -fPIC -D_GNU_SOURCE -o "$library" "$TOP/test/support/preload/disk_calls.c" -ldl
+	# shellcheck disable=SC2034 # for the caller
+	WATCHED=(env "LD_PRELOAD=$library" "DISK_CALLS=$PWD/calls"
+		"ASAN_OPTIONS=${ASAN_OPTIONS:-}:verify_asan_link_order=0")
+}
+
+# stick_ledger NONCE: node 1, a sole validator that runs under WATCHED, takes a payment and then
+# waits for its disk until the file calls.hold is removed.
+stick_ledger() {
+	wait_until is_voting 1
+	wait_for_height 1 1
+	: >calls
+	printf blocks.log >calls.hold
+	api 1 /ledger/transaction -d "{\"transaction\":\"$(transfers "$1" 1 | tail -c +13 | hex)\"}"
+	wait_until grep -q ' held ' calls
+}
+
 is_voting() {
 	logged "node$1" 'voting from height'
 }

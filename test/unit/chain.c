@@ -215,6 +215,7 @@ TEST(a_checkpoint_of_any_height_leads_on_to_the_same_end)
 			assert_int_equal(lg_chain_commit(chain, &vector->blocks[height]), LG_VALID);
 			state.len = 0;
 			lg_chain_checkpoint(chain, &state);
+			assert_int_equal(lg_chain_checkpoint_size(chain), state.len);
 			struct lg_chain *restored =
 				lg_chain_restore(&vector->options, lg_buf_span(&state),
 						 &vector->blocks[height], &error);
