@@ -17,6 +17,7 @@ $(call $(1),644,share/completions/_ledgerkit,$(ZSHDIR)/_ledgerkit)
 $(call $(1),644,share/ledger-node.service,$(UNITDIR)/ledger-node.service)
 $(call $(1),644,share/sysusers.conf,$(SYSUSERSDIR)/ledgerkit.conf)
 $(call $(1),644,share/alerts.yml,$(DATADIR)/ledgerkit/alerts.yml)
+$(call $(1),644,share/openapi.json,$(DATADIR)/ledgerkit/openapi.json)
 $(call $(1),755,share/demo.sh,$(DATADIR)/ledgerkit/demo.sh)
 endef
 

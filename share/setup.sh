@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # setup.sh [--refresh] GROUP...: installs, with apt, whatever those groups need and this machine
-# lacks. Where there is no apt, it names what is missing. Two things that a distribution may lack go
-# into .deps instead: a later ngtcp2, and aioquic for the tests. --refresh asks the mirror for
+# lacks. Where there is no apt, it names what is missing. What a distribution may lack goes into
+# .deps instead: a later ngtcp2, and Python packages for the tests. --refresh asks the mirror for
 # ngtcp2 again, whatever came of the last attempt.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Pinned, because the test peer reaches into its private parts.
-aioquic=aioquic==1.3.0
+# Pinned, because the test peer reaches into aioquic's private parts, and so that the verdict on
+# the API's description changes only with the description.
+python_packages=(aioquic==1.3.0 openapi-spec-validator==0.9.0)
 
 read -ra compiler <<<"${CC:-cc}"
 pkg_config=${PKG_CONFIG:-pkg-config}
@@ -140,18 +141,18 @@ fetch_ngtcp2() {
 	fi
 }
 
-# Only one suite needs it, so a failure here is left for that suite to report.
-install_aioquic() {
+# Only two suites need them, so a failure here is left for those to report.
+install_python_packages() {
 	local home=.deps/python
 
-	if grep -qsx "$aioquic" $home/installed && $home/bin/python -c 'import aioquic' 2>/dev/null; then
+	if grep -qsx "${python_packages[*]}" $home/installed && $home/bin/python -c 'import aioquic' 2>/dev/null; then
 		return
 	fi
-	echo "setup: installing $aioquic with pip into $home, for the tests." >&2
-	if python3 -m venv --clear $home && $home/bin/python -m pip install --quiet "$aioquic"; then
-		echo "$aioquic" >$home/installed
+	echo "setup: installing ${python_packages[*]} with pip into $home, for the tests." >&2
+	if python3 -m venv --clear $home && $home/bin/python -m pip install --quiet "${python_packages[@]}"; then
+		echo "${python_packages[*]}" >$home/installed
 	else
-		echo "setup: pip could not install it, so the tests of QUIC frames will fail." >&2
+		echo "setup: pip could not install them, so the tests of QUIC frames and of OpenAPI will fail." >&2
 	fi
 }
 
@@ -162,4 +163,4 @@ if ((${#missing[@]} > 0)); then
 	((${#missing[@]} == 0)) || give_up "apt did not provide everything"
 fi
 [[ " $* " != *" build "* ]] || fetch_ngtcp2 "$1"
-[[ " $* " != *" test "* ]] || install_aioquic
+[[ " $* " != *" test "* ]] || install_python_packages

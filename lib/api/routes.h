@@ -29,10 +29,11 @@ extern const struct lg_http_route lg_api_account_routes[];
 extern const struct lg_http_route lg_api_transaction_routes[];
 extern const struct lg_http_route lg_api_submit_routes[];
 extern const struct lg_http_route lg_api_event_routes[];
+extern const struct lg_http_route lg_api_description_routes[];
 /* These two may be served without the token. */
 extern const struct lg_http_route lg_api_health_routes[];
 extern const struct lg_http_route lg_api_metrics_routes[];
-/* All of those tables, and then NULL. */
+/* All of those tables, and then NULL. share/openapi.json describes each route and member. */
 extern const struct lg_http_route *const lg_api_routes[];
 
 /* Continues on the ledger thread, between two steps of the driver, or answers 503 without one. */

@@ -20,6 +20,7 @@ void bench_replay(void);
 void bench_million(void);
 void bench_sync(void);
 void bench_streams(void);
+void bench_books(void);
 void bench_live(void);
 void bench_scaling(void);
 void bench_signer(void);

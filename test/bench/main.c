@@ -17,7 +17,7 @@ static const struct part {
 } parts[] = {
 	{ "batch", bench_batch }, { "replay", bench_replay },	{ "million", bench_million },
 	{ "sync", bench_sync },	  { "streams", bench_streams }, { "scaling", bench_scaling },
-	{ "live", bench_live },	  { "signer", bench_signer },
+	{ "books", bench_books }, { "live", bench_live },	{ "signer", bench_signer },
 };
 
 static bool is_named(const char *name, struct cli_words names)

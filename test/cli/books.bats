@@ -42,7 +42,8 @@ events() {
 	[ "$(tail -n 2 all | xargs)" = 'event: end data: {}' ]
 	ctl 1 history "$ALICE" --json | tac >expected
 	sed -n 's/^data: //p' all | grep "$ALICE" | diff - expected
-	for id in $(sed -n 's/^id: //p' all | sed -n '1,4p;200p;$p'); do
+	mapfile -t ids < <(sed -n 's/^id: //p' all | sed -n '1,4p;200p;$p')
+	for id in "${ids[@]}"; do
 		events from=1 -H "Last-Event-ID: $id" | cmp - <(sed "0,/^id: $id\$/d" all | tail -n +3)
 	done
 	[ "$(events '' | head -n 1)" = "id: $(tip)" ]
@@ -156,4 +157,24 @@ has_lines() {
 	diff cells - <<-'END'
 		"'=1+""1""",-1234567.12345678,"'12345678.12345678","'0042","'-a\x0a@b","'12e5"
 	END
+}
+
+@test "the manual's recipe takes an exchange from deposits to a reconciled statement" {
+	sed -n "/^\.Ss An exchange's day/,/^\.Sh/p" "$TOP/man/ledger-ctl.1" | sed 's/\\e/\\/g' |
+		awk '/^\.Ed/ { on = 0 } on { print >("step" n) } /^\.Bd/ { on = 1; n++ }'
+	HOT=$(ledger-keygen hot.key)
+	export HOT NODE=$NET/node1
+	printf 'Customer,Address,Amount (UGD)\nBob,%s,4.25\nAlice,%s,1.50\nTotal,,5.75\n' "$BOB" "$ALICE" >withdrawals.csv
+	send "$HOT" 10
+	bash -e -o pipefail step1
+	[ "$(cut -f 2- deposits.tsv)" = "$ALICE"$'\t10.00000000' ]
+	bash -e -o pipefail step2
+	send "$HOT" 0.5
+	bash -e -o pipefail step1
+	bash -e -o pipefail step3
+	[ "$(wc -l <events.jsonl)" = 4 ]
+	[ "$(cut -d , -f 3,5 statement.csv | xargs)" = "kind,balance received,10.00000000 sent,5.75000000 \
+fee,5.74900000 sent,4.24900000 fee,4.24800000 received,4.74800000" ]
+	sed -i 1d deposits.tsv
+	run -1 bash -e -o pipefail step3
 }
