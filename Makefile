@@ -6,7 +6,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libsodium gnutls nettle hogweed libuv jansson libcurl libmicrohttpd sqlite3 \
+PACKAGES := libsodium gnutls nettle hogweed gmp libuv jansson libcurl libmicrohttpd sqlite3 \
 	libsecp256k1 libcbor
 
 # A peer can abort ngtcp2 before 1.4. Where the system's is that old, set-up fetches a later one,

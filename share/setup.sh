@@ -21,6 +21,7 @@ needs() {
 		build program $pkg_config pkg-config
 		build header stdio.h libc6-dev
 		build header csv.h libcsv-dev
+		build module gmp libgmp-dev
 		build module gnutls libgnutls28-dev
 		build module jansson libjansson-dev
 		build module libcbor libcbor-dev

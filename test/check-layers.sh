@@ -3,7 +3,7 @@
 # the pure ones may call nothing that reaches a socket, file, clock, thread or random source.
 set -euo pipefail
 
-pure=(base crypto arbiter wire chain mempool store consensus gateway driver feed)
+pure=(base crypto arbiter wire chain spork mempool store consensus gateway driver feed)
 layers=("${pure[@]}" os quic conf dump client index api node)
 
 # All that a pure folder may call outside the library. Add only what computes and nothing more.
@@ -20,7 +20,7 @@ harmless=(
 	crypto_auth 'crypto_aead_xchacha20poly1305_ietf_(en|de)crypt'
 	'crypto_box_(easy|open_easy|seal_open|seed_keypair)'
 	'gnutls_(hash|pubkey|privkey_(init|deinit|import|sign)|free).*' 'nettle_.*'
-	'secp256k1_.*' 'cbor_.*'
+	'__gmpz_.*' 'secp256k1_.*' 'cbor_.*'
 )
 # Its last words, when memory has run out.
 may_print=base/memory

@@ -173,8 +173,8 @@ static bool allows_claim(const struct lg_policy *policy, const struct lg_claim *
 {
 	struct lg_address legacy = lg_claim_address(claim);
 
-	return bsearch(&legacy, policy->barred, policy->barred_count, sizeof legacy,
-		       compare_addresses) == NULL;
+	return !policy->refuses_claims && bsearch(&legacy, policy->barred, policy->barred_count,
+						  sizeof legacy, compare_addresses) == NULL;
 }
 
 static enum lg_rule check_transfer(const struct lg_policy *policy, const struct lg_draft *draft,
@@ -182,7 +182,7 @@ static enum lg_rule check_transfer(const struct lg_policy *policy, const struct 
 {
 	struct lg_address recipient = lg_draft_resolve(draft, &transfer->recipient);
 
-	if (transfer->fee < policy->minimum_fee)
+	if (policy->refuses_transfers || transfer->fee < policy->minimum_fee)
 		return LG_RULE_POLICY_FEE;
 	if (transfer->amount < policy->minimum_new_account &&
 	    lg_overlay_get(&draft->tables[LG_ACCOUNTS], &recipient) == NULL)

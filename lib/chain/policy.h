@@ -27,6 +27,13 @@ struct lg_policy {
 	size_t barred_count;
 	struct lg_mint_grant *grants;
 	size_t grant_count;
+
+	/* Set while the spork that decides on them is not usable. */
+	bool refuses_transfers, refuses_claims;
+	/* For reports alone. Each has a bit for every enum lg_spork_type that is in that state. */
+	struct lg_policy_sporks {
+		unsigned unset, lagging, not_counting;
+	} sporks;
 };
 
 /* Fails with LG_ECONFIG for a value out of range, or two grants of one recipient and number. */

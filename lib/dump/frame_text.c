@@ -6,6 +6,7 @@
 
 #include "dump/field.h"
 #include "dump/objects.h"
+#include "dump/spork_json.h"
 #include "feed/message.h"
 #include "wire/control.h"
 #include "wire/frame.h"
@@ -37,6 +38,14 @@ static const struct lg_field peers[] = {
 	{ 0 },
 };
 
+/* `rest` follows the header. A spork that comes in pieces does not parse, and so has no fields. */
+static void derive_spork(struct lg_display *display, const char *name, struct lg_span rest)
+{
+	lg_spork_show(
+		display, name,
+		(struct lg_span){ rest.p - LG_SPORK_HEADER_SIZE, rest.len + LG_SPORK_HEADER_SIZE });
+}
+
 static const struct lg_field spork[] = {
 	U16("sporkType"),
 	U16("flags"),
@@ -44,6 +53,7 @@ static const struct lg_field spork[] = {
 	I64("time"),
 	I64("previousTime"),
 	{ "reservedAfter", &lg_field_reserved, .size = 8 },
+	{ "spork", &lg_field_derived, .derive = derive_spork },
 	{ "data", .type = &lg_field_rest },
 	{ 0 },
 };
@@ -140,8 +150,6 @@ static const struct lg_field *layout_of(uint16_t type, const char *name)
 	return spec.family == LG_FAMILY_OPAQUE ? storage : NULL;
 }
 
-#define SPORK_HEADER_SIZE 32
-
 static const struct lg_field raw_layout[] = { { "body", .type = &lg_field_rest }, { 0 } };
 
 static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
@@ -193,7 +201,7 @@ static bool fits_layout(const struct lg_frame *frame)
 
 	if (frame->type != LG_FRAME_GRIDNODE)
 		return frame->type != LG_FRAME_PUBLISH_SPORK ||
-		       frame->body.len >= SPORK_HEADER_SIZE;
+		       frame->body.len >= LG_SPORK_HEADER_SIZE;
 	lg_read_span(&reader, 1 + sizeof(int64_t));
 	for (int field = 0; field < 3; field++)
 		lg_read_span(&reader, lg_read_u16(&reader));

@@ -48,6 +48,7 @@ seed() {
 	link) frames_as_json | each_line "$1" after_features ;;
 	blocks) ledger-decode --json --blocks $chain/blocks.log | each_line "$1" bare_block ;;
 	block_log) jq -r '.blockLogs[].file' test/data/ledger/objects.json | each_line "$1" unhex ;;
+	spork) gzip -dc test/data/spork/bodies.json.gz | jq -r '.cases[].body' | each_line "$1" unhex ;;
 	snapshot) cat $chain/snapshot.bin >"$corpus/$1/seed" ;;
 	esac
 }

@@ -1,0 +1,86 @@
+#include "ledger-spork/difference.h"
+
+#include "base/memory.h"
+#include "dump/spork_json.h"
+
+struct lg_span present_data(const struct lg_sporks *sporks, enum lg_spork_type type)
+{
+	static struct lg_buf empty;
+
+	if (lg_sporks_stored(sporks, type) != NULL)
+		return lg_sporks_stored(sporks, type)->spork->data;
+	empty.len = 0;
+	lg_put_spork_empty(&empty, type);
+	return lg_buf_span(&empty);
+}
+
+static void put_value(struct lg_buf *line, const json_t *value)
+{
+	char *text = json_is_string(value) ? lg_strdup(json_string_value(value))
+					   : json_dumps(value, JSON_ENCODE_ANY);
+
+	lg_put_escaped(line, lg_span_text(text));
+	free(text);
+}
+
+/* Either value may be NULL. The members of a set are true, and are shown by name alone. */
+static void say_change(const char *name, const json_t *old, const json_t *new,
+		       void (*say)(const char *line))
+{
+	struct lg_buf line = { 0 };
+
+	lg_put_text(&line, old == NULL ? "  + " : new == NULL ? "  - " : "    ");
+	lg_put_escaped(&line, lg_span_text(name));
+	if (!json_is_true(old) && !json_is_true(new)) {
+		lg_put_text(&line, ": ");
+		put_value(&line, old != NULL ? old : new);
+	}
+	if (old != NULL && new != NULL) {
+		lg_put_text(&line, " -> ");
+		put_value(&line, new);
+	}
+	say(lg_buf_text(&line));
+	lg_buf_free(&line);
+}
+
+/* The data as one flat object, which the caller releases. Of a chain only the last keys matter. */
+static json_t *flatten(const struct lg_sporks *sporks, enum lg_spork_type type,
+		       struct lg_span bytes)
+{
+	const char *member = lg_spork_specs[type].member;
+	json_t *data = lg_spork_data_json(type, bytes);
+	json_t *inner = member != NULL ? json_object_get(data, member) : NULL;
+	json_t *flat = json_is_array(inner) ? json_object()
+					    : json_incref(json_is_object(inner) ? inner : data);
+	const struct lg_board_keys *founders = lg_sporks_founders(sporks);
+
+	if (type == LG_SPORK_BOARD_KEYS) {
+		for (size_t i = 0; json_array_size(inner) == 0 && i < founders->count; i++)
+			json_object_set_new(flat, founders->keys[i].text, json_true());
+		inner = json_object_get(json_array_get(inner, json_array_size(inner) - 1),
+					"active");
+	}
+	for (size_t i = 0; i < json_array_size(inner); i++)
+		json_object_set_new(flat, json_string_value(json_array_get(inner, i)), json_true());
+	json_decref(data);
+	return flat;
+}
+
+void describe_difference(const struct lg_sporks *sporks, enum lg_spork_type type,
+			 struct lg_span data, void (*say)(const char *line))
+{
+	json_t *old = flatten(sporks, type, present_data(sporks, type));
+	json_t *new = flatten(sporks, type, data), *value;
+	const char *name;
+
+	if (json_equal(old, new))
+		say("    no value changes");
+	json_object_foreach (old, name, value)
+		if (!json_equal(value, json_object_get(new, name)))
+			say_change(name, value, json_object_get(new, name), say);
+	json_object_foreach (new, name, value)
+		if (json_object_get(old, name) == NULL)
+			say_change(name, NULL, value, say);
+	json_decref(old);
+	json_decref(new);
+}
