@@ -120,6 +120,24 @@ static json_t *get_held_up(const json_t *health)
 	return held_up;
 }
 
+static void print_other_policies(const json_t *policy)
+{
+	const json_t *peers = json_object_get(policy, "peers");
+
+	for (size_t i = 0, named = 0; i < json_array_size(peers) && named < MAX_NAMED; i++) {
+		const json_t *peer = json_array_get(peers, i);
+
+		if (!bool_of(peer, "differs"))
+			continue;
+		print_line(
+			"policy differs: %s has %.8s with a minimum fee of %s, and this node %.8s with %s",
+			text_of(peer, "address"), text_of(peer, "digest"),
+			text_of(peer, "minimumFee"), text_of(policy, "digest"),
+			text_of(policy, "minimumFee"));
+		named++;
+	}
+}
+
 /* Except for the pool, it uses only routes that answer even while the ledger thread is stuck. */
 static int explain(struct cli_words operands)
 {
@@ -127,6 +145,7 @@ static int explain(struct cli_words operands)
 	struct answer round = call("GET", "/ledger/round", NULL, HTTP_UNAVAILABLE);
 	json_t *known = call("GET", "/node", NULL, 0).json;
 	json_t *held_up = get_held_up(health);
+	json_t *policy = call("GET", "/ledger/policy", NULL, HTTP_NOT_FOUND).json;
 
 	(void)operands;
 	if (round.status == HTTP_UNAVAILABLE)
@@ -135,6 +154,8 @@ static int explain(struct cli_words operands)
 		json_t *all = json_pack("{sO sO* sO* so*}", "health", health, "round", round.json,
 					"known", known, "heldUp", held_up);
 
+		if (json_object_get(policy, "digest") != NULL)
+			json_object_set(all, "policy", policy);
 		print_json(all);
 		json_decref(all);
 		return CLI_DONE;
@@ -148,6 +169,7 @@ static int explain(struct cli_words operands)
 	for (size_t i = 0; i < json_array_size(held_up); i++)
 		print_transaction(json_array_get(held_up, i));
 	json_decref(held_up);
+	print_other_policies(policy);
 	print_remedies(health);
 	return CLI_DONE;
 }

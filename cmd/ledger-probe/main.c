@@ -7,6 +7,7 @@
 #include "cli/peer.h"
 #include "client/probe.h"
 #include "os/clock.h"
+#include "wire/address.h"
 
 /* Each takes two sockets, of the 1024 descriptors that a process usually has. */
 #define MAX_PEERS 256
@@ -85,6 +86,11 @@ static void print_json(const struct lg_probe *probe)
 		lg_json_hex(&json, "nodeKey", LG_SPAN_OF(probe->node_key));
 	else
 		lg_json_raw(&json, "nodeKey", "null");
+	if (!lg_hash_is_zero(&probe->policy.digest)) {
+		lg_json_hex(&json, "policyDigest", LG_SPAN_OF(probe->policy.digest));
+		lg_json_string(&json, "minimumFee", lg_amount_text(probe->policy.minimum_fee).text);
+		lg_json_bool(&json, "policyDiffers", probe->has_other_policy);
+	}
 	lg_json_string(&json, "state", standings[probe->standing].name);
 	if (probe->standing == LG_STANDING_BEHIND)
 		lg_json_int(&json, "behind", probe->behind);
@@ -116,6 +122,9 @@ static void print_facts(const struct lg_probe *probe)
 		  probe->standing == LG_STANDING_OTHER_CHAIN ? " (not that of the genesis)" : "");
 	cli_print("height      %" PRId64 "\ntip         %s\n", probe->status.height,
 		  LG_HEX(probe->status.tip_hash));
+	if (!lg_hash_is_zero(&probe->policy.digest))
+		cli_print("policy      %s, minimum fee %s\n", LG_HEX_SHORT(probe->policy.digest),
+			  lg_amount_text(probe->policy.minimum_fee).text);
 }
 
 static void print_standing(const struct lg_probe *probe)
@@ -126,6 +135,9 @@ static void print_standing(const struct lg_probe *probe)
 		cli_print(" by %" PRId64, probe->behind);
 	if (probe->standing == LG_STANDING_FORK)
 		cli_print(" at or below %" PRId64, probe->fork_height);
+	if (probe->has_other_policy)
+		cli_print("%s (other policy, minimum fee %s)", cli_style(stdout, CLI_YELLOW),
+			  lg_amount_text(probe->policy.minimum_fee).text);
 	cli_print("%s\n", cli_style(stdout, CLI_PLAIN));
 }
 

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "chain/validators.h"
 
 /* The ledger thread publishes at least once a tick, unless the disk holds it. */
@@ -12,6 +13,8 @@
 /* Under load a peer is often a few blocks ahead, for a moment. */
 #define LAG_BLOCKS 16
 #define LAG_MS 2000
+/* A node that is outvoted commits the block that it refused sooner than this. */
+#define REFUSAL_MS 1000
 #define MISSED_HEARTBEATS 3
 #define HEARTBEAT_SLACK_MS 2000
 
@@ -118,6 +121,32 @@ static bool is_behind(struct lg_health *health, const struct lg_driver_report *d
 			driver->best_height);
 }
 
+/*
+ * A node that refuses all that waits has no work of its own, and rests between the views. Only a
+ * rest that outlasts the next view shows that the others have given up too.
+ */
+static bool is_held_by_policy(struct lg_health *health, const struct lg_node_report *report,
+			      uint64_t now_ms)
+{
+	const struct lg_position *position = &report->position;
+	const struct lg_refusal *refusal = &report->driver.refusal;
+
+	if (refusal->rule == LG_VALID || !report->has_position ||
+	    age(report->driver.refused_since_ms, now_ms) < REFUSAL_MS)
+		return false;
+
+	uint64_t view_ms = STALL_MS + 2 * lg_timeout_ms(LG_STEP_PROPOSE, position->view);
+
+	return (position->running || age(position->since_ms, now_ms) < view_ms) &&
+	       diagnose(
+		       health, LG_HEALTH_NO_QUORUM,
+		       "give the validators one policy; ledger-ctl why and ledger-probe show who differs",
+		       "policy refuses the block of validator %s for height %" PRId64
+		       ", for transaction %s: %s: %s",
+		       LG_HEX_SHORT(refusal->proposer), refusal->height, LG_HEX(refusal->tx_id),
+		       lg_rule_name(refusal->rule), lg_rule_meaning(refusal->rule));
+}
+
 static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *report,
 			 uint64_t now_ms)
 {
@@ -189,7 +218,8 @@ void lg_health_judge(struct lg_health *health, const struct lg_node_report *repo
 	count_present(health, report, heartbeat_ms, now_ms);
 	explain_role(health, driver);
 	if (!is_halted(health, report, now_ms) && !is_alone(health, driver) &&
-	    !is_behind(health, driver, now_ms) && !lacks_quorum(health, report, now_ms))
+	    !is_behind(health, driver, now_ms) && !is_held_by_policy(health, report, now_ms) &&
+	    !lacks_quorum(health, report, now_ms))
 		diagnose(health, LG_HEALTH_CURRENT, NULL,
 			 "at height %" PRId64 ", with %zu of %zu validators present",
 			 driver->height, health->present_count, driver->validator_count);

@@ -1,6 +1,7 @@
 /* The routes of the peer table, and of the links that are open. */
 #include "api/routes.h"
 #include "driver/driver.h"
+#include "dump/objects.h"
 #include "os/clock.h"
 
 #define NS_PER_US 1000
@@ -278,7 +279,56 @@ static void get_peers(struct lg_request *request, struct lg_reply *reply)
 	ask_network(request, read_links);
 }
 
+/* What peers have told of their policies */
+
+static bool repeats_a_peer(const struct lg_stream_report *streams, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (lg_endpoint_equal(&streams[i].remote, &streams[index].remote) &&
+		    lg_hash_equal(&streams[i].policy.digest, &streams[index].policy.digest))
+			return true;
+	return false;
+}
+
+static void read_policies(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_node *node = lg_node_of(request);
+	struct lg_node_report *report = LG_REQUEST_STATE(request, struct lg_node_report);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	size_t count;
+	const struct lg_stream_report *streams =
+		lg_request_keep(request, lg_gateway_streams(node->gateway, lg_clock_ms(), &count));
+
+	node->copy_report(node->self, report);
+	lg_json_object(json, NULL);
+	lg_json_hex(json, "digest", LG_SPAN_OF(report->driver.policy_digest));
+	lg_json_coins(json, "minimumFee", report->minimum_fee);
+	lg_json_array(json, "peers");
+	for (size_t i = 0; i < count; i++) {
+		const struct lg_policy_advice *advice = &streams[i].policy;
+
+		if (lg_hash_is_zero(&advice->digest) || repeats_a_peer(streams, i))
+			continue;
+		lg_json_object(json, NULL);
+		lg_json_string(json, "address", lg_endpoint_text(&streams[i].remote).text);
+		lg_json_hex(json, "digest", LG_SPAN_OF(advice->digest));
+		lg_json_coins(json, "minimumFee", advice->minimum_fee);
+		lg_json_bool(json, "differs",
+			     !lg_hash_equal(&advice->digest, &report->driver.policy_digest));
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+}
+
+static void get_policies(struct lg_request *request, struct lg_reply *reply)
+{
+	(void)reply;
+	ask_network(request, read_policies);
+}
+
 const struct lg_http_route lg_api_peer_routes[] = {
+	{ "GET", "/ledger/policy", .handle = get_policies },
 	{ "GET", "/node", .handle = get_nodes },
 	{ "POST", "/node", .handle = post_node },
 	{ "GET", "/node/*", .handle = get_node },

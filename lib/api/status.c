@@ -1,6 +1,7 @@
 /* The routes about the node as a whole: what it is, its health, its consensus, and /stop. */
 #include "api/routes.h"
 #include "dump/objects.h"
+#include "dump/spork_json.h"
 #include "store/evidence.h"
 
 static void get_version(struct lg_request *request, struct lg_reply *reply)
@@ -74,9 +75,8 @@ static void get_info(struct lg_request *request, struct lg_reply *reply)
 		lg_json_string(json, "tipHash", "");
 	}
 	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway).dropped_inbound);
-	/* The policy file stands in for sporks, so none is ever unset or lagging. */
-	lg_json_raw(json, "unsetSporks", "[]");
-	lg_json_raw(json, "laggingSporks", "[]");
+	lg_json_spork_names(json, "unsetSporks", report.driver.sporks.unset);
+	lg_json_spork_names(json, "laggingSporks", report.driver.sporks.lagging);
 	lg_json_object_end(json);
 }
 

@@ -29,6 +29,8 @@ struct lg_chain {
 	struct lg_verifier verifier;
 	struct lg_local_rules rules;
 	uint64_t policy_version;
+	struct lg_refusal refusal;
+	uint64_t refusing_version; /* of the policy */
 	struct lg_state state;
 	struct lg_tree *tree;
 	struct lg_tip tip;			 /* owns its certificate's entries */
@@ -204,6 +206,19 @@ const struct lg_policy *lg_chain_policy(const struct lg_chain *chain)
 	return &chain->rules.policy;
 }
 
+const struct lg_hash *lg_chain_policy_digest(const struct lg_chain *chain)
+{
+	return &chain->rules.digest;
+}
+
+const struct lg_refusal *lg_chain_refusal(const struct lg_chain *chain)
+{
+	bool stands = chain->refusal.height > chain->tip.height &&
+		      chain->refusing_version == chain->policy_version;
+
+	return stands ? &chain->refusal : NULL;
+}
+
 uint64_t lg_chain_policy_version(const struct lg_chain *chain)
 {
 	return chain->policy_version;
@@ -363,8 +378,22 @@ static enum lg_rule check_last_commit(const struct lg_chain *chain,
 	return rule != LG_VALID ? rule : check_last_signatures(chain, last_commit);
 }
 
+static enum lg_rule check_policy(struct lg_chain *chain, const struct lg_block *block,
+				 const struct lg_draft *draft, const struct lg_tx *tx)
+{
+	enum lg_rule rule = lg_local_rules_check(&chain->rules, draft, tx, block->header.time);
+
+	if (rule != LG_VALID) {
+		chain->refusal =
+			(struct lg_refusal){ chain->refusal.count + 1, block->header.height,
+					     block->header.proposer, rule, lg_tx_id(tx) };
+		chain->refusing_version = chain->policy_version;
+	}
+	return rule;
+}
+
 /* `rules` is NULL for a certified block. */
-static enum lg_rule run_txs(const struct lg_chain *chain, const struct lg_block *block,
+static enum lg_rule run_txs(struct lg_chain *chain, const struct lg_block *block,
 			    const struct lg_local_rules *rules, struct lg_draft *draft)
 {
 	size_t well_signed = lg_verify_txs(&chain->verifier, block);
@@ -379,7 +408,7 @@ static enum lg_rule run_txs(const struct lg_chain *chain, const struct lg_block 
 		if (rule == LG_VALID && i == well_signed)
 			rule = lg_tx_signature_rule(&tx);
 		if (rule == LG_VALID && rules != NULL)
-			rule = lg_local_rules_check(rules, draft, &tx, block->header.time);
+			rule = check_policy(chain, block, draft, &tx);
 		if (rule != LG_VALID)
 			return rule;
 		lg_tx_apply(draft, &tx);

@@ -44,6 +44,20 @@ void lg_chain_adopt_rules(struct lg_chain *chain, struct lg_local_rules rules);
 const struct lg_policy *lg_chain_policy(const struct lg_chain *chain);
 /* Rises each time that the policy is replaced. */
 uint64_t lg_chain_policy_version(const struct lg_chain *chain);
+/* Valid until the policy is replaced. */
+const struct lg_hash *lg_chain_policy_digest(const struct lg_chain *chain);
+
+/* A proposed block that only the policy stood against. */
+struct lg_refusal {
+	uint64_t count; /* of all refusals up to this one */
+	int64_t height;
+	struct lg_key proposer;
+	enum lg_rule rule;
+	struct lg_hash tx_id;
+};
+
+/* The last one, or NULL if the tip has moved or the policy has been replaced since. */
+const struct lg_refusal *lg_chain_refusal(const struct lg_chain *chain);
 
 /* Questions */
 

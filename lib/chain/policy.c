@@ -113,6 +113,32 @@ static void list_mints(struct lg_local_rules *rules, const struct lg_snapshot *s
 	lg_map_free(&sums);
 }
 
+/* Of the mints before any is pruned, so that it does not depend on the height. */
+static struct lg_hash digest_of(const struct lg_local_rules *rules)
+{
+	const struct lg_policy *policy = &rules->policy;
+	struct lg_buf bytes = { 0 };
+
+	lg_put_text(&bytes, "ledgerkit policy 1");
+	lg_put_u8(&bytes, (uint8_t)(policy->refuses_transfers | policy->refuses_claims << 1));
+	lg_put_i64(&bytes, policy->minimum_fee);
+	lg_put_i64(&bytes, policy->minimum_new_account);
+	lg_put_i64(&bytes, rules->mint_count > 0 ? policy->maximum_supply : 0);
+	lg_put_u32(&bytes, (uint32_t)rules->mint_count);
+	for (size_t i = 0; i < rules->mint_count; i++) {
+		lg_put_span(&bytes, LG_SPAN_OF(rules->mints[i].mint.reference));
+		lg_put_i64(&bytes, rules->mints[i].mint.amount);
+	}
+	for (size_t i = 0; i < policy->barred_count; i++)
+		if (i == 0 || lg_address_compare(&policy->barred[i - 1], &policy->barred[i]) != 0)
+			lg_put_span(&bytes, lg_address_span(&policy->barred[i]));
+
+	struct lg_hash digest = lg_hash_of(lg_buf_span(&bytes));
+
+	lg_buf_free(&bytes);
+	return digest;
+}
+
 struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
 					const struct lg_snapshot *snapshot)
 {
@@ -124,6 +150,7 @@ struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,
 	copy->grants = lg_memdup(copy->grants, copy->grant_count * sizeof *copy->grants);
 	qsort(copy->barred, copy->barred_count, sizeof *copy->barred, compare_addresses);
 	list_mints(&rules, snapshot);
+	rules.digest = digest_of(&rules);
 	return rules;
 }
 

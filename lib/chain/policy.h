@@ -59,6 +59,7 @@ struct lg_local_rules {
 	struct lg_policy policy;       /* a copy, with the barred addresses in order */
 	struct lg_granted_mint *mints; /* by reference; only those not yet made */
 	size_t mint_count;
+	struct lg_hash digest; /* equal for policies that judge alike, however they were written */
 };
 
 /* Both may be NULL. It is slow for many mints, but reads no state, so any thread may call it. */

@@ -181,6 +181,15 @@ static void add_sample(struct lg_probe *probe, int64_t height, const struct lg_h
 	probe->samples[probe->sample_count++] = (struct lg_probe_sample){ height, *hash };
 }
 
+/* The advice on policy may come before or after the status. */
+static void stop_if_all_told(struct visit *visit)
+{
+	if (visit->probe->has_status &&
+	    (!lg_hash_is_zero(&visit->probe->policy.digest) ||
+	     !lg_link_has(lg_client_link(visit->client), LG_FEATURE_POLICY)))
+		stop_awaiting(visit);
+}
+
 static void take_status(struct visit *visit, const struct lg_frame *frame)
 {
 	struct lg_probe *probe = visit->probe;
@@ -192,7 +201,7 @@ static void take_status(struct visit *visit, const struct lg_frame *frame)
 	}
 	probe->has_status = true;
 	add_sample(probe, probe->status.height, &probe->status.tip_hash);
-	stop_awaiting(visit);
+	stop_if_all_told(visit);
 }
 
 static void take_batch(struct visit *visit, const struct lg_frame *frame)
@@ -206,6 +215,12 @@ static void take_batch(struct visit *visit, const struct lg_frame *frame)
 	}
 	add_sample(visit->probe, (int64_t)packet.request_id, &packet.batch.blocks[0].hash);
 	ask_for_sample(visit);
+}
+
+static void take_policy(struct visit *visit, const struct lg_frame *frame)
+{
+	visit->probe->policy = lg_policy_advice_decode(frame->body);
+	stop_if_all_told(visit);
 }
 
 static void on_ready(void *context)
@@ -222,6 +237,8 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 
 	if (in->frame.type == LG_FRAME_STATUS && !visit->probe->has_status)
 		take_status(visit, &in->frame);
+	else if (in->frame.type == LG_FRAME_POLICY)
+		take_policy(visit, &in->frame);
 	else if (in->frame.type == LG_FRAME_BLOCK_BATCH)
 		take_batch(visit, &in->frame);
 }
@@ -327,6 +344,32 @@ static enum lg_standing standing_alone(const struct lg_probe *probe, const struc
 	return is_on_chain(probe, chain_id) ? LG_STANDING_AT_TIP : LG_STANDING_OTHER_CHAIN;
 }
 
+static bool tells_policy(const struct lg_probe *probe)
+{
+	return probe->standing >= LG_STANDING_FORK && !lg_hash_is_zero(&probe->policy.digest);
+}
+
+static void compare_policies(struct lg_probe *probes, size_t count)
+{
+	const struct lg_hash *commonest = NULL;
+	size_t max = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t peers = 0;
+
+		for (size_t j = 0; j < count && tells_policy(&probes[i]); j++)
+			peers += tells_policy(&probes[j]) &&
+				 lg_hash_equal(&probes[j].policy.digest, &probes[i].policy.digest);
+		if (peers > max) {
+			max = peers;
+			commonest = &probes[i].policy.digest;
+		}
+	}
+	for (size_t i = 0; i < count && commonest != NULL; i++)
+		probes[i].has_other_policy = tells_policy(&probes[i]) &&
+					     !lg_hash_equal(&probes[i].policy.digest, commonest);
+}
+
 static void compare(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id)
 {
 	int64_t highest = 0;
@@ -366,6 +409,7 @@ void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *c
 							   .pin = probes[i].pin,
 							   .events = &events,
 							   .context = visit,
+							   .features = LG_FEATURE_POLICY,
 							   .timeout_ms = timeout_ms };
 
 		*visit = (struct visit){ &tour, &probes[i], lg_client_dial(&tour.loop, &options),
@@ -376,4 +420,5 @@ void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *c
 	uv_loop_close(&tour.loop);
 	free(tour.visits);
 	compare(probes, count, chain_id);
+	compare_policies(probes, count);
 }

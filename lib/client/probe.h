@@ -2,6 +2,7 @@
 #pragma once
 
 #include "quic/quic.h"
+#include "wire/control.h"
 #include "wire/message.h"
 
 /* A peer's own tip, and its blocks at the tips of up to eight peers below it. */
@@ -36,14 +37,16 @@ struct lg_probe {
 
 	struct lg_key node_key;		/* zeros if it proved none */
 	struct lg_survey_result survey; /* its error stands for the whole probe */
+	struct lg_policy_advice policy; /* zeros if it told none */
 	bool has_status;
 	struct lg_status status;
 	struct lg_probe_sample samples[LG_PROBE_MAX_SAMPLES];
 	size_t sample_count;
 
 	enum lg_standing standing;
-	int64_t behind;	     /* heights below the highest peer of its chain that is on no fork */
-	int64_t fork_height; /* the lowest at which it was seen to differ */
+	bool has_other_policy; /* than the commonest on its chain, or in a tie the first named */
+	int64_t behind;	       /* heights below the highest peer of its chain that is on no fork */
+	int64_t fork_height;   /* the lowest at which it was seen to differ */
 };
 
 /*

@@ -39,20 +39,23 @@ static bool tip_is_durable(const struct lg_announcer *announcer)
 void lg_announcer_update_door(struct lg_announcer *announcer, bool is_ready)
 {
 	const struct lg_tip *tip = announcer->tip;
+	const struct lg_chain *chain = lg_ledger_chain(announcer->ledger);
 	struct lg_door *door = &announcer->door;
 	bool is_first = door->validators == NULL;
 	bool has_new_status =
 		tip_is_durable(announcer) && (is_first || door->status.height != tip->height);
 
-	if (!is_first && !has_new_status && door->ready == is_ready && door->tip == tip->height)
+	if (!is_first && !has_new_status && door->ready == is_ready && door->tip == tip->height &&
+	    lg_hash_equal(&door->policy.digest, lg_chain_policy_digest(chain)))
 		return;
+	door->policy = (struct lg_policy_advice){ *lg_chain_policy_digest(chain),
+						  lg_chain_policy(chain)->minimum_fee };
 	door->blocks = lg_ledger_blocks(announcer->ledger);
 	door->ready = is_ready;
 	door->tip = tip->height;
 	door->validators = tip->validators;
 	if (has_new_status)
-		door->status = (struct lg_status){ *lg_chain_id(lg_ledger_chain(announcer->ledger)),
-						   tip->height, tip->hash };
+		door->status = (struct lg_status){ *lg_chain_id(chain), tip->height, tip->hash };
 	announcer->roster->outbound->door = *door;
 	announcer->roster->outbound->has_door = true;
 }

@@ -6,6 +6,7 @@
 #include "driver/gossip.h"
 #include "driver/offers.h"
 #include "driver/package_relay.h"
+#include "driver/refusals.h"
 #include "store/evidence.h"
 #include "wire/signing.h"
 
@@ -31,6 +32,7 @@ struct lg_driver {
 	struct lg_bucket heights;
 
 	/* Each part calls only those above it. */
+	struct lg_refusals refusals;
 	struct lg_roster roster;
 	struct lg_offers offers;
 	struct lg_intake *intake;
@@ -116,6 +118,7 @@ static void act_on(struct lg_driver *driver, const struct lg_effects *effects, u
 {
 	bool is_urgent = effects->committed != NULL;
 
+	lg_refusals_note(&driver->refusals, driver->chain, driver->log, driver->now.ms);
 	if (effects->offence != NULL)
 		keep_offence(driver, effects->offence);
 	if (effects->committed != NULL) {
@@ -487,6 +490,7 @@ static void make_parts(struct lg_driver *driver)
 	*roster = (struct lg_roster){ .outbound = &driver->outbound,
 				      .salt = setup->salt,
 				      .fanout = options->relay_fanout };
+	driver->refusals = lg_refusals_of();
 	driver->offers = (struct lg_offers){ .pool = setup->pool, .roster = roster };
 	driver->intake = lg_intake_new(driver->chain, setup->pool, options, setup->salt);
 	driver->packages = (struct lg_package_relay){
@@ -569,6 +573,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_announcer_free(&driver->announcer);
 	lg_intake_free(driver->intake);
 	lg_roster_free(&driver->roster);
+	lg_refusals_free(&driver->refusals);
 	free(driver);
 }
 
@@ -663,7 +668,12 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.early_messages = driver->gossip.early.count,
 		.replacements = driver->supervisor.replacements,
 		.synced_blocks = sync.synced_blocks,
+		.policy_digest = *lg_chain_policy_digest(driver->chain),
+		.sporks = lg_chain_policy(driver->chain)->sporks,
+		.refused_since_ms = driver->refusals.since_ms,
 	};
+	if (lg_chain_refusal(driver->chain) != NULL)
+		report->refusal = *lg_chain_refusal(driver->chain);
 	lg_evidence_rivals(driver->evidence, &report->rival_count);
 	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
 	memcpy(report->promotion_failure, driver->promotion.failure.text,

@@ -92,6 +92,11 @@ struct lg_driver_report {
 	size_t early_messages; /* held for the height after this one */
 	uint64_t replacements; /* of a replica that failed */
 	uint64_t synced_blocks;
+
+	struct lg_hash policy_digest;
+	struct lg_policy_sporks sporks;
+	struct lg_refusal refusal; /* zeros, unless policy has refused a proposal of this height */
+	uint64_t refused_since_ms;
 };
 
 void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,

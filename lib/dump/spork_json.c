@@ -22,6 +22,15 @@ struct lg_spork_time lg_spork_time(int64_t unix_ms)
 
 /* Showing */
 
+void lg_json_spork_names(struct lg_json *json, const char *name, unsigned types)
+{
+	lg_json_array(json, name);
+	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++)
+		if (types >> type & 1)
+			lg_json_string(json, NULL, lg_spork_specs[type].name);
+	lg_json_array_end(json);
+}
+
 static void show_text(struct lg_display *display, const char *name, struct lg_span text)
 {
 	lg_display_text(display, name, text, LG_DERIVED);

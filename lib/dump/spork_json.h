@@ -26,6 +26,9 @@ json_t *lg_spork_data_json(enum lg_spork_type type, struct lg_span data);
 LG_MUST_USE bool lg_spork_data_merge(struct lg_buf *out, enum lg_spork_type type,
 				     struct lg_span base, json_t *changes, struct lg_error *error);
 
+/* An array of the names of the types whose bits are set. */
+void lg_json_spork_names(struct lg_json *json, const char *name, unsigned types);
+
 /* ISO 8601 in UTC, without a fraction when it is zero. */
 struct lg_spork_time {
 	char text[48];

@@ -17,6 +17,8 @@ struct lg_gateway {
 	struct lg_server *server;
 	struct lg_streams streams;
 	struct lg_list paused; /* streams that wait for a place in the queue */
+	_Atomic int64_t peers_minimum_fee;
+	bool fees_changed; /* since that was worked out */
 
 	struct lg_handover *handover;
 	struct lg_inbound inbound; /* gathered since the last exchange */
@@ -223,6 +225,46 @@ static bool admit_if_settled(struct lg_gateway *gateway, struct lg_stream *strea
 	return true;
 }
 
+/* Advice on policy */
+
+/* It is made when the stream has room, so that only the newest leaves, and none is lost. */
+static struct lg_blob *pull_policy(const struct lg_gateway *gateway, struct lg_stream *stream)
+{
+	const struct lg_policy_advice *ours = &gateway->door.policy;
+	struct lg_buf frame = { 0 };
+
+	if (!stream->is_admitted || !lg_link_has(stream->link, LG_FEATURE_POLICY) ||
+	    !gateway->door.ready || lg_hash_equal(&stream->told_policy, &ours->digest))
+		return NULL;
+	stream->told_policy = ours->digest;
+	lg_put_policy_frame(&frame, ours);
+	return lg_blob_take(&frame);
+}
+
+static int compare_fees(const void *a, const void *b)
+{
+	int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+
+	return (first > second) - (first < second);
+}
+
+/* Anyone can dial us, so strangers are heard only if no dialled peer has told. */
+static void review_fees(struct lg_gateway *gateway)
+{
+	int64_t *fees = lg_alloc(gateway->streams.all.count, sizeof *fees);
+	size_t count = 0;
+
+	for (int dialled = 1; dialled >= 0 && count == 0; dialled--)
+		LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams.all, in_all)
+			if (stream->setup.dialled == dialled &&
+			    !lg_hash_is_zero(&stream->policy.digest))
+				fees[count++] = stream->policy.minimum_fee;
+	qsort(fees, count, sizeof *fees, compare_fees);
+	gateway->peers_minimum_fee = count > 0 ? fees[count / 2] : -1;
+	gateway->fees_changed = false;
+	free(fees);
+}
+
 /* Receiving */
 
 static bool take_item(struct lg_gateway *gateway, struct lg_stream *stream,
@@ -309,6 +351,10 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		return take_item(gateway, stream, in, now_ms, error);
 	if (family == LG_FAMILY_FEED)
 		return feeds->receive(feeds, stream->number, &in->frame, now_ms, error);
+	if (in->frame.type == LG_FRAME_POLICY && lg_link_has(stream->link, LG_FEATURE_POLICY)) {
+		stream->policy = lg_policy_advice_decode(in->frame.body);
+		gateway->fees_changed = true;
+	}
 	if (in->frame.type == LG_FRAME_PUBLISH_PEERS || in->frame.type == LG_FRAME_PEER_LIST)
 		return take_peer_list(gateway, stream, in->frame.body, now_ms, error);
 	return true;
@@ -372,6 +418,8 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 
 	struct lg_blob *frame = lg_link_pull(stream->link, now_ms);
 
+	if (frame == NULL)
+		frame = pull_policy(gateway, stream);
 	if (frame == NULL) {
 		/* Batches and feeds can go on without end, and must not keep transactions out. */
 		lg_streams_update(&gateway->streams, stream, now_ms);
@@ -393,6 +441,9 @@ static void open_door(struct lg_gateway *gateway, const struct lg_door *door)
 {
 	bool was_ready = gateway->door.ready;
 
+	if (!lg_hash_equal(&door->policy.digest, &gateway->door.policy.digest))
+		LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams.all, in_all)
+			lg_streams_add_task(&gateway->streams, stream);
 	gateway->door = *door;
 	if (!was_ready)
 		LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams.all, in_all)
@@ -453,6 +504,8 @@ void lg_gateway_exchange(struct lg_gateway *gateway, uint64_t now_ms)
 	struct lg_outbound outbound;
 
 	lg_streams_notice_stall(&gateway->streams, now_ms);
+	if (gateway->fees_changed)
+		review_fees(gateway);
 	if (gateway->streams.peers_changed)
 		inbound->peers =
 			lg_streams_list_peers(&gateway->streams, now_ms, &inbound->peer_count);
@@ -538,6 +591,7 @@ void lg_gateway_closed(struct lg_gateway *gateway, struct lg_stream *stream, uin
 		lg_list_remove(&gateway->paused, &stream->in_paused);
 	if (feeds != NULL)
 		feeds->closed(feeds, stream->number);
+	gateway->fees_changed |= !lg_hash_is_zero(&stream->policy.digest);
 	lg_streams_remove(&gateway->streams, stream, now_ms);
 }
 
@@ -552,6 +606,7 @@ struct lg_gateway *lg_gateway_new(const struct lg_gateway_setup *setup)
 
 	gateway->setup = *setup;
 	gateway->host = setup->host;
+	gateway->peers_minimum_fee = -1;
 	gateway->budget = lg_budget_of(options);
 	gateway->server = lg_server_new(&gateway->setup.options, setup->host->log);
 	gateway->handover = lg_handover_new(setup->host);
@@ -617,5 +672,6 @@ struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway)
 		.served_blocks = counters->served_blocks,
 		.received_bytes = counters->received_bytes,
 		.sent_bytes = counters->sent_bytes,
+		.peers_minimum_fee = gateway->peers_minimum_fee,
 	};
 }

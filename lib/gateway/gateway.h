@@ -108,6 +108,7 @@ struct lg_stream_report {
 	enum lg_protocol protocol;
 	bool dialled, configured;
 	bool gets_gossip, is_private;
+	struct lg_policy_advice policy;
 	uint64_t opened_ms;
 	uint64_t round_trip_ms; /* LG_NEVER before the first answer */
 	uint32_t score;		/* in hundredths of a point; 10,000 brings a penalty */
@@ -136,6 +137,8 @@ struct lg_gateway_counts {
 	uint64_t dropped_outbound; /* lost to a full lane */
 	uint64_t charges, penalties;
 	uint64_t served_blocks, received_bytes, sent_bytes;
+	/* The median of what linked peers ask, or of the dialled ones if any told; else -1. */
+	int64_t peers_minimum_fee;
 };
 
 struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway);

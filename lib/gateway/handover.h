@@ -89,6 +89,7 @@ struct lg_door {
 	struct lg_status status;	   /* of the last durable block: only those are served */
 	int64_t tip;
 	const struct lg_validators *validators;
+	struct lg_policy_advice policy;
 };
 
 /* An order for a stream that has closed does nothing. */

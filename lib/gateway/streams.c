@@ -318,6 +318,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 		.protocol = setup->protocol,
 		.hello_port = setup->dialled ? streams->setup->listening_port : 0,
 		.features = LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
+			    LG_FEATURE_POLICY |
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
 		.owner_grants = true,
@@ -438,6 +439,7 @@ struct lg_stream_report *lg_streams_report(const struct lg_streams *streams, uin
 			.dialled = stream->setup.dialled,
 			.configured = stream->setup.configured,
 			.gets_gossip = lg_stream_gets_gossip(stream),
+			.policy = stream->policy,
 			.opened_ms = stream->opened_ms,
 			.round_trip_ms = lg_link_round_trip_ms(stream->link),
 			.score = lg_limiter_score(streams->limiter, lg_stream_peer(stream), now_ms),

@@ -22,6 +22,8 @@ struct lg_stream {
 	bool sent_status;
 	bool has_joined; /* the driver has been told of it */
 	struct lg_bucket peer_lists;
+	struct lg_policy_advice policy; /* the peer's */
+	struct lg_hash told_policy;	/* the digest of ours, as we last sent it */
 	size_t buffered;
 	struct lg_requests requests;
 

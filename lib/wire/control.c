@@ -48,6 +48,26 @@ void lg_put_features_frame(struct lg_buf *buf, uint64_t features)
 	lg_length_end(buf, frame);
 }
 
+struct lg_policy_advice lg_policy_advice_decode(struct lg_span body)
+{
+	struct lg_reader reader = { .rest = body };
+	struct lg_policy_advice advice;
+
+	lg_read_into(&reader, &advice.digest, sizeof advice.digest);
+	advice.minimum_fee = lg_read_i64(&reader);
+	advice.minimum_fee = LG_MAX(advice.minimum_fee, 0);
+	return advice;
+}
+
+void lg_put_policy_frame(struct lg_buf *buf, const struct lg_policy_advice *advice)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_POLICY);
+
+	lg_put_span(buf, LG_SPAN_OF(advice->digest));
+	lg_put_i64(buf, advice->minimum_fee);
+	lg_length_end(buf, frame);
+}
+
 enum lg_kind lg_kind_of(uint16_t frame_type)
 {
 	switch (frame_type) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "crypto/hash.h"
 #include "wire/endpoint.h"
 #include "wire/frame.h"
 
@@ -27,10 +28,21 @@ enum lg_feature {
 	LG_FEATURE_PACKAGES = 4,
 	LG_FEATURE_FEEDS = 8,
 	LG_FEATURE_NODE_KEY = 16,
+	LG_FEATURE_POLICY = 64,
 };
 
 uint64_t lg_features_decode(struct lg_span body);
 void lg_put_features_frame(struct lg_buf *buf, uint64_t features);
+
+/* What a node tells of its policy. It is advice, and decides no vote. */
+struct lg_policy_advice {
+	struct lg_hash digest; /* zeros stand for no advice */
+	int64_t minimum_fee;
+};
+
+/* A negative fee reads as 0. */
+struct lg_policy_advice lg_policy_advice_decode(struct lg_span body);
+void lg_put_policy_frame(struct lg_buf *buf, const struct lg_policy_advice *advice);
 
 /* Each kind of frame has its own token bucket. Grants carry these numbers. */
 enum lg_kind {

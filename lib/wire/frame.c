@@ -20,6 +20,7 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_GRANT, "grant", LG_FAMILY_CONTROL, 5, 5 },
 	{ LG_FRAME_PEER_LIST, "peer-list", LG_FAMILY_CONTROL, 8, EXTENSION_MAX },
 	{ LG_FRAME_NODE_KEY, "node-key", LG_FAMILY_CONTROL, 96, 96 },
+	{ LG_FRAME_POLICY, "policy", LG_FAMILY_CONTROL, 72, 72 },
 
 	{ LG_FRAME_GETANCPKGINFO, "getancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
 	{ LG_FRAME_ANCPKGINFO, "ancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
