@@ -169,7 +169,8 @@ static void stop_for_good(struct lg_sign_guard *guard, const char *what, int64_t
 {
 	if (guard->used_elsewhere)
 		return;
-	begin_doubt(guard, 0, 0);
+	/* The other node may sign in the height in progress, whatever sign state we are given. */
+	begin_doubt(guard, 0, guard->tip->height + 1);
 	guard->used_elsewhere = true;
 	lg_log(guard->setup.log, LG_ERROR,
 	       "key %s is in use elsewhere: another node has signed %s of height %" PRId64
@@ -179,7 +180,7 @@ static void stop_for_good(struct lg_sign_guard *guard, const char *what, int64_t
 
 static void see(struct lg_sign_guard *guard, const struct signature *seen, bool is_in_log)
 {
-	if (guard->used_elsewhere || is_accounted_for(guard, seen))
+	if (is_accounted_for(guard, seen))
 		return;
 
 	/* Whoever precommitted a block may have seen it decided, and gone on to the next height. */

@@ -513,18 +513,31 @@ TEST(only_a_true_and_recent_heartbeat_proves_a_second_user)
 	assert_false(lg_engine_signs(lg_replica_engine(rig.replica)));
 }
 
-TEST(a_second_user_is_logged_and_recorded_once)
+TEST(a_second_user_is_logged_once_but_its_later_heights_are_still_sat_out)
 {
 	begin_at(1);
 	hear_our_heartbeat(rig.now.wall_ms + 1, false);
-
-	uint64_t calls = disk_calls();
-
 	scene->log.len = 0;
 	hear_our_heartbeat(rig.now.wall_ms + 2, false);
 	hear_our_key(7, 0);
 	assert_false(logged("in use elsewhere"));
-	assert_int_equal(disk_calls(), calls);
+	restart();
+	watch_height(false);
+	assert_key_is(LG_KEY_IN_DOUBT);
+}
+
+TEST(the_right_sign_state_does_not_account_for_a_second_user)
+{
+	begin_at(1);
+
+	struct lg_buf right = copy_of(rig.directory, LG_SIGN_FILE);
+
+	lose(rig.directory, LG_SIGN_FILE);
+	rig_start(&scene->validators[US]);
+	hear_our_heartbeat(rig.now.wall_ms + 1, false);
+	put_back(rig.directory, LG_SIGN_FILE, right);
+	restart();
+	assert_key_is(LG_KEY_IN_DOUBT);
 }
 
 TEST(after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were)
@@ -685,7 +698,8 @@ int main(void)
 		RIG_TEST(sign_now_keeps_what_the_sign_state_holds_of_this_height),
 		RIG_TEST(only_a_height_after_the_first_new_one_proves_a_second_user),
 		RIG_TEST(only_a_true_and_recent_heartbeat_proves_a_second_user),
-		RIG_TEST(a_second_user_is_logged_and_recorded_once),
+		RIG_TEST(a_second_user_is_logged_once_but_its_later_heights_are_still_sat_out),
+		RIG_TEST(the_right_sign_state_does_not_account_for_a_second_user),
 		RIG_TEST(
 			after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were),
 		RIG_TEST(nothing_is_written_while_nothing_changes),
