@@ -115,7 +115,8 @@ static void read_policy(void *argument)
 static void finish_reading(struct policy_reader *reader, const struct lg_ledger_thread_setup *setup)
 {
 	uv_thread_join(&reader->thread);
-	reader->is_running = reader->is_done = false;
+	reader->is_running = false;
+	reader->is_done = false;
 	if (reader->has_rules) {
 		lg_driver_adopt_rules(setup->driver, reader->rules);
 		lg_log(setup->log, LG_INFO, "read the policy again from %s", setup->policy_path);
