@@ -205,6 +205,14 @@ static uint8_t *derive_key(const struct lg_key_file *file, struct lg_span passph
 	return NULL;
 }
 
+static bool is_ascii(struct lg_span text)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (!isascii(text.p[i]))
+			return false;
+	return true;
+}
+
 bool lg_key_file_unlock(struct lg_key_file *file, struct lg_span passphrase, struct lg_error *error)
 {
 	uint8_t *key = derive_key(file, passphrase, error), public_key[LG_KEY_PUBLIC_MAX];
@@ -221,7 +229,11 @@ bool lg_key_file_unlock(struct lg_key_file *file, struct lg_span passphrase, str
 	lg_secret_free(key);
 	lg_buf_free(&words);
 	if (!opened)
-		return lg_fail(error, LG_ECONFIG, "%s: wrong passphrase", file->path);
+		return lg_fail(
+			error, LG_ECONFIG, "%s: wrong passphrase%s", file->path,
+			is_ascii(passphrase)
+				? ""
+				: ", or its accents are composed in another way (NFC or NFD)");
 	return (file->kind->public_of(file->secret, public_key) &&
 		memcmp(public_key, file->public_key, file->kind->public_size) == 0) ||
 	       lg_fail(error, LG_ECONFIG, "%s: its public key is not that of its secret",

@@ -115,11 +115,10 @@ static const struct lg_key *proposer_of(const struct lg_engine *engine, int32_t 
 	return lg_validators_proposer(engine->setup.validators, engine->setup.height, view);
 }
 
-/* The engine must sign. */
 static bool is_our_turn(const struct lg_engine *engine, int32_t view)
 {
-	return lg_key_equal(proposer_of(engine, view),
-			    &engine->setup.validators->keys[engine->own_index]);
+	return lg_validators_index(engine->setup.validators, proposer_of(engine, view)) ==
+	       engine->own_index;
 }
 
 static bool verifies(const struct lg_engine *engine, struct lg_signed item)
@@ -285,9 +284,8 @@ static void send_signed(struct lg_engine *engine, const struct lg_framed *own)
 
 static bool may_propose(struct lg_engine *engine)
 {
-	return lg_engine_signs(engine) && engine->step == LG_STEP_PROPOSE &&
-	       is_our_turn(engine, engine->view) && engine->draft.frame == NULL &&
-	       lg_view_proposal(this_view(engine)) == NULL;
+	return engine->step == LG_STEP_PROPOSE && is_our_turn(engine, engine->view) &&
+	       engine->draft.frame == NULL && lg_view_proposal(this_view(engine)) == NULL;
 }
 
 static bool offer_new_block(struct lg_engine *engine, struct lg_proposal *proposal,

@@ -103,7 +103,7 @@ void bench_signer(void)
 	const char *signer = text("ledger-signer --genesis %s --key %s --state %s",
 				  in_dir("genesis.json"), in_dir("key"), in_dir("record"));
 	size_t count = PAYMENTS / settings.shrink;
-	struct samples plain = { 0 }, added = { 0 };
+	struct samples plain = { 0 }, added = { 0 }, added_at_best = { 0 };
 	struct lg_buf frame = { 0 };
 
 	run_to(NULL, ARGS("sh", "-c", text("%s --init", signer)));
@@ -120,6 +120,8 @@ void bench_signer(void)
 		}
 		add_sample(&plain, quantile(both[0].ms, count, 0.5));
 		add_sample(&added, quantile(both[1].ms, count, 0.5) - plain.values[run]);
+		add_sample(&added_at_best,
+			   quantile(both[1].ms, count, 0.02) - quantile(both[0].ms, count, 0.02));
 	}
 	for (size_t j = 0; j < LG_COUNT(both); j++) {
 		kill_process(both[j].sender);
@@ -130,4 +132,6 @@ void bench_signer(void)
 	remove_tree(dir);
 	report("a sole validator's commit, without syncs", "ms", plain, NO_TARGET, 0);
 	report("  what a signer adds to it", "ms", added, AT_MOST, 2);
+	/* On a busy machine the medians mostly measure the wait for a core. */
+	report("  the same at the 2nd percentile", "ms", added_at_best, NO_TARGET, 0);
 }

@@ -113,6 +113,7 @@ altered() {
 		--passphrase-file <(printf '\xef\xbb\xbfcorrect horse \r\n\r\n')
 	signs --key a.key --passphrase-file <(printf 'correct horse')
 	use=("${PAY[@]}" --key a.key --passphrase-file)
+	refused 'NFC or NFD' "${use[@]}" <(printf 'corre\xcc\x81ct horse')
 	refused 'several lines' "${use[@]}" <(cat pass pass)
 	refused 'not UTF-8' "${use[@]}" <(iconv -t UTF-16 pass)
 	refused 'is empty' "${use[@]}" <(echo)

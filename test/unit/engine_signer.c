@@ -120,6 +120,23 @@ TEST(a_proposal_is_built_once_and_is_of_no_use_after_its_step)
 	assert_request("");
 }
 
+TEST(a_ledger_that_gives_no_block_leads_to_no_request)
+{
+	ledger.builds_nothing = true;
+	reach_our_turn();
+	assert_request("");
+}
+
+TEST(a_state_that_lacks_its_prevote_asks_for_it_only_with_a_signer)
+{
+	reach_our_turn();
+	grant("proposal 3 N");
+	restart();
+	assert_request("");
+	restart_remote();
+	grant("prevote 3 nil");
+}
+
 TEST(a_proposal_that_an_earlier_engine_asked_for_takes_the_place_of_ours)
 {
 	reach_our_turn();
@@ -222,6 +239,8 @@ TEST(answers_count_only_for_this_height_and_while_it_signs)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		ENGINE_TEST(a_ledger_that_gives_no_block_leads_to_no_request),
+		ENGINE_TEST(a_state_that_lacks_its_prevote_asks_for_it_only_with_a_signer),
 		ENGINE_TEST(it_goes_on_while_the_signer_is_silent_and_asks_in_order),
 		ENGINE_TEST(the_others_decide_without_the_signer),
 		ENGINE_TEST(a_sole_validator_decides_with_three_answers),

@@ -228,9 +228,31 @@ TEST(a_replica_without_a_key_takes_heartbeats_and_questions_before_its_start)
 	assert_int_equal(position_now().height, 1);
 }
 
+TEST(a_key_with_a_signer_comes_late_and_its_answer_is_saved_before_it_is_sent)
+{
+	struct lg_sign_guard_setup setup = { .remote_key = &scene->validators[1].key };
+	struct lg_message prevote = ballot(1, LG_PREVOTE, 1, 0, NULL);
+	struct lg_signer_answer answer = { 1, 0, { prevote }, .count = 1 };
+
+	rig_start(NULL);
+	setup.ledger = rig.ledger;
+	rig.guard = lg_sign_guard_new(&setup, rig.now);
+	lg_replica_set_guard(rig.replica, rig.guard);
+	rig_promote();
+	for (int copies = 0; copies < 2; copies++) {
+		assert_true(
+			lg_replica_answer(rig.replica, &answer, rig.now, &rig.effects, &rig.error));
+		assert_int_equal(rig.effects.send_count, 1 - copies);
+	}
+	answer.messages[0] = ballot(1, LG_PRECOMMIT, 1, 0, NULL);
+	lg_sim_disk_fail(scene->node.disk, LG_CALL_SYNC, 0);
+	assert_false(lg_replica_answer(rig.replica, &answer, rig.now, &rig.effects, &rig.error));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		RIG_TEST(a_key_with_a_signer_comes_late_and_its_answer_is_saved_before_it_is_sent),
 		RIG_TEST(a_late_precommit_of_any_validator_joins_the_last_commit),
 		RIG_TEST(only_a_true_precommit_for_the_tip_in_its_view_joins_the_last_commit),
 		RIG_TEST(after_a_restart_the_last_commit_is_the_certificate_of_the_tip),
