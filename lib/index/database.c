@@ -289,7 +289,7 @@ void lg_index_batch_add(struct lg_index_batch *batch, const struct lg_index_secr
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
-	for (uint16_t seat = 0; seat < LG_MIN(signers->count, batch->fees); seat++) {
+	for (uint16_t seat = 0; seat < signers->count && batch->fees > seat; seat++) {
 		struct lg_address signer = lg_account_address(&signers->entries[seat].signer);
 
 		add_row(&batch->tables[LG_INDEX_EARNED],

@@ -23,6 +23,7 @@
 
 #define CHAIN "test/data/ledger/chain-full/"
 #define TOKEN "sesame"
+#define STREAM_TYPE "Content-Type: text/event-stream"
 
 static struct lg_node *node;
 static uv_thread_t network_thread;
@@ -166,8 +167,12 @@ static void exchange(struct lg_span requests, struct lg_buf *answers)
 	must(connect(client, (struct sockaddr *)&address, address_len) == 0);
 	send(client, requests.p, requests.len, MSG_NOSIGNAL);
 	shutdown(client, SHUT_WR);
-	for (ssize_t got; (got = read(client, piece, sizeof piece)) > 0;)
+	for (ssize_t got; (got = read(client, piece, sizeof piece)) > 0;) {
 		lg_put(answers, piece, (size_t)got);
+		/* A stream of events has no end. */
+		if (memmem(answers->p, answers->len, STREAM_TYPE, strlen(STREAM_TYPE)) != NULL)
+			break;
+	}
 	close(client);
 }
 
