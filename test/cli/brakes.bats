@@ -134,3 +134,22 @@ answering() {
 	[[ $output == "committed "*"$id"*"too late"* ]]
 	account_is 3 92.99899999
 }
+
+@test "an observer without the policy takes its peers' fee within the brake, and names a fee that is too low" {
+	make_network 1
+	jq '.minimumFee = "0.25"' "$NET/policy.json" >policy.json
+	start_node 1 --policy policy.json
+	start_node 2 --data "$NET/node2" --genesis "$GENESIS" --peer "$(node_address 1)"
+	wait_until holds '.peersMinimumFee == "0.25000000"' api 2 /ledger/pool
+	holds '.status == "committed" and .fee == "0.25000000"' pay 2 --strict --json
+	run -1 ctl 2 transfer --strict --key "$NET/alice.key" --to "$BOB" --amount 0.1
+	[[ $output == *"peers ask for a fee of 0.25000000"*"nothing was signed" ]]
+
+	run -1 --separate-stderr pay 2 --fee 0 --timeout 1 --json
+	[[ $stderr == *"the fee of nonce 1 is below the 0.25000000"* ]]
+	id=$(jq -r .id <<<"$output")
+	transfers 2 1 | ctl 2 submit
+	holds '[.heldUp[].cause] == ["fee", "fee"]' ctl 2 why --json
+	ctl 2 tx "$id" | grep '^reason .*fee of nonce 1'
+	ctl 2 cancel "$id" --key "$NET/alice.key" --strict | grep '^committed transfer 0.00000001 .* fee 0.25000000'
+}
