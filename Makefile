@@ -83,6 +83,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/built-with
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(LG_CPPFLAGS) $(LG_CFLAGS) -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/lib/dump/dissector.o: lib/dump/dissector.lua
 $(BUILD)/obj/lib/api/description.o: share/openapi.json
 
 $(LIBRARY): $(call objects_of,lib/*/*.c)

@@ -7,6 +7,8 @@ MANDIR ?= $(DATADIR)/man
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
 ZSHDIR ?= $(DATADIR)/zsh/site-functions
+# Set it to the global Lua plugins folder that "tshark -G folders" names, to have it always loaded.
+LUADIR ?= $(DATADIR)/ledgerkit
 
 # $(call each_file,ACTION) calls it with a mode, a source and a destination, for all that is installed.
 define each_file
@@ -17,6 +19,7 @@ $(call $(1),644,share/completions/_ledgerkit,$(ZSHDIR)/_ledgerkit)
 $(call $(1),644,share/ledger-node.service,$(UNITDIR)/ledger-node.service)
 $(call $(1),644,share/sysusers.conf,$(SYSUSERSDIR)/ledgerkit.conf)
 $(call $(1),644,share/alerts.yml,$(DATADIR)/ledgerkit/alerts.yml)
+$(call $(1),644,$(BUILD)/ledger.lua,$(LUADIR)/ledger.lua)
 $(call $(1),644,share/openapi.json,$(DATADIR)/ledgerkit/openapi.json)
 $(call $(1),755,share/demo.sh,$(DATADIR)/ledgerkit/demo.sh)
 endef
@@ -31,6 +34,11 @@ define remove_file
 endef
 
 .PHONY: install uninstall dist deb
+
+$(BUILD)/ledger.lua: $(BUILD)/bin/ledger-decode
+	$(call quiet,GEN) $< --dissector >$@
+
+all: $(BUILD)/ledger.lua
 
 install: all
 	$(call each_file,put_file)

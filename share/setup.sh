@@ -58,6 +58,7 @@ needs() {
 		ci program promtool $(promtool_package)
 		ci program systemd-analyze systemd
 		ci program ip iproute2
+		ci program tshark tshark
 		ci program zsh zsh
 	EOF
 }

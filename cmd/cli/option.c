@@ -107,9 +107,41 @@ static bool parse_hash(const struct cli_option *option, const char *text, struct
 	return lg_typed_hex(text, option->value, sizeof(struct lg_hash), error);
 }
 
+/* Any number is a time in milliseconds, but one far from today was meant in another form. */
+static void warn_of_odd_time(const char *name, const char *digits, int64_t ms)
+{
+	const int64_t year_1973 = 100000000000, year_5138 = 1000 * year_1973;
+	size_t len = strlen(digits);
+	bool is_date = (len == 8 || len == 14) && strncmp(digits, "19", 2) >= 0 &&
+		       strncmp(digits, "22", 2) < 0;
+
+	if (is_date && len == 8)
+		cli_warn("--%s %s is read as Unix milliseconds; for a date write %.4s-%.2s-%.2s",
+			 name, digits, digits, digits + 4, digits + 6);
+	else if (is_date)
+		cli_warn("--%s %s is read as Unix milliseconds; for a date write "
+			 "%.4s-%.2s-%.2sT%.2s:%.2s:%.2s",
+			 name, digits, digits, digits + 4, digits + 6, digits + 8, digits + 10,
+			 digits + 12);
+	else if (ms > 0 && ms < year_1973)
+		cli_warn("--%s %s is read as Unix milliseconds, and lies before 1974; if it is in "
+			 "seconds, write %s000",
+			 name, digits, digits);
+	else if (ms >= year_5138)
+		cli_warn(
+			"--%s %s is read as Unix milliseconds, and lies past the year 5000; if it is "
+			"in %sseconds, write %.*s",
+			name, digits, len < 18 ? "micro" : "nano", (int)len - (len < 18 ? 3 : 6),
+			digits);
+}
+
 static bool parse_time(const struct cli_option *option, const char *text, struct lg_error *error)
 {
-	return lg_typed_time(text, option->value, error);
+	if (!lg_typed_time(text, option->value, error))
+		return false;
+	if (text[strspn(text, "0123456789")] == '\0')
+		warn_of_odd_time(option->name, text, *(int64_t *)option->value);
+	return true;
 }
 
 static bool parse_heights(const struct cli_option *option, const char *text, struct lg_error *error)

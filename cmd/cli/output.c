@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -215,6 +216,19 @@ void cli_print(const char *format, ...)
 	lg_put(&cli_stdout()->buffer, text, (size_t)len);
 	free(text);
 	cli_commit();
+}
+
+void cli_put_date(struct lg_buf *out, int64_t unix_us, bool with_fraction)
+{
+	time_t seconds = (time_t)(unix_us / 1000000 - (unix_us % 1000000 < 0));
+	struct tm date;
+	char text[40];
+
+	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &date));
+	lg_put_text(out, text);
+	if (with_fraction)
+		lg_put_format(out, ".%06" PRId64, (unix_us % 1000000 + 1000000) % 1000000);
+	lg_put_u8(out, 'Z');
 }
 
 int cli_finish(int status)

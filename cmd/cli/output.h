@@ -63,6 +63,9 @@ void cli_flush(void);
 /* Not escaped: pass foreign text through lg_put_escaped. */
 void cli_print(const char *format, ...) LG_PRINTF(1);
 
+/* Such as 2031-05-17T09:30:00Z, or 2031-05-17T09:30:00.250000Z. */
+void cli_put_date(struct lg_buf *out, int64_t unix_us, bool with_fraction);
+
 /* Opens a file of frames, or "-", such that standard output is flushed before any wait. */
 struct lg_input *cli_open_input(const char *path);
 /* The same for text, whose lines have at most `longest` bytes. */

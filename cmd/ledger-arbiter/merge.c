@@ -367,7 +367,8 @@ static int conclude(void)
 	for (struct line *line = merge.lines; line < lines_end(); line++)
 		refusals += line->refusals.count;
 	cli_say("wrote %" PRIu64 " blocks, lost %" PRIu64 ": %s", merge.written, merge.lost,
-		merge.follower.chain != NULL
+		merge.written == 0 ? "there was nothing to check"
+		: merge.follower.chain != NULL
 			? "verified"
 			: "checked heights, parents and transaction roots; --genesis checks all");
 	if (merge.fork.code != LG_OK)

@@ -1,13 +1,28 @@
-/* The options that choose frames, blocks and transactions: type, height, peer, account and time. */
+/*
+ * The options that choose frames, blocks and transactions. The functions named matches_ say whether
+ * a thing meets the options, and those named filter_ add --invert, --unique and --count.
+ */
 #include <ctype.h>
+#include <strings.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "decode.h"
 
-static struct cli_words types, peers;
-static struct lg_address account;
-static bool asks_heights;
+/* Fewer digits than this would match by chance, so they stand only for a request id or token. */
+#define MIN_DIGITS 6
+
+static struct cli_words types, peers, signers, ids;
+static const char *account_text;
+static struct lg_address account; /* if it was given in full */
+static struct lg_heights views;
+static int direction = -1;
 static int64_t since_ms = INT64_MIN, until_ms = INT64_MAX;
+static bool asks_heights, asks_views, is_selective, invert, unique;
+static uint64_t max_count = UINT64_MAX, counted;
+static bool has_seen_frame, has_seen_mark;
+
+/* Reading the options */
 
 static bool is_type_name(const char *name)
 {
@@ -39,23 +54,100 @@ static bool parse_types(const struct cli_option *option, const char *text, struc
 	return true;
 }
 
+/* A line of a capture says "from" and "to", so those are taken too. */
+static bool parse_direction(const struct cli_option *option, const char *text,
+			    struct lg_error *error)
+{
+	static const char *const names[] = { "received", "sent", "from", "to", "in", "out" };
+
+	for (size_t i = 0; i < LG_COUNT(names); i++)
+		if (strcasecmp(text, names[i]) == 0)
+			*(int *)option->value = i % 2 == 0 ? LG_RECEIVED : LG_SENT;
+	return *(int *)option->value >= 0 ||
+	       lg_fail(error, LG_EINVALID, "must be received or sent");
+}
+
 static const struct cli_type type_list = { "TYPE,...", parse_types, .repeats = true };
+static const struct cli_type direction_type = { "received|sent", .parse = parse_direction };
 
 const struct cli_option filter_options[] = {
 	{ "type", &type_list, &types, .help = "only these, such as status, prevote or transfer" },
 	CLI_HEIGHTS_OPTION("only what concerns these heights", 0),
+	{ "view", &cli_heights, &views,
+	  .help = "only consensus messages and blocks of these views" },
 	{ "peer", &cli_texts, &peers, .placeholder = "HOST[:PORT]",
 	  .help = "only what a capture marks with this peer" },
-	{ "account", &cli_address, &account,
+	{ "direction", &direction_type, &direction, .help = "only what a capture marks so" },
+	{ "account", &cli_text, &account_text, .placeholder = "ADDRESS",
 	  .help = "only what this account signed or is named in" },
+	{ "signer", &cli_texts, &signers, .placeholder = "KEY",
+	  .help = "only what this key signed" },
+	{ "id", &cli_texts, &ids, .placeholder = "HEX",
+	  .help = "only what has this id, hash or key, in full or as short as it was printed" },
 	{ "since", &cli_time, &since_ms, .help = "only from this time on" },
 	{ "until", &cli_time, &until_ms, .help = "only up to this time" },
+	{ "invert", &cli_flag, &invert, .help = "take what the filters would leave out" },
+	{ "unique", &cli_flag, &unique, .help = "leave out later copies of a relayed message" },
+	{ "count", &cli_u64, &max_count, .letter = 'c', .min = 1, .help = "stop after so many" },
 	{ 0 },
 };
 
-void filter_start(bool applies_heights)
+/*
+ * The digits of a key or id, in lower case, without the prefix or dots that a tool may print around
+ * them. NULL if there are not from `min` to `max` hex digits.
+ */
+static const char *digits_of(const char *typed, size_t min, size_t max)
 {
-	asks_heights = applies_heights && cli_given("heights");
+	const char *colon = strrchr(typed, ':');
+	const char *start = colon != NULL ? colon + 1 : typed;
+	size_t len = strspn(start, "0123456789abcdefABCDEF");
+
+	if (len < min || len > max || start[len + strspn(start + len, ".")] != '\0')
+		return NULL;
+	char *digits = lg_alloc(len + 1, 1);
+
+	for (size_t i = 0; i < len; i++)
+		digits[i] = (char)tolower((uint8_t)start[i]);
+	return cli_keep(digits);
+}
+
+static void tidy_digits(const char *option, struct cli_words *words, size_t min, size_t max)
+{
+	for (size_t i = 0; i < words->count; i++) {
+		const char *typed = words->items[i];
+
+		words->items[i] = digits_of(names_resolve(typed), min, max);
+		if (words->items[i] == NULL)
+			cli_usage_error(
+				"--%s: \"%.140s\": must be %zu to %zu hex digits, or a name "
+				"from --names",
+				option, typed, min, max);
+	}
+}
+
+static void tidy_account(void)
+{
+	const char *typed = names_resolve(account_text);
+	struct lg_error error;
+
+	if (lg_typed_address(typed, &account, &error))
+		return;
+	account.type = 0;
+	account_text = digits_of(typed, MIN_DIGITS, 2 * sizeof(struct lg_key));
+	if (account_text == NULL)
+		cli_usage_error("--account: \"%.140s\": %s", typed, error.text);
+}
+
+static void tidy_peers(void)
+{
+	for (size_t i = 0; i < peers.count; i++) {
+		const char *peer = peers.items[i] = names_resolve(peers.items[i]);
+		const char *port = peer + (peer[0] == ':');
+
+		if (port[strspn(port, "0123456789")] == '\0')
+			cli_warn("--peer %s names no host; write HOST:PORT, such as 127.0.0.1:%s",
+				 peer, port);
+	}
 }
 
 static bool asks_time(void)
@@ -63,13 +155,39 @@ static bool asks_time(void)
 	return since_ms > INT64_MIN || until_ms < INT64_MAX;
 }
 
-bool filter_is_set(void)
+void filter_start(bool applies_heights)
 {
-	return types.count > 0 || peers.count > 0 || account.type != 0 || asks_heights ||
-	       asks_time();
+	asks_heights = applies_heights && cli_given("heights");
+	asks_views = cli_given("view");
+	is_selective = types.count + peers.count + signers.count + ids.count > 0 ||
+		       direction >= 0 || account_text != NULL || asks_heights || asks_views ||
+		       asks_time();
+	if (invert && !is_selective)
+		cli_usage_error("--invert needs a filter to invert, such as --type");
+	if (since_ms > until_ms)
+		cli_warn("--since is later than --until, so no time lies between them");
+	tidy_digits("signer", &signers, MIN_DIGITS, 2 * sizeof(struct lg_key));
+	tidy_digits("id", &ids, 1, 2 * sizeof(struct lg_hash));
+	tidy_peers();
+	if (account_text != NULL)
+		tidy_account();
 }
 
-static bool takes_type(const char *name)
+void filter_finish(void)
+{
+	if (has_seen_frame && !has_seen_mark && (peers.count > 0 || direction >= 0))
+		cli_warn("--peer and --direction go by marks, and the input has none; "
+			 "ledger-fetch --traffic records them");
+}
+
+bool filter_is_set(void)
+{
+	return is_selective || unique;
+}
+
+/* Each option by itself. One that was not given matches everything. */
+
+static bool matches_type(const char *name)
 {
 	for (size_t i = 0; i < types.count; i++)
 		if (strcmp(types.items[i], name) == 0)
@@ -79,12 +197,17 @@ static bool takes_type(const char *name)
 
 bool filter_takes_marks(void)
 {
-	return takes_type("mark");
+	return types.count == 0 || matches_type("mark") != invert;
 }
 
-static bool takes_type_of(const struct decoded *seen)
+bool filter_strips_marks(void)
 {
-	return takes_type(seen->name) || takes_type(lg_frame_spec(seen->item.frame.type).name);
+	return invert && !filter_takes_marks();
+}
+
+static bool matches_type_of(const struct decoded *seen)
+{
+	return matches_type(seen->name) || matches_type(lg_frame_spec(seen->item.frame.type).name);
 }
 
 /* A host alone stands for any of its ports. */
@@ -100,8 +223,10 @@ static bool is_peer(struct lg_span peer, const char *asked)
 	       lg_span_equal(host, lg_span_text(asked)) || lg_span_equal(bare, lg_span_text(asked));
 }
 
-static bool takes_peer(const struct lg_mark *mark)
+static bool matches_link(const struct lg_mark *mark)
 {
+	if (direction >= 0 && (mark == NULL || mark->direction != direction))
+		return false;
 	for (size_t i = 0; i < peers.count && mark != NULL; i++)
 		if (is_peer(mark->peer, peers.items[i]))
 			return true;
@@ -109,7 +234,7 @@ static bool takes_peer(const struct lg_mark *mark)
 }
 
 /* Without a mark, what has a time of its own is judged by that. */
-static bool takes_time(const struct lg_mark *mark, const int64_t *own_ms)
+static bool matches_time(const struct lg_mark *mark, const int64_t *own_ms)
 {
 	if (mark == NULL && own_ms == NULL)
 		return !asks_time();
@@ -118,67 +243,80 @@ static bool takes_time(const struct lg_mark *mark, const int64_t *own_ms)
 	return ms >= since_ms && ms <= until_ms;
 }
 
-static bool takes_heights(int64_t first, int64_t last)
+static bool matches_heights(int64_t first, int64_t last)
 {
 	return !asks_heights ||
 	       (last >= cli_shared.heights.first && first <= cli_shared.heights.last);
 }
 
-static bool takes_address(struct lg_address address)
+static bool matches_view(int32_t view)
 {
-	return account.type == 0 || lg_address_compare(&address, &account) == 0;
+	return !asks_views || (view >= views.first && view <= views.last);
 }
 
-static bool takes_key(const struct lg_key *key)
+static bool begins_with(struct lg_span bytes, const char *digits)
 {
-	return takes_address(lg_account_address(key));
+	size_t len = strlen(digits);
+
+	return len >= MIN_DIGITS && strncmp(lg_hex(bytes).text, digits, len) == 0;
 }
 
-static bool takes_parties(const struct lg_tx *tx)
+static bool is_among(const struct cli_words *asked, struct lg_span bytes)
 {
-	switch (tx->kind) {
-	case LG_TX_MINT:
-		return takes_address(tx->mint.recipient);
-	case LG_TX_VOTE:
-		return takes_key(&tx->vote.voter) || takes_key(&tx->vote.candidate);
-	case LG_TX_CLAIM:
-		return takes_key(&tx->claim.recipient) ||
-		       takes_address(lg_claim_address(&tx->claim));
-	default:
-		return takes_key(&tx->transfer.sender) || takes_address(tx->transfer.recipient);
-	}
-}
-
-static bool takes_place(const struct decoded *seen, const struct lg_block *block)
-{
-	if (block == NULL)
-		return !asks_heights && takes_time(seen->mark, NULL);
-	return takes_heights(block->header.height, block->header.height) &&
-	       takes_time(seen->mark, &block->header.time);
-}
-
-bool filter_takes_tx(const struct decoded *seen, const struct lg_block *block,
-		     const struct lg_tx *tx)
-{
-	return (takes_type_of(seen) || takes_type(lg_tx_kind_name(tx->kind))) &&
-	       takes_place(seen, block) && takes_parties(tx);
-}
-
-bool filter_takes_block(const struct decoded *seen, const struct lg_block *block)
-{
-	const struct lg_message *message = &seen->packet.message;
-	struct lg_span txs = block->txs;
-	struct lg_tx tx;
-	bool is_proposal = seen->packet.type == LG_FRAME_CONSENSUS && message->kind == LG_PROPOSAL;
-
-	if (takes_type_of(seen) && takes_place(seen, block) &&
-	    takes_key(is_proposal ? &message->proposal.sender : &block->header.proposer))
-		return true;
-	while (lg_tx_next(&txs, &tx).len > 0)
-		if (filter_takes_tx(seen, block, &tx))
+	for (size_t i = 0; i < asked->count; i++)
+		if (begins_with(bytes, asked->items[i]))
 			return true;
-	return false;
+	return asked->count == 0;
 }
+
+#define MATCHES_ID(object) is_among(&ids, LG_SPAN_OF(object))
+#define MATCHES_SIGNER(key) is_among(&signers, LG_SPAN_OF(key))
+
+static bool matches_request_id(uint64_t id)
+{
+	for (size_t i = 0; i < ids.count; i++)
+		if (strlen(ids.items[i]) <= 2 * sizeof id && strtoull(ids.items[i], NULL, 16) == id)
+			return true;
+	return ids.count == 0;
+}
+
+static bool matches_account(struct lg_address address)
+{
+	if (account.type != 0)
+		return lg_address_compare(&address, &account) == 0;
+	return account_text == NULL || (address.type == LG_ADDRESS_ACCOUNT &&
+					begins_with(LG_SPAN_OF(address.body), account_text));
+}
+
+/* For what one key made and signed, about one hash. */
+static bool matches_maker(const struct lg_key *key, const struct lg_hash *hash)
+{
+	return matches_account(lg_account_address(key)) && MATCHES_SIGNER(*key) &&
+	       (MATCHES_ID(*key) || MATCHES_ID(*hash));
+}
+
+/* The ids of a frame outside the ledger's six are the values that its JSON shows. */
+static bool shows_id(const struct decoded *seen)
+{
+	struct lg_buf text = { 0 };
+	bool is_shown = ids.count == 0;
+
+	if (!is_shown && seen->item.last)
+		lg_frame_show(&(struct lg_display){ LG_DISPLAY_JSON, .json.out = &text },
+			      &seen->item.frame, &seen->packet);
+	const char *json = lg_buf_text(&text);
+
+	for (size_t i = 0; i < ids.count; i++) {
+		const char *id = ids.items[i];
+
+		for (const char *at = json; strlen(id) >= MIN_DIGITS && (at = strstr(at, id)); at++)
+			is_shown |= at > json && (at[-1] == '"' || at[-1] == ':');
+	}
+	lg_buf_free(&text);
+	return is_shown;
+}
+
+/* Transactions, blocks and frames */
 
 size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks)
 {
@@ -192,11 +330,181 @@ size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks)
 	return 1;
 }
 
-static void cut_batch(struct decoded *seen, size_t first, size_t end)
+/* NULL unless the frame is one. */
+static const struct lg_proposal *proposal_in(const struct decoded *seen)
+{
+	const struct lg_message *message = &seen->packet.message;
+
+	return seen->packet.type == LG_FRAME_CONSENSUS && message->kind == LG_PROPOSAL
+		       ? &message->proposal
+		       : NULL;
+}
+
+/* Where and when it was seen, and at which height and view. `block` may be NULL. */
+static bool matches_place(const struct decoded *seen, const struct lg_block *block)
+{
+	const struct lg_proposal *proposal = proposal_in(seen);
+
+	if (!matches_link(seen->mark))
+		return false;
+	if (block == NULL)
+		return !asks_heights && !asks_views && matches_time(seen->mark, NULL);
+	return matches_heights(block->header.height, block->header.height) &&
+	       matches_view(proposal != NULL ? proposal->view : block->certificate.view) &&
+	       matches_time(seen->mark, &block->header.time);
+}
+
+static bool matches_id_of_block(const struct decoded *seen, const struct lg_block *block)
+{
+	return MATCHES_ID(block->hash) || (seen->packet.type == LG_FRAME_BLOCK_BATCH &&
+					   matches_request_id(seen->packet.request_id));
+}
+
+struct parties {
+	struct lg_address from, to;
+};
+
+static struct parties parties_of(const struct lg_tx *tx)
+{
+	switch (tx->kind) {
+	case LG_TX_MINT:
+		return (struct parties){ tx->mint.recipient, tx->mint.recipient };
+	case LG_TX_VOTE:
+		return (struct parties){ lg_account_address(&tx->vote.voter),
+					 lg_account_address(&tx->vote.candidate) };
+	case LG_TX_CLAIM:
+		return (struct parties){ lg_claim_address(&tx->claim),
+					 lg_account_address(&tx->claim.recipient) };
+	default:
+		return (struct parties){ lg_account_address(&tx->transfer.sender),
+					 tx->transfer.recipient };
+	}
+}
+
+static bool matches_tx(const struct decoded *seen, const struct lg_block *block,
+		       const struct lg_tx *tx)
+{
+	if (!(matches_type_of(seen) || matches_type(lg_tx_kind_name(tx->kind))) ||
+	    !matches_place(seen, block))
+		return false;
+	if (account_text == NULL && signers.count + ids.count == 0)
+		return true;
+	struct parties parties = parties_of(tx);
+	bool has_signer = tx->kind == LG_TX_VOTE || tx->kind == LG_TX_TRANSFER;
+
+	if (!(matches_account(parties.from) || matches_account(parties.to)) ||
+	    !(has_signer ? MATCHES_SIGNER(parties.from.body) : signers.count == 0))
+		return false;
+	if (MATCHES_ID(parties.from.body) || MATCHES_ID(parties.to.body) ||
+	    (block != NULL && matches_id_of_block(seen, block)))
+		return true;
+	struct lg_hash id = lg_tx_id(tx);
+
+	return MATCHES_ID(id);
+}
+
+/* A proposal is signed by its sender, and any other block by those in its certificate. */
+static bool matches_signers_of(const struct decoded *seen, const struct lg_block *block)
+{
+	if (proposal_in(seen) != NULL)
+		return MATCHES_SIGNER(proposal_in(seen)->sender);
+	for (size_t i = 0; i < block->certificate.count; i++)
+		if (MATCHES_SIGNER(block->certificate.entries[i].signer))
+			return true;
+	return signers.count == 0;
+}
+
+static bool matches_block(const struct decoded *seen, const struct lg_block *block)
+{
+	const struct lg_proposal *proposal = proposal_in(seen);
+	const struct lg_key *maker = proposal != NULL ? &proposal->sender : &block->header.proposer;
+	struct lg_span txs = block->txs;
+	struct lg_tx tx;
+
+	if (matches_type_of(seen) && matches_place(seen, block) &&
+	    matches_account(lg_account_address(maker)) && matches_signers_of(seen, block) &&
+	    (matches_id_of_block(seen, block) || MATCHES_ID(*maker)))
+		return true;
+	while (lg_tx_next(&txs, &tx).len > 0)
+		if (matches_tx(seen, block, &tx))
+			return true;
+	return false;
+}
+
+/* For a frame that holds neither a block nor a transaction. */
+static bool matches_content(const struct decoded *seen)
+{
+	const struct lg_packet *packet = &seen->packet;
+	const struct lg_ballot *ballot = &packet->message.ballot;
+	const struct lg_heartbeat *heartbeat = &packet->heartbeat;
+	const struct lg_block_request *request = &packet->request;
+
+	if (packet->type == LG_FRAME_CONSENSUS)
+		return matches_heights(ballot->height, ballot->height) &&
+		       matches_view(ballot->view) &&
+		       matches_maker(&ballot->validator, &ballot->block_hash);
+	if (asks_views)
+		return false;
+	if (packet->type == LG_FRAME_HEARTBEAT)
+		return matches_heights(heartbeat->height, heartbeat->height) &&
+		       matches_maker(&heartbeat->validator, &heartbeat->tip_hash);
+	if (account_text != NULL || signers.count > 0)
+		return false;
+	switch (packet->type) {
+	case LG_FRAME_STATUS:
+		return matches_heights(packet->status.height, packet->status.height) &&
+		       (MATCHES_ID(packet->status.tip_hash) || MATCHES_ID(packet->status.chain_id));
+	case LG_FRAME_BLOCK_REQUEST:
+		return matches_request_id(packet->request_id) &&
+		       matches_heights(request->from,
+				       request->from +
+					       LG_MIN(request->max - 1, INT64_MAX - request->from));
+	case LG_FRAME_BLOCK_BATCH:
+		return !asks_heights && matches_request_id(packet->request_id);
+	default:
+		return !asks_heights && shows_id(seen);
+	}
+}
+
+static bool matches_frame(const struct decoded *seen)
+{
+	const struct lg_packet *packet = &seen->packet;
+	const struct lg_block *block;
+
+	if (blocks_in(packet, &block) > 0)
+		return matches_block(seen, block);
+	if (packet->type == LG_FRAME_TRANSACTION)
+		return matches_tx(seen, NULL, &packet->tx);
+	return matches_type_of(seen) && matches_link(seen->mark) && matches_content(seen) &&
+	       matches_time(seen->mark,
+			    packet->type == LG_FRAME_HEARTBEAT ? &packet->heartbeat.time : NULL);
+}
+
+/* What is taken */
+
+bool filter_takes_tx(const struct decoded *seen, const struct lg_block *block,
+		     const struct lg_tx *tx)
+{
+	return matches_tx(seen, block, tx) != invert;
+}
+
+bool filter_takes_block(const struct decoded *seen, const struct lg_block *block)
+{
+	return matches_block(seen, block) != invert;
+}
+
+static void take_run(const struct decoded *seen, size_t first, size_t end,
+		     void (*take)(const struct decoded *seen))
 {
 	static struct lg_buf frame;
-	struct lg_batch *batch = &seen->packet.batch;
+	static struct decoded run;
+	struct lg_batch *batch = &run.packet.batch;
 
+	if (end - first == seen->packet.batch.count) {
+		take(seen);
+		return;
+	}
+	run = *seen;
 	frame.len = 0;
 	size_t begun = lg_batch_frame_begin(&frame, seen->packet.request_id);
 
@@ -204,69 +512,66 @@ static void cut_batch(struct decoded *seen, size_t first, size_t end)
 	memmove(batch->blocks, batch->blocks + first, batch->count * sizeof *batch->blocks);
 	for (size_t i = 0; i < batch->count; i++)
 		lg_batch_frame_add(&frame, begun, batch->blocks[i].bytes);
-	seen->item.bytes = lg_buf_span(&frame);
-	seen->item.frame = lg_frame_of(seen->item.bytes);
-	seen->item.size = (uint32_t)seen->item.frame.body.len;
+	run.item.bytes = lg_buf_span(&frame);
+	run.item.frame = lg_frame_of(run.item.bytes);
+	run.item.size = (uint32_t)run.item.frame.body.len;
+	take(&run);
 }
 
-/* A batch may have no gap, so it keeps all from the first block that matches to the last. */
-static bool takes_blocks(struct decoded *seen, const struct lg_block *blocks, size_t count)
+/*
+ * A batch may have no gap. So it keeps all from the first block that matches to the last, while
+ * --invert, which must leave out every match, cuts it into several.
+ */
+static void filter_batch(const struct decoded *seen, void (*take)(const struct decoded *seen))
 {
-	size_t first = 0, end = count;
+	const struct lg_batch *batch = &seen->packet.batch;
+	size_t first = 0, end = 0;
 
-	while (first < end && !filter_takes_block(seen, &blocks[first]))
-		first++;
-	while (first < end && !filter_takes_block(seen, &blocks[end - 1]))
-		end--;
-	if (first < end && end - first < count)
-		cut_batch(seen, first, end);
-	return first < end;
+	for (size_t i = 0; i < batch->count; i++) {
+		if (filter_takes_block(seen, &batch->blocks[i])) {
+			first = first == end ? i : first;
+			end = i + 1;
+		} else if (invert && first < end) {
+			take_run(seen, first, end, take);
+			first = end;
+		}
+	}
+	if (first < end)
+		take_run(seen, first, end, take);
 }
 
-static bool takes_content(const struct lg_packet *packet)
+void filter_frame(const struct decoded *seen, void (*take)(const struct decoded *seen))
 {
-	const struct lg_ballot *ballot = &packet->message.ballot;
-	const struct lg_heartbeat *heartbeat = &packet->heartbeat;
-	const struct lg_block_request *request = &packet->request;
+	bool is_mark = seen->item.frame.type == LG_FRAME_MARK;
+	/* A block that matches may still hold transactions that do not. */
+	bool is_judged_later = invert && cli_given("transactions");
 
-	switch (packet->type) {
-	case LG_FRAME_CONSENSUS:
-		return takes_heights(ballot->height, ballot->height) &&
-		       takes_key(&ballot->validator);
-	case LG_FRAME_HEARTBEAT:
-		return takes_heights(heartbeat->height, heartbeat->height) &&
-		       takes_key(&heartbeat->validator);
-	case LG_FRAME_STATUS:
-		return account.type == 0 &&
-		       takes_heights(packet->status.height, packet->status.height);
-	case LG_FRAME_BLOCK_REQUEST:
-		return account.type == 0 &&
-		       takes_heights(request->from,
-				     request->from +
-					     LG_MIN(request->max - 1, INT64_MAX - request->from));
-	default:
-		return account.type == 0 && !asks_heights;
+	has_seen_frame = true;
+	has_seen_mark |= is_mark;
+	if (!filter_is_set()) {
+		take(seen);
+	} else if (is_mark) {
+		/* A mark goes with its frame, unless marks are all that is asked for. */
+		if (types.count == 1 && !invert && matches_frame(seen))
+			take(seen);
+	} else if (seen->packet.type == LG_FRAME_BLOCK_BATCH && seen->packet.batch.count > 0 &&
+		   !is_judged_later) {
+		filter_batch(seen, take);
+	} else if ((is_judged_later || matches_frame(seen) != invert) &&
+		   !(unique && is_relayed(seen) && note_sighting(FOR_FILTER, seen).is_copy)) {
+		take(seen);
 	}
 }
 
-bool filter_takes_frame(struct decoded *seen)
+bool filter_has_enough(void)
 {
-	const struct lg_packet *packet = &seen->packet;
-	const struct lg_block *blocks;
-	size_t count = blocks_in(packet, &blocks);
+	return counted == max_count;
+}
 
-	if (!filter_is_set())
-		return true;
-	/* A mark goes with its frame, unless marks are all that is asked for. */
-	if (seen->item.frame.type == LG_FRAME_MARK && types.count != 1)
+bool filter_count(void)
+{
+	if (filter_has_enough())
 		return false;
-	if (!takes_peer(seen->mark))
-		return false;
-	if (count > 0)
-		return takes_blocks(seen, blocks, count);
-	if (packet->type == LG_FRAME_TRANSACTION)
-		return filter_takes_tx(seen, NULL, &packet->tx);
-	return takes_type_of(seen) && takes_content(packet) &&
-	       takes_time(seen->mark,
-			  packet->type == LG_FRAME_HEARTBEAT ? &packet->heartbeat.time : NULL);
+	counted++;
+	return true;
 }

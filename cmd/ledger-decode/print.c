@@ -1,12 +1,11 @@
 /* The printers that show each frame, block or transaction as it comes, or copy the frame. */
-#include <time.h>
-
 #include "base/text.h"
 #include "decode.h"
 
 enum lg_display_form print_form;
 
 static struct lg_display display;
+static size_t unit_start; /* in the output's buffer; SIZE_MAX once a part of the unit has left */
 
 static struct lg_buf *output(void)
 {
@@ -19,6 +18,7 @@ static void end_part(bool is_last)
 {
 	struct lg_error error;
 
+	unit_start = SIZE_MAX;
 	if (is_last)
 		cli_commit();
 	else if (!lg_output_spill(cli_stdout(), &error))
@@ -27,14 +27,8 @@ static void end_part(bool is_last)
 
 static void put_mark_prefix(const struct lg_mark *mark)
 {
-	int64_t micros = (mark->time_us % 1000000 + 1000000) % 1000000;
-	time_t seconds = (time_t)(mark->time_us / 1000000 - (mark->time_us % 1000000 < 0));
-	struct tm date;
-	char text[40];
-
-	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &date));
-	lg_put_format(output(), "%s.%06" PRId64 "Z %s ", text, micros,
-		      mark->direction == LG_SENT ? "  to" : "from");
+	cli_put_date(output(), mark->time_us, true);
+	lg_put_text(output(), mark->direction == LG_SENT ? "   to " : " from ");
 	lg_put_escaped(output(), mark->peer);
 	lg_put_u8(output(), ' ');
 	if (mark->dropped > 0)
@@ -65,38 +59,28 @@ static void show_mark(const struct decoded *seen)
 	lg_frame_show(&display, &frame, &(struct lg_packet){ 0 });
 }
 
-/* In JSON each object repeats its mark, so that jq needs no memory of the line before. */
-static void begin(const struct decoded *seen, const char *name, struct lg_span header)
-{
-	bool is_marked = seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK;
-
-	display = (struct lg_display){ print_form, .json.out = output() };
-	display.offset = header.len > 0 ? seen->item.offset : 0;
-	if (is_marked && print_form == LG_DISPLAY_LINE)
-		put_mark_prefix(seen->mark);
-	lg_display_begin(&display, name, header);
-	if (is_marked && print_form == LG_DISPLAY_JSON) {
-		lg_display_object(&display, "mark");
-		show_mark(seen);
-		lg_display_object_end(&display);
-	}
-}
-
 static void end(unsigned faults)
 {
 	show_faults(faults);
 	lg_display_end(&display);
+	names_apply(unit_start, print_form == LG_DISPLAY_JSON);
 	cli_commit();
+}
+
+static bool is_marked(const struct decoded *seen)
+{
+	return seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK;
 }
 
 /* A filter holds a mark back, until it knows that the frame matches. */
 static bool mark_was_held(const struct decoded *seen)
 {
-	return seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK && filter_is_set();
+	return is_marked(seen) && filter_is_set();
 }
 
-static void print_held_mark(const struct decoded *seen)
+static void print_mark(const struct decoded *seen)
 {
+	unit_start = output()->len;
 	display = (struct lg_display){ print_form, .json.out = output(),
 				       .offset = seen->item.offset - seen->mark_frame.len };
 	lg_display_begin(&display, "mark",
@@ -105,14 +89,45 @@ static void print_held_mark(const struct decoded *seen)
 	end(0);
 }
 
+/*
+ * Every form shows the mark. In JSON each object repeats it, so that jq needs no memory of the line
+ * before. `header` is empty for a block or transaction, whose frame's mark has not been printed.
+ */
+static void begin(const struct decoded *seen, const char *name, struct lg_span header)
+{
+	bool shows_fields = print_form == LG_DISPLAY_FIELDS || print_form == LG_DISPLAY_BYTES;
+
+	if (shows_fields && (header.len > 0 ? mark_was_held(seen) : is_marked(seen)))
+		print_mark(seen);
+	unit_start = output()->len;
+	display = (struct lg_display){ print_form, .json.out = output() };
+	display.offset = header.len > 0 ? seen->item.offset : 0;
+	if (is_marked(seen) && print_form == LG_DISPLAY_LINE)
+		put_mark_prefix(seen->mark);
+	lg_display_begin(&display, name, header);
+	if (is_marked(seen) && print_form == LG_DISPLAY_JSON) {
+		lg_display_object(&display, "mark");
+		show_mark(seen);
+		lg_display_object_end(&display);
+	}
+}
+
+void print_damage(uint64_t offset, struct lg_span bytes)
+{
+	display = (struct lg_display){ print_form, .json.out = output(), .offset = offset };
+	if (bytes.len > 0)
+		lg_display_structure(&display, "malformed", bytes);
+	cli_commit();
+}
+
 static void print_frame(const struct decoded *seen)
 {
 	const struct lg_input_item *item = &seen->item;
 
 	if (item->frame.type == LG_FRAME_MARK && print_form == LG_DISPLAY_LINE && !filter_is_set())
 		return;
-	if (mark_was_held(seen) && print_form != LG_DISPLAY_LINE && filter_takes_marks())
-		print_held_mark(seen);
+	if (mark_was_held(seen) && print_form == LG_DISPLAY_JSON && filter_takes_marks())
+		print_mark(seen);
 	begin(seen, seen->name, (struct lg_span){ item->bytes.p, LG_FRAME_HEADER_SIZE });
 	display.is_partial = !item->last;
 	lg_frame_show(&display, &item->frame, &seen->packet);
@@ -149,7 +164,7 @@ static void print_blocks_of(const struct decoded *seen)
 	size_t count = blocks_in(&seen->packet, &blocks);
 
 	for (const struct lg_block *block = blocks; block < blocks + count; block++) {
-		if (!filter_takes_block(seen, block))
+		if (!filter_takes_block(seen, block) || !filter_count())
 			continue;
 		begin(seen, "block", LG_DERIVED);
 		lg_block_show(&display, block);
@@ -158,7 +173,7 @@ static void print_blocks_of(const struct decoded *seen)
 	}
 }
 
-const struct printer print_blocks = { .frame = print_blocks_of };
+const struct printer print_blocks = { print_blocks_of, .prints_parts = true };
 
 static void print_txs(const struct decoded *seen, const struct lg_block *block, struct lg_span txs)
 {
@@ -166,7 +181,7 @@ static void print_txs(const struct decoded *seen, const struct lg_block *block, 
 	struct lg_tx tx;
 
 	while ((bytes = lg_tx_next(&txs, &tx)).len > 0) {
-		if (!filter_takes_tx(seen, block, &tx))
+		if (!filter_takes_tx(seen, block, &tx) || !filter_count())
 			continue;
 		begin(seen, "transaction", LG_DERIVED);
 		lg_tx_show(&display, bytes);
@@ -189,7 +204,7 @@ static void print_txs_of(const struct decoded *seen)
 		print_txs(seen, &blocks[i], blocks[i].txs);
 }
 
-const struct printer print_transactions = { .frame = print_txs_of };
+const struct printer print_transactions = { print_txs_of, .prints_parts = true };
 
 static void copy_piece(const struct lg_input_item *item)
 {
@@ -200,7 +215,7 @@ static void copy_piece(const struct lg_input_item *item)
 static void copy_frame(const struct decoded *seen)
 {
 	audit_frame(&seen->packet);
-	if (mark_was_held(seen))
+	if (mark_was_held(seen) && !filter_strips_marks())
 		lg_put_span(output(), seen->mark_frame);
 	copy_piece(&seen->item);
 }

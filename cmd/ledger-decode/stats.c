@@ -37,7 +37,10 @@ static void count_frame(const struct decoded *seen)
 {
 	uint64_t bytes = LG_FRAME_HEADER_SIZE + (uint64_t)seen->item.size;
 
-	if (seen->item.frame.type == LG_FRAME_MARK)
+	if (seen->mark != NULL && seen->item.frame.type != LG_FRAME_MARK)
+		dropped += seen->mark->dropped;
+	/* Marks and notes of links crossed no link. */
+	if (lg_frame_spec(seen->item.frame.type).family == LG_FAMILY_MARK)
 		return;
 	audit_frame(&seen->packet);
 	total.frames++;
@@ -45,7 +48,7 @@ static void count_frame(const struct decoded *seen)
 	add(&by_type, lg_span_text(seen->name), bytes);
 	if (seen->mark != NULL) {
 		add(&by_peer, seen->mark->peer, bytes);
-		dropped += seen->mark->dropped;
+		timing_note(seen);
 	}
 }
 
@@ -102,6 +105,7 @@ static void put_json(struct lg_json *json)
 	lg_json_array(json, "peers");
 	put_table(json, "peer", &by_peer);
 	lg_json_array_end(json);
+	timing_put_json(json);
 	lg_json_object_end(json);
 	lg_json_newline(json);
 }
@@ -115,6 +119,7 @@ static void put_text(struct lg_json *json)
 		lg_put_u8(json->out, '\n');
 		put_table(json, "peer", &by_peer);
 	}
+	timing_put_text(json->out);
 	if (dropped > 0)
 		lg_put_format(json->out, "\nframes dropped by the recorder: %" PRIu64 "\n",
 			      dropped);
@@ -122,8 +127,11 @@ static void put_text(struct lg_json *json)
 
 static void print_counts(void)
 {
+	size_t start = cli_stdout()->buffer.len;
+
 	(print_form == LG_DISPLAY_JSON ? put_json : put_text)(
 		&(struct lg_json){ .out = &cli_stdout()->buffer });
+	names_apply(start, print_form == LG_DISPLAY_JSON);
 	cli_commit();
 }
 

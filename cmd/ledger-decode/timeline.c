@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "chain/chain.h"
+#include "cli/lateness.h"
 #include "decode.h"
 #include "wire/message.h"
 #include "wire/signing.h"
@@ -28,6 +29,8 @@ struct row {
 struct height {
 	int64_t number;
 	int64_t began_us;
+	int64_t last_us; /* of the last message up to its decision */
+	struct cli_lateness lateness;
 	int32_t views[TIMELINE_VIEWS]; /* the first that were seen, in that order */
 	size_t view_count;
 	int32_t last_view;	    /* the highest that was seen */
@@ -100,8 +103,19 @@ static bool is_doubled(const struct act *act)
 	return act->is_doubled;
 }
 
-static void put_remarks(struct lg_buf *out, const struct height *height)
+static int64_t millis_between(int64_t first_us, int64_t last_us)
 {
+	return first_us > 0 && last_us > first_us ? (last_us - first_us) / 1000 : 0;
+}
+
+static void put_remarks(struct lg_buf *out, struct height *height)
+{
+	int64_t ms = millis_between(height->began_us, height->last_us);
+
+	if (ms >= CLI_LATE_MS)
+		lg_put_format(out, "  %s %" PRId64 " ms\n",
+			      height->is_decided ? "took" : "open for", ms);
+	cli_put_lateness(out, &height->lateness);
 	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
 		const char *remark = any(row, is_doubled)  ? "signed two"
 				     : any(row, is_late)   ? "came late"
@@ -127,10 +141,9 @@ static void put_heading(struct lg_buf *out, const struct height *height)
 		lg_put_text(out, "; validators as far as the input shows\n");
 }
 
-static void draw_height(struct lg_buf *out, const struct height *height)
+/* Fills in the columns in the order of their views. */
+static void sort_columns(const struct height *height, size_t columns[TIMELINE_VIEWS])
 {
-	size_t columns[TIMELINE_VIEWS] = { 0 };
-
 	for (size_t i = 0; i < height->view_count; i++) {
 		size_t lower = 0;
 
@@ -138,8 +151,21 @@ static void draw_height(struct lg_buf *out, const struct height *height)
 			lower += height->views[j] < height->views[i];
 		columns[lower] = i;
 	}
+}
+
+static void draw_height(struct lg_buf *out, struct height *height)
+{
+	size_t columns[TIMELINE_VIEWS] = { 0 };
+	int width = (int)strlen("validator");
+
+	sort_columns(height, columns);
+	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
+		const char *name = name_of(LG_HEX(row->validator));
+
+		width = LG_MAX(width, name != NULL ? (int)strlen(name) : 0);
+	}
 	put_heading(out, height);
-	lg_put_text(out, "  validator  ");
+	lg_put_format(out, "  %-*s  ", width, "validator");
 	for (size_t i = 0; i < height->view_count; i++) {
 		size_t start = out->len;
 
@@ -148,12 +174,83 @@ static void draw_height(struct lg_buf *out, const struct height *height)
 	}
 	end_line(out);
 	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
-		lg_put_format(out, "  %s   ", LG_HEX_SHORT(row->validator));
+		const char *name = name_of(LG_HEX(row->validator));
+
+		lg_put_format(out, "  %-*s  ", width,
+			      name != NULL ? name : LG_HEX_SHORT(row->validator));
 		for (size_t i = 0; i < height->view_count; i++)
 			put_cell(out, row->acts[columns[i]], height->began_us);
 		end_line(out);
 	}
 	put_remarks(out, height);
+}
+
+static void put_short_hash(struct lg_json *json, const char *name, uint64_t start)
+{
+	uint8_t bytes[sizeof start];
+
+	lg_store_be(bytes, sizeof bytes, start);
+	if (start != 0)
+		lg_json_hex(json, name, LG_SPAN_OF(bytes));
+	else
+		lg_json_raw(json, name, "null");
+}
+
+static void put_json_acts(struct lg_json *json, const struct height *height, const struct row *row,
+			  size_t column)
+{
+	static const char *const names[] = { "prevote", "precommit", "proposal" };
+	static const enum step order[] = { PROPOSED, PREVOTED, PRECOMMITTED };
+
+	for (size_t i = 0; i < LG_COUNT(order); i++) {
+		const struct act *act = &row->acts[column][order[i]];
+
+		if (!act->happened)
+			continue;
+		lg_json_object(json, NULL);
+		lg_json_string(json, "step", names[order[i]]);
+		lg_json_int(json, "view", height->views[column]);
+		put_short_hash(json, "block", act->block);
+		if (act->time_us > 0)
+			lg_json_int(json, "millis", millis_between(height->began_us, act->time_us));
+		lg_json_bool(json, "cameLate", act->is_late);
+		lg_json_bool(json, "signedTwo", act->is_doubled);
+		lg_json_object_end(json);
+	}
+}
+
+static void put_json_height(struct lg_json *json, struct height *height)
+{
+	size_t columns[TIMELINE_VIEWS] = { 0 };
+
+	sort_columns(height, columns);
+	lg_json_object(json, NULL);
+	lg_json_int(json, "height", height->number);
+	lg_json_bool(json, "decided", height->is_decided);
+	lg_json_int(json, "view", height->is_decided ? height->decided_view : height->last_view);
+	put_short_hash(json, "block", height->decided_block);
+	lg_json_int(json, "millis", millis_between(height->began_us, height->last_us));
+	if (height->has_all_validators)
+		lg_json_uint(json, "quorum", height->quorum);
+	cli_json_lateness(json, &height->lateness);
+	lg_json_array(json, "missing");
+	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++)
+		if (!any(row, happened))
+			lg_json_hex(json, NULL, LG_SPAN_OF(row->validator));
+	lg_json_array_end(json);
+	lg_json_array(json, "validators");
+	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
+		lg_json_object(json, NULL);
+		lg_json_hex(json, "validator", LG_SPAN_OF(row->validator));
+		lg_json_array(json, "messages");
+		for (size_t i = 0; i < height->view_count; i++)
+			put_json_acts(json, height, row, columns[i]);
+		lg_json_array_end(json);
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
+	lg_json_object_end(json);
+	lg_json_newline(json);
 }
 
 /* A height is drawn once this many newer ones have begun, which leaves time for stragglers. */
@@ -231,13 +328,21 @@ static void draw_oldest(void)
 		qsort(oldest->rows, oldest->row_count, sizeof *oldest->rows, by_key);
 	if (oldest->number >= cli_shared.heights.first &&
 	    oldest->number <= cli_shared.heights.last) {
-		if (last_drawn != 0)
-			lg_put_u8(&cli_stdout()->buffer, '\n');
-		draw_height(&cli_stdout()->buffer, oldest);
+		struct lg_buf *out = &cli_stdout()->buffer;
+		size_t start = out->len;
+
+		if (print_form == LG_DISPLAY_JSON) {
+			put_json_height(&(struct lg_json){ .out = out }, oldest);
+		} else {
+			lg_put_text(out, last_drawn != 0 ? "\n" : "");
+			draw_height(out, oldest);
+		}
+		names_apply(start, print_form == LG_DISPLAY_JSON);
 		cli_commit();
 		last_drawn = oldest->number;
 	}
 	free(oldest->rows);
+	cli_lateness_free(&oldest->lateness);
 	memmove(oldest, oldest + 1, --open_count * sizeof *oldest);
 }
 
@@ -372,6 +477,10 @@ static void note_message(const struct lg_message *message, int64_t time_us)
 		return;
 	struct height *height = open_height(number, time_us);
 
+	if (!height->is_decided)
+		height->last_us = LG_MAX(height->last_us, time_us);
+	if (message->kind != LG_DECISION && time_us > 0)
+		cli_lateness_note(&height->lateness, message, time_us / 1000);
 	if (message->kind == LG_BALLOT) {
 		note(height, &ballot->validator, ballot->view, (enum step)ballot->type,
 		     act_now(height, ballot->view, &ballot->block_hash, time_us));
@@ -406,7 +515,7 @@ static void draw_the_rest(void)
 		draw_oldest();
 	if (last_drawn == 0)
 		cli_say("the input has no proposal, ballot or decision to draw");
-	else
+	else if (print_form != LG_DISPLAY_JSON)
 		cli_print("\nP proposed, V prevoted, C precommitted; n for nil, . not seen\n"
 			  "* came late, ! signed two; times are those of the last in each view\n");
 }

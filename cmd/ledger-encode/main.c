@@ -101,6 +101,41 @@ static void warn_once_of(struct lg_buf *stray, const struct lg_lines *lines)
 	cli_warn("%s", warning.text);
 }
 
+static bool rebuilds_marks;
+
+static const struct cli_option options[] = {
+	{ "marks", &cli_flag, &rebuilds_marks,
+	  .help = "write each object's own member \"mark\" as a mark before it" },
+	{ 0 },
+};
+
+/*
+ * Under --marks a mark that stands on its own line is held, since its frame may have been left out.
+ * It is used only if the next object has no mark of its own.
+ */
+static bool build_marked(json_t *object, struct lg_buf *stray, struct lg_error *error)
+{
+	static struct lg_buf mark, frame;
+	json_t *own = json_object_get(object, "mark");
+
+	if (json_is_object(own)) {
+		mark.len = 0;
+		json_object_set_new(own, "type", json_string("mark"));
+		if (!lg_frame_build(&mark, own, stray, error))
+			return lg_fail_in_member(error, "mark");
+	}
+	frame.len = 0;
+	if (!lg_frame_build(&frame, object, stray, error))
+		return false;
+	bool is_mark = lg_frame_of(lg_buf_span(&frame)).type == LG_FRAME_MARK;
+
+	if (!is_mark)
+		lg_put_span(&cli_stdout()->buffer, lg_buf_span(&mark));
+	mark.len = 0;
+	lg_put_span(is_mark ? &mark : &cli_stdout()->buffer, lg_buf_span(&frame));
+	return true;
+}
+
 static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 {
 	struct line line = { lines, { .max_values = MAX_VALUES }, .is_blank = true };
@@ -111,6 +146,8 @@ static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 
 	if (line.failure.code != LG_OK)
 		encoded = lg_fail(error, line.failure.code, "%s", line.failure.text);
+	else if (object != NULL && rebuilds_marks)
+		encoded = build_marked(object, &stray, error);
 	else if (object != NULL)
 		encoded = lg_frame_build(&cli_stdout()->buffer, object, &stray, error);
 	else
@@ -153,6 +190,7 @@ static const struct cli_command program = {
 		   "    ledger-encode >out.frames",
 	.operands = "[FILE...]",
 	.max_operands = CLI_MANY,
+	.groups = CLI_GROUPS(options),
 	.run = run,
 };
 

@@ -11,6 +11,7 @@ static struct lg_follower follower;
 static struct lg_output *output;
 static int64_t file_first;	    /* the first height of a file that is resumed, or 0 */
 static struct lg_trusted file_last; /* and its last block */
+static int64_t restored_height;	    /* of its checkpoint, or 0 */
 static int64_t first_to_write;
 static uint64_t written;
 static struct lg_fetch_delivery delivery;
@@ -37,29 +38,40 @@ static bool suits_trusted(const struct lg_block *block, struct lg_error *error)
 		       block->header.height);
 }
 
-/* A file that starts above height 1 cannot feed the ledger, so only its links are checked. */
+/*
+ * Blocks up to the checkpoint are passed over, since its digest shows that they once passed. A file
+ * that starts above the ledger's height cannot feed it, so only its links are checked.
+ */
 static bool check_resumed(const struct lg_input_item *item, struct lg_error *error)
 {
 	static struct lg_follower links;
 	struct lg_packet packet;
+	struct lg_batch *batch = &packet.batch;
 
 	if (!decode_batch(&item->frame, &packet, error))
 		return false;
-	if (packet.batch.count == 0)
+	if (batch->count == 0)
 		return true;
-	for (size_t i = 0; i < packet.batch.count; i++)
-		if (!suits_trusted(&packet.batch.blocks[i], error))
+	for (size_t i = 0; i < batch->count; i++) {
+		if (!suits_trusted(&batch->blocks[i], error))
 			return false;
+		checkpoint_add(&batch->blocks[i]);
+	}
 	if (file_first == 0) {
-		file_first = packet.batch.blocks[0].header.height;
+		file_first = batch->blocks[0].header.height;
 		links = lg_follower_after(file_first - 1);
 	}
-	struct lg_follower *checker =
-		follower.chain != NULL && file_first == 1 ? &follower : &links;
-	if (lg_follower_take_batch(checker, &packet.batch, workers, error) < packet.batch.count)
-		return false;
-	file_last = (struct lg_trusted){ checker->height, checker->hash };
-	return true;
+	const struct lg_block *last = &batch->blocks[batch->count - 1];
+	bool feeds_ledger = follower.chain != NULL && file_first <= restored_height + 1;
+	size_t verified = 0;
+
+	while (verified < batch->count && file_last.height < restored_height)
+		file_last.height = batch->blocks[verified++].header.height;
+	file_last = (struct lg_trusted){ last->header.height, last->hash };
+	batch->count -= (uint16_t)verified;
+	memmove(batch->blocks, batch->blocks + verified, batch->count * sizeof *batch->blocks);
+	return batch->count == 0 || lg_follower_take_batch(feeds_ledger ? &follower : &links, batch,
+							   workers, error) == batch->count;
 }
 
 static bool is_expected(const struct lg_block *block, struct lg_error *error)
@@ -82,6 +94,7 @@ static bool write_block(const struct lg_block *block)
 	if (block->header.height < first_to_write)
 		return true;
 	lg_batch_frame_add(&output->buffer, lg_batch_frame_begin(&output->buffer, 0), block->bytes);
+	checkpoint_add(block);
 	written++;
 	return lg_output_commit(output, &failure);
 }
@@ -122,9 +135,11 @@ static void check_and_write(void)
 	if (refusal.code == LG_OK && follower.height < delivery.from)
 		lg_error_set(&refusal, LG_EINVALID, "height %" PRId64 ": its answer holds no block",
 			     delivery.from);
-	if (lg_output_flush(output, &failure))
-		cli_progress("blocks", (uint64_t)(follower.height - fetch_options.from + 1),
-			     (uint64_t)LG_MAX(delivery.goal - fetch_options.from + 1, 0));
+	if (!lg_output_flush(output, &failure))
+		return;
+	checkpoint_save(follower.chain, false);
+	cli_progress("blocks", (uint64_t)(follower.height - fetch_options.from + 1),
+		     (uint64_t)LG_MAX(delivery.goal - fetch_options.from + 1, 0));
 }
 
 static void on_written(void)
@@ -147,7 +162,8 @@ static void on_delivery(void *context, const struct lg_fetch_delivery *next)
 static void on_trouble(void *context, const struct lg_error *error)
 {
 	(void)context;
-	cli_warn("%s; the other sources take over", error->text);
+	cli_warn("%s; %s", error->text,
+		 fetch_options.source_count > 1 ? "the other sources take over" : "waiting for it");
 }
 
 static void on_shares_address(void *context, const struct lg_endpoint *ours)
@@ -162,6 +178,17 @@ static void on_ended(void *context, const struct lg_error *error)
 	if (error != NULL)
 		failure = *error;
 	network_end();
+}
+
+/* A ledger must still be fed every block before the tip. */
+static int64_t on_found_tip(void *context, int64_t height)
+{
+	(void)context;
+	first_to_write = LG_MAX(height, 1);
+	if (follower.chain == NULL)
+		follower = lg_follower_after(first_to_write - 1);
+	fetch_options.from = follower.height + 1;
+	return fetch_options.from;
 }
 
 static void start(uv_loop_t *loop)
@@ -186,6 +213,10 @@ static void choose_first_height(const char *path)
 		first_to_write = file_last.height + 1;
 		cli_say("%s: resuming after height %" PRId64, path, file_last.height);
 	}
+	if (restored_height > 0)
+		cli_say("%s: blocks up to height %" PRId64
+			" were verified before, and are unchanged",
+			path, restored_height);
 	if (follower.chain == NULL) {
 		follower = lg_follower_after(first_to_write - 1);
 		follower.hash = file_last.hash;
@@ -212,26 +243,30 @@ static void say_how_far_checked(void)
 				: "checked heights, parents and transaction roots; --genesis checks all");
 }
 
-static void fetch_all(struct sources sources, const char *path, bool follow)
+static void fetch_all(const struct order *order)
 {
 	static const struct lg_fetch_events events = { on_delivery, on_trouble, on_shares_address,
-						       on_ended };
+						       on_ended, on_found_tip };
 
-	output = resume_output(path, check_resumed);
-	choose_first_height(path);
-	fetch_options = (struct lg_fetch_options){ .sources = sources.items,
-						   .source_count = sources.count,
+	output = resume_output(order->path, check_resumed);
+	choose_first_height(order->path);
+	fetch_options = (struct lg_fetch_options){ .sources = order->sources.items,
+						   .source_count = order->sources.count,
 						   .events = &events,
 						   .from = follower.height + 1,
 						   .to = cli_shared.heights.last,
-						   .follow = follow,
+						   .follow = order->follow,
+						   .retry = order->retry,
+						   .from_tip = order->from_tip && file_first == 0,
 						   .chain_id = cli_chain_id() };
-	network_run(&(struct network_mode){ start, hang_up });
-	if (failure.code == LG_OK)
+	network_run(&(struct network_mode){ start, hang_up, order->follow ? output : NULL });
+	if (failure.code == LG_OK) {
+		checkpoint_save(follower.chain, true);
 		say_how_far_checked();
+	}
 }
 
-int fetch_blocks(struct sources sources, const char *path, bool follow)
+int fetch_blocks(const struct order *order)
 {
 	struct lg_chain_options ledger = { .genesis = cli_genesis() };
 
@@ -239,12 +274,15 @@ int fetch_blocks(struct sources sources, const char *path, bool follow)
 	if (ledger.genesis != NULL) {
 		ledger.snapshot = cli_snapshot();
 		ledger.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
-		follower.chain = lg_chain_new(&ledger, &failure);
+		follower.chain = checkpoint_open(order->path, &ledger);
+		if (follower.chain == NULL)
+			follower.chain = lg_chain_new(&ledger, &failure);
 		if (follower.chain == NULL)
 			cli_exit(&failure);
 		follower = lg_follower_verifying(follower.chain);
+		restored_height = follower.height;
 	}
-	fetch_all(sources, path, follow);
+	fetch_all(order);
 	if (ledger.genesis != NULL) {
 		lg_chain_free(follower.chain);
 		lg_sigcache_free(ledger.cache);

@@ -10,13 +10,23 @@ struct sources {
 	size_t count;
 };
 
+/* What the command line asks for. */
+struct order {
+	struct sources sources;
+	const char *path; /* of the output, or NULL */
+	bool follow, retry, from_tip;
+	uint64_t duration_ms; /* 0 for no limit */
+};
+
 /* network.c */
 
-/* Both run on the network thread. */
+/* Both functions run on the network thread. */
 struct network_mode {
 	void (*start)(uv_loop_t *loop);
 	/* A signal is about to end the program: say goodbye to the peers. */
 	void (*hang_up)(void);
+	/* If it is not NULL, the program ends as soon as its reader has gone. */
+	const struct lg_output *endless_output;
 };
 
 /* Does jobs until the mode calls network_end and closes its handles. Guard the output first. */
@@ -43,7 +53,16 @@ struct lg_output *resume_output(const char *path, resume_check *check);
 /* Closes what resume_output opened, and returns the exit status. `failure` may hold LG_OK. */
 int finish_output(struct lg_output *output, const struct lg_error *failure);
 
+/* checkpoint.c: it does nothing unless the output is a regular file. */
+
+/* The chain at the height of the output's checkpoint, or NULL if none fits the file. */
+struct lg_chain *checkpoint_open(const char *output_path, const struct lg_chain_options *options);
+/* Takes every block of the output in order, those of an earlier run too. */
+void checkpoint_add(const struct lg_block *block);
+/* Saves one now and then, if the chain stands at the last of those blocks. A failure only warns. */
+void checkpoint_save(const struct lg_chain *chain, bool is_last);
+
 /* blocks.c and traffic.c. Each returns the exit status. */
 
-int fetch_blocks(struct sources sources, const char *path, bool follow);
-int fetch_traffic(struct sources named, const char *path, uint64_t for_ms);
+int fetch_blocks(const struct order *order);
+int fetch_traffic(const struct order *order);

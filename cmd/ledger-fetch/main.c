@@ -9,21 +9,23 @@
 
 #define MAX_SOURCES 64
 
-static bool follow, traffic;
-static const char *output_path;
-static uint64_t duration_ms;
+static struct order order;
+static bool traffic;
 
 static const struct cli_option options[] = {
 	CLI_HEIGHTS_OPTION("write only these blocks", 0),
-	{ "follow", &cli_flag, &follow, .letter = 'f',
+	{ "follow", &cli_flag, &order.follow, .letter = 'f',
 	  .help = "go on with new blocks as they come" },
+	{ "retry", &cli_flag, &order.retry,
+	  .help = "with --follow or --traffic, wait for a lost source even if it was the last" },
+	{ "from-tip", &cli_flag, &order.from_tip, .help = "begin with the sources' newest block" },
 	CLI_GENESIS_OPTION("verify every block from height 1 before passing it on", 0),
 	CLI_SNAPSHOT_OPTION("the legacy snapshot that the genesis names", 0),
 	CLI_TRUSTED_OPTION("refuse a source that has another block at this height", 0),
-	{ "output", &cli_file, &output_path, .letter = 'o',
+	{ "output", &cli_file, &order.path, .letter = 'o',
 	  .help = "write to FILE, and resume where it ends" },
 	{ "traffic", &cli_flag, &traffic, .help = "record live frames with marks, and not blocks" },
-	{ "duration-millis", &cli_u64, &duration_ms, .min = 1,
+	{ "duration-millis", &cli_u64, &order.duration_ms, .min = 1,
 	  .help = "end --traffic after so long" },
 	{ 0 },
 };
@@ -45,7 +47,9 @@ static bool names_directory(const char *name)
 
 static struct lg_source_spec source_of(const char *name, bool is_directory)
 {
-	struct lg_source_spec spec = { .name = name, .chain_id = cli_chain_id() };
+	struct lg_source_spec spec = { .name = name,
+				       .chain_id = cli_chain_id(),
+				       .needs_tip = order.from_tip };
 
 	if (!is_directory && strstr(name, "://") != NULL) {
 		spec.kind = LG_SOURCE_URL;
@@ -77,7 +81,11 @@ static int run(struct cli_words operands)
 {
 	cli_refuse_together("traffic", "heights");
 	cli_refuse_together("traffic", "trusted");
-	if (duration_ms > 0 && !traffic)
+	cli_refuse_together("traffic", "from-tip");
+	cli_refuse_together("from-tip", "heights");
+	if (order.retry && !order.follow && !traffic)
+		cli_usage_error("--retry goes with --follow or --traffic");
+	if (order.duration_ms > 0 && !traffic)
 		cli_usage_error("--duration-millis goes with --traffic");
 	if (cli_shared.heights.last < 1)
 		cli_usage_error("--heights: the first block has height 1");
@@ -87,8 +95,8 @@ static int run(struct cli_words operands)
 	/* Each source gets threads of libuv's pool, so that one which stalls holds up no other. */
 	snprintf(threads, sizeof threads, "%zu", 2 * sources.count);
 	setenv("UV_THREADPOOL_SIZE", threads, true);
-	int status = traffic ? fetch_traffic(sources, output_path, duration_ms)
-			     : fetch_blocks(sources, output_path, follow);
+	order.sources = sources;
+	int status = traffic ? fetch_traffic(&order) : fetch_blocks(&order);
 
 	free(sources.items);
 	return status;

@@ -5,11 +5,14 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <unistd.h>
 
 #include "fetch.h"
+#include "os/clock.h"
 #include "os/thread.h"
 
 #define GOODBYE_MS 200
+#define LOOK_FOR_READER_MS 250
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP };
 
@@ -56,17 +59,31 @@ static void on_signalled(uv_async_t *async)
 		uv_sleep(GOODBYE_MS);
 }
 
-/* Closes the connections first, since a peer takes only a few from one address at a time. */
-static void on_signal(int number)
+/* Closes the connections, since a peer takes only a few from one address at a time. */
+static void say_goodbye(void)
 {
-	int saved_errno = errno;
-
 	if (!has_hung_up)
 		uv_async_send(&signalled);
 	for (int waited_ms = 0; !has_hung_up && waited_ms < GOODBYE_MS; waited_ms++)
 		uv_sleep(1);
+}
+
+static void on_signal(int number)
+{
+	int saved_errno = errno;
+
+	say_goodbye();
 	output_guard(number);
 	errno = saved_errno;
+}
+
+/* On an idle chain nothing is written, so no failed write would tell us. */
+static void end_if_unread(void)
+{
+	if (mode->endless_output == NULL || !lg_output_has_lost_reader(mode->endless_output))
+		return;
+	say_goodbye();
+	_exit(CLI_CLOSED_PIPE);
 }
 
 static void intercept_signals(void)
@@ -111,8 +128,10 @@ void network_run(const struct network_mode *chosen)
 	lg_task_queue_attach(&network_queue, &loop);
 	intercept_signals();
 	lg_thread_start(&network, "network", run_network, NULL);
-	while (lg_task_queue_wait(&main_queue, LG_NEVER))
+	while (lg_task_queue_wait(&main_queue, lg_clock_ms() + LOOK_FOR_READER_MS)) {
+		end_if_unread();
 		lg_task_queue_run(&main_queue);
+	}
 	uv_thread_join(&network);
 	uv_loop_close(&loop);
 	lg_task_queue_free(&network_queue);

@@ -1,7 +1,7 @@
 /*
  * ledger-fetch --traffic: becomes a peer of each node, and records every frame of those links
- * behind a mark. A large frame waits in a temporary file, and the peers are paused while the reader
- * lags, so memory stays flat.
+ * behind a mark, redialling any that is lost. A large frame waits in a temporary file, and the
+ * peers are paused while the reader lags, so memory stays flat.
  */
 #include <stdio.h>
 
@@ -17,6 +17,8 @@
 #define SPOOL_NAME "a temporary file for a large frame"
 #define SPOOL_PIECE_SIZE (64 * LG_KIB)
 #define FULL_BYTES (4 * LG_MIB)
+/* A node charges for more than one new stream a second. */
+#define REDIAL_MS 1500
 
 /* Cutting a stream into frames */
 
@@ -76,7 +78,7 @@ static void recording_free(struct recording *recording)
 	lg_buf_free(&recording->held);
 	if (recording->spool != NULL)
 		fclose(recording->spool);
-	recording->spool = NULL;
+	*recording = (struct recording){ 0 };
 }
 
 /* The backlog: what is recorded and not yet written */
@@ -168,39 +170,43 @@ static void backlog_add(const struct lg_mark *mark, struct recording *recording)
 /* The peers */
 
 struct tapped {
+	struct lg_client_options options;
 	struct lg_host_text name;
-	struct lg_client *client; /* NULL once it has closed */
+	struct lg_client *client; /* NULL between two dials */
 	struct recording recordings[LG_SENT + 1];
-	bool has_joined;
+	bool is_open, has_joined;
+	bool is_awaited;    /* it was lost in a way that is worth waiting for, even alone */
+	bool was_named;	    /* as lost, since it was last open */
+	uint64_t redial_ms; /* or LG_NEVER */
 };
 
-static struct sources sources;
+static struct order order;
 static struct tapped *peers;
-static size_t open_count;
-static uint64_t duration_ms;
-static uv_timer_t time_up;
-static bool has_ended;
-static struct lg_error failure;
+static uv_timer_t time_up, redial;
+static bool is_stopping, has_ended;
+static struct lg_error failure, last_loss;
 
 static void close_peer(struct tapped *peer)
 {
-	open_count -= peer->client != NULL;
 	lg_client_free(peer->client);
 	peer->client = NULL;
+	peer->is_open = peer->has_joined = false;
 }
 
 static void hang_up(void)
 {
-	for (size_t i = 0; i < sources.count; i++)
+	is_stopping = true;
+	for (size_t i = 0; i < order.sources.count; i++)
 		close_peer(&peers[i]);
 }
 
 static void end_if_done(void)
 {
-	if (open_count > 0 || is_writing || has_ended)
+	if (!is_stopping || is_writing || has_ended)
 		return;
 	has_ended = true;
 	uv_close((uv_handle_t *)&time_up, NULL);
+	uv_close((uv_handle_t *)&redial, NULL);
 	network_end();
 }
 
@@ -214,7 +220,7 @@ static void stop(const struct lg_error *error)
 
 static void pause_while_full(void)
 {
-	for (size_t i = 0; i < sources.count; i++)
+	for (size_t i = 0; i < order.sources.count; i++)
 		if (peers[i].client != NULL)
 			lg_client_pause(peers[i].client, waiting_bytes >= FULL_BYTES);
 }
@@ -231,14 +237,44 @@ static void on_written(void)
 	end_if_done();
 }
 
+static struct lg_mark mark_of(const struct tapped *peer, enum lg_direction direction)
+{
+	return (struct lg_mark){ .time_us = lg_clock_wall_us(),
+				 .direction = (uint8_t)direction,
+				 .peer = lg_span_text(peer->name.text) };
+}
+
+static void note_link(const struct tapped *peer, enum lg_direction direction,
+		      enum lg_link_event event, const char *detail)
+{
+	const struct lg_mark mark = mark_of(peer, direction);
+	struct recording note = { 0 };
+
+	lg_put_link_frame(&note.held, event, detail);
+	backlog_add(&mark, &note);
+	recording_free(&note);
+}
+
+/* We speak first, so the first bytes show that the link has opened. */
+static void note_opening(struct tapped *peer)
+{
+	note_link(peer, LG_SENT, LG_LINK_OPENED,
+		  lg_protocol_names[lg_client_protocol(peer->client)]);
+	if (peer->was_named)
+		cli_say("%s: it is back", peer->name.text);
+	peer->is_open = true;
+	peer->was_named = false;
+}
+
 static void on_tap(void *context, enum lg_direction direction, struct lg_span bytes)
 {
 	struct tapped *peer = context;
 	struct recording *recording = &peer->recordings[direction];
-	const struct lg_mark mark = { .time_us = lg_clock_wall_us(),
-				      .direction = (uint8_t)direction,
-				      .peer = lg_span_text(peer->name.text) };
 	struct lg_error error;
+
+	if (!peer->is_open)
+		note_opening(peer);
+	const struct lg_mark mark = mark_of(peer, direction);
 
 	while (bytes.len > 0) {
 		enum recorded result = recording_add(recording, &bytes, &error);
@@ -282,45 +318,78 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	}
 }
 
+/* A dial that only repeats an earlier failure does not keep the capture going. */
+static bool has_hope(void)
+{
+	for (const struct tapped *peer = peers; peer < peers + order.sources.count; peer++)
+		if (peer->is_awaited || (peer->client != NULL && !peer->was_named))
+			return true;
+	return false;
+}
+
 static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
 {
 	struct tapped *peer = context;
-	struct lg_error named = *error;
-	(void)cause;
+	bool may_return = error->code == LG_EUNREACHABLE && cause != LG_QUIC_NO_PROTOCOL;
 
-	lg_error_locate(&named, "%s", peer->name.text);
+	last_loss = *error;
+	lg_error_locate(&last_loss, "%s", peer->name.text);
+	if (peer->is_open) {
+		note_link(peer, LG_RECEIVED, LG_LINK_CLOSED, error->text);
+		peer->is_awaited =
+			(cause == LG_QUIC_SILENT && peer->has_joined) || order.duration_ms > 0;
+	}
+	peer->is_awaited = may_return && (peer->is_awaited || order.retry);
+	peer->redial_ms = may_return ? uv_now(redial.loop) + REDIAL_MS : LG_NEVER;
 	close_peer(peer);
-	if (open_count > 0)
-		cli_warn("%s; the capture goes on without it", named.text);
-	else
-		stop(&named);
+	if (!has_hope())
+		stop(&last_loss);
+	else if (!peer->was_named)
+		cli_warn("%s; the capture goes on %s", last_loss.text,
+			 may_return ? "and dials it again" : "without it");
+	peer->was_named = true;
 }
 
-static void on_time_up(uv_timer_t *timer)
-{
-	(void)timer;
-	stop(NULL);
-}
-
-static void start(uv_loop_t *loop)
+static void dial_those_due(uv_timer_t *timer)
 {
 	static const struct lg_client_events events = { .frame = on_frame,
 							.tap = on_tap,
 							.closed = on_closed };
 
-	for (; open_count < sources.count; open_count++) {
-		struct lg_client_options options = sources.items[open_count].client;
-		struct tapped *peer = &peers[open_count];
-
-		options.events = &events;
-		options.context = peer;
-		options.features = LG_FEATURE_PEER_LIST;
-		peer->name = lg_host_text(&options.host);
-		peer->client = lg_client_dial(loop, &options);
+	for (struct tapped *peer = peers; peer < peers + order.sources.count; peer++) {
+		if (is_stopping || peer->client != NULL || uv_now(timer->loop) < peer->redial_ms)
+			continue;
+		recording_free(&peer->recordings[LG_RECEIVED]);
+		recording_free(&peer->recordings[LG_SENT]);
+		peer->options.events = &events;
+		peer->client = lg_client_dial(timer->loop, &peer->options);
 	}
+}
+
+/* A capture that ends with every peer lost has failed. */
+static void on_time_up(uv_timer_t *timer)
+{
+	bool has_link = false;
+	(void)timer;
+
+	for (const struct tapped *peer = peers; peer < peers + order.sources.count; peer++)
+		has_link |= !peer->was_named;
+	stop(has_link ? NULL : &last_loss);
+}
+
+static void start(uv_loop_t *loop)
+{
+	for (size_t i = 0; i < order.sources.count; i++) {
+		peers[i].options = order.sources.items[i].client;
+		peers[i].options.context = &peers[i];
+		peers[i].options.features = LG_FEATURE_PEER_LIST;
+		peers[i].name = lg_host_text(&peers[i].options.host);
+	}
+	uv_timer_init(loop, &redial);
+	uv_timer_start(&redial, dial_those_due, 0, REDIAL_MS / 3);
 	uv_timer_init(loop, &time_up);
-	if (duration_ms > 0)
-		uv_timer_start(&time_up, on_time_up, duration_ms, 0);
+	if (order.duration_ms > 0)
+		uv_timer_start(&time_up, on_time_up, order.duration_ms, 0);
 }
 
 static bool check_resumed(const struct lg_input_item *item, struct lg_error *error)
@@ -329,16 +398,17 @@ static bool check_resumed(const struct lg_input_item *item, struct lg_error *err
 	       lg_fail(error, LG_EEXISTS, "it is there, and is no capture; name another file");
 }
 
-int fetch_traffic(struct sources named, const char *path, uint64_t for_ms)
+int fetch_traffic(const struct order *given)
 {
-	for (size_t i = 0; i < named.count; i++)
-		if (named.items[i].kind != LG_SOURCE_PEER)
-			cli_usage_error("%s: --traffic takes only peers", named.items[i].name);
-	output = resume_output(path, check_resumed);
-	sources = named;
-	duration_ms = for_ms;
+	struct sources sources = given->sources;
+
+	for (size_t i = 0; i < sources.count; i++)
+		if (sources.items[i].kind != LG_SOURCE_PEER)
+			cli_usage_error("%s: --traffic takes only peers", sources.items[i].name);
+	order = *given;
+	output = resume_output(order.path, check_resumed);
 	peers = lg_alloc(sources.count, sizeof *peers);
-	network_run(&(struct network_mode){ start, hang_up });
+	network_run(&(struct network_mode){ start, hang_up, output });
 	for (size_t i = 0; i < sources.count; i++) {
 		recording_free(&peers[i].recordings[LG_RECEIVED]);
 		recording_free(&peers[i].recordings[LG_SENT]);

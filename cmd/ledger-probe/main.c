@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/peer.h"
 #include "client/probe.h"
+#include "map.h"
 #include "os/clock.h"
 #include "wire/address.h"
 
@@ -16,8 +17,9 @@
 #define MAX_INTERVAL_MS 86400000
 #define CLEAR_SCREEN "\033[H\033[J"
 
-static bool as_json, watch;
-static uint64_t interval_ms = 2000, rounds;
+static bool as_json, watch, crawls, as_dot;
+static uint64_t interval_ms = 2000, rounds, max_nodes = MAX_PEERS, max_hops = 8;
+static int64_t round_began_us;
 
 static const struct cli_option options[] = {
 	{ "json", &cli_flag, &as_json, .help = "print an object for each peer" },
@@ -25,6 +27,13 @@ static const struct cli_option options[] = {
 	{ "interval-millis", &cli_u64, &interval_ms, .min = MIN_INTERVAL_MS, .max = MAX_INTERVAL_MS,
 	  .help = "from one round of --watch to the next" },
 	{ "count", &cli_u64, &rounds, .min = 1, .help = "end --watch after so many rounds" },
+	{ "crawl", &cli_flag, &crawls,
+	  .help = "also probe the peers that they publish, and list links" },
+	{ "dot", &cli_flag, &as_dot, .help = "crawl, and print a graph for Graphviz" },
+	{ "max-nodes", &cli_u64, &max_nodes, .min = 1, .max = MAX_PEERS,
+	  .help = "crawl no more nodes than this (256)" },
+	{ "max-hops", &cli_u64, &max_hops, .max = MAX_PEERS,
+	  .help = "crawl no further from the named peers (8)" },
 	CLI_GENESIS_OPTION("expect this chain, and not that of most peers", 0),
 	{ 0 },
 };
@@ -98,6 +107,16 @@ static void print_json(const struct lg_probe *probe)
 		lg_json_int(&json, "forkHeight", probe->fork_height);
 	if (probe->standing == LG_STANDING_UNREACHABLE)
 		lg_json_string(&json, "error", probe->survey.error.text);
+	if (probe->details.release[0] != '\0')
+		lg_json_string(&json, "release", probe->details.release);
+	else
+		lg_json_raw(&json, "release", "null");
+	if (probe->details.stuck_ms > 0)
+		lg_json_int(&json, "stuckMillis", probe->details.stuck_ms);
+	if (crawls)
+		map_put_json(&json, probe);
+	if (watch)
+		lg_json_int(&json, "time", round_began_us / 1000);
 	lg_json_object_end(&json);
 	lg_json_newline(&json);
 	cli_commit();
@@ -114,6 +133,8 @@ static void print_facts(const struct lg_probe *probe)
 	cli_print("\nround trip  %s ms\n", rtt_millis(probe, 2).text);
 	if (lg_is_node_key(&probe->node_key))
 		cli_print("node key    %s\n", LG_HEX(probe->node_key));
+	if (probe->details.release[0] != '\0')
+		cli_print("release     %s\n", probe->details.release);
 	if (!probe->has_status) {
 		cli_print("ledger      it sent no status\n");
 		return;
@@ -125,6 +146,9 @@ static void print_facts(const struct lg_probe *probe)
 	if (!lg_hash_is_zero(&probe->policy.digest))
 		cli_print("policy      %s, minimum fee %s\n", LG_HEX_SHORT(probe->policy.digest),
 			  lg_amount_text(probe->policy.minimum_fee).text);
+	if (probe->details.stuck_ms > 0)
+		cli_print("stuck       the next height has been undecided for %" PRId64 " s\n",
+			  probe->details.stuck_ms / 1000);
 }
 
 static void print_standing(const struct lg_probe *probe)
@@ -138,6 +162,9 @@ static void print_standing(const struct lg_probe *probe)
 	if (probe->has_other_policy)
 		cli_print("%s (other policy, minimum fee %s)", cli_style(stdout, CLI_YELLOW),
 			  lg_amount_text(probe->policy.minimum_fee).text);
+	if (probe->details.stuck_ms > 0)
+		cli_print("%s (stuck for %" PRId64 " s)", cli_style(stdout, CLI_RED),
+			  probe->details.stuck_ms / 1000);
 	cli_print("%s\n", cli_style(stdout, CLI_PLAIN));
 }
 
@@ -161,9 +188,14 @@ static void print_table(const struct lg_probe *probes, size_t count)
 		peer_width = LG_MAX(peer_width, (int)strlen(lg_host_text(&probes[i].host).text));
 		height_width = LG_MAX(height_width, (int)strlen(height_of(&probes[i]).text));
 	}
-	cli_print("%s" ROW "STATE%s\n", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
+	cli_print("%s" ROW "STATE%s", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
 		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", "KEY",
 		  cli_style(stdout, CLI_PLAIN));
+	if (watch) {
+		cli_print("  at ");
+		cli_put_date(&cli_stdout()->buffer, round_began_us, false);
+	}
+	cli_print("\n");
 	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
 		cli_print(ROW, peer_width, lg_host_text(&probe->host).text,
 			  probe->survey.count > 0 ? probe->survey.protocols[0] : "-",
@@ -176,12 +208,20 @@ static void print_table(const struct lg_probe *probes, size_t count)
 	}
 }
 
+static const char *state_of(const struct lg_probe *probe)
+{
+	return standings[probe->standing].name;
+}
+
 static void print_round(const struct lg_probe *probes, size_t count, bool is_first)
 {
 	if (as_json) {
 		for (size_t i = 0; i < count; i++)
-			print_json(&probes[i]);
-	} else if (count == 1 && !watch) {
+			if (!crawls || probes[i].standing != LG_STANDING_UNREACHABLE)
+				print_json(&probes[i]);
+	} else if (as_dot) {
+		map_print_dot(probes, count, state_of);
+	} else if (count == 1 && !watch && !crawls) {
 		print_facts(probes);
 	} else {
 		if (watch && isatty(STDOUT_FILENO))
@@ -189,6 +229,8 @@ static void print_round(const struct lg_probe *probes, size_t count, bool is_fir
 		else if (!is_first)
 			cli_print("\n");
 		print_table(probes, count);
+		if (crawls)
+			map_print_links(probes, count);
 	}
 	cli_flush();
 }
@@ -205,13 +247,20 @@ static int probe_once(struct cli_words peers, bool is_first)
 
 		probes[i] = (struct lg_probe){ .host = typed.host, .pin = typed.pin };
 	}
-	lg_probe_all(probes, peers.count, chain_id, timeout_ms);
-	print_round(probes, peers.count, is_first);
-	for (size_t i = 0; i < peers.count; i++) {
+	round_began_us = lg_clock_wall_us();
+
+	struct lg_crawl crawl = { max_hops, .max_count = max_nodes };
+	size_t count =
+		lg_probe_all(probes, peers.count, chain_id, timeout_ms, crawls ? &crawl : NULL);
+
+	print_round(probes, count, is_first);
+	if (crawl.met_bound)
+		cli_warn("some published peers were not visited, for --max-nodes or --max-hops");
+	for (size_t i = 0; i < count; i++) {
 		if (probes[i].standing == LG_STANDING_UNREACHABLE) {
 			cli_say("%s: %s", lg_host_text(&probes[i].host).text,
 				probes[i].survey.error.text);
-			status = CLI_REFUSED;
+			status = i < peers.count ? CLI_REFUSED : status;
 		}
 	}
 	return status;
@@ -219,6 +268,8 @@ static int probe_once(struct cli_words peers, bool is_first)
 
 static int run(struct cli_words peers)
 {
+	cli_refuse_together("dot", "json");
+	crawls |= as_dot || cli_typed("max-nodes") || cli_typed("max-hops");
 	watch |= cli_typed("count") || cli_typed("interval-millis");
 	for (uint64_t round = 1;; round++) {
 		uint64_t next_ms = lg_clock_ms() + interval_ms;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/lateness.h"
 #include "consensus/replica.h"
 #include "mempool/pool.h"
 #include "replay.h"
@@ -20,6 +21,7 @@
 #define MAX_EARLY_BYTES (16 * LG_MIB)
 
 static bool chosen, as_json;
+static struct cli_lateness lateness; /* at the height in progress */
 
 const struct cli_option replay_consensus_options[] = {
 	{ "consensus", &cli_flag, &chosen,
@@ -42,8 +44,15 @@ static struct lg_json begin_object(int64_t height, int32_t view, bool decided, u
 	return json;
 }
 
+static void end_text(void)
+{
+	cli_put_lateness(&cli_stdout()->buffer, &lateness);
+	cli_commit();
+}
+
 static void end_object(struct lg_json *json)
 {
+	cli_json_lateness(json, &lateness);
 	lg_json_object_end(json);
 	lg_json_newline(json);
 	cli_commit();
@@ -60,6 +69,7 @@ static void say_decided(const struct lg_block *block, size_t validators, const c
 			  " ms, by %u of %zu validators; seen as %s%s\n",
 			  block->header.height, certificate->view, ms, certificate->count,
 			  validators, strcmp(how, "precommits") == 0 ? "" : "a ", how);
+		end_text();
 		return;
 	}
 
@@ -128,6 +138,7 @@ static void print_text(const struct lg_position *position, const struct lg_valid
 	for (size_t i = 0; i < validators->count; i++)
 		if (is_missing(position, i))
 			cli_print("  did not vote: %s\n", LG_HEX(validators->keys[i]));
+	end_text();
 }
 
 static void print_json(const struct lg_position *position, const struct lg_validators *validators,
@@ -330,8 +341,10 @@ static bool check_trusted(struct lg_error *error)
 /* Follows each event. What an observer would pass on has nowhere to go. */
 static bool end_event(const struct lg_effects *effects, struct lg_error *error)
 {
-	if (effects->committed != NULL)
+	if (effects->committed != NULL) {
 		committed(effects->committed);
+		cli_lateness_free(&lateness);
+	}
 	return check_trusted(error);
 }
 
@@ -351,6 +364,18 @@ static void hold_early(const struct lg_message *message, struct lg_span frame)
 		lg_put_span(&replay.early, frame);
 }
 
+static bool end_message(const struct lg_message *message, const struct lg_effects *effects,
+			struct lg_error *error)
+{
+	bool was_new =
+		effects->verdict == LG_VERDICT_KEPT || effects->verdict == LG_VERDICT_DECIDED;
+	int64_t in_progress = tip_height() + (effects->committed == NULL);
+
+	if (was_new && message->kind != LG_DECISION && lg_message_height(message) == in_progress)
+		cli_lateness_note(&lateness, message, (int64_t)replay.now.ms);
+	return end_event(effects, error);
+}
+
 /* `frame` is a consensus frame that is known to be well formed. */
 static bool run_message(struct lg_span frame, struct lg_error *error)
 {
@@ -368,7 +393,7 @@ static bool run_message(struct lg_span frame, struct lg_error *error)
 			   check_for_fork(&message->decision, error)) &&
 			  lg_replica_message(replay.replica, message, blob, replay.now, &effects,
 					     error) &&
-			  end_event(&effects, error);
+			  end_message(message, &effects, error);
 	lg_blob_release(blob);
 	return goes_on;
 }
@@ -561,6 +586,7 @@ static void stop(void)
 	lg_pool_free(replay.pool);
 	lg_ledger_close(replay.ledger);
 	lg_buf_free(&replay.early);
+	cli_lateness_free(&lateness);
 	sqlite3_close(replay.scratch);
 }
 

@@ -235,8 +235,13 @@ static void print_text(void)
 {
 	const struct lg_tip *tip = lg_chain_tip(importer.chain);
 
-	cli_print("verified    %" PRIu64 " block%s with %" PRIu64 " transaction%s", importer.blocks,
-		  plural(importer.blocks), importer.transactions, plural(importer.transactions));
+	if (importer.blocks == 0)
+		cli_print("no block    the input had no %sblock to check",
+			  tip->height > 0 ? "new " : "");
+	else
+		cli_print("verified    %" PRIu64 " block%s with %" PRIu64 " transaction%s",
+			  importer.blocks, plural(importer.blocks), importer.transactions,
+			  plural(importer.transactions));
 	if (importer.repeats > 0)
 		cli_print(", and passed over %" PRIu64 " repeat%s", importer.repeats,
 			  plural(importer.repeats));
@@ -408,6 +413,8 @@ static void print_result(bool complete)
 	} else {
 		print_text();
 	}
+	if (complete && tip_height() == 0 && last_wanted > 0 && into == NULL)
+		cli_warn("the input holds no block, so this is only the state of the genesis");
 	if (complete && tip_height() < cli_shared.trusted.height)
 		cli_warn("the replay did not reach the trusted block, of height %" PRId64,
 			 cli_shared.trusted.height);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "chain/verifier.h"
 #include "cli/peer.h"
 #include "os/input.h"
@@ -75,6 +76,7 @@ static bool passes_type(uint16_t type)
 		return type != LG_FRAME_BLOCK_REQUEST || count(OMIT_REQUEST);
 	case LG_FAMILY_COMMON:
 	case LG_FAMILY_CONTROL:
+	case LG_FAMILY_MARK:
 		return count(OMIT_LINK);
 	default:
 		return count(OMIT_NOT_LEDGER);
@@ -404,6 +406,36 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 	finish();
 }
 
+static void print_json(void)
+{
+	static const char *const names[OMISSIONS] = {
+		[OMIT_LINK] = "link",
+		[OMIT_NOT_LEDGER] = "notLedger",
+		[OMIT_REQUEST] = "request",
+		[OMIT_OTHER_CHAIN] = "otherChain",
+		[OMIT_UNKNOWN_CHAIN] = "unknownChain",
+		[OMIT_UNSERVABLE] = "unservable",
+	};
+	const struct lg_error *failure =
+		run.peer_failure.code != LG_OK ? &run.peer_failure : &run.input_failure;
+	struct lg_json json = { .out = &cli_stdout()->buffer };
+
+	lg_json_object(&json, NULL);
+	lg_json_string(&json, "peer", peer_name);
+	lg_json_uint(&json, "sent", run.sent);
+	lg_json_bool(&json, "received", run.peer_failure.code == LG_OK);
+	lg_json_object(&json, "leftOut");
+	for (enum omission omission = OMIT_NOTHING + 1; omission < OMISSIONS; omission++)
+		lg_json_uint(&json, names[omission], filter.omitted[omission]);
+	lg_json_object_end(&json);
+	lg_json_uint(&json, "shortenedPauses", schedule.capped_gaps);
+	if (failure->code != LG_OK)
+		lg_json_string(&json, "error", failure->text);
+	lg_json_object_end(&json);
+	lg_json_newline(&json);
+	cli_commit();
+}
+
 static int report(void)
 {
 	report_omissions();
@@ -429,7 +461,6 @@ int replay_to_peer(struct cli_words paths, bool json)
 	};
 	struct lg_client_options options = cli_client_options(peer_name);
 
-	(void)json;
 	cli_refuse_together("speed", "fast");
 	if (fast)
 		speed = 0;
@@ -441,5 +472,7 @@ int replay_to_peer(struct cli_words paths, bool json)
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 	lg_input_free(schedule.input);
 	lg_buf_free(&run.frame);
+	if (json)
+		print_json();
 	return report();
 }

@@ -57,6 +57,11 @@ static bool is_stalled(const struct lg_node_report *report, uint64_t now_ms)
 	       (position->kept_ballots > 0 || report->driver.is_validator);
 }
 
+uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms)
+{
+	return is_stalled(report, now_ms) ? age(report->position.since_ms, now_ms) : 0;
+}
+
 static void count_present(struct lg_health *health, const struct lg_node_report *report,
 			  uint64_t heartbeat_ms, uint64_t now_ms)
 {

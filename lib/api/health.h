@@ -50,3 +50,5 @@ struct lg_health {
 /* A validator counts as present if it was heard in about the last three heartbeats. */
 void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
 		     uint64_t heartbeat_ms, uint64_t now_ms);
+/* For how long the height in progress has been undecided, if that is too long; otherwise 0. */
+uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms);

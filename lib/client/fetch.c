@@ -13,6 +13,7 @@
 #define POLL_MS 250
 #define SLOW_MS 1000
 #define REOPEN_MS 5000
+#define RETRY_MS 1500
 /* How long after the first status the others are awaited, to see which chain most are on. */
 #define CHOOSE_CHAIN_MS 500
 
@@ -102,6 +103,14 @@ static bool has_other_source(const struct supplier *supplier)
 	return false;
 }
 
+static bool awaits_retry(const struct lg_fetch *fetch)
+{
+	FOR_EACH_SUPPLIER (supplier, fetch)
+		if (fetch->options.retry && supplier->reopen_ms != LG_NEVER)
+			return true;
+	return false;
+}
+
 /* Closes it, and tells the owner why. */
 static void drop_supplier(struct supplier *supplier, const struct lg_error *cause)
 {
@@ -114,8 +123,8 @@ static void drop_supplier(struct supplier *supplier, const struct lg_error *caus
 	if (error.code == LG_EINVALID)
 		lg_sync_blame(fetch->sync, id_of(supplier), now_of(fetch));
 	if (error.code == LG_EUNREACHABLE && fetch->options.follow)
-		supplier->reopen_ms = now_of(fetch) + REOPEN_MS;
-	if (!has_other_source(supplier)) {
+		supplier->reopen_ms = now_of(fetch) + (fetch->options.retry ? RETRY_MS : REOPEN_MS);
+	if (!has_other_source(supplier) && !awaits_retry(fetch)) {
 		if (fetch->failure.code != LG_OK)
 			fetch->options.events->trouble(fetch->options.context, &fetch->failure);
 		fetch->failure = error;
@@ -243,6 +252,11 @@ static bool same_tip(const struct lg_status *a, const struct lg_status *b)
 	return lg_hash_equal(&a->tip_hash, &b->tip_hash);
 }
 
+static bool reaches(const struct lg_status *a, const struct lg_status *b)
+{
+	return a->height >= b->height;
+}
+
 static size_t count_alike(const struct supplier *supplier,
 			  bool (*alike)(const struct lg_status *, const struct lg_status *))
 {
@@ -309,6 +323,21 @@ static void choose_chain(struct lg_fetch *fetch)
 	FOR_EACH_SUPPLIER (supplier, fetch)
 		if (is_ready(supplier) && !is_on_chain(supplier, &error))
 			drop_supplier(supplier, &error);
+}
+
+/* The tip is the highest that more than half of the sources hold, so that no boaster decides it. */
+static void find_tip(struct lg_fetch *fetch)
+{
+	int64_t tip = -1;
+
+	FOR_EACH_SUPPLIER (supplier, fetch)
+		if (is_ready(supplier) &&
+		    2 * count_alike(supplier, reaches) > count_alike(supplier, same_chain))
+			tip = LG_MAX(tip, supplier->status.height);
+	if (tip < 0)
+		return;
+	fetch->options.from_tip = false;
+	fetch->tip = fetch->options.events->found_tip(fetch->options.context, tip) - 1;
 }
 
 /* Asking and delivering */
@@ -420,7 +449,7 @@ static bool more_may_come(const struct lg_fetch *fetch)
 		    (!supplier->has_status || !fetch->has_chain || supplier->poll_ms != LG_NEVER ||
 		     supplier->status.height > fetch->tip))
 			return true;
-	return false;
+	return awaits_retry(fetch);
 }
 
 static void on_timer_closed(uv_handle_t *timer)
@@ -467,6 +496,8 @@ static void step(uv_timer_t *timer)
 		if (now_of(fetch) >= supplier->reopen_ms && fetch->failure.code == LG_OK)
 			open_supplier(supplier);
 	choose_chain(fetch);
+	if (fetch->has_chain && fetch->options.from_tip)
+		find_tip(fetch);
 	if (fetch->has_chain) {
 		list_peers(fetch);
 		follow_scheduler(fetch);

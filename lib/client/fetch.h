@@ -23,6 +23,8 @@ struct lg_fetch_events {
 	void (*shares_address)(void *context, const struct lg_endpoint *ours);
 	/* The last event, with NULL for success. The fetch then frees itself. */
 	void (*ended)(void *context, const struct lg_error *error);
+	/* For `from_tip`, before any delivery. Returns the height to begin with. */
+	int64_t (*found_tip)(void *context, int64_t height);
 };
 
 /* All that the options point to is borrowed until the fetch ends. */
@@ -33,8 +35,10 @@ struct lg_fetch_options {
 	void *context;
 
 	int64_t from;
-	int64_t to;  /* INT64_MAX for as far as the sources reach in their first status */
-	bool follow; /* waits for blocks that are not made yet */
+	int64_t to;    /* INT64_MAX for as far as the sources reach in their first status */
+	bool follow;   /* waits for blocks that are not made yet */
+	bool retry;    /* with `follow`: also waits for the last source to come back */
+	bool from_tip; /* asks `found_tip` for another `from` */
 	const struct lg_hash *chain_id; /* NULL for that of most sources */
 };
 

@@ -1,6 +1,7 @@
 /*
  * A probe has three parts. A survey finds the protocol names that a peer offers. A visit awaits its
  * status and, once all peers have sent theirs, asks for its block at the tips of those below it.
+ * In a crawl it also starts a visit to each peer that is published.
  * The comparison then says who is behind or on a fork.
  */
 #include "client/probe.h"
@@ -96,11 +97,15 @@ struct visit {
 	struct lg_probe *probe;
 	struct lg_client *client; /* NULL once it is over */
 	bool is_awaited;	  /* for its status */
+	bool awaits_links;
 };
 
 struct tour {
 	uv_loop_t loop;
+	struct lg_probe *probes;
 	struct visit *visits;
+	struct lg_crawl *crawl; /* or NULL */
+	uint32_t timeout_ms;
 	size_t count, awaited;
 	uint32_t wait_ms;
 };
@@ -181,10 +186,10 @@ static void add_sample(struct lg_probe *probe, int64_t height, const struct lg_h
 	probe->samples[probe->sample_count++] = (struct lg_probe_sample){ height, *hash };
 }
 
-/* The advice on policy may come before or after the status. */
+/* The advice on policy and the links may come before or after the status. */
 static void stop_if_all_told(struct visit *visit)
 {
-	if (visit->probe->has_status &&
+	if (visit->probe->has_status && !visit->awaits_links &&
 	    (!lg_hash_is_zero(&visit->probe->policy.digest) ||
 	     !lg_link_has(lg_client_link(visit->client), LG_FEATURE_POLICY)))
 		stop_awaiting(visit);
@@ -223,17 +228,104 @@ static void take_policy(struct visit *visit, const struct lg_frame *frame)
 	stop_if_all_told(visit);
 }
 
+size_t lg_probe_find(const struct lg_probe *probes, size_t count, const struct lg_listed_link *link)
+{
+	struct lg_host host = lg_host_of(&link->address);
+
+	for (size_t i = 0; i < count; i++)
+		if ((lg_is_node_key(&link->node_key) &&
+		     lg_key_equal(&link->node_key, &probes[i].node_key)) ||
+		    (link->address.port != 0 &&
+		     (lg_endpoint_equal(&link->address, &probes[i].reached) ||
+		      memcmp(&host, &probes[i].host, sizeof host) == 0)))
+			return i;
+	return count;
+}
+
+static void start_visit(struct tour *tour);
+
+static void follow_links(struct tour *tour, const struct lg_probe *from)
+{
+	for (size_t i = 0; i < from->details.link_count; i++) {
+		const struct lg_listed_link *link = &from->details.links[i];
+
+		if (!lg_endpoint_is_meaningful(&link->address, &from->reached) ||
+		    lg_probe_find(tour->probes, tour->count, link) < tour->count)
+			continue;
+		if (from->hops >= tour->crawl->max_hops || tour->count >= tour->crawl->max_count) {
+			tour->crawl->met_bound = true;
+			return;
+		}
+		tour->probes[tour->count] = (struct lg_probe){ .host = lg_host_of(&link->address),
+							       .hops = from->hops + 1 };
+		start_visit(tour);
+	}
+}
+
+static void end_wait_for_links(struct visit *visit)
+{
+	visit->awaits_links = false;
+	if (visit->tour->crawl != NULL)
+		follow_links(visit->tour, visit->probe);
+	stop_if_all_told(visit);
+}
+
+static bool gives_details(struct visit *visit)
+{
+	return lg_link_has(lg_client_link(visit->client), LG_FEATURE_DETAILS);
+}
+
+static void take_details(struct visit *visit, const struct lg_frame *frame)
+{
+	if (lg_details_decode(frame->body, &visit->probe->details) != LG_VALID)
+		visit->probe->details = (struct lg_details){ 0 };
+	end_wait_for_links(visit);
+}
+
+static void take_peer_list(struct visit *visit, const struct lg_frame *frame)
+{
+	struct lg_details *details = &visit->probe->details;
+	struct lg_endpoint peers[LG_PEERS_MAX];
+	size_t count;
+
+	if (lg_peers_decode(frame->body, peers, &count) != LG_VALID)
+		return;
+	details->link_count = LG_MIN(count, LG_DETAILS_MAX_LINKS);
+	for (size_t i = 0; i < details->link_count; i++)
+		details->links[i] = (struct lg_listed_link){ .dialled = true, .address = peers[i] };
+	end_wait_for_links(visit);
+}
+
+/* A peer without details sends its list unasked, if it has one, and so before it answers a ping. */
+static void ask_for_links(struct visit *visit)
+{
+	struct lg_buf frame = { 0 };
+
+	visit->awaits_links = gives_details(visit) || visit->tour->crawl != NULL;
+	if (gives_details(visit)) {
+		lg_put_frame(&frame, &(struct lg_frame){ .type = LG_FRAME_ASK_DETAILS });
+		lg_client_send(visit->client, &frame);
+	} else if (visit->awaits_links) {
+		lg_link_confirm(lg_client_link(visit->client));
+		lg_client_wake(visit->client);
+	}
+}
+
 static void on_ready(void *context)
 {
 	struct visit *visit = context;
 
 	visit->probe->node_key = *lg_link_peer_key(lg_client_link(visit->client));
+	visit->probe->reached = lg_client_peer(visit->client);
+	ask_for_links(visit);
 	begin_wait(visit);
 }
 
 static void on_frame(void *context, const struct lg_link_frame *in)
 {
 	struct visit *visit = context;
+	bool is_list =
+		in->frame.type == LG_FRAME_PEER_LIST || in->frame.type == LG_FRAME_PUBLISH_PEERS;
 
 	if (in->frame.type == LG_FRAME_STATUS && !visit->probe->has_status)
 		take_status(visit, &in->frame);
@@ -241,6 +333,12 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 		take_policy(visit, &in->frame);
 	else if (in->frame.type == LG_FRAME_BLOCK_BATCH)
 		take_batch(visit, &in->frame);
+	else if (in->frame.type == LG_FRAME_DETAILS && visit->awaits_links)
+		take_details(visit, &in->frame);
+	else if (is_list && visit->awaits_links && !gives_details(visit))
+		take_peer_list(visit, &in->frame);
+	else if (visit->awaits_links && lg_link_is_confirmed(lg_client_link(visit->client)))
+		end_wait_for_links(visit);
 }
 
 static void on_turn(void *context)
@@ -260,6 +358,30 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 	if (!visit->probe->has_status && cause != LG_QUIC_NO_PROTOCOL)
 		visit->probe->survey.error = *error;
 	give_up(visit);
+}
+
+/* Of the next probe in the array. */
+static void start_visit(struct tour *tour)
+{
+	static const struct lg_client_events events = {
+		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
+	};
+	struct lg_probe *probe = &tour->probes[tour->count];
+	struct visit *visit = &tour->visits[tour->count++];
+	const struct lg_client_options options = {
+		.host = probe->host,
+		.pin = probe->pin,
+		.events = &events,
+		.context = visit,
+		.features = LG_FEATURE_POLICY | LG_FEATURE_DETAILS |
+			    (tour->crawl != NULL ? LG_FEATURE_PEER_LIST : 0),
+		.timeout_ms = tour->timeout_ms,
+	};
+
+	tour->awaited++;
+	*visit = (struct visit){ tour, probe, lg_client_dial(&tour->loop, &options),
+				 .is_awaited = true };
+	start_survey(&tour->loop, probe, tour->timeout_ms);
 }
 
 /* The comparison */
@@ -391,34 +513,24 @@ static void compare(struct lg_probe *probes, size_t count, const struct lg_hash 
 	}
 }
 
-void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
-		  uint32_t timeout_ms)
+size_t lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
+		    uint32_t timeout_ms, struct lg_crawl *crawl)
 {
-	static const struct lg_client_events events = {
-		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
-	};
-	struct tour tour = { .visits = lg_alloc(count, sizeof *tour.visits),
-			     .count = count,
-			     .awaited = count,
+	size_t room = crawl != NULL ? LG_MAX(crawl->max_count, count) : count;
+	struct tour tour = { .probes = probes,
+			     .visits = lg_alloc(room, sizeof *tour.visits),
+			     .crawl = crawl,
+			     .timeout_ms = timeout_ms,
 			     .wait_ms = timeout_ms / 2 };
 
 	uv_loop_init(&tour.loop);
-	for (size_t i = 0; i < count; i++) {
-		struct visit *visit = &tour.visits[i];
-		const struct lg_client_options options = { .host = probes[i].host,
-							   .pin = probes[i].pin,
-							   .events = &events,
-							   .context = visit,
-							   .features = LG_FEATURE_POLICY,
-							   .timeout_ms = timeout_ms };
-
-		*visit = (struct visit){ &tour, &probes[i], lg_client_dial(&tour.loop, &options),
-					 .is_awaited = true };
-		start_survey(&tour.loop, &probes[i], timeout_ms);
-	}
+	while (tour.count < count)
+		start_visit(&tour);
 	uv_run(&tour.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&tour.loop);
 	free(tour.visits);
+	count = tour.count;
 	compare(probes, count, chain_id);
 	compare_policies(probes, count);
+	return count;
 }

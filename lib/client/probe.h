@@ -3,6 +3,7 @@
 
 #include "quic/quic.h"
 #include "wire/control.h"
+#include "wire/details.h"
 #include "wire/message.h"
 
 /* A peer's own tip, and its blocks at the tips of up to eight peers below it. */
@@ -43,15 +44,32 @@ struct lg_probe {
 	struct lg_probe_sample samples[LG_PROBE_MAX_SAMPLES];
 	size_t sample_count;
 
+	/* Of a peer that gives none, a crawl fills in the links from its list of peers. */
+	struct lg_details details;
+	struct lg_endpoint reached; /* zeros until it has answered */
+	size_t hops;		    /* from a peer that the caller named */
+
 	enum lg_standing standing;
 	bool has_other_policy; /* than the commonest on its chain, or in a tie the first named */
 	int64_t behind;	       /* heights below the highest peer of its chain that is on no fork */
 	int64_t fork_height;   /* the lowest at which it was seen to differ */
 };
 
+/* The bounds within which the peers that others publish are probed too. */
+struct lg_crawl {
+	size_t max_hops;
+	size_t max_count; /* the room in the array of probes */
+	bool met_bound;	  /* set if a published peer was left out for either bound */
+};
+
 /*
- * Blocks until every probe is filled in. A peer is sent a ledger frame only if another one is below
- * it, to learn whether they hold the same block. `chain_id` may be NULL.
+ * Blocks until every probe is filled in, and returns their number, with those that the crawl has
+ * added. A peer is sent a ledger frame only if another one is below it, to learn whether they hold
+ * the same block. `chain_id` and `crawl` may be NULL.
  */
-void lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
-		  uint32_t timeout_ms);
+size_t lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id,
+		    uint32_t timeout_ms, struct lg_crawl *crawl);
+
+/* The index of the probe at the other side of a link, by its key or address; or `count`. */
+size_t lg_probe_find(const struct lg_probe *probes, size_t count,
+		     const struct lg_listed_link *link);

@@ -248,6 +248,10 @@ static bool read_directory(struct reader *reader)
 	else if (!lg_stored_blocks(reader->stored, reader->from, reader->to, &reader->frames,
 				   &reader->error))
 		return false;
+	if (reader->from == 0 && reader->stored != NULL && spec->needs_tip &&
+	    !lg_stored_blocks(reader->stored, INT64_MAX, INT64_MAX, &reader->frames,
+			      &reader->error))
+		return false;
 	if (reader->stored != NULL)
 		reader->status = lg_stored_status(reader->stored);
 	return reader->stored != NULL;

@@ -13,6 +13,7 @@ struct lg_source_spec {
 	struct lg_client_options client; /* a peer's: all but events and context */
 	struct lg_http_options http;	 /* a URL's: all but the URL */
 	const struct lg_hash *chain_id;	 /* which chain of a directory; NULL if it has only one */
+	bool needs_tip; /* a directory is read to its end before its first status */
 };
 
 /* Events come only from the loop, and each may close the source. Errors do not name the source. */

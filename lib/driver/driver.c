@@ -339,6 +339,8 @@ static void take_item(struct lg_driver *driver, struct lg_item *item)
 	default:
 		lg_package_relay_take_frame(&driver->packages, item);
 	}
+	if (item->was_copy)
+		lg_item_log_ignored(driver->log, item, "it is a copy of one that is held");
 }
 
 /* Checks the signatures of the new transfers together. Each then finds its own in the cache. */
@@ -379,6 +381,9 @@ static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)
 		if (lg_driver_is_ready(driver) &&
 		    !lg_supervisor_suspects(&driver->supervisor, &item->ticket.peer, now_ms))
 			take_item(driver, item);
+		else
+			lg_item_log_ignored(driver->log, item,
+					    "the ledger has failed, or this peer made it fail");
 		lg_list_append(&driver->outbound.handled, &item->node);
 		take_early_messages(driver);
 	}
@@ -500,6 +505,7 @@ static void make_parts(struct lg_driver *driver)
 		.orphanage = lg_intake_orphanage(driver->intake),
 		.roster = roster,
 		.now = &driver->now,
+		.log = driver->log,
 	};
 	driver->announcer = lg_announcer_of(setup->ledger, roster, options, driver->now.ms);
 	driver->promotion = (struct lg_promotion){ .tip = driver->tip, .log = driver->log };

@@ -36,9 +36,17 @@ static int64_t tip_of(const struct lg_gossip *gossip)
 	return lg_chain_tip(gossip->chain)->height;
 }
 
+/* Always false, for a caller that returns whether the item was used. */
+static bool ignore(const struct lg_gossip *gossip, const struct lg_item *item, const char *why)
+{
+	lg_item_log_ignored(gossip->supervisor->log, item, why);
+	return false;
+}
+
 static void charge(struct lg_gossip *gossip, const struct lg_item *item, uint32_t amount,
 		   const char *cause)
 {
+	ignore(gossip, item, cause);
 	lg_outbound_charge(gossip->roster->outbound, &item->ticket.peer, amount, cause);
 }
 
@@ -89,7 +97,7 @@ bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item,
 
 	if ((verdict != LG_GUARD_NEW && verdict != LG_GUARD_HELD) ||
 	    !lg_sync_advertise(gossip->sync, lg_item_sender(item), status->height, now.ms))
-		return false;
+		return ignore(gossip, item, "its tip contradicts ours, or its sender is in doubt");
 	lg_sync_begin(gossip->sync, tip_of(gossip), LG_SYNC_LEAD, now.ms);
 	if (peer != NULL)
 		help(gossip, peer, status->height, now.ms);
@@ -100,8 +108,10 @@ void lg_gossip_take_heartbeat(struct lg_gossip *gossip, const struct lg_item *it
 			      struct lg_now now)
 {
 	lg_replica_see_heartbeat(gossip->supervisor->replica, &item->heartbeat, now);
-	if (!lg_pool_take_heartbeat(gossip->supervisor->setup.pool, &item->heartbeat))
+	if (!lg_pool_take_heartbeat(gossip->supervisor->setup.pool, &item->heartbeat)) {
+		ignore(gossip, item, "it is not newer than the last, or not signed by a validator");
 		return;
+	}
 	reward(gossip, item, &item->heartbeat.validator, now.ms);
 	lg_roster_relay(gossip->roster, item->frame,
 			lg_roster_tag(gossip->roster, lg_item_sender(item)));
@@ -137,8 +147,10 @@ static void hold_early(struct lg_gossip *gossip, struct lg_contact *sender,
 	if (gossip->early.count >= LG_EARLY_MAX_ITEMS ||
 	    gossip->early_bytes + size > EARLY_MAX_BYTES ||
 	    sender->early_items >= EARLY_MAX_ITEMS_PER_PEER ||
-	    sender->early_bytes + size > EARLY_MAX_BYTES_PER_PEER)
+	    sender->early_bytes + size > EARLY_MAX_BYTES_PER_PEER) {
+		ignore(gossip, item, "too many messages wait for that height");
 		return;
+	}
 
 	struct lg_item *copy = lg_memdup(item, sizeof *item);
 
@@ -228,6 +240,18 @@ static void learn_height(struct lg_gossip *gossip, struct lg_contact *peer,
 	}
 }
 
+static const char *why_unused(const struct lg_gossip *gossip, const struct lg_message *message,
+			      const struct lg_effects *effects)
+{
+	if (effects->offence != NULL)
+		return "its signer has signed another";
+	if (lg_message_height(message) <= tip_of(gossip))
+		return "that height is decided";
+	return lg_message_height(message) > tip_of(gossip) + 1
+		       ? "that height is too far ahead"
+		       : "it is a copy, an altered proposal, or of a view too far ahead";
+}
+
 static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, struct lg_now now,
 			struct lg_effects *effects)
 {
@@ -241,6 +265,8 @@ static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, st
 
 	if (verdict == LG_GUARD_CONFLICT)
 		charge(gossip, item, LG_CHARGE_FORGED_MESSAGE, "a false decision of a past height");
+	else if (verdict != LG_GUARD_NEW)
+		ignore(gossip, item, "that height is decided");
 	if (verdict != LG_GUARD_NEW)
 		return false;
 	if (!lg_replica_message(supervisor->replica, message, item->frame, now, effects, &error)) {
@@ -249,6 +275,8 @@ static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, st
 	}
 	if (effects->verdict == LG_VERDICT_KEPT)
 		reward(gossip, item, lg_message_signer(message), now.ms);
+	else if (effects->verdict == LG_VERDICT_NOTHING)
+		ignore(gossip, item, why_unused(gossip, message, effects));
 	return true;
 }
 
@@ -262,12 +290,16 @@ bool lg_gossip_take_untimely(struct lg_gossip *gossip, const struct lg_item *ite
 	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
 
 	if (peer == NULL)
-		return false;
+		return ignore(gossip, item, "it is not of this height, and its sender is no peer");
 	peer = lg_roster_first_of_id(gossip->roster, peer);
-	if (now.ms < peer->distrusted_until_ms || !run_message(gossip, item, now, effects))
+	if (now.ms < peer->distrusted_until_ms)
+		return ignore(gossip, item, "it is not of this height, and its sender forged one");
+	if (!run_message(gossip, item, now, effects))
 		return false;
-	if (effects->verdict == LG_VERDICT_FORGED || effects->verdict == LG_VERDICT_REFUSED)
+	if (effects->verdict == LG_VERDICT_FORGED || effects->verdict == LG_VERDICT_REFUSED) {
+		ignore(gossip, item, "it is forged, or does not hold");
 		peer->distrusted_until_ms = now.ms + DISTRUST_MS;
+	}
 	return true;
 }
 
@@ -286,6 +318,8 @@ bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item
 		if (peer != NULL &&
 		    (is_decision || !lg_door_is_junk(&gossip->announcer->door, item, true)))
 			hold_early(gossip, lg_roster_first_of_id(gossip->roster, peer), item);
+		else
+			ignore(gossip, item, "it is early, and from no peer or by no validator");
 		return false;
 	}
 	if (!is_decision && height != tip_of(gossip) + 1)

@@ -204,11 +204,9 @@ static enum lg_fate fate_of_blocked(const struct lg_intake *intake,
 		       : LG_FATE_USELESS;
 }
 
-enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
-			     int64_t clock)
+enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *tx,
+			    struct lg_admission admission)
 {
-	struct lg_admission admission = lg_intake_submit(intake, tx, origin, clock);
-
 	switch (admission.rule) {
 	case LG_VALID:
 		return LG_FATE_ENTERED;
@@ -229,6 +227,12 @@ enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, u
 	default:
 		return LG_FATE_USELESS;
 	}
+}
+
+enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
+			     int64_t clock)
+{
+	return lg_intake_fate(intake, tx, lg_intake_submit(intake, tx, origin, clock));
 }
 
 void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,

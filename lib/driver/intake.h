@@ -37,6 +37,9 @@ struct lg_admission lg_intake_submit_package(struct lg_intake *intake, const str
 /* Submits a peer's transaction. The caller adds an orphan, and then calls lg_intake_follow_up. */
 enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
 			     int64_t clock);
+/* The second half of that, for a caller that has submitted the transaction itself. */
+enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *tx,
+			    struct lg_admission admission);
 /* Remembers the fate, and tries a package that `tx` completes. `tx` must not be an orphan's own. */
 void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,
 			 uint64_t origin, int64_t clock);

@@ -275,7 +275,8 @@ static void ask_for_members(const struct lg_package_relay *relay, struct lg_cont
 	free(wanted);
 }
 
-static void take_answer(const struct lg_package_relay *relay, struct lg_contact *peer,
+/* False if it answers no open request. */
+static bool take_answer(const struct lg_package_relay *relay, struct lg_contact *peer,
 			const struct lg_package_frame *answer)
 {
 	struct lg_attempt *attempt = peer->attempt;
@@ -285,13 +286,14 @@ static void take_answer(const struct lg_package_relay *relay, struct lg_contact 
 
 	if (attempt == NULL || attempt->asked != answers ||
 	    !lg_hash_equal(&answer->orphan, &attempt->orphan_id))
-		return;
+		return false;
 	if (answer->type == LG_FRAME_PKGTXNS)
 		validate(relay, peer, answer->txs);
 	else if (answer->type == LG_FRAME_ANCPKGINFO && take_list(relay, attempt, answer))
 		ask_for_members(relay, peer);
 	else
 		end_attempt(relay, peer);
+	return true;
 }
 
 /* Answering. Only the pool is used, since orphans are never passed on. */
@@ -355,8 +357,8 @@ void lg_package_relay_take_frame(const struct lg_package_relay *relay, const str
 		is_found = list_ancestors(relay, item->stream, frame);
 	else if (frame->type == LG_FRAME_GETPKGTXNS)
 		is_found = send_members(relay, item->stream, frame);
-	else if (peer != NULL)
-		take_answer(relay, peer, frame);
+	else if (peer == NULL || !take_answer(relay, peer, frame))
+		lg_item_log_ignored(relay->log, item, "it answers no open request");
 	if (!is_found)
 		send_frame(relay, item->stream,
 			   &(struct lg_package_frame){ LG_FRAME_NOTFOUND, frame->orphan,
@@ -390,11 +392,28 @@ static void follow_up(const struct lg_package_relay *relay, const struct lg_tx *
 		end_attempts_with(relay, tx);
 }
 
+static void log_fate(const struct lg_package_relay *relay, const struct lg_item *item,
+		     enum lg_fate fate, struct lg_admission admission)
+{
+	if (relay->log == NULL || relay->log->max_level < LG_DEBUG)
+		return;
+	char *why =
+		lg_format("%s: %s%s", lg_rule_name(admission.rule), lg_admission_meaning(admission),
+			  fate == LG_FATE_ORPHANED ? "; it waits as an orphan" : "");
+
+	lg_item_log_ignored(relay->log, item, why);
+	free(why);
+}
+
 void lg_package_relay_take_tx(const struct lg_package_relay *relay, const struct lg_item *item)
 {
 	uint64_t sender = lg_roster_tag(relay->roster, lg_item_sender(item));
-	enum lg_fate fate = lg_intake_judge(relay->intake, &item->tx, sender, relay->now->wall_ms);
+	struct lg_admission admission =
+		lg_intake_submit(relay->intake, &item->tx, sender, relay->now->wall_ms);
+	enum lg_fate fate = lg_intake_fate(relay->intake, &item->tx, admission);
 
+	if (fate != LG_FATE_ENTERED)
+		log_fate(relay, item, fate, admission);
 	if (fate == LG_FATE_FORGED ||
 	    (fate == LG_FATE_FORGED_UNFUNDED && item->ticket.tier == LG_TIER_GRANTS))
 		lg_outbound_charge(relay->roster->outbound, &item->ticket.peer, LG_CHARGE_FORGED_TX,

@@ -16,6 +16,7 @@ struct lg_package_relay {
 	struct lg_orphanage *orphanage;
 	struct lg_roster *roster;
 	const struct lg_now *now; /* of the step in hand */
+	struct lg_log *log;
 };
 
 void lg_package_relay_take_tx(const struct lg_package_relay *relay, const struct lg_item *item);

@@ -42,7 +42,7 @@ static bool build_number(struct lg_build *build, const struct lg_field *field, j
 	return true;
 }
 
-const struct lg_field_type lg_field_number = { show_number, build_number };
+const struct lg_field_type lg_field_number = { show_number, build_number, "number" };
 
 static void show_coins(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -62,7 +62,7 @@ static bool build_coins(struct lg_build *build, const struct lg_field *field, js
 	return units >= field->min || refuse(build, field->name, "must be above zero");
 }
 
-const struct lg_field_type lg_field_coins = { show_coins, build_coins };
+const struct lg_field_type lg_field_coins = { show_coins, build_coins, "coins" };
 
 static void show_named(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -111,7 +111,7 @@ static bool build_named(struct lg_build *build, const struct lg_field *field, js
 	return false;
 }
 
-const struct lg_field_type lg_field_named = { show_named, build_named };
+const struct lg_field_type lg_field_named = { show_named, build_named, "named" };
 
 bool lg_build_hex(struct lg_build *build, const char *name, const json_t *object)
 {
@@ -141,7 +141,7 @@ static bool build_hex(struct lg_build *build, const struct lg_field *field, json
 			     field->size, build->error);
 }
 
-const struct lg_field_type lg_field_hex = { show_hex, build_hex };
+const struct lg_field_type lg_field_hex = { show_hex, build_hex, "hex" };
 
 static void show_rest(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -153,7 +153,7 @@ static bool build_rest(struct lg_build *build, const struct lg_field *field, jso
 	return lg_build_hex(build, field->name, object);
 }
 
-const struct lg_field_type lg_field_rest = { show_rest, build_rest };
+const struct lg_field_type lg_field_rest = { show_rest, build_rest, "rest" };
 
 static struct lg_span read_counted(struct lg_walk *walk)
 {
@@ -187,7 +187,7 @@ static bool build_counted(struct lg_build *build, const struct lg_field *field, 
 	return lg_build_hex(build, field->name, object) && end_counted(build, field->name, start);
 }
 
-const struct lg_field_type lg_field_counted = { show_counted, build_counted };
+const struct lg_field_type lg_field_counted = { show_counted, build_counted, "counted" };
 
 static void show_address(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -215,7 +215,7 @@ static bool build_address(struct lg_build *build, const struct lg_field *field, 
 	return true;
 }
 
-const struct lg_field_type lg_field_address = { show_address, build_address };
+const struct lg_field_type lg_field_address = { show_address, build_address, "address" };
 
 static size_t sec1_size(uint8_t first)
 {
@@ -237,7 +237,7 @@ static bool build_sec1_key(struct lg_build *build, const struct lg_field *field,
 		refuse(build, field->name, "must be 33 bytes, or 65 if the first is 04"));
 }
 
-const struct lg_field_type lg_field_sec1_key = { show_sec1_key, build_sec1_key };
+const struct lg_field_type lg_field_sec1_key = { show_sec1_key, build_sec1_key, "sec1_key" };
 
 static void display_foreign(struct lg_display *display, const char *name, struct lg_span text,
 			    struct lg_span bytes)
@@ -287,7 +287,7 @@ static bool build_text(struct lg_build *build, const struct lg_field *field, jso
 	       (field->size == 0 || end_counted(build, field->name, start));
 }
 
-const struct lg_field_type lg_field_text = { show_text, build_text };
+const struct lg_field_type lg_field_text = { show_text, build_text, "text" };
 
 static void show_terminated_text(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -306,8 +306,8 @@ static bool build_terminated_text(struct lg_build *build, const struct lg_field 
 	return built;
 }
 
-const struct lg_field_type lg_field_terminated_text = { show_terminated_text,
-							build_terminated_text };
+const struct lg_field_type lg_field_terminated_text = { show_terminated_text, build_terminated_text,
+							"terminated_text" };
 
 static void show_flag(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -325,7 +325,7 @@ static bool build_flag(struct lg_build *build, const struct lg_field *field, jso
 	       (json_is_boolean(flag) || refuse(build, field->name, "must be true or false"));
 }
 
-const struct lg_field_type lg_field_flag = { show_flag, build_flag };
+const struct lg_field_type lg_field_flag = { show_flag, build_flag, "flag" };
 
 static void show_reserved(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -355,7 +355,7 @@ static bool build_reserved(struct lg_build *build, const struct lg_field *field,
 	return true;
 }
 
-const struct lg_field_type lg_field_reserved = { show_reserved, build_reserved };
+const struct lg_field_type lg_field_reserved = { show_reserved, build_reserved, "reserved" };
 
 static void show_derived(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -368,7 +368,7 @@ static bool build_nothing(struct lg_build *build, const struct lg_field *field, 
 	return true;
 }
 
-const struct lg_field_type lg_field_derived = { show_derived, build_nothing };
+const struct lg_field_type lg_field_derived = { show_derived, build_nothing, "derived" };
 
 void lg_fields_show(struct lg_walk *walk, const struct lg_field *fields)
 {
@@ -419,7 +419,7 @@ static bool build_tag(struct lg_build *build, const struct lg_field *field, json
 	return true;
 }
 
-const struct lg_field_type lg_field_tag = { show_tag, build_tag };
+const struct lg_field_type lg_field_tag = { show_tag, build_tag, "tag" };
 
 static void show_group(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -431,7 +431,7 @@ static bool build_group(struct lg_build *build, const struct lg_field *field, js
 	return lg_fields_build(build, field->fields, object);
 }
 
-const struct lg_field_type lg_field_group = { show_group, build_group };
+const struct lg_field_type lg_field_group = { show_group, build_group, "group" };
 
 static void show_sized(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -448,7 +448,7 @@ static bool build_sized(struct lg_build *build, const struct lg_field *field, js
 	return built;
 }
 
-const struct lg_field_type lg_field_sized = { show_sized, build_sized };
+const struct lg_field_type lg_field_sized = { show_sized, build_sized, "sized" };
 
 static void show_object(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -470,7 +470,7 @@ static bool build_object(struct lg_build *build, const struct lg_field *field, j
 	return true;
 }
 
-const struct lg_field_type lg_field_object = { show_object, build_object };
+const struct lg_field_type lg_field_object = { show_object, build_object, "object" };
 
 static void show_choice(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -492,7 +492,7 @@ static bool build_choice(struct lg_build *build, const struct lg_field *field, j
 	return build_group(build, &field->fields[value - field->min], object);
 }
 
-const struct lg_field_type lg_field_choice = { show_choice, build_choice };
+const struct lg_field_type lg_field_choice = { show_choice, build_choice, "choice" };
 
 static void show_count(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -511,7 +511,7 @@ static bool build_count(struct lg_build *build, const struct lg_field *field, js
 	return list != NULL;
 }
 
-const struct lg_field_type lg_field_count = { show_count, build_count };
+const struct lg_field_type lg_field_count = { show_count, build_count, "count" };
 
 static void show_list(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -533,7 +533,7 @@ static bool build_list(struct lg_build *build, const struct lg_field *field, jso
 	return true;
 }
 
-const struct lg_field_type lg_field_list = { show_list, build_list };
+const struct lg_field_type lg_field_list = { show_list, build_list, "list" };
 
 static bool build_digest(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
@@ -543,7 +543,7 @@ static bool build_digest(struct lg_build *build, const struct lg_field *field, j
 	return true;
 }
 
-const struct lg_field_type lg_field_digest = { show_hex, build_digest };
+const struct lg_field_type lg_field_digest = { show_hex, build_digest, "hex" };
 
 static bool build_digested(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
@@ -557,4 +557,4 @@ static bool build_digested(struct lg_build *build, const struct lg_field *field,
 	return true;
 }
 
-const struct lg_field_type lg_field_digested = { show_object, build_digested };
+const struct lg_field_type lg_field_digested = { show_object, build_digested, "object" };

@@ -38,6 +38,7 @@ struct lg_field_type {
 	void (*show)(struct lg_walk *walk, const struct lg_field *field);
 	/* Reads the field's member of `object`, or without a name `object` itself. */
 	bool (*build)(struct lg_build *build, const struct lg_field *field, json_t *object);
+	const char *reader; /* that reads it for Wireshark, in dissector.lua */
 };
 
 #define LG_FIELDS(...) ((const struct lg_field[]){ __VA_ARGS__, { 0 } })
@@ -87,6 +88,8 @@ struct lg_word lg_word_of(const json_t *value);
 /* Appends the bytes of a member of hex of any length. */
 LG_MUST_USE bool lg_build_hex(struct lg_build *build, const char *name, const json_t *object);
 
+/* NULL for a frame that is shown as hex. `name` is the one that lg_frame_name gives. */
+const struct lg_field *lg_layout_of(uint16_t type, const char *name);
 /* Each is NULL if there is no such frame. */
 const struct lg_field *lg_ledger_layout_of(const char *name);
 const struct lg_field *lg_feed_layout_of(uint16_t type);

@@ -9,6 +9,7 @@
 #include "dump/spork_json.h"
 #include "feed/message.h"
 #include "wire/control.h"
+#include "wire/details.h"
 #include "wire/frame.h"
 #include "wire/packet.h"
 #include "wire/signer_frames.h"
@@ -81,6 +82,23 @@ static const struct lg_field grant[] = {
 	{ 0 },
 };
 
+static const struct lg_field listed_link[] = {
+	{ "nodeKey", &lg_field_hex, .size = sizeof(struct lg_key) },
+	{ "direction", &lg_field_named, .max = LG_SENT, .names = LG_NAMES("in", "out") },
+	U16("port"),
+	{ "address", &lg_field_text, .size = 2 },
+	{ 0 },
+};
+
+static const struct lg_field details[] = {
+	{ "release", &lg_field_text, .size = 2 },
+	I64("stuckMillis"),
+	{ "links", &lg_field_count, .max = LG_DETAILS_MAX_LINKS },
+	{ "links", &lg_field_list,
+	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = listed_link }) },
+	{ 0 },
+};
+
 static const struct lg_field package_ids[] = {
 	HASH("orphan"),
 	{ "ids", &lg_field_count, .max = UINT16_MAX },
@@ -104,11 +122,18 @@ static const struct lg_field mark[] = {
 	{ 0 },
 };
 
+static const struct lg_field link_event[] = {
+	{ "event", &lg_field_named, .max = LG_LINK_CLOSED, .names = LG_NAMES("opened", "closed") },
+	{ "detail", .type = &lg_field_text },
+	{ 0 },
+};
+
 static const struct {
 	uint16_t type;
 	const struct lg_field *fields;
 } layouts[] = {
 	{ LG_FRAME_MARK, mark },
+	{ LG_FRAME_LINK, link_event },
 	{ LG_FRAME_HELLO, LG_FIELDS(U16("port"), RESERVED(14, 0)) },
 	{ LG_FRAME_PING,
 	  LG_FIELDS({ "token", &lg_field_hex, .size = 8 }, FLAG("answer", 1), RESERVED(8, 1)) },
@@ -122,6 +147,7 @@ static const struct {
 	{ LG_FRAME_GRIDNODE, gridnode },
 	{ LG_FRAME_FEATURES, LG_FIELDS({ "features", &lg_field_hex, .size = 8 }) },
 	{ LG_FRAME_GRANT, grant },
+	{ LG_FRAME_DETAILS, details },
 	{ LG_FRAME_PEER_LIST, peers },
 	{ LG_FRAME_NODE_KEY, LG_FIELDS({ "nodeKey", &lg_field_hex, .size = 32 },
 				       { "signature", &lg_field_hex, .size = 64 }) },
@@ -133,8 +159,7 @@ static const struct {
 	{ LG_FRAME_NOTFOUND, LG_FIELDS(HASH("orphan"), U16("asked")) },
 };
 
-/* NULL for a frame that is shown as hex. `name` is the one that lg_frame_name gives. */
-static const struct lg_field *layout_of(uint16_t type, const char *name)
+const struct lg_field *lg_layout_of(uint16_t type, const char *name)
 {
 	static const struct lg_field nothing[] = { { 0 } };
 	struct lg_frame_spec spec = lg_frame_spec(type);
@@ -160,6 +185,7 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 	struct lg_feed_message message;
 	struct lg_package_frame package;
 	struct lg_endpoint listed[LG_PEERS_MAX];
+	struct lg_details told;
 	size_t count;
 
 	packet->type = 0;
@@ -172,6 +198,8 @@ static bool body_holds(const struct lg_frame *frame, struct lg_packet *packet,
 		       lg_fail(error, LG_EINVALID, "its body is malformed");
 	if (family == LG_FAMILY_FEED)
 		return lg_feed_message_decode(frame, &message, error);
+	if (frame->type == LG_FRAME_DETAILS)
+		return lg_rule_holds(lg_details_decode(frame->body, &told), error);
 	if (frame->type == LG_FRAME_PUBLISH_PEERS || frame->type == LG_FRAME_PEER_LIST)
 		return lg_rule_holds(lg_peers_decode(frame->body, listed, &count), error);
 	return true;
@@ -217,7 +245,7 @@ static void show(struct lg_display *display, const struct lg_field *layout, stru
 void lg_frame_show(struct lg_display *display, const struct lg_frame *frame,
 		   const struct lg_packet *packet)
 {
-	const struct lg_field *layout = layout_of(frame->type, lg_frame_name(frame, packet));
+	const struct lg_field *layout = lg_layout_of(frame->type, lg_frame_name(frame, packet));
 
 	if (lg_frame_spec(frame->type).family == LG_FAMILY_UNKNOWN)
 		lg_display_number(display, "number", frame->type, LG_DERIVED);
@@ -289,7 +317,7 @@ static bool build_frame(struct lg_build *build, json_t *object)
 		return build_lone_block(build, object);
 	if (!find_type(name, object, &type, build->error))
 		return false;
-	const struct lg_field *layout = layout_of(type, name);
+	const struct lg_field *layout = lg_layout_of(type, name);
 	size_t begun = lg_frame_begin(build->out, type);
 
 	if (layout == NULL || json_object_get(object, "body") != NULL)

@@ -53,8 +53,8 @@ static bool build_count(struct lg_build *build, const struct lg_field *field, js
 	return list != NULL;
 }
 
-static const struct lg_field_type array_field = { show_array, build_array };
-static const struct lg_field_type count_field = { show_array, build_count };
+static const struct lg_field_type array_field = { show_array, build_array, "cbor_array" };
+static const struct lg_field_type count_field = { show_array, build_count, "cbor_array" };
 
 /* From 2^53 on a number is shown as digits in quotes, since jq would round it. */
 static void show_number(struct lg_walk *walk, const struct lg_field *field)
@@ -83,7 +83,7 @@ static bool build_number(struct lg_build *build, const struct lg_field *field, j
 	return parsed;
 }
 
-static const struct lg_field_type number_field = { show_number, build_number };
+static const struct lg_field_type number_field = { show_number, build_number, "cbor_number" };
 
 /* A request id is a number that is shown as 8 bytes of hex. */
 static void show_request(struct lg_walk *walk, const struct lg_field *field)
@@ -105,7 +105,7 @@ static bool build_request(struct lg_build *build, const struct lg_field *field, 
 	return true;
 }
 
-static const struct lg_field_type request_field = { show_request, build_request };
+static const struct lg_field_type request_field = { show_request, build_request, "cbor_request" };
 
 static void show_bytes(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -126,7 +126,7 @@ static bool build_bytes(struct lg_build *build, const struct lg_field *field, js
 	return built;
 }
 
-static const struct lg_field_type bytes_field = { show_bytes, build_bytes };
+static const struct lg_field_type bytes_field = { show_bytes, build_bytes, "cbor_bytes" };
 
 static void show_digest(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -154,7 +154,7 @@ static bool build_digest(struct lg_build *build, const struct lg_field *field, j
 	return parsed || lg_fail_in_member(build->error, field->name);
 }
 
-static const struct lg_field_type digest_field = { show_digest, build_digest };
+static const struct lg_field_type digest_field = { show_digest, build_digest, "cbor_digest" };
 
 static void show_key(struct lg_walk *walk, const struct lg_field *field)
 {
@@ -182,7 +182,7 @@ static bool build_key(struct lg_build *build, const struct lg_field *field, json
 	return parsed || lg_fail_in_member(build->error, field->name);
 }
 
-static const struct lg_field_type key_field = { show_key, build_key };
+static const struct lg_field_type key_field = { show_key, build_key, "cbor_key" };
 
 /* Null, or else the one field in `fields`, which has the same name. */
 static void show_optional(struct lg_walk *walk, const struct lg_field *field)
@@ -205,7 +205,8 @@ static bool build_optional(struct lg_build *build, const struct lg_field *field,
 	return true;
 }
 
-static const struct lg_field_type optional_field = { show_optional, build_optional };
+static const struct lg_field_type optional_field = { show_optional, build_optional,
+						     "cbor_optional" };
 
 /* clang-format off */
 #define ARRAY(items) { NULL, &array_field, .size = (items) }

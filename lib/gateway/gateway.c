@@ -49,6 +49,7 @@ static bool take_token(struct lg_gateway *gateway, struct lg_stream *stream, str
 	stream->had_status |= item->type == LG_FRAME_STATUS;
 	if (passage == LG_PASS_HANDLE)
 		return true;
+	lg_item_log_ignored(gateway->host->log, item, "its sender has no token for it");
 	stream->refused_inbound++;
 	gateway->streams.counters.refused_inbound++;
 	if (passage == LG_PASS_OVERRUN && !is_opening &&
@@ -59,8 +60,10 @@ static bool take_token(struct lg_gateway *gateway, struct lg_stream *stream, str
 	return false;
 }
 
-static void count_dropped_item(struct lg_gateway *gateway, struct lg_stream *stream)
+static void count_dropped_item(struct lg_gateway *gateway, struct lg_stream *stream,
+			       const struct lg_item *item)
 {
+	lg_item_log_ignored(gateway->host->log, item, "it found no place in the queue");
 	stream->dropped_inbound++;
 	gateway->streams.counters.dropped_inbound++;
 }
@@ -109,7 +112,7 @@ static void pass_door(struct lg_gateway *gateway, struct lg_stream *stream, stru
 		lg_list_append(&gateway->paused, &stream->in_paused);
 		lg_streams_note_change(&gateway->streams);
 	} else {
-		count_dropped_item(gateway, stream);
+		count_dropped_item(gateway, stream, item);
 		lg_item_free(item);
 	}
 }
@@ -143,7 +146,7 @@ static void route_item(struct lg_gateway *gateway, struct lg_stream *stream, str
 	} else if (item->type == LG_FRAME_BLOCK_REQUEST) {
 		if (take_token(gateway, stream, item, now_ms) &&
 		    !lg_requests_add(&stream->requests, item, now_ms))
-			count_dropped_item(gateway, stream);
+			count_dropped_item(gateway, stream, item);
 	} else if (item->type == LG_FRAME_BLOCK_BATCH) {
 		lg_list_append(&gateway->inbound.batches, &item->node);
 		gateway->has_news = true;
@@ -151,6 +154,8 @@ static void route_item(struct lg_gateway *gateway, struct lg_stream *stream, str
 	} else if (gateway->door.ready) {
 		pass_door(gateway, stream, item, now_ms);
 		return;
+	} else {
+		lg_item_log_ignored(gateway->host->log, item, "the ledger is not running");
 	}
 	lg_item_free(item);
 }
@@ -320,13 +325,26 @@ static bool take_peer_list(struct lg_gateway *gateway, struct lg_stream *stream,
 	struct lg_endpoint peers[LG_PEERS_MAX];
 	size_t count;
 
-	if (!lg_bucket_take(&stream->peer_lists, peer_list_rate, PEER_LIST_COST, now_ms))
+	if (!lg_bucket_take(&stream->peer_lists, peer_list_rate, PEER_LIST_COST, now_ms)) {
+		lg_stream_log_ignored(stream, LG_FRAME_PEER_LIST, "only two a minute are read");
 		return true;
+	}
 	if (!lg_rule_holds(lg_peers_decode(body, peers, &count), error))
 		return lg_fail_in(error, "list of peers");
 	if (gateway->host->peers != NULL)
 		gateway->host->peers(gateway->host, stream->setup.owner, peers, count);
 	return true;
+}
+
+/* One answer for each stream bounds the work that a stranger can cause. */
+static void take_ask_for_details(struct lg_gateway *gateway, struct lg_stream *stream)
+{
+	if (stream->was_asked_details || !lg_link_has(stream->link, LG_FEATURE_DETAILS))
+		lg_stream_log_ignored(stream, LG_FRAME_ASK_DETAILS,
+				      "it needs the feature, and is answered once on a link");
+	else
+		gateway->host->wants_details(gateway->host, stream->setup.owner);
+	stream->was_asked_details = true;
 }
 
 /* False if the frame is malformed, or the peer is not admitted. */
@@ -355,6 +373,8 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		stream->policy = lg_policy_advice_decode(in->frame.body);
 		gateway->fees_changed = true;
 	}
+	if (in->frame.type == LG_FRAME_ASK_DETAILS)
+		take_ask_for_details(gateway, stream);
 	if (in->frame.type == LG_FRAME_PUBLISH_PEERS || in->frame.type == LG_FRAME_PEER_LIST)
 		return take_peer_list(gateway, stream, in->frame.body, now_ms, error);
 	return true;

@@ -1,6 +1,7 @@
 #include "gateway/handover.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 struct lg_handover {
 	struct lg_gateway_host *host;
@@ -56,6 +57,40 @@ struct lg_item *lg_item_new(struct lg_span frame, struct lg_error *error)
 		return NULL;
 	}
 	return item;
+}
+
+/* In the words of ledger-decode, so that the frame can be found in a capture. */
+static void put_item(struct lg_buf *text, const struct lg_item *item)
+{
+	const struct lg_message *message = &item->message;
+
+	if (item->type == LG_FRAME_TRANSACTION) {
+		struct lg_hash id = lg_tx_id(&item->tx);
+
+		lg_put_format(text, "%s %s", lg_tx_kind_name(item->tx.kind), LG_HEX_SHORT(id));
+	} else if (item->type == LG_FRAME_CONSENSUS) {
+		lg_put_format(text, "%s height %" PRId64, lg_message_name(message),
+			      lg_message_height(message));
+		if (message->kind != LG_DECISION)
+			lg_put_format(text, " view %" PRId32 " by %s", lg_message_view(message),
+				      LG_HEX_SHORT(*lg_message_signer(message)));
+	} else if (item->type == LG_FRAME_HEARTBEAT) {
+		lg_put_format(text, "heartbeat by %s", LG_HEX_SHORT(item->heartbeat.validator));
+	} else {
+		lg_put_text(text, lg_frame_spec(item->type).name);
+	}
+}
+
+void lg_item_log_ignored(struct lg_log *log, const struct lg_item *item, const char *why)
+{
+	struct lg_buf text = { 0 };
+
+	if (log == NULL || log->max_level < LG_DEBUG || item->frame == NULL)
+		return;
+	put_item(&text, item);
+	lg_log(log, LG_DEBUG, "ignored %s from %s: %s", lg_buf_text(&text),
+	       lg_peer_id_text(&item->ticket.peer).text, why);
+	lg_buf_free(&text);
 }
 
 void lg_item_free(struct lg_item *item)

@@ -45,6 +45,8 @@ struct lg_item {
 struct lg_item *lg_item_new(struct lg_span frame, struct lg_error *error);
 /* Takes NULL too. */
 void lg_item_free(struct lg_item *item);
+/* At the debug level: what the item is, who sent it, and why nothing came of it. */
+void lg_item_log_ignored(struct lg_log *log, const struct lg_item *item, const char *why);
 /* The bytes that it counts for in the queue's budget. */
 size_t lg_item_size(const struct lg_item *item);
 
@@ -154,6 +156,8 @@ struct lg_gateway_host {
 		      size_t count);
 	/* Both sides have LG_FEATURE_PEER_LIST: send one with lg_gateway_send_on. */
 	void (*wants_peers)(struct lg_gateway_host *host, void *owner);
+	/* The stream's first ask-details frame: answer it with lg_gateway_send_on. */
+	void (*wants_details)(struct lg_gateway_host *host, void *owner);
 	/* Every whole frame that is read or pulled. `peer` has its listening port, if known. */
 	void (*tap)(struct lg_gateway_host *host, const struct lg_endpoint *peer,
 		    enum lg_direction direction, struct lg_span frame);

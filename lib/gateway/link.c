@@ -291,8 +291,14 @@ static bool judge_head(struct lg_link *link, struct lg_span bytes, struct lg_err
 			error, LG_EINVALID,
 			"%s frame (type %u): the protocol of this connection does not carry it",
 			lg_frame_spec(head.type).name, head.type);
-	if (!carried || !is_wanted(link, &head, size))
-		lg_cutter_skip(&link->cutter);
+	if (carried && is_wanted(link, &head, size))
+		return true;
+	if (link->options.skipped != NULL)
+		link->options.skipped(link->options.context, head.type,
+				      head.type == LG_FRAME_BLOCK_BATCH
+					      ? "it answers no open request"
+					      : "this link has no use for it");
+	lg_cutter_skip(&link->cutter);
 	return true;
 }
 

@@ -50,6 +50,10 @@ struct lg_link_options {
 	const struct lg_signer *node_key;
 	struct lg_binding binding;
 	bool dialled;
+
+	/* May be NULL. Told of each frame that lg_link_read skips. */
+	void (*skipped)(void *context, uint16_t type, const char *why);
+	void *context;
 };
 
 struct lg_link;

@@ -310,6 +310,19 @@ void lg_streams_bound_buffers(struct lg_streams *streams, struct lg_stream *grow
 
 /* Life */
 
+void lg_stream_log_ignored(const struct lg_stream *stream, uint16_t type, const char *why)
+{
+	if (stream->log != NULL && stream->log->max_level >= LG_DEBUG)
+		lg_log(stream->log, LG_DEBUG, "ignored %s frame (type %u) from %s: %s",
+		       lg_frame_spec(type).name, type, lg_endpoint_text(&stream->setup.remote).text,
+		       why);
+}
+
+static void log_skipped(void *stream, uint16_t type, const char *why)
+{
+	lg_stream_log_ignored(stream, type, why);
+}
+
 struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_stream_setup *setup,
 				 uint64_t now_ms)
 {
@@ -317,7 +330,10 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 	struct lg_link_options options = {
 		.protocol = setup->protocol,
 		.hello_port = setup->dialled ? streams->setup->listening_port : 0,
-		.features = LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
+		.skipped = log_skipped,
+		.context = stream,
+		.features = (streams->setup->host->wants_details != NULL ? LG_FEATURE_DETAILS : 0) |
+			    LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
 			    LG_FEATURE_POLICY |
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
@@ -332,6 +348,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 		options = (struct lg_link_options){ .protocol = setup->protocol };
 	stream->number = ++streams->last_number;
 	stream->setup = *setup;
+	stream->log = streams->setup->host->log;
 	stream->link = lg_link_new(&options, now_ms);
 	stream->member = (struct lg_member){ .link = stream->link, .dialled = setup->dialled };
 	stream->opened_ms = stream->asked_ms = now_ms;

@@ -14,12 +14,13 @@ struct lg_stream {
 	struct lg_stream_setup setup;
 	struct lg_link *link;
 	struct lg_member member;
+	struct lg_log *log;
 	uint64_t opened_ms;
 
 	uint16_t hello_port; /* 0 before a hello */
 	bool had_features, had_status;
 	bool is_admitted; /* its link is settled, and its key, or the lack of one, will do */
-	bool sent_status;
+	bool sent_status, was_asked_details;
 	bool has_joined; /* the driver has been told of it */
 	struct lg_bucket peer_lists;
 	struct lg_policy_advice policy; /* the peer's */
@@ -102,6 +103,9 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 void lg_streams_remove(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);
 /* NULL if it has closed. */
 struct lg_stream *lg_streams_find(const struct lg_streams *streams, uint64_t number);
+
+/* At the debug level, for a frame that has not become an item. */
+void lg_stream_log_ignored(const struct lg_stream *stream, uint16_t type, const char *why);
 
 /* Makes the stream a ledger peer, if it is not one and can have a place. */
 void lg_streams_enrol(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);

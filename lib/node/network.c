@@ -9,6 +9,7 @@
 #include "os/descriptors.h"
 #include "quic/host.h"
 #include "wire/control.h"
+#include "wire/details.h"
 
 #define PUBLISH_INTERVAL_MS 180000
 /* How long an incoming connection may go without a first byte. */
@@ -281,16 +282,6 @@ static void on_hello(struct lg_gateway_host *host, void *owner, uint16_t port)
 		network->dial_ms = connection->peer->dial_ms = 0;
 }
 
-/* A private address means nothing outside its network, nor a loopback one outside its machine. */
-static bool is_meaningful(const struct lg_endpoint *address, const struct lg_endpoint *other_side)
-{
-	if (address->port == 0 || lg_endpoint_is_wildcard(address))
-		return false;
-	if (lg_endpoint_is_loopback(address))
-		return lg_endpoint_is_loopback(other_side);
-	return lg_endpoint_is_public(address) || !lg_endpoint_is_public(other_side);
-}
-
 static void on_peer_list(struct lg_gateway_host *host, void *owner, const struct lg_endpoint *peers,
 			 size_t count)
 {
@@ -303,7 +294,8 @@ static void on_peer_list(struct lg_gateway_host *host, void *owner, const struct
 	for (size_t i = 0; i < count; i++) {
 		struct lg_host listed = lg_host_of(&peers[i]);
 
-		if (!is_meaningful(&peers[i], &sender) || (is_vouched && is_self(network, &listed)))
+		if (!lg_endpoint_is_meaningful(&peers[i], &sender) ||
+		    (is_vouched && is_self(network, &listed)))
 			continue;
 		if (lg_peer_learn(&network->table, &listed,
 				  is_vouched ? LG_PEER_FROM_LIST : LG_PEER_FROM_STRANGER) == NULL)
@@ -329,7 +321,7 @@ static void send_peers(struct connection *to)
 
 	LG_LIST_FOR_EACH (struct connection, link, &network->connections, in_network)
 		if (is_published(link) && link->peer != to->peer && count < LG_COUNT(peers) &&
-		    is_meaningful(&link->peer->known.address, &receiver))
+		    lg_endpoint_is_meaningful(&link->peer->known.address, &receiver))
 			peers[count++] = link->peer->known.address;
 	if (count == 0)
 		return;
@@ -351,6 +343,37 @@ static void on_wants_peers(struct lg_gateway_host *host, void *owner)
 	send_peers(connection);
 }
 
+/* A node that has dialled us is given by its key alone, since we do not publish it. */
+static void on_wants_details(struct lg_gateway_host *host, void *owner)
+{
+	struct lg_network *network = LG_CONTAINER_OF(host, struct lg_network, host);
+	struct connection *to = owner;
+	struct lg_endpoint receiver = lg_quic_peer(to->quic);
+	struct lg_details details = { LG_VERSION,
+				      .stuck_ms = (int64_t)network->stalled_ms(network) };
+	struct lg_buf buf = { 0 };
+
+	LG_LIST_FOR_EACH (struct connection, link, &network->connections, in_network) {
+		if (link == to || !link->is_admitted || link->peer == NULL ||
+		    lg_access_is_private(&setup_of(network)->access, &link->key) ||
+		    details.link_count == LG_DETAILS_MAX_LINKS)
+			continue;
+		struct lg_listed_link *listed = &details.links[details.link_count++];
+
+		listed->node_key = link->key;
+		listed->dialled = link->dialled;
+		if (is_published(link) &&
+		    lg_endpoint_is_meaningful(&link->peer->known.address, &receiver))
+			listed->address = link->peer->known.address;
+	}
+	lg_put_details_frame(&buf, &details);
+
+	struct lg_blob *frame = lg_blob_take(&buf);
+
+	lg_gateway_send_on(network->gateway, to->stream, frame);
+	lg_blob_release(frame);
+}
+
 static void publish_peers(struct lg_network *network)
 {
 	LG_LIST_FOR_EACH (struct connection, connection, &network->connections, in_network)
@@ -359,6 +382,24 @@ static void publish_peers(struct lg_network *network)
 }
 
 /* Between QUIC and the gateway */
+
+/* Like the frames of a link, its end is marked with the port of its hello. */
+static void capture_event(const struct connection *connection, enum lg_direction direction,
+			  enum lg_link_event event, const char *detail)
+{
+	struct lg_capture *capture = connection->network->capture;
+	struct lg_buf frame = { 0 };
+
+	if (capture == NULL)
+		return;
+	struct lg_endpoint peer = lg_quic_peer(connection->quic);
+
+	if (!connection->dialled && connection->peer != NULL)
+		peer.port = connection->peer->known.host.port;
+	lg_put_link_frame(&frame, event, detail);
+	lg_capture_frame(capture, &peer, direction, lg_buf_span(&frame));
+	lg_buf_free(&frame);
+}
 
 static void open_stream(struct connection *connection)
 {
@@ -373,6 +414,8 @@ static void open_stream(struct connection *connection)
 		.asks_for = connection->asks_for,
 	};
 
+	capture_event(connection, connection->dialled ? LG_SENT : LG_RECEIVED, LG_LINK_OPENED,
+		      lg_quic_protocol(connection->quic));
 	connection->stream = lg_gateway_open(connection->network->gateway, &setup, lg_clock_ms());
 }
 
@@ -446,7 +489,9 @@ static void on_closed(void *owner, enum lg_quic_cause cause, const char *why)
 {
 	struct connection *connection = owner;
 
-	(void)cause;
+	if (connection->stream != NULL)
+		capture_event(connection, cause == LG_QUIC_CLOSED_HERE ? LG_SENT : LG_RECEIVED,
+			      LG_LINK_CLOSED, why);
 	note_close(connection, why, lg_clock_ms());
 	free_connection(connection);
 }
@@ -547,6 +592,7 @@ bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_qu
 	network->host.hello = on_hello;
 	network->host.peers = on_peer_list;
 	network->host.wants_peers = on_wants_peers;
+	network->host.wants_details = on_wants_details;
 	network->host.tap = tap;
 	network->table = LG_PEER_TABLE;
 	network->own_addresses = LG_LRU(struct lg_endpoint, bool, MAX_OWN_ADDRESSES);

@@ -34,6 +34,15 @@ static void wake_ledger(struct lg_gateway_host *host)
 	lg_task_queue_wake(&LG_CONTAINER_OF(host, struct lg_node, network.host)->ledger_tasks);
 }
 
+static uint64_t stalled_ms(struct lg_network *network)
+{
+	struct lg_node_report report;
+
+	lg_ledger_thread_copy_report(
+		LG_CONTAINER_OF(network, struct lg_node, network)->ledger_thread, &report);
+	return lg_health_stalled_ms(&report, lg_clock_ms());
+}
+
 static void on_stop_asked(uv_async_t *handle)
 {
 	uv_stop(handle->loop);
@@ -76,6 +85,7 @@ static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
 						       .log = options->log,
 						       .wake_ledger = wake_ledger };
 	node->network.local = options->address;
+	node->network.stalled_ms = stalled_ms;
 	node->network.discovers = options->discovers;
 	return lg_network_listen(&node->network, &node->loop, quic, error);
 }

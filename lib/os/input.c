@@ -20,7 +20,7 @@ enum format { UNKNOWN_FORMAT, FRAMES, BLOCK_LOG };
 struct lg_input {
 	int fd;
 	char *name;
-	bool owns_fd, is_file, ended;
+	bool owns_fd, is_file, follows, ended;
 	uint64_t size;
 	void (*before_wait)(void *context);
 	void *context;
@@ -89,7 +89,12 @@ void lg_input_before_wait(struct lg_input *input, void (*hook)(void *context), v
 	input->context = context;
 }
 
-static struct lg_span unused(const struct lg_input *input)
+void lg_input_follow(struct lg_input *input, bool follows)
+{
+	input->follows = follows;
+}
+
+struct lg_span lg_input_unread(const struct lg_input *input)
 {
 	return lg_span_after(lg_buf_span(&input->buffer), input->used);
 }
@@ -120,7 +125,7 @@ static enum lg_input_result read_more(struct lg_input *input, struct lg_error *e
 	ssize_t got = read(input->fd, lg_buf_extend(&input->buffer, READ_SIZE), READ_SIZE);
 
 	input->buffer.len -= READ_SIZE - (size_t)LG_MAX(got, 0);
-	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+	if (got < 0 ? errno == EAGAIN || errno == EINTR : got == 0 && input->follows)
 		return LG_INPUT_AGAIN;
 	input->ended = got <= 0;
 	if (got >= 0)
@@ -188,8 +193,9 @@ static bool file_lacks(const struct lg_input *input, uint64_t len)
 {
 	struct stat status;
 
-	return input->is_file && fstat(input->fd, &status) == 0 &&
-	       len > unused(input).len + (uint64_t)(status.st_size - lseek(input->fd, 0, SEEK_CUR));
+	return input->is_file && !input->follows && fstat(input->fd, &status) == 0 &&
+	       len > lg_input_unread(input).len +
+			       (uint64_t)(status.st_size - lseek(input->fd, 0, SEEK_CUR));
 }
 
 /* The take functions work on what is buffered, and give LG_INPUT_AGAIN if that is too little. */
@@ -197,7 +203,7 @@ static enum lg_input_result take_frame(struct lg_input *input, struct lg_input_i
 				       struct lg_error *error)
 {
 	struct lg_cutter *cutter = &input->cutter;
-	struct lg_span rest = unused(input), bytes;
+	struct lg_span rest = lg_input_unread(input), bytes;
 
 	if (!input->between_pieces && !may_begin_frame(rest))
 		return refuse_header(input, LG_RULE_FRAME_MAGIC, error);
@@ -244,7 +250,7 @@ static enum lg_input_result take_record(struct lg_input *input, struct lg_input_
 					struct lg_error *error)
 {
 	struct lg_record record;
-	enum lg_record_verdict verdict = lg_record_judge(unused(input), &record);
+	enum lg_record_verdict verdict = lg_record_judge(lg_input_unread(input), &record);
 
 	if (verdict == LG_RECORD_UNFINISHED)
 		return LG_INPUT_AGAIN;
@@ -263,7 +269,7 @@ static enum lg_input_result take_record(struct lg_input *input, struct lg_input_
 /* A record's length is below 2^24, so its first byte is zero, where a frame's never is. */
 static enum format format_of(const struct lg_input *input)
 {
-	struct lg_span bytes = unused(input);
+	struct lg_span bytes = lg_input_unread(input);
 	struct lg_record record;
 
 	if (bytes.p[0] != 0)
@@ -283,7 +289,7 @@ static enum lg_input_result take(struct lg_input *input, struct lg_input_item *i
 	if (input->between_pieces)
 		return take_frame(input, item, error);
 	input->offset = input->buffer_offset + input->used;
-	if (unused(input).len == 0)
+	if (lg_input_unread(input).len == 0)
 		return input->ended ? LG_INPUT_END : LG_INPUT_AGAIN;
 	if (input->format == UNKNOWN_FORMAT)
 		input->format = format_of(input);
@@ -322,24 +328,26 @@ static bool wait_for_bytes(struct lg_input *input, size_t len)
 {
 	struct lg_error error;
 
-	while (unused(input).len < len && !input->ended)
+	while (lg_input_unread(input).len < len && !input->ended)
 		if (read_more(input, &error) == LG_INPUT_AGAIN)
 			wait_for_more(input);
-	return unused(input).len >= len;
+	return lg_input_unread(input).len >= len;
 }
 
 static bool good_frame_is_next(struct lg_input *input, lg_frame_judge *is_good)
 {
 	struct lg_frame_header header;
 
-	if (!may_begin_frame(unused(input)) || !wait_for_bytes(input, LG_FRAME_HEADER_SIZE) ||
-	    lg_frame_header_decode(unused(input).p, &header) != LG_VALID || comes_in_pieces(header))
+	if (!may_begin_frame(lg_input_unread(input)) ||
+	    !wait_for_bytes(input, LG_FRAME_HEADER_SIZE) ||
+	    lg_frame_header_decode(lg_input_unread(input).p, &header) != LG_VALID ||
+	    comes_in_pieces(header))
 		return false;
 	size_t len = LG_FRAME_HEADER_SIZE + (size_t)header.size;
 
 	if (!wait_for_bytes(input, len))
 		return false;
-	struct lg_frame frame = lg_frame_of((struct lg_span){ unused(input).p, len });
+	struct lg_frame frame = lg_frame_of((struct lg_span){ lg_input_unread(input).p, len });
 
 	return is_good(&frame);
 }
@@ -349,10 +357,10 @@ static bool good_record_is_next(struct lg_input *input)
 	struct lg_record record;
 
 	return wait_for_bytes(input, LG_RECORD_HEADER_SIZE) &&
-	       lg_record_judge((struct lg_span){ unused(input).p, LG_RECORD_HEADER_SIZE },
+	       lg_record_judge((struct lg_span){ lg_input_unread(input).p, LG_RECORD_HEADER_SIZE },
 			       &record) == LG_RECORD_UNFINISHED &&
 	       record.size > 0 && wait_for_bytes(input, record.size) &&
-	       lg_record_judge(unused(input), &record) == LG_RECORD_GOOD;
+	       lg_record_judge(lg_input_unread(input), &record) == LG_RECORD_GOOD;
 }
 
 uint64_t lg_input_resync(struct lg_input *input, lg_frame_judge *is_good)

@@ -38,6 +38,12 @@ void lg_input_free(struct lg_input *input);
 /* Called before lg_input_next would wait, which is the time to flush output. */
 void lg_input_before_wait(struct lg_input *input, void (*hook)(void *context), void *context);
 
+/*
+ * While it is set, the end of a regular file is no end: more is awaited, and the hook above must
+ * then do the waiting.
+ */
+void lg_input_follow(struct lg_input *input, bool follows);
+
 /* Waits for the next item. */
 enum lg_input_result lg_input_next(struct lg_input *input, struct lg_input_item *item,
 				   struct lg_error *error);
@@ -55,6 +61,9 @@ uint64_t lg_input_resync(struct lg_input *input, lg_frame_judge *is_good);
 
 /* Puts "NAME: byte OFFSET: " before the error, for the last item. */
 void lg_input_locate(const struct lg_input *input, struct lg_error *error);
+
+/* What has been read but not handed out: after a failure, it begins with the bad bytes. */
+struct lg_span lg_input_unread(const struct lg_input *input);
 
 int lg_input_fd(const struct lg_input *input);
 const char *lg_input_name(const struct lg_input *input);

@@ -204,3 +204,10 @@ void lg_output_abandon(struct lg_output *output)
 	if (output->committed == 0)
 		take_back_unfinished(output);
 }
+
+bool lg_output_has_lost_reader(const struct lg_output *output)
+{
+	struct pollfd broken = { .fd = output->fd };
+
+	return poll(&broken, 1, 0) > 0 && (broken.revents & (POLLERR | POLLHUP)) != 0;
+}

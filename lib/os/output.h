@@ -40,6 +40,9 @@ LG_MUST_USE bool lg_output_takes_frames(const struct lg_output *output, struct l
  */
 void lg_output_guard(struct lg_output *output);
 
+/* Whether it is a pipe whose reader has gone, which otherwise only the next write would show. */
+bool lg_output_has_lost_reader(const struct lg_output *output);
+
 /* The buffer ends with a whole unit. Writes it if it has grown large. */
 LG_MUST_USE bool lg_output_commit(struct lg_output *output, struct lg_error *error);
 /* Writes what has been committed. Call it before waiting for anything. */

@@ -256,3 +256,13 @@ struct lg_endpoint lg_sockaddr_endpoint(const struct sockaddr *address)
 	}
 	return out;
 }
+
+bool lg_endpoint_is_meaningful(const struct lg_endpoint *address,
+			       const struct lg_endpoint *other_side)
+{
+	if (address->port == 0 || lg_endpoint_is_wildcard(address))
+		return false;
+	if (lg_endpoint_is_loopback(address))
+		return lg_endpoint_is_loopback(other_side);
+	return lg_endpoint_is_public(address) || !lg_endpoint_is_public(other_side);
+}

@@ -79,6 +79,12 @@ struct lg_sockaddr {
 /* AF_INET or AF_INET6. */
 int lg_endpoint_family(const struct lg_endpoint *endpoint);
 bool lg_endpoint_is_wildcard(const struct lg_endpoint *endpoint);
+/*
+ * Whether an address may be told to, or taken from, a peer at `other_side`. A private address means
+ * nothing outside its network, nor a loopback one outside its machine.
+ */
+bool lg_endpoint_is_meaningful(const struct lg_endpoint *address,
+			       const struct lg_endpoint *other_side);
 
 /* Under AF_INET6 an IPv4 endpoint stays mapped. AF_INET takes only an IPv4 one. */
 struct lg_sockaddr lg_sockaddr_of(const struct lg_endpoint *endpoint, int family);

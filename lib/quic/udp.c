@@ -166,6 +166,8 @@ static bool set_option(int fd, int level, int name, int value)
 /* The socket works without any of these, only less well. */
 static void tune(struct lg_udp *udp)
 {
+	const char *key_log = getenv("SSLKEYLOGFILE");
+
 	if (udp->family == AF_INET6) {
 		set_option(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, 0);
 		set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVPKTINFO, 1);
@@ -176,6 +178,9 @@ static void tune(struct lg_udp *udp)
 	set_option(udp->fd, IPPROTO_IP, IP_RECVERR, 1);
 	set_option(udp->fd, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER_SIZE);
 	set_option(udp->fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER_SIZE);
+	/* Logged keys are for a packet capture, where joined datagrams cannot be decrypted. */
+	if (key_log != NULL && key_log[0] != '\0')
+		return;
 	set_option(udp->fd, IPPROTO_UDP, UDP_GRO, 1);
 	udp->can_segment = set_option(udp->fd, IPPROTO_UDP, UDP_SEGMENT, 0);
 }

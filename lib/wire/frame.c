@@ -15,11 +15,14 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_BLOCK_BATCH, "block-batch", LG_FAMILY_LEDGER, 12, 8454156 },
 
 	{ LG_FRAME_MARK, "mark", LG_FAMILY_MARK, 13, 13 + LG_MARK_PEER_MAX },
+	{ LG_FRAME_LINK, "link", LG_FAMILY_MARK, 1, 1 + LG_MARK_PEER_MAX },
 
 	{ LG_FRAME_FEATURES, "features", LG_FAMILY_CONTROL, 8, 8 },
 	{ LG_FRAME_GRANT, "grant", LG_FAMILY_CONTROL, 5, 5 },
 	{ LG_FRAME_PEER_LIST, "peer-list", LG_FAMILY_CONTROL, 8, EXTENSION_MAX },
 	{ LG_FRAME_NODE_KEY, "node-key", LG_FAMILY_CONTROL, 96, 96 },
+	{ LG_FRAME_ASK_DETAILS, "ask-details", LG_FAMILY_CONTROL, 0, 0 },
+	{ LG_FRAME_DETAILS, "details", LG_FAMILY_CONTROL, 12, EXTENSION_MAX },
 	{ LG_FRAME_POLICY, "policy", LG_FAMILY_CONTROL, 72, 72 },
 
 	{ LG_FRAME_GETANCPKGINFO, "getancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
@@ -181,5 +184,14 @@ void lg_put_mark_frame(struct lg_buf *buf, const struct lg_mark *mark)
 	lg_put_u8(buf, mark->direction);
 	lg_put_u32(buf, mark->dropped);
 	lg_put(buf, mark->peer.p, LG_MIN(mark->peer.len, LG_MARK_PEER_MAX));
+	lg_length_end(buf, frame);
+}
+
+void lg_put_link_frame(struct lg_buf *buf, enum lg_link_event event, const char *detail)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_LINK);
+
+	lg_put_u8(buf, (uint8_t)event);
+	lg_put(buf, detail, strnlen(detail, LG_MARK_PEER_MAX));
 	lg_length_end(buf, frame);
 }

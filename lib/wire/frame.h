@@ -31,6 +31,8 @@ enum lg_frame_type {
 	LG_FRAME_GRANT = 61001,
 	LG_FRAME_PEER_LIST = 61002,
 	LG_FRAME_NODE_KEY = 61003,
+	LG_FRAME_ASK_DETAILS = 61020,
+	LG_FRAME_DETAILS = 61021,
 	LG_FRAME_POLICY = 61030,
 
 	LG_FRAME_GETANCPKGINFO = 61050,
@@ -51,6 +53,7 @@ enum lg_frame_type {
 	LG_FRAME_BLOB_DATA = 61113,
 
 	LG_FRAME_MARK = 61200,
+	LG_FRAME_LINK = 61201,
 
 	LG_FRAME_SIGNER_HELLO = 61300,
 	LG_FRAME_SIGN_BALLOT = 61301,
@@ -133,3 +136,11 @@ struct lg_mark {
 struct lg_mark lg_mark_decode(struct lg_span body);
 /* A longer name than LG_MARK_PEER_MAX is cut. */
 void lg_put_mark_frame(struct lg_buf *buf, const struct lg_mark *mark);
+
+/*
+ * In a capture a link frame says that the link of its mark has opened or closed. Its body is a u8
+ * event and a text: the protocol's name, or the reason for closing, cut to LG_MARK_PEER_MAX.
+ */
+enum lg_link_event { LG_LINK_OPENED, LG_LINK_CLOSED };
+
+void lg_put_link_frame(struct lg_buf *buf, enum lg_link_event event, const char *detail);

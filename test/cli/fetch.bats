@@ -117,6 +117,37 @@ fetch() {
 	[ "$(<notes)" = notes ]
 }
 
+@test "a verified resume goes on from its checkpoint, unless the file or the checkpoint has changed" {
+	serve peer
+	verify() {
+		run "-$1" ledger-fetch --genesis "$BASIC/genesis.json" --output chain "${@:2}" "$(address_of peer)"
+	}
+	verify 0 --heights :40
+	cp chain.checkpoint early
+	verify 0
+	[[ $output == *"up to height 40 were verified before"*"20 blocks, heights 41 to 60"*": verified" ]]
+	is_basic_chain chain
+	cp early chain.checkpoint
+	verify 0
+	[[ $output == *"up to height 40 were verified before"* ]]
+	truncate -s -1 chain.checkpoint
+	verify 0
+	[[ $output != *"verified before"* ]]
+	blocks 'if .height == 7 then .certificate.entries[0].signature = "0" * 128 else . end' >chain
+	verify 1
+	[[ $output == *"height 7: "* ]]
+}
+
+@test "--from-tip begins with the newest block, of a peer or a data directory" {
+	serve peer
+	ledger-replay --genesis "$BASIC/genesis.json" --into data "$BASIC/blocks.frames"
+	for sources in data "--genesis $BASIC/genesis.json $(address_of peer)"; do
+		# shellcheck disable=SC2086 # several words
+		ledger-fetch --from-tip $sources >out
+		blocks 'select(.height == 60)' | cmp - out
+	done
+}
+
 @test "--follow passes new blocks on as they come" {
 	serve peer --height 55 --grow-millis 50
 	spawn fetch ledger-fetch --follow --output out "$(address_of peer)"

@@ -20,6 +20,7 @@ runs_the_demo() {
 		grep -w "${program##*/}" "a stage/opt/kit/share/zsh/site-functions/_ledgerkit"
 	done
 	grep '^ExecStart=/opt/kit/bin/ledger-node ' "a stage/opt/kit/lib/systemd/system/ledger-node.service"
+	ledger-decode --dissector | cmp - "a stage/opt/kit/share/ledgerkit/ledger.lua"
 	runs_the_demo "$PWD/a stage/opt/kit"
 	make_here uninstall PREFIX=/opt/kit DESTDIR="$PWD/a stage"
 	[ -z "$(find "a stage" ! -type d)" ]

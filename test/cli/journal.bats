@@ -166,7 +166,7 @@ has_members() {
 	observe 1 --journal --key me.key
 	jq -nc '{type: "request-by-id", requestId: ("0" * 16), id: ("sha256:" + "1" * 64), flags: 0}' |
 		ledger-encode >request
-	run timeout "$PATIENCE" mock-peer --dial "$(node_address 1)" --feeds --send request
+	run -1 timeout "$PATIENCE" bash -c "ledger-talk --quiet-millis 0 $(node_address 1) request >heard"
 	[[ $output == *"it closed the connection: "*request* ]]
 	pull 1 copy | jq -e '.entries > 0'
 }

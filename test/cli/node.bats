@@ -140,7 +140,7 @@ offers() {
 @test "a bad frame closes its own stream, and nothing else" {
 	start_network 2
 	printf 'not a frame at all' >junk
-	run mock-peer --dial "$(node_address 1)" --send junk
+	run -1 bash -c "ledger-talk --raw --quiet-millis 0 $(node_address 1) junk >heard"
 	[[ $output == *magic* ]]
 	pay 1
 	in_no_log 'lost the link'
@@ -220,6 +220,8 @@ offers() {
 	ledger-decode --type status,transaction traffic.1 traffic >seen
 	grep -E ' to 127.0.0.1:[0-9]+ status' seen
 	grep -E ' from 127.0.0.1:[0-9]+ transaction' seen
+	ledger-decode --type link traffic.1 traffic | tee links | grep 'link event=opened detail=ledgerkit/1'
+	grep 'link event=closed' links
 }
 
 @test "a capture that cannot be written loses frames, counted, and blocks go on" {

@@ -26,6 +26,12 @@ now_ms() {
 	ledger-decode --frames --type transaction got | cmp - transfers
 }
 
+@test "--json says what was sent and left out" {
+	serve
+	ledger-encode <<<'{"type":"hello","port":1}' | ledger-replay --json --peer "$(address_of peer)" - transfers |
+		all_hold 'length == 1 and (.[0] | .sent == 20 and .received and .leftOut.link == 1 and .error == null)'
+}
+
 @test "a capture goes no sooner than its marks say, and a wild gap is capped" {
 	serve
 	marked 100000 <transfers >capture

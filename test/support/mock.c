@@ -284,8 +284,7 @@ struct mock_peer *mock_peer_new(struct mock *mock, struct lg_quic_conn *conn)
 	lg_put_ping_frame(&opening, (struct lg_ping){ 0 });
 	if (protocol_of(peer) == LG_PROTOCOL_LEDGERKIT) {
 		lg_put_features_frame(&opening,
-				      LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST |
-					      (script->offers_feeds ? LG_FEATURE_FEEDS : 0));
+				      LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | script->features);
 		for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
 			lg_put_grant_frame(&opening, (struct lg_grant){ (uint8_t)kind,
 									(uint32_t)script->grant });

@@ -39,7 +39,7 @@ struct mock_script {
 	struct lg_hash chain_id, tip_hash; /* zeros if not given */
 	int64_t advertised;		   /* -1 for the truth */
 	bool no_status, silent, drip;
-	bool offers_feeds;
+	uint64_t features;
 	uint16_t hello_port;
 	uint64_t read_limit, grant, founders;
 
