@@ -302,3 +302,25 @@ offers() {
 	rmdir tmp
 	run -1 ports_in_use "$PORT"
 }
+
+has_large_checkpoint() {
+	python3 -c 'import sqlite3, sys
+rows = sqlite3.connect(sys.argv[1], uri=True).execute("SELECT length(bytes) FROM checkpoint")
+sys.exit(sum(row[0] for row in rows) <= 1 << 20)' "file:$(ledger_file 1 index.db)?mode=ro"
+}
+
+@test "a running node stores a checkpoint that is too large to copy without preparation" {
+	make_network 1
+	seq 10000 | awk '{ printf "%064d\n", $1 }' | jq -Rn '{maximumSupply: "10000",
+		grants: [inputs | {recipient: ., number: 0, amount: "1"}]}' >policy.json
+	start_node 1 --policy policy.json
+	wait_for_height 1 10
+	stop node1
+	rm "$(ledger_file 1 index.db)"*
+	start_node 1
+	wait_until has_large_checkpoint
+	crash node1
+	start_node 1
+	wait_for_height 1 10
+	in_no_log 'replaying the whole log'
+}
