@@ -51,13 +51,17 @@ has_the_payment() {
 	[[ $(ledger-fetch "$last" | ledger-decode --json --transactions) == *'"transfer"'* ]]
 }
 
+has_the_fee() {
+	[[ $(ledger-probe "$last") == *"minimum fee 0.01000000"* ]]
+}
+
 scratch=$(mktemp -d)
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 cd "$scratch"
 
-explain "Start four validators on loopback, with two funded accounts."
-step "ledger-testnet --validators 4 --dir net --base-port $port >testnet.out &"
+explain "Start four validators on loopback, with two funded accounts and a board."
+step "ledger-testnet --validators 4 --sporks --dir net --base-port $port >testnet.out &"
 testnet=$!
 await "$testnet" grep '^ready' testnet.out
 
@@ -84,5 +88,12 @@ explain "Sync the chain from another validator, and verify every block offline."
 step "ledger-fetch $last >chain.frames"
 step "ledger-decode --transactions chain.frames"
 step "ledger-replay --genesis net/genesis.json chain.frames"
+
+explain "Two members of the board raise the fee through one validator, and the others follow."
+step "export LEDGER_CONFIG=net/node1/node.json"
+step "echo '{\"minimumTransferFee\": \"0.01\"}' | ledger-spork propose --key net/board1.key ledger-fee |
+    ledger-spork cosign --key net/board2.key | ledger-ctl submit"
+await "$testnet" has_the_fee
+step "ledger-probe $last | grep policy"
 
 explain "Done. The validators stop, and their files are removed."

@@ -18,3 +18,9 @@ extern const struct cli_command ctl_submit;
 
 /* For a command with exactly one operand. */
 #define ONE_OPERAND(name) .operands = (name), .min_operands = 1, .max_operands = 1
+
+/* sporks.c */
+extern const struct cli_command ctl_sporks;
+/* For submit: sends a body unless the node has it, and prints how it stands. */
+LG_MUST_USE bool post_spork(struct lg_span body, bool dry_run, bool *is_refused,
+			    struct lg_error *error);

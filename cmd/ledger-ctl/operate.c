@@ -123,7 +123,14 @@ static json_t *get_held_up(const json_t *health)
 static void print_other_policies(const json_t *policy)
 {
 	const json_t *peers = json_object_get(policy, "peers");
+	const json_t *sporks = json_object_get(policy, "unusableSporks");
 
+	for (size_t i = 0; i < json_array_size(sporks); i++)
+		if (json_is_string(json_array_get(sporks, i)))
+			print_line(
+				"spork %s is unset, lags or does not count, so all that needs it is "
+				"refused; see ledger-ctl sporks",
+				json_string_value(json_array_get(sporks, i)));
 	for (size_t i = 0, named = 0; i < json_array_size(peers) && named < MAX_NAMED; i++) {
 		const json_t *peer = json_array_get(peers, i);
 

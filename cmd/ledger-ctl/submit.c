@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/brakes.h"
+#include "cli/sporks.h"
 #include "conf/pay_file.h"
 #include "ledger-ctl/advice.h"
 #include "ledger-ctl/commands.h"
@@ -45,6 +46,7 @@ struct batch {
 	uint64_t older;	 /* committed before this run began */
 	bool has_begun;	 /* to deliver */
 	bool has_failed; /* the rest is then only listed */
+	bool has_sporks;
 	struct lg_error failure;
 };
 
@@ -205,11 +207,28 @@ static void deliver_before_wait(void *context)
 		deliver_gathered(batch, true);
 }
 
+static bool take_spork(struct batch *batch, const struct lg_input_item *item,
+		       struct lg_error *error)
+{
+	static struct lg_buf body;
+	bool is_refused;
+
+	if (!cli_gather_spork(&body, item))
+		return true;
+	if (!post_spork(lg_buf_span(&body), dry_run, &is_refused, error))
+		return false;
+	batch->has_sporks = true;
+	batch->unpaid += is_refused;
+	return true;
+}
+
 static bool take_frame(struct batch *batch, const struct lg_input_item *item,
 		       struct lg_error *error)
 {
 	struct lg_packet packet;
 
+	if (item->frame.type == LG_FRAME_PUBLISH_SPORK)
+		return take_spork(batch, item, error);
 	if (item->frame.type != LG_FRAME_TRANSACTION) {
 		batch->other_frames += item->first && item->frame.type != LG_FRAME_MARK;
 		return true;
@@ -256,7 +275,8 @@ static void summarise(const struct batch *batch)
 				      batch->by_status[status],
 				      status == STATUS_TO_SEND ? "still to send"
 							       : status_name(status));
-	cli_say("%s", line.len > 0 ? lg_buf_text(&line) : "the input holds no transaction");
+	if (line.len > 0 || !batch->has_sporks)
+		cli_say("%s", line.len > 0 ? lg_buf_text(&line) : "the input holds no transaction");
 	if (batch->older > 0)
 		cli_say("%" PRIu64
 			" were committed more than a minute before this run; if they were "

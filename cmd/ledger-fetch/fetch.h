@@ -16,6 +16,7 @@ struct order {
 	const char *path; /* of the output, or NULL */
 	bool follow, retry, from_tip;
 	uint64_t duration_ms; /* 0 for no limit */
+	bool sporks;	      /* --traffic also takes a peer without a ledger */
 };
 
 /* network.c */

@@ -25,6 +25,8 @@ static const struct cli_option options[] = {
 	{ "output", &cli_file, &order.path, .letter = 'o',
 	  .help = "write to FILE, and resume where it ends" },
 	{ "traffic", &cli_flag, &traffic, .help = "record live frames with marks, and not blocks" },
+	{ "sporks", &cli_flag, &order.sporks,
+	  .help = "let --traffic record a peer that has no ledger" },
 	{ "duration-millis", &cli_u64, &order.duration_ms, .min = 1,
 	  .help = "end --traffic after so long" },
 	{ 0 },
@@ -85,6 +87,8 @@ static int run(struct cli_words operands)
 	cli_refuse_together("from-tip", "heights");
 	if (order.retry && !order.follow && !traffic)
 		cli_usage_error("--retry goes with --follow or --traffic");
+	if (order.sporks && !traffic)
+		cli_usage_error("--sporks goes with --traffic");
 	if (order.duration_ms > 0 && !traffic)
 		cli_usage_error("--duration-millis goes with --traffic");
 	if (cli_shared.heights.last < 1)

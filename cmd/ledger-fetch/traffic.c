@@ -381,6 +381,7 @@ static void start(uv_loop_t *loop)
 {
 	for (size_t i = 0; i < order.sources.count; i++) {
 		peers[i].options = order.sources.items[i].client;
+		peers[i].options.takes_any_protocol = order.sporks;
 		peers[i].options.context = &peers[i];
 		peers[i].options.features = LG_FEATURE_PEER_LIST;
 		peers[i].name = lg_host_text(&peers[i].options.host);

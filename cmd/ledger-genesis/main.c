@@ -8,8 +8,8 @@
 #include "base/text.h"
 #include "chain/genesis.h"
 #include "chain/policy.h"
-#include "cli/cli.h"
 #include "cli/node_rates.h"
+#include "cli/sporks.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
 #include "conf/policy_file.h"
@@ -21,6 +21,7 @@ struct network {
 	struct lg_genesis genesis;
 	struct lg_host hosts[LG_MAX_VALIDATORS]; /* of each validator; zeros if not given */
 	struct lg_policy policy;
+	struct lg_board_keys board;
 	const char *snapshot; /* its path, or NULL */
 };
 
@@ -62,6 +63,11 @@ static json_t *config_of(size_t node)
 				   CLI_CONFIG_TX_RATE, "max-queued-per-peer",
 				   CLI_CONFIG_QUEUED_PER_PEER, "peer", peers);
 
+	if (network.board.count > 0) {
+		json_object_del(config, "policy");
+		json_object_set_new(config, "network-keys",
+				    json_string(cli_board_text(&network.board)));
+	}
 	if (strchr(network.hosts[node].name, ':') != NULL)
 		json_object_set_new(config, "nethost", json_string("::"));
 	return config;
@@ -205,6 +211,8 @@ static const struct cli_option making_options[] = {
 
 static const struct cli_option policy_options[] = {
 	{ "fund", &fund_type, .help = "have the policy mint this much in the first block" },
+	{ "board", &cli_board_keys, &network.board,
+	  .help = "have the nodes follow the sporks of these keys, and not the policy file" },
 	{ "minimum-fee", &cli_fee, &network.policy.minimum_fee,
 	  .help = "the policy's least fee (default: 0.001)" },
 	{ 0 },
@@ -226,6 +234,8 @@ static void check_usage(struct cli_words operands)
 {
 	cli_refuse_together("output", "dir");
 	refuse_with("output", policy_options);
+	if (cli_given("board"))
+		cli_need_board("board", &network.board);
 	if (operands.count > 0 && network.snapshot != NULL)
 		cli_usage_error("the snapshot is given twice");
 	if (network.genesis.validator_count == 0)
@@ -270,6 +280,10 @@ static void say_next_steps(void)
 		cli_say("  %s: key %s as node%zu/validator.key, then ledger-node --config node%zu/node.json",
 			lg_host_text(&network.hosts[i]).text,
 			LG_HEX_SHORT(network.genesis.validators[i]), i + 1, i + 1);
+	if (network.board.count > 0)
+		cli_say("nothing is minted or paid until the board signs: ledger-spork propose "
+			"--policy %s/policy.json, then cosign and ledger-ctl submit",
+			dir);
 	if (network.snapshot != NULL)
 		cli_say("each also needs %s as %s/bootstrap.dat", network.snapshot, dir);
 }

@@ -15,6 +15,7 @@
 #include "node/indexer.h"
 #include "node/logger.h"
 #include "node/node_key.h"
+#include "node/spork_thread.h"
 #include "os/disk.h"
 #include "os/signals.h"
 #include "os/workers.h"
@@ -30,6 +31,7 @@ struct parts {
 	struct lg_file *data_lock;
 	struct lg_ledger *ledger;
 	struct lg_feeds *feeds;
+	struct lg_spork_thread *sporks;
 	struct lg_signer *node_key;
 	struct lg_indexer *indexer;
 	struct lg_node_watcher for_subscribers;
@@ -97,6 +99,14 @@ static bool open_data(struct parts *parts, struct lg_error *error)
 	return parts->feeds != NULL;
 }
 
+static bool open_sporks(struct parts *parts, struct lg_error *error)
+{
+	if (settings.board.count > 0)
+		parts->sporks = lg_spork_thread_open(&settings.board, cli_shared.data,
+						     settings.node.log, error);
+	return settings.board.count == 0 || parts->sporks != NULL;
+}
+
 static void announce_blocks(struct lg_node_watcher *watcher, struct lg_driver *driver,
 			    struct lg_now now)
 {
@@ -112,10 +122,12 @@ static bool start(struct parts *parts, struct lg_error *error)
 	parts->node = lg_node_open(&settings.node, error);
 	if (parts->node != NULL)
 		parts->api = lg_api_open(&settings.api, error);
-	if (parts->api != NULL && open_data(parts, error))
+	if (parts->api != NULL && open_data(parts, error) && open_sporks(parts, error))
 		parts->node_key = lg_node_key_open(cli_shared.data, error);
-	if (parts->node_key == NULL || !lg_node_attach(parts->node, parts->node_key, parts->ledger,
-						       lg_feeds_service(parts->feeds), error))
+	if (parts->node_key == NULL ||
+	    !lg_node_attach(parts->node, parts->node_key, parts->ledger,
+			    lg_feeds_service(parts->feeds), lg_spork_thread_service(parts->sporks),
+			    error))
 		return false;
 	lg_feeds_start(parts->feeds, parts->node);
 	if (parts->ledger != NULL) {
@@ -128,6 +140,7 @@ static bool start(struct parts *parts, struct lg_error *error)
 	struct lg_api_node for_api = lg_node_for_api(parts->node, index);
 
 	for_api.snapshot = index != NULL ? cli_snapshot() : NULL;
+	lg_spork_thread_start(parts->sporks, parts->node, &for_api);
 	return lg_api_start(parts->api, &for_api, cli_shared.data, error);
 }
 
@@ -153,10 +166,12 @@ static void announce(const struct parts *parts)
 
 static void finish(struct parts *parts)
 {
+	lg_spork_thread_stop(parts->sporks);
 	lg_api_close(parts->api);
 	lg_indexer_stop(parts->indexer);
 	lg_feeds_stop(parts->feeds);
 	lg_node_free(parts->node);
+	lg_spork_thread_free(parts->sporks);
 	lg_secret_free(parts->node_key);
 	lg_feeds_close(parts->feeds);
 	lg_ledger_close(parts->ledger);

@@ -43,6 +43,8 @@ const struct cli_option node_options[] = {
 	  .max = LG_DRIVER_OPTION_MAX, .help = "for the signer to answer (5000)" },
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
 	CLI_POLICY_OPTION("fees and mints to allow; read again on SIGHUP", 0),
+	{ "network-keys", &cli_board_keys, &settings.board,
+	  .help = "in place of --policy: follow the sporks of the board with these founding keys" },
 	CLI_TRUSTED_OPTION("halt unless the block at this height has this hash", 0),
 	{ "peer", &cli_texts, &peers, .placeholder = "[KEY@]HOST:PORT",
 	  .help = "keep a link to this node, which must prove that node key; may be repeated" },
@@ -299,9 +301,10 @@ static void complete_network(struct lg_node_options *node)
 	node->address.port = port;
 	complete_peers(node);
 	node->max_incoming = max_incoming;
-	node->first_protocol = settings.no_ledger ? LG_PROTOCOL_HEDGEHOG
-			       : no_extensions	  ? LG_PROTOCOL_LEDGER
-						  : LG_PROTOCOL_LEDGERKIT;
+	node->protocols = lg_protocols_offered(settings.no_ledger ? LG_PROTOCOL_RECENT
+					       : no_extensions	  ? LG_PROTOCOL_LEDGER
+								  : LG_PROTOCOL_LEDGERKIT,
+					       settings.board.count > 0);
 }
 
 /* Upstream keeps the snapshot in its data directory, and has no option for it. */
@@ -364,6 +367,11 @@ void settings_complete(void)
 	if (verbosity > 0)
 		settings.log_level = LG_DEBUG;
 	choose_key_or_signer();
+	if (cli_given("network-keys"))
+		cli_need_board("network-keys", &settings.board);
+	if (settings.board.count > 0 && cli_shared.policy != NULL)
+		cli_usage_error(
+			"policy comes from --policy or from --network-keys, and not from both");
 	complete_network(node);
 	node->driver.extensions = !no_extensions;
 	node->driver.trusted = cli_shared.trusted;

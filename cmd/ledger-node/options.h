@@ -1,7 +1,7 @@
 /* What the command line and the config ask of the node. */
 #pragma once
 
-#include "cli/cli.h"
+#include "cli/sporks.h"
 #include "node/feeds.h"
 #include "node/node.h"
 #include "store/ledger.h"
@@ -10,6 +10,7 @@ struct settings {
 	struct lg_node_options node; /* without log and workers */
 	struct lg_api_options api;
 	const struct lg_feeds_options *feeds; /* NULL if the node keeps no feed */
+	struct lg_board_keys board;	      /* the founders; none unless the node reads sporks */
 	bool no_ledger, log_json;
 	enum lg_level log_level;
 	bool check_config, check, repair, clear_halt;

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
 #include "cli/node_rates.h"
+#include "cli/sporks.h"
 #include "client/http.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
@@ -22,8 +22,11 @@
 #include "os/clock.h"
 #include "os/disk.h"
 #include "os/signals.h"
+#include "spork/policy.h"
+#include "store/spork_file.h"
 
 #define FUNDS (1000000 * LG_COIN)
+#define BOARD_SIZE 3
 #define GRACE_MS 1000
 #define HOST "127.0.0.1"
 #define HTTP_PORT_OFFSET 100
@@ -35,7 +38,9 @@ struct network {
 	uint16_t base_port;
 	int64_t time, round_ms; /* of the genesis */
 	uint64_t tx_rate;	/* 0 if it was not given */
-	bool no_extensions;
+	bool no_extensions, has_board;
+	struct lg_board_keys board;
+	struct lg_buf sporks; /* the frames with which each node starts */
 };
 
 static struct network network = { "net", .validators = 4, .base_port = 53001, .round_ms = 60000 };
@@ -50,6 +55,46 @@ static const char *network_path(const char *name)
 static const char *node_path(size_t number, const char *name)
 {
 	return cli_keep(lg_format("%s/node%zu/%s", network.dir, number, name));
+}
+
+static bool sign_first_version(enum lg_spork_type type, const struct lg_policy *policy,
+			       const struct lg_p521_signer signers[2], struct lg_error *error)
+{
+	struct lg_buf data = { 0 };
+	struct lg_spork_plan plan = { type, .data = &data, .time = lg_clock_now().wall_ms };
+	struct lg_spork *proposal = lg_put_policy_data(&data, type, policy, error)
+					    ? lg_spork_propose(&plan, &signers[0], error)
+					    : NULL;
+	struct lg_spork *spork =
+		proposal != NULL ? lg_spork_cosign(proposal, &signers[1], error) : NULL;
+	bool is_signed = spork != NULL;
+
+	if (is_signed)
+		lg_put_span(&network.sporks, lg_blob_span(spork->frame));
+	lg_spork_release(spork);
+	lg_spork_release(proposal);
+	lg_buf_free(&data);
+	return is_signed;
+}
+
+static bool create_board(const struct lg_policy *policy, struct lg_error *error)
+{
+	struct lg_key_file *files[BOARD_SIZE];
+	struct lg_p521_signer signers[BOARD_SIZE];
+	bool created = true;
+
+	for (size_t i = 0; i < BOARD_SIZE; i++) {
+		files[i] = cli_new_board_key(
+			cli_keep(lg_format("%s/board%zu.key", network.dir, i + 1)));
+		signers[i] = cli_board_signer(files[i]);
+		lg_board_keys_add(&network.board, &signers[i].key);
+		created = created && lg_key_file_store(files[i], false, error);
+	}
+	for (size_t i = 0; created && i < LG_POLICY_SPORKS; i++)
+		created = sign_first_version(lg_policy_sporks[i], policy, signers, error);
+	for (size_t i = 0; i < BOARD_SIZE; i++)
+		lg_secret_free(files[i]);
+	return created;
 }
 
 static bool create_accounts(int64_t legacy_supply, struct lg_error *error)
@@ -68,7 +113,8 @@ static bool create_accounts(int64_t legacy_supply, struct lg_error *error)
 			return false;
 		grants[i] = (struct lg_mint_grant){ lg_account_address(&key), .amount = FUNDS };
 	}
-	return lg_policy_file_create(network_path("policy.json"), &policy, error);
+	return lg_policy_file_create(network_path("policy.json"), &policy, error) &&
+	       (!network.has_board || create_board(&policy, error));
 }
 
 static json_t *config_of(size_t number, const char *snapshot)
@@ -85,6 +131,11 @@ static json_t *config_of(size_t number, const char *snapshot)
 		json_object_set_new(config, "tx-rate", json_integer(CLI_CONFIG_TX_RATE));
 		json_object_set_new(config, "max-queued-per-peer",
 				    json_integer(CLI_CONFIG_QUEUED_PER_PEER));
+	}
+	if (network.has_board) {
+		json_object_del(config, "policy");
+		json_object_set_new(config, "network-keys",
+				    json_string(cli_board_text(&network.board)));
 	}
 	if (network.tx_rate > 0)
 		json_object_set_new(config, "tx-rate", json_integer((json_int_t)network.tx_rate));
@@ -111,6 +162,8 @@ static bool create_nodes(struct lg_genesis *genesis, struct lg_error *error)
 	}
 	for (size_t number = 1; number <= network.validators; number++)
 		if (!disk->make_directory(disk, node_path(number, ""), error) ||
+		    (network.has_board && !lg_file_create(node_path(number, LG_SPORK_FILE), 0644,
+							  lg_buf_span(&network.sporks), error)) ||
 		    !lg_key_file_create(node_path(number, "validator.key"),
 					&genesis->validators[number - 1], error) ||
 		    !lg_json_file_create(node_path(number, "node.json"),
@@ -383,6 +436,8 @@ static const struct cli_option shaping_options[] = {
 	  .help = "transactions a second that the network may make (20000)" },
 	{ "no-extensions", &cli_flag, &network.no_extensions,
 	  .help = "have the nodes keep to upstream's protocol" },
+	{ "sporks", &cli_flag, &network.has_board,
+	  .help = "take policy from the sporks of a board: board1.key, board2.key, board3.key" },
 	{ "time", &cli_time, &network.time, .help = "the start of the chain (now)" },
 	{ "round-millis", &cli_i64, &network.round_ms, .min = LG_ROUND_MIN_MS,
 	  .help = "the length of a round of validator elections (60000)" },

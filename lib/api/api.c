@@ -30,17 +30,10 @@ struct lg_api {
 };
 
 const struct lg_http_route *const lg_api_routes[] = {
-	lg_api_status_routes,
-	lg_api_peer_routes,
-	lg_api_block_routes,
-	lg_api_account_routes,
-	lg_api_transaction_routes,
-	lg_api_submit_routes,
-	lg_api_event_routes,
-	lg_api_description_routes,
-	lg_api_health_routes,
-	lg_api_metrics_routes,
-	NULL,
+	lg_api_status_routes,  lg_api_peer_routes,	  lg_api_block_routes,
+	lg_api_account_routes, lg_api_transaction_routes, lg_api_submit_routes,
+	lg_api_event_routes,   lg_api_spork_routes,	  lg_api_description_routes,
+	lg_api_health_routes,  lg_api_metrics_routes,	  NULL,
 };
 
 static const struct lg_http_route *const open_routes[] = {

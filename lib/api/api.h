@@ -41,7 +41,7 @@ struct lg_api_node {
 	struct lg_gateway *gateway;
 	struct lg_index *index;		    /* NULL without a ledger */
 	const struct lg_snapshot *snapshot; /* the chain's, or NULL */
-	enum lg_protocol first_protocol;    /* it offers lg_protocol_names from this one on */
+	struct lg_offered protocols;
 	void (*copy_report)(void *self, struct lg_node_report *report);
 	uint64_t (*capture_drops)(void *self);
 	void (*stop)(void *self);
@@ -50,6 +50,10 @@ struct lg_api_node {
 	struct lg_task_queue *ledger_thread;
 	struct lg_driver *driver;
 	struct lg_pool *pool;
+
+	/* For tasks of the spork thread. Both are NULL unless the node reads sporks. */
+	struct lg_task_queue *spork_thread;
+	struct lg_spork_keeper *sporks;
 
 	/* For tasks of the network thread. See node/network.h. */
 	struct lg_task_queue *network_thread;

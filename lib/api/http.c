@@ -447,11 +447,15 @@ static bool admit_client(struct connection *connection, const char *method)
 
 static bool path_matches(const char *pattern, const char *path, struct lg_span *argument)
 {
+	const char *first = NULL;
+
 	*argument = lg_span_text("");
 	for (; *pattern != '\0'; pattern++) {
 		if (*pattern == '*') {
-			*argument = (struct lg_span){ (const uint8_t *)path, strcspn(path, "/") };
-			path += argument->len;
+			first = first != NULL ? first : path;
+			path += strcspn(path, "/");
+			*argument =
+				(struct lg_span){ (const uint8_t *)first, (size_t)(path - first) };
 		} else if (*pattern != *path++) {
 			return false;
 		}

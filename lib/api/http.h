@@ -36,7 +36,7 @@ void lg_reply_header(struct lg_reply *reply, const char *name, const char *value
 
 struct lg_request {
 	void *context;		      /* the server's */
-	const char *argument;	      /* what stood for the route's '*' */
+	const char *argument;	      /* what stood from the route's first '*' to its last */
 	struct lg_span body;	      /* for the handler alone, not for later steps */
 	void *state;		      /* for one step to leave to the next */
 	void (*release)(void *state); /* if set, it frees what the state owns after the last step */
@@ -96,7 +96,7 @@ struct lg_http_quota {
 
 struct lg_http_route {
 	const char *method;
-	const char *path; /* one '*' may stand for a whole segment */
+	const char *path; /* each '*' stands for a whole segment */
 	lg_http_step *handle;
 	size_t max_body;		   /* 0 stands for LG_HTTP_BODY_MAX */
 	const struct lg_http_quota *quota; /* may be NULL */

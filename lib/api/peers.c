@@ -2,6 +2,7 @@
 #include "api/routes.h"
 #include "driver/driver.h"
 #include "dump/objects.h"
+#include "dump/spork_json.h"
 #include "os/clock.h"
 
 #define NS_PER_US 1000
@@ -303,6 +304,9 @@ static void read_policies(struct lg_request *request, struct lg_reply *reply)
 	lg_json_object(json, NULL);
 	lg_json_hex(json, "digest", LG_SPAN_OF(report->driver.policy_digest));
 	lg_json_coins(json, "minimumFee", report->minimum_fee);
+	lg_json_spork_names(json, "unusableSporks",
+			    report->driver.sporks.unset | report->driver.sporks.lagging |
+				    report->driver.sporks.not_counting);
 	lg_json_array(json, "peers");
 	for (size_t i = 0; i < count; i++) {
 		const struct lg_policy_advice *advice = &streams[i].policy;

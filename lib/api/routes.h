@@ -30,6 +30,7 @@ extern const struct lg_http_route lg_api_transaction_routes[];
 extern const struct lg_http_route lg_api_submit_routes[];
 extern const struct lg_http_route lg_api_event_routes[];
 extern const struct lg_http_route lg_api_description_routes[];
+extern const struct lg_http_route lg_api_spork_routes[];
 /* These two may be served without the token. */
 extern const struct lg_http_route lg_api_health_routes[];
 extern const struct lg_http_route lg_api_metrics_routes[];

@@ -12,8 +12,8 @@ static void get_version(struct lg_request *request, struct lg_reply *reply)
 	lg_json_object(json, NULL);
 	lg_json_string(json, "version", LG_VERSION);
 	lg_json_array(json, "protocols");
-	for (size_t i = node->first_protocol; i < LG_PROTOCOLS; i++)
-		lg_json_string(json, NULL, lg_protocol_names[i]);
+	for (size_t i = 0; i < node->protocols.count; i++)
+		lg_json_string(json, NULL, node->protocols.names[i]);
 	lg_json_array_end(json);
 	lg_json_object_end(json);
 }

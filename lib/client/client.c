@@ -237,15 +237,19 @@ struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options
 	client->ready_by_ms = uv_now(loop) + own->timeout_ms;
 	client->alarm_ms = LG_NEVER;
 	lg_client_begin_wait(client);
-	client->quic = lg_quic_new(loop, &(struct lg_quic_options){
-						 .events = &events,
-						 .context = client,
-						 .protocols = lg_protocol_names + first,
-						 .protocol_count = LG_PROTOCOL_LEDGER + 1 - first,
-						 .handshake_ms = own->timeout_ms,
-						 .idle_ms = own->timeout_ms,
-						 .window = WINDOW,
-					 });
+	client->quic =
+		lg_quic_new(loop, &(struct lg_quic_options){
+					  .events = &events,
+					  .context = client,
+					  .protocols = lg_protocol_names + first,
+					  .protocol_count = (options->takes_any_protocol
+								     ? LG_PROTOCOLS
+								     : LG_PROTOCOL_LEDGER + 1) -
+							    first,
+					  .handshake_ms = own->timeout_ms,
+					  .idle_ms = own->timeout_ms,
+					  .window = WINDOW,
+				  });
 	client->conn = lg_quic_dial(client->quic, &own->host, client);
 	return client;
 }

@@ -38,6 +38,7 @@ struct lg_client_options {
 	void *context;
 
 	bool no_extensions; /* offer only upstream's ledger name, and not ledgerkit/1 before it */
+	bool takes_any_protocol;    /* also offer the names that carry no ledger */
 	bool wants_no_transactions; /* see struct lg_link_options */
 	uint64_t features;	    /* beside LG_FEATURE_GRANTS, which is always set */
 	/* The wait for `ready`, and later the longest silence. 0 means LG_CLIENT_TIMEOUT_MS. */

@@ -373,7 +373,8 @@ static bool call_target(struct lg_http *http, const struct lg_http_request *requ
 
 	CURLcode code = perform(http, request, answer);
 
-	http->target_is_good = code == CURLE_OK && answer->status != HTTP_UNAUTHORIZED;
+	http->target_is_good =
+		code == CURLE_OK && (answer->status != HTTP_UNAUTHORIZED || request->takes_401);
 	if (http->target_is_good)
 		return true;
 	if (code != CURLE_OK)

@@ -30,6 +30,7 @@ struct lg_http_request {
 	const char *path;
 	const char *content_type; /* NULL without a body */
 	struct lg_span body;
+	bool takes_401; /* as an answer, where it does not mean that the token was refused */
 
 	/*
 	 * For an answer without end, or NULL. It is given the body of a 200 as it arrives, and no

@@ -13,7 +13,7 @@
 /* The survey: each handshake offers the names not yet found, until the peer takes none. */
 
 /* Protocols of upstream that we can detect, but never use on a link. */
-static const char *const foreign_names[] = { "hedgehog-proxy/0.0.1", "hedgehog/0.0.9" };
+static const char *const foreign_names[] = { "hedgehog-proxy/0.0.1" };
 
 struct survey {
 	uv_loop_t *loop;

@@ -34,6 +34,12 @@ static struct lg_feed_service *feeds_of(const struct lg_gateway *gateway,
 		       : NULL;
 }
 
+static struct lg_spork_service *sporks_of(const struct lg_gateway *gateway,
+					  const struct lg_stream *stream)
+{
+	return stream->is_admitted ? gateway->setup.sporks : NULL;
+}
+
 /* The queue to the driver */
 
 /* False if the item is refused. */
@@ -219,7 +225,10 @@ static bool admit_if_settled(struct lg_gateway *gateway, struct lg_stream *strea
 	send_first_status(gateway, stream);
 
 	struct lg_feed_service *feeds = feeds_of(gateway, stream);
+	struct lg_spork_service *sporks = sporks_of(gateway, stream);
 
+	if (sporks != NULL)
+		sporks->opened(sporks, stream->number, &stream->setup, now_ms);
 	if (feeds != NULL)
 		feeds->opened(feeds, stream->number, lg_stream_peer(stream), stream->setup.dialled,
 			      now_ms);
@@ -369,6 +378,9 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		return take_item(gateway, stream, in, now_ms, error);
 	if (family == LG_FAMILY_FEED)
 		return feeds->receive(feeds, stream->number, &in->frame, now_ms, error);
+	if (in->frame.type == LG_FRAME_PUBLISH_SPORK && sporks_of(gateway, stream) != NULL)
+		gateway->setup.sporks->receive(gateway->setup.sporks, stream->number, in->bytes,
+					       now_ms);
 	if (in->frame.type == LG_FRAME_POLICY && lg_link_has(stream->link, LG_FEATURE_POLICY)) {
 		stream->policy = lg_policy_advice_decode(in->frame.body);
 		gateway->fees_changed = true;
@@ -428,6 +440,16 @@ static struct lg_blob *pull_batch(struct lg_gateway *gateway, struct lg_stream *
 	return answer.batch;
 }
 
+/* Upstream passes a new spork on only to the peers of its table, which leaves out tools. */
+static struct lg_blob *pull_spork(const struct lg_gateway *gateway, const struct lg_stream *stream)
+{
+	struct lg_spork_service *sporks = sporks_of(gateway, stream);
+	bool takes_news = stream->setup.dialled || stream->hello_port != 0 ||
+			  stream->setup.protocol == LG_PROTOCOL_LEDGERKIT;
+
+	return sporks != NULL ? sporks->pull(sporks, stream->number, takes_news) : NULL;
+}
+
 struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *stream,
 				uint64_t now_ms)
 {
@@ -440,6 +462,8 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 
 	if (frame == NULL)
 		frame = pull_policy(gateway, stream);
+	if (frame == NULL)
+		frame = pull_spork(gateway, stream);
 	if (frame == NULL) {
 		/* Batches and feeds can go on without end, and must not keep transactions out. */
 		lg_streams_update(&gateway->streams, stream, now_ms);
@@ -611,6 +635,8 @@ void lg_gateway_closed(struct lg_gateway *gateway, struct lg_stream *stream, uin
 		lg_list_remove(&gateway->paused, &stream->in_paused);
 	if (feeds != NULL)
 		feeds->closed(feeds, stream->number);
+	if (sporks_of(gateway, stream) != NULL)
+		gateway->setup.sporks->closed(gateway->setup.sporks, stream->number);
 	gateway->fees_changed |= !lg_hash_is_zero(&stream->policy.digest);
 	lg_streams_remove(&gateway->streams, stream, now_ms);
 }

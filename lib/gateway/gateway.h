@@ -35,9 +35,23 @@ struct lg_feed_service {
 	void (*closed)(struct lg_feed_service *service, uint64_t stream);
 };
 
+struct lg_stream_setup;
+
+/* Takes and gives the sporks of each admitted stream, on the network thread, without waiting. */
+struct lg_spork_service {
+	void (*opened)(struct lg_spork_service *service, uint64_t stream,
+		       const struct lg_stream_setup *setup, uint64_t now_ms);
+	void (*receive)(struct lg_spork_service *service, uint64_t stream, struct lg_span frame,
+			uint64_t now_ms);
+	/* Without `takes_news` the stream gets sporks only in the regular rounds. */
+	struct lg_blob *(*pull)(struct lg_spork_service *service, uint64_t stream, bool takes_news);
+	void (*closed)(struct lg_spork_service *service, uint64_t stream);
+};
+
 struct lg_gateway_setup {
-	struct lg_gateway_host *host;  /* borrowed, as is the next */
-	struct lg_feed_service *feeds; /* NULL leaves LG_FEATURE_FEEDS unset */
+	struct lg_gateway_host *host;	 /* borrowed, as is the next */
+	struct lg_feed_service *feeds;	 /* NULL leaves LG_FEATURE_FEEDS unset */
+	struct lg_spork_service *sporks; /* borrowed; with NULL, sporks are skipped */
 	struct lg_driver_options options;
 	uint32_t founders; /* the size of the genesis set; 1 for a node without a ledger */
 	uint16_t listening_port;

@@ -54,11 +54,19 @@ struct lg_link {
 };
 
 const char *const lg_protocol_names[LG_PROTOCOLS] = {
-	"ledgerkit/1",
-	"hedgehog-ledger/0.0.1",
-	"hedgehog/0.0.4",
-	"gridspork/0.0.4",
+	"ledgerkit/1",	  "hedgehog-ledger/0.0.1", "hedgehog/0.0.9",
+	"hedgehog/0.0.4", "gridspork/0.0.4",
 };
+
+struct lg_offered lg_protocols_offered(enum lg_protocol first, bool reads_sporks)
+{
+	struct lg_offered offered = { .count = 0 };
+
+	for (enum lg_protocol protocol = first; protocol < LG_PROTOCOLS; protocol++)
+		if (protocol != LG_PROTOCOL_RECENT || reads_sporks)
+			offered.names[offered.count++] = lg_protocol_names[protocol];
+	return offered;
+}
 
 enum lg_protocol lg_protocol_named(const char *name)
 {
@@ -272,6 +280,8 @@ static bool is_wanted(struct lg_link *link, const struct lg_frame *head, uint32_
 		return head->type != LG_FRAME_PEER_LIST || lg_link_has(link, LG_FEATURE_PEER_LIST);
 	case LG_FAMILY_PACKAGE:
 		return lg_link_has(link, LG_FEATURE_PACKAGES);
+	case LG_FAMILY_OPAQUE:
+		return head->type == LG_FRAME_PUBLISH_SPORK && link->options.reads_sporks;
 	case LG_FAMILY_FEED:
 		return lg_link_has(link, LG_FEATURE_FEEDS);
 	default:

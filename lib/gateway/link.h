@@ -14,13 +14,20 @@
 enum lg_protocol {
 	LG_PROTOCOL_LEDGERKIT,
 	LG_PROTOCOL_LEDGER, /* upstream's */
+	LG_PROTOCOL_RECENT, /* no ledger, but the newer sporks */
 	LG_PROTOCOL_HEDGEHOG,
 	LG_PROTOCOL_GRIDSPORK,
 	LG_PROTOCOLS,
 };
 
-/* Any tail of this list is a list to offer: from LG_PROTOCOL_LEDGER it is upstream's. */
 extern const char *const lg_protocol_names[LG_PROTOCOLS];
+
+/* What a node offers: the names from `first` on, less LG_PROTOCOL_RECENT unless it reads sporks. */
+struct lg_offered {
+	const char *names[LG_PROTOCOLS];
+	size_t count;
+};
+struct lg_offered lg_protocols_offered(enum lg_protocol first, bool reads_sporks);
 
 /* LG_PROTOCOLS for any other name, under which a link carries no ledger. */
 enum lg_protocol lg_protocol_named(const char *name);
@@ -45,6 +52,8 @@ struct lg_link_options {
 	bool owner_grants;
 	/* A tool that would only drop them grants no transactions, which spares the node. */
 	bool wants_no_transactions;
+	/* Sporks are returned, and not skipped. */
+	bool reads_sporks;
 
 	/* Borrowed. It decides LG_FEATURE_NODE_KEY: with NULL neither side proves a key. */
 	const struct lg_signer *node_key;

@@ -338,6 +338,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
 		.owner_grants = true,
+		.reads_sporks = streams->setup->sporks != NULL,
 		.node_key = streams->setup->node_key,
 		.binding = setup->binding,
 		.dialled = setup->dialled,

@@ -77,8 +77,8 @@ static void start_loop(struct lg_node *node)
 static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
 {
 	const struct lg_node_options *options = &node->options;
-	struct lg_quic_options quic = { .protocols = lg_protocol_names + options->first_protocol,
-					.protocol_count = LG_PROTOCOLS - options->first_protocol,
+	struct lg_quic_options quic = { .protocols = options->protocols.names,
+					.protocol_count = options->protocols.count,
 					.max_incoming = options->max_incoming };
 
 	node->network.host = (struct lg_gateway_host){ .lock = &node->gateway_lock.lock,
@@ -127,11 +127,13 @@ static bool start_driver(struct lg_node *node, struct lg_ledger *ledger, struct 
 }
 
 bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
-		    struct lg_ledger *ledger, struct lg_feed_service *feeds, struct lg_error *error)
+		    struct lg_ledger *ledger, struct lg_feed_service *feeds,
+		    struct lg_spork_service *sporks, struct lg_error *error)
 {
 	const struct lg_node_options *options = &node->options;
 	struct lg_gateway_setup setup = { .host = &node->network.host,
 					  .feeds = feeds,
+					  .sporks = sporks,
 					  .options = options->driver,
 					  .founders = 1,
 					  .listening_port = node->network.local.port,
@@ -236,7 +238,7 @@ struct lg_api_node lg_node_for_api(struct lg_node *node, struct lg_index *index)
 		.log = node->options.log,
 		.gateway = node->network.gateway,
 		.index = index,
-		.first_protocol = node->options.first_protocol,
+		.protocols = node->options.protocols,
 		.copy_report = copy_report,
 		.capture_drops = capture_drops,
 		.stop = stop,

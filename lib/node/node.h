@@ -25,7 +25,7 @@ struct lg_node_options {
 	const char *policy_path; /* read again on SIGHUP; may be NULL */
 
 	struct lg_endpoint address; /* port 0 takes any */
-	enum lg_protocol first_protocol;
+	struct lg_offered protocols;
 	const struct lg_pinned_host *peers;
 	size_t peer_count;
 	struct lg_access access;
@@ -44,7 +44,7 @@ struct lg_endpoint lg_node_address(const struct lg_node *node);
 /* Call it once. All three must outlive the node. The ledger and the feeds may be NULL. */
 LG_MUST_USE bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 				struct lg_ledger *ledger, struct lg_feed_service *feeds,
-				struct lg_error *error);
+				struct lg_spork_service *sporks, struct lg_error *error);
 
 /* For the services, between lg_node_attach and lg_node_run. */
 struct lg_gateway *lg_node_gateway(const struct lg_node *node);

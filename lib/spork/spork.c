@@ -53,7 +53,7 @@ bool lg_spork_next_entry(struct lg_span *log, struct lg_spork_entry *entry)
 static struct lg_hash digest_of(struct lg_span fields, struct lg_span log)
 {
 	struct lg_hash log_hash;
-	struct lg_span so_far = { log_hash.bytes, 0 };
+	struct lg_span so_far = lg_span_text("");
 	struct lg_spork_entry entry;
 
 	for (struct lg_span before = log; lg_spork_next_entry(&log, &entry); before = log) {
@@ -61,7 +61,7 @@ static struct lg_hash digest_of(struct lg_span fields, struct lg_span log)
 			before.len - log.len - (entry.cosigner.len == 0 ? NO_COSIGNER_SIZE : 0);
 
 		log_hash = lg_hash_of_parts((struct lg_span[]){ so_far, { before.p, len } }, 2);
-		so_far.len = sizeof log_hash;
+		so_far = LG_SPAN_OF(log_hash);
 	}
 	return lg_hash_of_parts((struct lg_span[]){ fields, so_far }, 2);
 }

@@ -67,7 +67,7 @@ enum lg_frame_type {
 enum lg_frame_family {
 	LG_FAMILY_UNKNOWN, /* unassigned, and then it must be empty; or from a later release */
 	LG_FAMILY_COMMON,  /* hello, ping and peers: under every protocol name */
-	LG_FAMILY_OPAQUE,  /* sporks, gridnodes, storage and proxy: skipped by a node, never held */
+	LG_FAMILY_OPAQUE,  /* sporks, gridnodes, storage and proxy: a node reads sporks at most */
 	LG_FAMILY_LEDGER,
 	LG_FAMILY_CONTROL, /* this one and the next two: only under ledgerkit/1 */
 	LG_FAMILY_PACKAGE,

@@ -298,7 +298,7 @@ offers() {
 	claim_ports
 	mkdir tmp
 	DEMO_PORT=$PORT TMPDIR=$PWD/tmp run -0 "$TOP/share/demo.sh"
-	[[ $output == *"ledgerkit/1"*"precommit height 2"*"transfer 1.50000000"*"verified"* ]]
+	[[ $output == *"ledgerkit/1"*"precommit height 2"*"transfer 1.50000000"*"verified"*"minimum fee 0.01"* ]]
 	rmdir tmp
 	run -1 ports_in_use "$PORT"
 }

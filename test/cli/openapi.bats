@@ -24,7 +24,7 @@ check() {
 prepare() {
 	local wallet legacy text
 
-	start_network 1
+	start_network 1 --sporks
 	start_observer 2 --peer "$(node_address 1)"
 	wallet=$(jq '.legacyKeys[0]' "$DATA/ledger/chain-full/chain.json")
 	legacy=$(jq -r .text <<<"$wallet")
@@ -40,6 +40,8 @@ prepare() {
 			"address": ["$ALICE", "$BOB", "$legacy"],
 			"id": ["$(id_of "$(signed 2)")", "$(id_of "$(signed 9)")", "$(id_of "$(signed 9 1)")", "$ALICE$BOB"],
 			"peer": ["$(node_address 3)", "$(node_address 4)"],
+			"never succeeds": ["POST /gridspork/wire", "GET /gridspork/pending/{digest}",
+				"GET /gridspork/vesting-storage/{address}", "GET /gridspork/legacy-whitelist/{address}"],
 			"POST /node": ["$(node_address 3)", "$(node_address 3)", "$(node_address 1)"],
 			"POST /ledger/transaction": [{"transaction": "$(signed 9)"},
 				{"transaction": "$(signed 9 1)", "replace": true}, {"transaction": "$(signed 0)"}],

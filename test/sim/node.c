@@ -53,6 +53,38 @@ static void write_log(struct lg_log *log, enum lg_level level, const char *text)
 		watcher->told(watcher, party, level, text);
 }
 
+/* The spork keeper's host */
+
+static void wake_keeper(struct lg_spork_host *host)
+{
+	lg_party_wake(&LG_CONTAINER_OF(host, struct lg_sim_node, spork_host)->party, 0);
+}
+
+static void set_policy(struct lg_spork_host *host, struct lg_policy policy)
+{
+	struct lg_sim_node *node = LG_CONTAINER_OF(host, struct lg_sim_node, spork_host);
+
+	if (node->driver != NULL)
+		lg_driver_set_policy(node->driver, &policy);
+	else
+		lg_chain_set_policy(lg_ledger_chain(node->ledger), &policy);
+	lg_policy_free(&policy);
+	lg_sim_node_prod(node);
+}
+
+/* NULL without a board, or if the disk fails. */
+static struct lg_spork_service *open_sporks(struct lg_sim_node *node, struct lg_error *error)
+{
+	node->spork_host = (struct lg_spork_host){ .data = { .disk = lg_sim_disk_table(node->disk),
+							     .path = LG_SIM_DATA },
+						   .log = &node->log,
+						   .wake = wake_keeper,
+						   .set_policy = set_policy };
+	if (node->setup.board != NULL)
+		node->keeper = lg_spork_keeper_open(&node->spork_host, node->setup.board, error);
+	return node->keeper != NULL ? lg_spork_keeper_service(node->keeper) : NULL;
+}
+
 /* The world's party */
 
 static void opened(struct lg_party *party, struct lg_end *end)
@@ -186,6 +218,8 @@ static void run(struct lg_party *party)
 		thaw(node);
 	if (now_ms >= node->dial_ms)
 		dial_peers(node);
+	if (node->keeper != NULL)
+		lg_party_wake(party, lg_spork_keeper_step(node->keeper, lg_sim_node_now(node)));
 	if (now_ms >= node->step_ms && now_ms >= node->busy_until_ms)
 		step(node);
 	/* The network thread may get out what the last step queued, before the process dies. */
@@ -237,6 +271,8 @@ static void tear_down(struct lg_sim_node *node, bool tells_peers)
 	lg_party_hang_up_all(&node->party, tells_peers);
 	lg_driver_free(node->driver);
 	lg_gateway_free(node->gateway);
+	lg_spork_keeper_free(node->keeper);
+	node->keeper = NULL;
 	lg_pool_free(node->pool);
 	lg_ledger_close(node->ledger);
 	node->driver = NULL;
@@ -258,11 +294,13 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 	node->pool = lg_pool_new(lg_ledger_chain(node->ledger), setup->pool);
 	node->gateway = lg_gateway_new(&(struct lg_gateway_setup){
 		.host = &node->host,
+		.sporks = open_sporks(node, error),
 		.options = setup->options,
 		.founders = (uint32_t)setup->chain.genesis->validator_count,
 		.listening_port = node->party.address.port,
 		.node_key = &node->party.node_key,
 		.access = setup->access });
+	node->spork_host.gateway = node->gateway;
 	node->driver = lg_driver_new(
 		&(struct lg_driver_setup){ .gateway = node->gateway,
 					   .ledger = node->ledger,
@@ -271,7 +309,7 @@ bool lg_sim_node_start(struct lg_sim_node *node, struct lg_error *error)
 					   .signer_pipes = setup->signer_pipes,
 					   .salt = lg_rng_next(&node->party.world->rng) },
 		lg_sim_node_now(node), error);
-	if (node->driver == NULL) {
+	if (node->driver == NULL || (setup->board != NULL && node->keeper == NULL)) {
 		tear_down(node, false);
 		return false;
 	}

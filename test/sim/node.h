@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "driver/spork_keeper.h"
 #include "sim/disk.h"
 #include "sim/world.h"
 #include "store/ledger.h"
@@ -22,6 +23,7 @@ struct lg_sim_node_setup {
 	/* As upstream does, it loses what comes for the height after the one in progress. */
 	bool drops_early_messages;
 	uint64_t sync_ms; /* how long each sync of its disk keeps the ledger thread busy */
+	const struct lg_board_keys *board; /* NULL unless it takes its policy from sporks */
 	/* These three may be NULL. */
 	lg_checkpoint_finder *find_checkpoint;
 	void (*stepped)(struct lg_sim_node *node); /* after each step of the driver */
@@ -46,8 +48,10 @@ struct lg_sim_node {
 	struct lg_pool *pool;
 	struct lg_gateway *gateway;
 	struct lg_driver *driver;
+	struct lg_spork_keeper *keeper;
 
 	struct lg_gateway_host host;
+	struct lg_spork_host spork_host;
 	struct lg_log log;
 	uint64_t step_ms, busy_until_ms, dial_ms;
 	struct lg_sim_peer *peers;

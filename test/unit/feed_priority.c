@@ -45,8 +45,8 @@ TEST(a_vote_leaves_ahead_of_an_endless_feed)
 	struct lg_feed_service feeds = { .opened = opened,
 					 .pull = pull_without_end,
 					 .closed = closed };
-	struct lg_gateway *gateway = lg_gateway_new(
-		&(struct lg_gateway_setup){ &host, &feeds, lg_driver_defaults(), .founders = 4 });
+	struct lg_gateway *gateway = lg_gateway_new(&(struct lg_gateway_setup){
+		&host, &feeds, .options = lg_driver_defaults(), .founders = 4 });
 	struct lg_stream *stream = lg_gateway_open(
 		gateway, &(struct lg_stream_setup){ .protocol = LG_PROTOCOL_LEDGERKIT }, 0);
 	struct lg_buf buf = { 0 };
