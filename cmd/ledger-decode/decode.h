@@ -31,7 +31,7 @@ struct reader_events {
 
 extern const struct cli_option reader_options[];
 /* Returns the exit status. */
-int read_all(struct cli_words paths, const struct reader_events *events, bool shows_progress);
+int read_all(struct cli_words paths, const struct reader_events *chosen, bool with_progress);
 
 /* filter.c */
 extern const struct cli_option filter_options[];

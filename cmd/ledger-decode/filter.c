@@ -550,7 +550,9 @@ void filter_frame(const struct decoded *seen, void (*take)(const struct decoded 
 	has_seen_mark |= is_mark;
 	if (!filter_is_set()) {
 		take(seen);
-	} else if (is_mark) {
+		return;
+	}
+	if (is_mark) {
 		/* A mark goes with its frame, unless marks are all that is asked for. */
 		if (types.count == 1 && !invert && matches_frame(seen))
 			take(seen);

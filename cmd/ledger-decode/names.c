@@ -167,8 +167,8 @@ static bool take_line(char *line, struct lg_error *error)
 			   lg_fail(error, LG_ECONFIG,
 				   "must be a name, and a key of 64 hex digits, a legacy address "
 				   "or a peer's HOST:PORT");
-	while (cells.count > 0)
-		free(cells.texts[--cells.count]);
+	free(cells.texts[0]);
+	free(cells.texts[1]);
 	return is_taken;
 }
 
