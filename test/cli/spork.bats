@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ledger-spork, and sporks in ledger-decode and ledger-encode.
+# shellcheck disable=SC2154 # bats sets $stderr
 
 load ../support/helpers
 
