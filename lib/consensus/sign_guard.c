@@ -224,6 +224,14 @@ static void see_signers(struct lg_sign_guard *guard, const struct lg_block *bloc
 		see(guard, &last_precommit, true);
 }
 
+static bool has_helped_to_decide(const struct lg_sign_guard *guard, const struct lg_block *block)
+{
+	struct signature precommit = { block->header.height, block->certificate.view, PRECOMMITTED,
+				       block->hash };
+
+	return guard->signed_in_this_run && own_in_slot(guard, &precommit) != NULL;
+}
+
 /* Whether a wall time lies within this run. The clock may have been set forward since the start. */
 static bool is_since_start(const struct lg_sign_guard *guard, int64_t time, struct lg_now now)
 {
@@ -238,6 +246,9 @@ void lg_sign_guard_see_block(struct lg_sign_guard *guard, const struct lg_block 
 	int64_t height = block->header.height;
 
 	see_signers(guard, block);
+	/* However it came, a block that we helped to decide is the one that was vouched for. */
+	if (has_helped_to_decide(guard, block))
+		guard->setup.sign_now = false;
 	if (!was_live || guard->used_elsewhere)
 		return;
 	if (is_since_start(guard, block->header.time, now)) {

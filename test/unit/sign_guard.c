@@ -444,6 +444,34 @@ TEST(signing_alone_among_others_does_not_use_up_sign_now)
 	assert_key_is(LG_KEY_USABLE);
 }
 
+static void precommit_block_2(void)
+{
+	rig_hear(proposal(block_at(2)));
+	for (size_t validator = 0; validator <= 1; validator++)
+		rig_hear(ballot(validator, LG_PREVOTE, 2, 0, block_at(2)));
+}
+
+TEST(sign_now_is_used_up_by_a_fetched_block_that_it_helped_to_decide)
+{
+	for (size_t trial = 0; trial < 2; trial++) {
+		bool has_signed_in_this_run = trial == 0;
+
+		rig.sign_now = true;
+		begin_at(1);
+		scene->absent = NULL;
+		precommit_block_2();
+		if (!has_signed_in_this_run) {
+			rig.sign_now = true;
+			restart();
+		}
+		rig_catch_up(block_at(2));
+		hear_our_key(3, 0);
+		assert_key_is(has_signed_in_this_run ? LG_KEY_IN_DOUBT : LG_KEY_USABLE);
+		rig_close(fixture);
+		scene_open(fixture);
+	}
+}
+
 TEST(sign_now_also_ends_the_wait_for_a_later_height)
 {
 	begin_at(1);
@@ -548,6 +576,7 @@ TEST(after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_fla
 	rig_start(&scene->validators[US]);
 	hear_our_heartbeat(rig.now.wall_ms + 1, false);
 	rig_promote();
+	watch_height(false);
 	restart();
 	assert_key_is(LG_KEY_IN_DOUBT);
 }
@@ -692,6 +721,7 @@ int main(void)
 		RIG_TEST(a_new_height_without_a_signature_of_our_key_ends_a_doubt),
 		RIG_TEST(a_doubt_ends_only_after_promotion),
 		RIG_TEST(signing_alone_among_others_does_not_use_up_sign_now),
+		RIG_TEST(sign_now_is_used_up_by_a_fetched_block_that_it_helped_to_decide),
 		RIG_TEST(sign_now_also_ends_the_wait_for_a_later_height),
 		RIG_TEST(sign_now_for_a_lost_sign_state_writes_off_all_earlier_heights),
 		RIG_TEST(what_is_signed_as_a_doubt_ends_stays_in_the_sign_state),
