@@ -31,6 +31,10 @@ reads_as() {
 			($new | getpath($path)) == ($old | getpath($path)))'
 }
 
+has_stored_history() {
+	ctl 1 history "$BOB" --json | reads_as history.jsonl
+}
+
 check_directory() {
 	local number height size
 	height=$(jq .height "$STORED/replay.json")
@@ -41,13 +45,15 @@ check_directory() {
 	ledger-fetch net/node1 | ledger-replay --genesis "$GENESIS" --json | reads_as replay.json
 	for number in 1 2; do start_node $number; done
 	for number in 1 2; do ctl $number wait --voting --height "$height" --timeout "$PATIENCE"; done
-	ctl 1 history "$BOB" --json | reads_as history.jsonl
+	wait_until has_stored_history
 	pay 2
 	wait_until holds '.balance == "1000004.50000003"' ctl 1 balance "$BOB" --json
 	for number in 1 2; do stop node$number; done
 	cmp -n "$size" "$STORED"/net/node1/ledger/*/blocks.log "$(ledger_file 1 blocks.log)"
 	cmp "$STORED/net/node1/rest.crt" net/node1/rest.crt
-	in_no_log ' (warn|error) .*(sitting out|in doubt|damaged|rebuil)| error '
+	in_no_log ' warn .*(sitting out|in doubt|damaged)| error '
+	# The index migrates by being rebuilt, but its version must be the only cause.
+	[ "$(cat .processes/*.log | grep rebuilding | grep -vc 'of an earlier release')" -eq 0 ]
 }
 
 @test "a release's data directories keep their chain and history, and their validators go on" {
