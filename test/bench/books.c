@@ -21,6 +21,9 @@ static struct subscriber {
 	_Atomic double heard; /* when the last payment's event came */
 } subscribers[SUBSCRIBERS];
 
+/* A hundred stacks of the usual size would pass the tests' cap on memory. */
+static const uv_thread_options_t small_stack = { UV_THREAD_HAS_STACK_SIZE, LG_MIB };
+
 static _Atomic double written;
 
 static bool take_events(void *context, struct lg_span bytes)
@@ -104,7 +107,8 @@ static void time_events(void)
 	lg_thread_start(&timer, "writes", time_writes, log.gl_pathv[0]);
 	for (struct subscriber *one = subscribers; one < subscribers + SUBSCRIBERS; one++) {
 		one->http = lg_http_new(&(struct lg_http_options){ .data = "books/node1" });
-		lg_thread_start(&one->thread, "subscriber", subscribe, one);
+		if (uv_thread_create_ex(&one->thread, &small_stack, subscribe, one) != 0)
+			give_up("cannot make a thread for each subscriber");
 	}
 	for (size_t i = 0; i < SUBSCRIBERS; i++)
 		for (double began = seconds_now(); !subscribers[i].is_open;)

@@ -10,6 +10,7 @@ setup() {
 	command -v dpkg-deb >/dev/null || skip "dpkg is not installed"
 	unset BUILD NGTCP2
 	cp -R "$TOP/Makefile" "$TOP/share" .
+	rm share/install.mk
 	mkdir -p lib/one mock mirror
 	printf '#include <ngtcp2/version.h>\nconst char version[] = "<" NGTCP2_VERSION ">";\n' >lib/one/one.c
 	cat >mock/apt-get <<-EOF
