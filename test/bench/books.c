@@ -124,10 +124,8 @@ static void time_events(void)
 /* Statements. The first new account has the same history in both chains. */
 
 static const struct recipe recipes[] = {
-	{ "books-short",
-	  .stretches = { { 100, 1, true }, { 100, 100, false }, { 1000, 1, true } } },
-	{ "books-long",
-	  .stretches = { { 100, 1, true }, { 100, 100, false }, { 11800, 1, true } } },
+	{ "books-short", .phases = { { 100, 1, true }, { 100, 100, false }, { 1000, 1, true } } },
+	{ "books-long", .phases = { { 100, 1, true }, { 100, 100, false }, { 11800, 1, true } } },
 };
 
 /* The amount that follows `member` in the answer. */

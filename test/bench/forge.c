@@ -24,9 +24,9 @@
 
 #define GENESIS_TIME INT64_C(1700000000000)
 
-const struct recipe full_blocks = { "full20k", .stretches = { { 19, LG_BLOCK_MAX_TXS, true },
-							      { 481, LG_BLOCK_MAX_TXS, false } } };
-const struct recipe tiny_blocks = { "tiny", .stretches = { { 20000, 1, false } } };
+const struct recipe full_blocks = { "full20k", .phases = { { 19, LG_BLOCK_MAX_TXS, true },
+							   { 481, LG_BLOCK_MAX_TXS, false } } };
+const struct recipe tiny_blocks = { "tiny", .phases = { { 20000, 1, false } } };
 
 struct lg_signer forge_signer(uint64_t number)
 {
@@ -125,12 +125,12 @@ static void sign_transfer(void *context, size_t index)
 	lg_transfer_sign(transfer, lg_chain_id(smith.chain), &smith.signers[smith.senders[index]]);
 }
 
-static void draw_transfers(const struct stretch *stretch)
+static void draw_transfers(const struct phase *phase)
 {
 	size_t all = smith.count - VALIDATORS;
 
-	smith.to_new_accounts = stretch->to_new_accounts;
-	for (size_t i = 0; i < stretch->transfers; i++) {
+	smith.to_new_accounts = phase->to_new_accounts;
+	for (size_t i = 0; i < phase->transfers; i++) {
 		size_t from =
 			VALIDATORS +
 			lg_rng_below(&smith.rng, smith.to_new_accounts ? FOUNDING_ACCOUNTS : all);
@@ -146,8 +146,8 @@ static void draw_transfers(const struct stretch *stretch)
 						      .fee = FEE,
 						      .nonce = smith.nonces[from]++ } };
 	}
-	lg_for_each(smith.workers, stretch->transfers, sign_transfer, NULL);
-	smith.count += smith.to_new_accounts ? stretch->transfers : 0;
+	lg_for_each(smith.workers, phase->transfers, sign_transfer, NULL);
+	smith.count += smith.to_new_accounts ? phase->transfers : 0;
 }
 
 static void add_block(size_t transfers)
@@ -214,10 +214,10 @@ static void make(const struct recipe *recipe, const struct forged *forged, const
 	const struct lg_tip *tip = lg_chain_tip(smith.chain);
 
 	add_block(0);
-	for (const struct stretch *stretch = recipe->stretches; stretch->blocks > 0; stretch++) {
-		for (uint64_t i = 0; i < stretch->blocks / settings.shrink; i++) {
-			draw_transfers(stretch);
-			add_block(stretch->transfers);
+	for (const struct phase *phase = recipe->phases; phase->blocks > 0; phase++) {
+		for (uint64_t i = 0; i < phase->blocks / settings.shrink; i++) {
+			draw_transfers(phase);
+			add_block(phase->transfers);
 			if (tip->height == kept_height)
 				must(lg_file_create(forged->old_checkpoint, 0666, checkpoint(),
 						    &error),
@@ -247,8 +247,8 @@ struct forged forge(const struct recipe *recipe)
 				 .chain_id = lg_genesis_chain_id(forge_genesis()) };
 	int status = 0;
 
-	for (const struct stretch *stretch = recipe->stretches; stretch->blocks > 0; stretch++)
-		forged.height += (int64_t)(stretch->blocks / settings.shrink);
+	for (const struct phase *phase = recipe->phases; phase->blocks > 0; phase++)
+		forged.height += (int64_t)(phase->blocks / settings.shrink);
 	if (access(seal_path, F_OK) != 0) {
 		fprintf(stderr, "(making the chain %s)\n", dir);
 		remove_tree(dir);

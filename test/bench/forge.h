@@ -9,16 +9,16 @@
 #define FEE 1000
 
 /* Blocks of transfers from random accounts. */
-struct stretch {
+struct phase {
 	uint64_t blocks; /* before shrinking; 0 ends a list */
 	uint16_t transfers;
 	bool to_new_accounts;
 };
 
-/* Block 1 mints to the founding accounts, and the stretches follow. */
+/* Block 1 mints to the founding accounts, and the phases follow. */
 struct recipe {
 	const char *name;
-	struct stretch stretches[4];
+	struct phase phases[4];
 	uint64_t
 		checkpoint_blocks_back; /* also keep the state of this many blocks before the tip */
 };

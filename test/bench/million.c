@@ -1,4 +1,4 @@
-/* A million accounts: one long replay, timed stretch by stretch, and restarts. */
+/* A million accounts: one long replay, timed phase by phase, and restarts. */
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -52,24 +52,23 @@ static double feed_blocks(int pipe, struct lg_span *frames, uint64_t blocks)
 	return seconds_now() - began;
 }
 
-static double time_stretch(int pipe, struct lg_span *frames, const struct stretch *stretch,
-			   struct samples *ratios)
+static double time_phase(int pipe, struct lg_span *frames, const struct phase *phase,
+			 struct samples *ratios)
 {
 	double total = 0;
 
-	for (uint64_t left = stretch->blocks / settings.shrink, parts = SAMPLES; left > 0;
-	     parts--) {
+	for (uint64_t left = phase->blocks / settings.shrink, parts = SAMPLES; left > 0; parts--) {
 		uint64_t blocks = (left + parts - 1) / parts;
 		double v = measure_v(), seconds = feed_blocks(pipe, frames, blocks);
 
-		add_sample(ratios, (double)blocks * stretch->transfers / seconds / v);
+		add_sample(ratios, (double)blocks * phase->transfers / seconds / v);
 		total += seconds;
 		left -= blocks;
 	}
 	return total;
 }
 
-/* Returns the time of the first two stretches, which are the 2,000 blocks of a full replay. */
+/* Returns the time of the first two phases, which are the 2,000 blocks of a full replay. */
 static double replay(const struct forged *chain)
 {
 	static const double targets[LG_CPU_PATHS] = { 0.7, 1.7, 2.5, 3 };
@@ -84,9 +83,9 @@ static double replay(const struct forged *chain)
 	struct lg_span frames = map_file(chain->frames);
 	double seconds = feed_blocks(ends[1], &frames, 1);
 
-	seconds += time_stretch(ends[1], &frames, &million.stretches[0], &growing);
-	seconds += time_stretch(ends[1], &frames, &million.stretches[1], &among);
-	time_stretch(ends[1], &frames, &million.stretches[2], &adding);
+	seconds += time_phase(ends[1], &frames, &million.phases[0], &growing);
+	seconds += time_phase(ends[1], &frames, &million.phases[1], &among);
+	time_phase(ends[1], &frames, &million.phases[2], &adding);
 	close(ends[1]);
 	struct usage usage = finish(process);
 
