@@ -34,8 +34,9 @@ soak:
 	@SOAK=1 TEST_JOBS=1 TEST_SECONDS=7200 $(MAKE) --no-print-directory test \
 		TESTS='$(wildcard test/soak/*.bats)'
 
-# Every suite that starts a node, under ThreadSanitizer. A report in any log fails its test.
+# Under ThreadSanitizer: by default every suite that starts a node. A report in any log fails its test.
+RACES ?= $(shell grep -lE 'start_n(ode|etwork)|ledger-testnet' test/soak/*.bats test/cli/*.bats)
+
 races:
 	@TEST_SECONDS=1800 $(MAKE) --no-print-directory test BUILD=$(BUILD)/races \
-		CFLAGS='-O1 -g -fsanitize=thread' \
-		TESTS="$$(grep -lE 'start_n(ode|etwork)|ledger-testnet' test/soak/*.bats test/cli/*.bats | xargs)"
+		CFLAGS='-O1 -g -fsanitize=thread' TESTS='$(RACES)'

@@ -32,8 +32,9 @@ status_of() {
 	holds '. == 7' api 3 "/gridspork/mint-storage/$BOB/1"
 
 	old=$(ledger-spork keygen --show "$NET/board1.key")
+	new=$(ledger-spork keygen "$NET/board4.key")
 	ledger-spork change-keys --config "$(node_config 1)" --remove "$old" \
-		--add "$(ledger-spork keygen "$NET/board4.key")" | member 2 approve | member 3 approve |
+		--add "$new" | member 2 approve | member 3 approve |
 		member 4 approve | member 4 propose board-keys | member 2 cosign | ctl 1 submit
 	holds ".inactive == [\"$old\"] and (.chain | length) == 1" api 1 /gridspork/board-keys
 	ctl 1 sporks | grep 'LEDGER_FEE.*not counting'
