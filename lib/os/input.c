@@ -272,8 +272,9 @@ static enum format format_of(const struct lg_input *input)
 	struct lg_span bytes = lg_input_unread(input);
 	struct lg_record record;
 
+	/* A file that is named as a log is one, even with a hole or damage at its very start. */
 	if (bytes.p[0] != 0)
-		return FRAMES;
+		return input->log_directory == NULL || may_begin_frame(bytes) ? FRAMES : BLOCK_LOG;
 	if (bytes.len < LG_RECORD_HEADER_SIZE)
 		return input->ended ? BLOCK_LOG : UNKNOWN_FORMAT;
 	bytes.len = LG_RECORD_HEADER_SIZE;

@@ -94,6 +94,12 @@ entries_kept() {
 	run -1 ledger-decode <(cat "$LOG")
 }
 
+@test "damage to a log's first bytes is damage, for every reader" {
+	import_chain
+	printf XXXX | dd of="$LOG" conv=notrunc
+	is_damaged_for_all
+}
+
 @test "a hole inside an open group is torn, for every reader" {
 	use_chain chain-basic
 	mkfifo input
