@@ -66,4 +66,4 @@ void checkpoint_save(const struct lg_chain *chain, bool is_last);
 /* blocks.c and traffic.c. Each returns the exit status. */
 
 int fetch_blocks(const struct order *order);
-int fetch_traffic(const struct order *order);
+int fetch_traffic(const struct order *given);

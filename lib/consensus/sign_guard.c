@@ -244,6 +244,7 @@ void lg_sign_guard_see_block(struct lg_sign_guard *guard, const struct lg_block 
 			     bool was_live, struct lg_now now)
 {
 	int64_t height = block->header.height;
+	bool was_vouched_for = guard->setup.sign_now;
 
 	see_signers(guard, block);
 	/* However it came, a block that we helped to decide is the one that was vouched for. */
@@ -260,7 +261,7 @@ void lg_sign_guard_see_block(struct lg_sign_guard *guard, const struct lg_block 
 	}
 	if (guard->lock == NULL)
 		return;
-	if (guard->in_doubt && (guard->setup.sign_now || height >= guard->sit_out_until))
+	if (guard->in_doubt && (was_vouched_for || height >= guard->sit_out_until))
 		write_off_the_past(guard);
 	guard->setup.sign_now = false;
 }

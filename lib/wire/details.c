@@ -28,7 +28,8 @@ enum lg_rule lg_details_decode(struct lg_span body, struct lg_details *details)
 
 	*details = (struct lg_details){ .stuck_ms = LG_MAX(stuck_ms, 0) };
 	for (size_t i = 0; i < LG_MIN(release.len, LG_DETAILS_MAX_RELEASE); i++) {
-		bool is_plain = isalnum(release.p[i]) || memchr(".+-~", release.p[i], 4) != NULL;
+		bool is_plain = isalnum(release.p[i]) ||
+				(release.p[i] != 0 && strchr(".+-~", release.p[i]) != NULL);
 
 		details->release[i] = (char)(is_plain ? release.p[i] : '?');
 	}

@@ -4,6 +4,7 @@
  */
 #include <sodium.h>
 
+#include "base/text.h"
 #include "chain/txroot.h"
 #include "crypto/cpu.h"
 #include "support/certify.h"
@@ -691,6 +692,76 @@ static void assert_unsound(struct lg_policy unsound, const char *cause)
 		fail_msg("\"%s\" does not say \"%s\"", error.text, cause);
 }
 
+TEST(while_its_spork_is_unusable_no_transfer_or_claim_is_allowed)
+{
+	struct lg_tx payment = transfer(0, 1, 0), claimed = claim(lg_chain_id(chain));
+
+	assert_int_equal(lg_chain_judge(chain, &payment, now), LG_VALID);
+	assert_int_equal(lg_chain_judge(chain, &claimed, now), LG_VALID);
+	policy.refuses_transfers = policy.refuses_claims = true;
+	lg_chain_set_policy(chain, &policy);
+	assert_int_equal(lg_chain_judge(chain, &payment, now), LG_RULE_POLICY_FEE);
+	assert_int_not_equal(lg_chain_judge(chain, &claimed, now), LG_VALID);
+}
+
+TEST(a_refusal_by_policy_stands_until_the_tip_moves_or_the_policy_is_replaced)
+{
+	struct lg_block *cheap = built_by(twin, (struct lg_block_plan){ TXS(transfer(0, 1, 0)) });
+
+	assert_int_equal(lg_chain_check_proposed(chain, cheap, now), LG_VALID);
+	assert_null(lg_chain_refusal(chain));
+	policy.minimum_fee = 1;
+	for (uint64_t count = 1; count <= 2; count++) {
+		lg_chain_set_policy(chain, &policy);
+		assert_null(lg_chain_refusal(chain));
+		assert_int_equal(lg_chain_check_proposed(chain, cheap, now), LG_RULE_POLICY_FEE);
+		assert_non_null(lg_chain_refusal(chain));
+		assert_int_equal(lg_chain_refusal(chain)->count, count);
+		assert_int_equal(lg_chain_refusal(chain)->rule, LG_RULE_POLICY_FEE);
+	}
+	assert_int_equal(lg_chain_commit(chain, cheap), LG_VALID);
+	assert_null(lg_chain_refusal(chain));
+}
+
+static struct lg_hash digest_of(struct lg_policy given)
+{
+	lg_chain_set_policy(chain, &given);
+	return *lg_chain_policy_digest(chain);
+}
+
+#define assert_same_digest(a, b)                                                                   \
+	assert_memory_equal((struct lg_hash[]){ digest_of(a) },                                    \
+			    (struct lg_hash[]){ digest_of(b) }, sizeof(struct lg_hash))
+
+/* Nodes of different releases compare it, so its value for a policy may never change. */
+TEST(policies_that_judge_alike_have_one_digest_and_it_is_fixed)
+{
+	struct lg_address one = { .type = LG_ADDRESS_LEGACY, .body.bytes = { 1 } }, two = one;
+	struct lg_address payee = lg_account_address(&(struct lg_key){ { 7 } });
+
+	two.body.bytes[0] = 2;
+
+	struct lg_policy full = {
+		.minimum_fee = 3,
+		.minimum_new_account = 4,
+		.maximum_supply = 500,
+		.barred = (struct lg_address[]){ one, two },
+		.barred_count = 2,
+		.grants = (struct lg_mint_grant[]){ { payee, 1, 5 }, { payee, 2, 6 } },
+		.grant_count = 2,
+		.refuses_claims = true,
+	};
+	struct lg_policy reordered = full;
+	struct lg_hash digest = digest_of(full);
+
+	assert_string_equal(LG_HEX_SHORT(digest), "f2cf42cc");
+	reordered.barred = (struct lg_address[]){ two, one, two };
+	reordered.barred_count = 3;
+	assert_same_digest(full, reordered);
+	/* Without a mint, the maximum supply decides nothing. */
+	assert_same_digest((struct lg_policy){ .maximum_supply = 1 }, (struct lg_policy){ 0 });
+}
+
 TEST(a_policy_is_held_to_its_ranges_and_names_what_is_wrong)
 {
 	struct lg_address alice = account(ALICE);
@@ -892,6 +963,10 @@ int main(void)
 		CHAIN_TEST(a_grant_to_a_legacy_address_counts_only_above_the_tip_of_a_snapshot),
 		CHAIN_TEST(the_minimum_amount_opens_an_account),
 		CHAIN_TEST(an_address_is_barred_wherever_it_stands_in_the_list),
+		CHAIN_TEST(while_its_spork_is_unusable_no_transfer_or_claim_is_allowed),
+		CHAIN_TEST(
+			a_refusal_by_policy_stands_until_the_tip_moves_or_the_policy_is_replaced),
+		CHAIN_TEST(policies_that_judge_alike_have_one_digest_and_it_is_fixed),
 		CHAIN_TEST(a_policy_is_held_to_its_ranges_and_names_what_is_wrong),
 		CHAIN_TEST(a_chain_starts_only_with_the_snapshot_that_its_genesis_names),
 		CHAIN_TEST(a_checkpoint_of_another_block_is_refused_as_such),

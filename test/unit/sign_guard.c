@@ -181,6 +181,15 @@ TEST(sign_now_lasts_a_sole_validator_for_the_one_height_that_it_signs)
 	assert_int_not_equal(lg_sign_guard_status(rig.guard), LG_KEY_USABLE);
 }
 
+TEST(sign_now_writes_off_what_a_sole_validator_is_shown_before_it_decides)
+{
+	rig.sign_now = true;
+	found_alone();
+	rig_hear(ballot(0, LG_PREVOTE, 9, 0, NULL));
+	decide_alone(0);
+	assert_key_is(LG_KEY_USABLE);
+}
+
 /* An elected validator */
 
 #define FOUNDERS 3
@@ -568,6 +577,17 @@ TEST(the_right_sign_state_does_not_account_for_a_second_user)
 	assert_key_is(LG_KEY_IN_DOUBT);
 }
 
+TEST(sign_now_does_not_write_off_a_second_user)
+{
+	begin_at(1);
+	rig.sign_now = true;
+	rig_start(&scene->validators[US]);
+	hear_our_heartbeat(rig.now.wall_ms + 1, false);
+	rig_promote();
+	restart();
+	assert_key_is(LG_KEY_IN_DOUBT);
+}
+
 TEST(after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were)
 {
 	begin_at(1);
@@ -701,6 +721,7 @@ int main(void)
 		RIG_TEST(a_sole_validator_with_a_history_is_in_doubt_with_an_old_sign_state),
 		RIG_TEST(a_first_start_that_was_cut_short_does_not_pass_for_the_first_release),
 		RIG_TEST(sign_now_lasts_a_sole_validator_for_the_one_height_that_it_signs),
+		RIG_TEST(sign_now_writes_off_what_a_sole_validator_is_shown_before_it_decides),
 		RIG_TEST(a_key_that_was_voted_out_is_found_in_the_last_commit_of_the_next_block),
 		RIG_TEST(the_blocks_of_heights_at_which_the_key_was_no_validator_are_not_read),
 		RIG_TEST(
@@ -730,6 +751,7 @@ int main(void)
 		RIG_TEST(only_a_true_and_recent_heartbeat_proves_a_second_user),
 		RIG_TEST(a_second_user_is_logged_once_but_its_later_heights_are_still_sat_out),
 		RIG_TEST(the_right_sign_state_does_not_account_for_a_second_user),
+		RIG_TEST(sign_now_does_not_write_off_a_second_user),
 		RIG_TEST(
 			after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were),
 		RIG_TEST(nothing_is_written_while_nothing_changes),
