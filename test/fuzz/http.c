@@ -125,7 +125,7 @@ static void start_node(void)
 	options.address.port = 0;
 	lg_signer_from_seed(&node_key, (const uint8_t[32]){ 1 });
 	node = lg_node_open(&options, &error);
-	must(node != NULL && lg_node_attach(node, &node_key, ledger, NULL, &error));
+	must(node != NULL && lg_node_attach(node, &node_key, ledger, NULL, NULL, &error));
 	/* The node has taken these, but they are to end the fuzzer. */
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
