@@ -110,6 +110,7 @@ static void start_node(void)
 {
 	static struct lg_signer node_key;
 	struct lg_node_options options = {
+		.protocols = lg_protocols_offered(LG_PROTOCOL_LEDGERKIT, false),
 		.max_incoming = 8,
 		.driver = lg_driver_defaults(),
 		.pool = { .capacity = LG_POOL_DEFAULT_CAPACITY, .depth = LG_POOL_DEFAULT_DEPTH },
