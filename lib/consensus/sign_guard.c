@@ -328,6 +328,19 @@ static bool decode_history(struct lg_span bytes, struct lg_key *key, struct hist
 	return is_whole;
 }
 
+static bool save_history(struct lg_sign_guard *guard, struct lg_error *error)
+{
+	struct lg_buf bytes = { 0 };
+
+	if (!guard->history_is_unsaved)
+		return true;
+	put_history(&bytes, our_key(guard), guard->history);
+	guard->history_is_unsaved = !lg_directory_save(guard->directory, LG_SIGN_HISTORY_FILE,
+						       lg_buf_span(&bytes), error);
+	lg_buf_free(&bytes);
+	return !guard->history_is_unsaved;
+}
+
 /* False if there is none. One that cannot be read may have held a doubt, and is taken for one. */
 static bool load_history(struct lg_sign_guard *guard)
 {
@@ -487,8 +500,8 @@ bool lg_sign_guard_open(struct lg_sign_guard *guard, struct lg_error *error)
 	if (!guard->in_doubt)
 		load_history(guard);
 	guard->lock = lg_directory_take_lock(directory, LG_SIGN_LOCK_FILE, error);
-	if (guard->lock == NULL || !load_state(guard, error) || !save_found_again(guard, error) ||
-	    !review_files(guard, error)) {
+	if (guard->lock == NULL || !save_history(guard, error) || !load_state(guard, error) ||
+	    !save_found_again(guard, error) || !review_files(guard, error)) {
 		lg_sign_guard_close(guard);
 		return false;
 	}
@@ -543,15 +556,8 @@ bool lg_sign_guard_save(struct lg_sign_guard *guard, struct lg_engine *engine,
 	struct lg_buf bytes = { 0 };
 	bool saved = save_state(guard, engine, &bytes, error);
 
-	if (saved && guard->history_is_unsaved) {
-		bytes.len = 0;
-		put_history(&bytes, our_key(guard), guard->history);
-		saved = lg_directory_save(guard->directory, LG_SIGN_HISTORY_FILE,
-					  lg_buf_span(&bytes), error);
-		guard->history_is_unsaved = !saved;
-	}
 	lg_buf_free(&bytes);
-	return saved;
+	return saved && save_history(guard, error);
 }
 
 /* Questions */

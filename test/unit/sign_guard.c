@@ -632,6 +632,23 @@ TEST(signatures_of_heights_that_the_log_holds_cost_no_write_in_a_doubt)
 	assert_int_equal(disk_calls(), calls);
 }
 
+TEST(a_new_directory_is_not_opened_before_it_has_a_history)
+{
+	rig_start(NULL);
+
+	struct lg_sign_guard_setup setup = { rig.ledger, .signer = &scene->validators[US] };
+
+	rig.guard = lg_sign_guard_new(&setup, rig.now);
+	lg_sim_disk_fail(scene->node.disk, LG_CALL_SYNC, 0);
+	assert_false(lg_sign_guard_open(rig.guard, &rig.error));
+	assert_true(lg_sign_guard_open(rig.guard, &rig.error));
+
+	struct lg_buf history = copy_of(rig.directory, LG_SIGN_HISTORY_FILE);
+
+	assert_int_not_equal(history.len, 0);
+	lg_buf_free(&history);
+}
+
 TEST(two_guards_cannot_be_open_in_one_directory)
 {
 	begin_at(0);
@@ -756,6 +773,7 @@ int main(void)
 			after_a_second_user_the_height_then_in_progress_is_sat_out_whatever_the_flags_were),
 		RIG_TEST(nothing_is_written_while_nothing_changes),
 		RIG_TEST(signatures_of_heights_that_the_log_holds_cost_no_write_in_a_doubt),
+		RIG_TEST(a_new_directory_is_not_opened_before_it_has_a_history),
 		RIG_TEST(two_guards_cannot_be_open_in_one_directory),
 		RIG_TEST(a_first_state_that_could_not_be_written_is_no_lost_state),
 		RIG_TEST(a_state_that_will_be_sent_again_is_made_durable_first),
