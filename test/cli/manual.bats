@@ -42,7 +42,7 @@ options_in_page() {
 # extract_recipes SECTION NAME: writes NAME1, NAME2 ... with this test's ports in place of the page's.
 extract_recipes() {
 	sed -n '/^\.Sh '"$1"'/,/^\.Sh/p' "$TOP/man/ledgerkit.7" |
-		sed "s/\\\\e/\\\\/g; s/53101/$((PORT + 100))/; s/53001/$PORT/; s/53002/$((PORT + 1))/
+		sed "s/\\\\e/\\\\/g; s/53101/$((PORT + 100))/; s/53001/$PORT/g; s/53002/$((PORT + 1))/
 			s/53003/$((PORT + 2))/" |
 		awk -v name="$2" '/^\.Ed/ { on = 0 } on { print >(name n) } /^\.Bd/ { on = 1; n++ }'
 }
