@@ -89,7 +89,8 @@ debugging_recipes_work() {
 	grep -q '^block height 1 ' told1
 	[ "$(grep -c fillcolor network.dot)" -eq 4 ]
 	grep -q ' by node1$' told4
-	[ -z "$(cut -d ' ' -f 4- told4 | sort | uniq -d)" ]
+	# Two decisions may differ in their certificates, which their lines do not show.
+	[ -z "$(grep -v ' decision ' told4 | cut -d ' ' -f 4- | sort | uniq -d)" ]
 	grep -q " from 127.0.0.1:.* nonce 1$" told5
 	grep -q '^block height [1-9]' told6
 	grep -Eq 'late by [0-9]+ ms: node[34]$' told7

@@ -649,6 +649,13 @@ TEST(a_new_directory_is_not_opened_before_it_has_a_history)
 	lg_buf_free(&history);
 }
 
+TEST(a_doubt_that_cannot_be_saved_fails_the_event)
+{
+	begin_at(1);
+	lg_sim_disk_fail(scene->node.disk, LG_CALL_WRITE, 0);
+	assert_false(rig_try_hearing(ballot(US, LG_PREVOTE, 2, 0, NULL)));
+}
+
 TEST(two_guards_cannot_be_open_in_one_directory)
 {
 	begin_at(0);
@@ -774,6 +781,7 @@ int main(void)
 		RIG_TEST(nothing_is_written_while_nothing_changes),
 		RIG_TEST(signatures_of_heights_that_the_log_holds_cost_no_write_in_a_doubt),
 		RIG_TEST(a_new_directory_is_not_opened_before_it_has_a_history),
+		RIG_TEST(a_doubt_that_cannot_be_saved_fails_the_event),
 		RIG_TEST(two_guards_cannot_be_open_in_one_directory),
 		RIG_TEST(a_first_state_that_could_not_be_written_is_no_lost_state),
 		RIG_TEST(a_state_that_will_be_sent_again_is_made_durable_first),
