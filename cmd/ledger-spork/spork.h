@@ -1,4 +1,4 @@
-/* What the commands of ledger-spork share. main.c has these, and the commands that sign sporks. */
+/* What the commands of ledger-spork share. They are in inputs.c. */
 #pragma once
 
 #include "cli/sporks.h"
