@@ -206,13 +206,19 @@ static bool is_signer_of(const struct lg_certificate *certificate, const struct 
 	return false;
 }
 
+/* What our key signed if it is in the block's certificate. */
+static struct signature precommit_of(const struct lg_block *block)
+{
+	return (struct signature){ block->header.height, block->certificate.view, PRECOMMITTED,
+				   block->hash };
+}
+
 /* A block shows the signatures of its proposer, its certificate and its last commit. */
 static void see_signers(struct lg_sign_guard *guard, const struct lg_block *block)
 {
 	const struct lg_header *header = &block->header;
 	struct signature proposal = { header->height, header->view, PROPOSED, block->hash };
-	struct signature precommit = { header->height, block->certificate.view, PRECOMMITTED,
-				       block->hash };
+	struct signature precommit = precommit_of(block);
 	struct signature last_precommit = { header->height - 1, block->last_commit.view,
 					    PRECOMMITTED, header->parent };
 
@@ -226,8 +232,7 @@ static void see_signers(struct lg_sign_guard *guard, const struct lg_block *bloc
 
 static bool has_helped_to_decide(const struct lg_sign_guard *guard, const struct lg_block *block)
 {
-	struct signature precommit = { block->header.height, block->certificate.view, PRECOMMITTED,
-				       block->hash };
+	struct signature precommit = precommit_of(block);
 
 	return guard->signed_in_this_run && own_in_slot(guard, &precommit) != NULL;
 }
