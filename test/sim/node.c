@@ -128,15 +128,7 @@ static size_t receive(struct lg_party *party, struct lg_end *end, struct lg_span
 		return 0;
 	if (node->setup.drops_early_messages && is_early_message(node, bytes))
 		return bytes.len;
-
-	size_t taken = lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
-
-	if (node->setup.received != NULL && taken == bytes.len) {
-		struct lg_frame frame = lg_frame_of(bytes);
-
-		node->setup.received(node, end, &frame);
-	}
-	return taken;
+	return lg_gateway_receive(node->gateway, end->state, bytes, party->world->now_ms);
 }
 
 static struct lg_blob *pull(struct lg_party *party, struct lg_end *end)

@@ -24,11 +24,9 @@ struct lg_sim_node_setup {
 	bool drops_early_messages;
 	uint64_t sync_ms; /* how long each sync of its disk keeps the ledger thread busy */
 	const struct lg_board_keys *board; /* NULL unless it takes its policy from sporks */
-	/* These three may be NULL. */
+	/* These two may be NULL. */
 	lg_checkpoint_finder *find_checkpoint;
 	void (*stepped)(struct lg_sim_node *node); /* after each step of the driver */
-	void (*received)(struct lg_sim_node *node, const struct lg_end *end,
-			 const struct lg_frame *frame);
 };
 
 struct lg_sim_peer {

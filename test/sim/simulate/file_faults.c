@@ -109,7 +109,6 @@ static void start_copy(struct node *original)
 
 	signer_attach(copy);
 	copy->sim.setup.stepped = original->sim.setup.stepped;
-	copy->sim.setup.received = original->sim.setup.received;
 	copy->retires_with_storm = original->validator->has_copy = true;
 	replace_directory(copy,
 			  original->backup.is_taken && chance(run, 80) ? &original->backup : NULL);
@@ -125,6 +124,9 @@ static void inject(struct node *node, enum file_fault fault)
 	bool touches_only_state = fault == LOSE_SIGN_STATE || fault == RESTORE_SIGN_STATE;
 
 	if ((fault == RESTORE_SIGN_STATE || fault == RESTORE_DIRECTORY) && !node->backup.is_taken)
+		return;
+	/* A failing disk can hide a block from the referee, whose archive must hold every one. */
+	if (node->durable_height > referee_tip(run)->height)
 		return;
 	if (fault == START_COPY) {
 		start_copy(node);

@@ -101,6 +101,7 @@ static void check_started(struct node *node, size_t size_before)
 		count_as_seen(run, SEEN_SAVED_HALT);
 	if (node->checkpoint_height > height)
 		node->checkpoint_height = 0;
+	signatures_started(node);
 	node->checked_height = node->log_is_cut ? 0 : LG_MIN(node->checked_height, height);
 	referee_check_blocks(node);
 }

@@ -63,6 +63,18 @@ struct run_options {
 	bool has_hostile_third;
 };
 
+struct slot {
+	int64_t height;
+	int32_t view;
+	uint16_t type, validator;
+};
+
+struct signature {
+	struct slot slot;
+	struct lg_hash hash;
+	uint32_t known_by; /* memories, as bits */
+};
+
 /* A key that is a validator's, or that may be voted in. */
 struct validator {
 	struct lg_signer signer;
@@ -141,11 +153,13 @@ struct node {
 	/* For the checks of signatures */
 	struct memory memory;
 	int64_t reviewed_height;
-	int64_t signed_height;	  /* since it started */
-	int64_t heard_heights[8]; /* of recent ballots and proposals, by their remainder */
-	int64_t unread_foreign_height;
+	int64_t signed_height;	    /* since it started */
+	int64_t heard_heights[512]; /* of ballots and proposals, by their remainder */
+	bool trusts_log; /* it is a sole validator whose files look like those of release 0.1.0 */
+	struct signature unread_foreign; /* among the items of this step; of height 0 if none */
 	bool has_unread_foreign_heartbeat, has_seen_other_signer;
-	int64_t last_heartbeat_time; /* its own, or the time when it started */
+	int64_t last_heartbeat_time; /* its own, since it started */
+	uint64_t started_ms;
 	uint64_t resend_ms;
 	const struct lg_end *resend_end;
 	size_t resend_count;

@@ -19,18 +19,6 @@
 #define PROPOSALS 2 /* beside the two types of ballot */
 #define MAX_RESENT 10
 
-struct slot {
-	int64_t height;
-	int32_t view;
-	uint16_t type, validator;
-};
-
-struct signature {
-	struct slot slot;
-	struct lg_hash hash;
-	uint32_t known_by; /* memories, as bits */
-};
-
 static struct run *watched_run;
 
 static uint16_t index_of(const struct run *run, const struct validator *validator)
@@ -166,53 +154,76 @@ static void review_log(struct node *node)
 	lg_buf_free(&storage);
 }
 
-/* Only an honest peer keeps within the limits, so that the node is sure to read what it sends. */
-void signatures_received(struct node *node, const struct node *sender, const struct lg_frame *frame)
+/* An honest peer's items are authentic, and are read whatever else it has sent. */
+static bool is_from_honest_peer(const struct node *node, const struct lg_item *item)
+{
+	FOR_EACH_NODE(sender, node->run)
+	{
+		struct lg_peer_id id = lg_peer_id_of(&sender->sim.party.address);
+
+		if (lg_peer_id_equal(&id, &item->ticket.peer))
+			return sender->kind != NODE_TWIN;
+	}
+	return false;
+}
+
+static void note_item(struct node *node, const struct lg_item *item)
 {
 	/* A node with a signer watches for its key only once the signer has named it. */
-	bool will_be_read =
-		sender != NULL && sender->kind != NODE_TWIN && node->validator->signer_disk == NULL;
-	struct lg_packet packet;
+	bool will_be_read = is_from_honest_peer(node, item) && node->validator->signer_disk == NULL;
+	/* By today's clock: an election sets all clocks forward, and ages what was signed before.
+	 */
+	int64_t start_time = node->run->world->epoch_ms + (int64_t)node->started_ms;
 
-	if (!may_have_forgotten(node) ||
-	    (frame->type != LG_FRAME_CONSENSUS && frame->type != LG_FRAME_HEARTBEAT) ||
-	    lg_packet_decode(frame, &packet) != LG_VALID)
-		return;
-	if (frame->type == LG_FRAME_HEARTBEAT) {
+	if (item->type == LG_FRAME_HEARTBEAT)
 		node->has_unread_foreign_heartbeat |=
 			will_be_read && !node->run->has_clock_faults &&
-			lg_key_equal(&packet.heartbeat.validator, &node->signer.key) &&
+			lg_key_equal(&item->heartbeat.validator, &node->signer.key) &&
 			lg_validators_has(tip_of(node)->validators, &node->signer.key) &&
-			packet.heartbeat.time > node->last_heartbeat_time;
-		return;
-	}
-	if (packet.message.kind == LG_DECISION)
+			item->heartbeat.time > LG_MAX(node->last_heartbeat_time, start_time);
+	if (item->type != LG_FRAME_CONSENSUS || item->message.kind == LG_DECISION)
 		return;
 
-	struct signature signature = signature_of(node, &packet.message);
+	struct signature signature = signature_of(node, &item->message);
 	int64_t height = signature.slot.height;
 
 	if (height > tip_of(node)->height &&
 	    height <= tip_of(node)->height + (int64_t)LG_COUNT(node->heard_heights))
 		*heard_height(node, height) = height;
 	if (will_be_read && height == tip_of(node)->height + 1 &&
-	    bears_own_key(node, &packet.message) && gives_doubt(node, &signature))
-		node->unread_foreign_height = height;
+	    bears_own_key(node, &item->message) && gives_doubt(node, &signature))
+		node->unread_foreign = signature;
+}
+
+__typeof__(lg_handover_take) WRAPPER(lg_handover_take), ORIGINAL(lg_handover_take);
+
+/* A node is shown what its ledger thread takes, and not what the gateway drops or holds back. */
+bool wrapped_lg_handover_take(struct lg_handover *handover, struct lg_inbound *inbound)
+{
+	bool has_more = original_lg_handover_take(handover, inbound);
+
+	FOR_EACH_NODE(node, watched_run)
+	{
+		if (is_up(node) && may_have_forgotten(node) &&
+		    lg_gateway_handover(node->sim.gateway) == handover)
+			LG_LIST_FOR_EACH (struct lg_item, item, &inbound->items, node)
+				note_item(node, item);
+	}
+	return has_more;
 }
 
 void signatures_stepped(struct node *node)
 {
-	bool has_read_all = node->sim.step_ms > node->run->world->now_ms;
+	int64_t height = node->unread_foreign.slot.height;
 
 	review_log(node);
-	if (!has_read_all)
-		return;
 	if (lg_driver_is_ready(node->sim.driver) && !node->disk_was_faulty) {
-		if (node->unread_foreign_height == tip_of(node)->height + 1)
-			node->memory.doubt_from_peer = node->unread_foreign_height;
+		/* It may have signed the very same before it read the other's. */
+		if (height == tip_of(node)->height + 1 && gives_doubt(node, &node->unread_foreign))
+			node->memory.doubt_from_peer = height;
 		node->has_seen_other_signer |= node->has_unread_foreign_heartbeat;
 	}
-	node->unread_foreign_height = 0;
+	node->unread_foreign.slot.height = 0;
 	node->has_unread_foreign_heartbeat = false;
 }
 
@@ -614,14 +625,15 @@ static void allow_for_old_release(struct node *node)
 	if (durable_file(node, LG_SIGN_HISTORY_FILE, &bytes) ||
 	    !load_durable_state(node, &bytes, &state))
 		return;
-	settle(&node->memory, node->run->founders == 1 ? LG_MAX(node->checked_height, state.height)
-						       : state.height);
+	settle(&node->memory, state.height);
+	node->trusts_log = node->run->founders == 1;
 	lg_sign_state_free(&state);
 }
 
 void signatures_starting(struct node *node)
 {
 	check_restore(node);
+	node->trusts_log = false;
 	allow_for_old_release(node);
 	/* The log is read anew. What a peer sent outlasts the restart, unless it could not be
 	 * saved. */
@@ -633,9 +645,17 @@ void signatures_starting(struct node *node)
 	node->memory.is_vouched_for = node->sim.setup.options.sign_now;
 	node->validator->had_clock_set_back |=
 		lg_sim_node_now(&node->sim).wall_ms < node->validator->latest_heartbeat_time;
-	node->signed_height = node->unread_foreign_height = 0;
-	node->has_unread_foreign_heartbeat = node->has_seen_other_signer = false;
-	node->last_heartbeat_time = wall_clock(node->run);
+	node->signed_height = 0;
+	node->has_seen_other_signer = false;
+	node->last_heartbeat_time = 0;
+	node->started_ms = node->run->world->now_ms;
+}
+
+void signatures_started(struct node *node)
+{
+	if (node->trusts_log)
+		node->memory.settled_height =
+			LG_MAX(node->memory.settled_height, tip_of(node)->height);
 }
 
 void signatures_watch(struct run *run)

@@ -9,13 +9,11 @@ void signatures_watch(struct run *run);
 /* A message leaves a node. True if it is an honest node's own, and was never sent before. */
 bool signatures_sent(struct node *sender, const struct lg_end *end,
 		     const struct lg_message *message);
-/* A node has taken a whole frame. `sender` is NULL for a scripted peer. */
-void signatures_received(struct node *node, const struct node *sender,
-			 const struct lg_frame *frame);
 void signatures_stepped(struct node *node);
 
 /* Before a node starts, and before its disk's faults are forgotten. */
 void signatures_starting(struct node *node);
+void signatures_started(struct node *node);
 /* The node's sign state is now `bytes`, which the memory `writer_bit` saved, or it is missing. */
 void signatures_forget(struct node *node, struct lg_span bytes, uint32_t writer_bit);
 

@@ -65,14 +65,6 @@ static void told(struct lg_world_watcher *watcher, const struct lg_party *party,
 	TELL(run_of(watcher), party->name, "%s", text);
 }
 
-static void received(struct lg_sim_node *sim, const struct lg_end *end,
-		     const struct lg_frame *frame)
-{
-	struct node *node = LG_CONTAINER_OF(sim, struct node, sim);
-
-	signatures_received(node, node_of_party(node->run, end->other->party), frame);
-}
-
 static void stepped(struct lg_sim_node *sim)
 {
 	struct node *node = LG_CONTAINER_OF(sim, struct node, sim);
@@ -286,7 +278,6 @@ static struct run *begin(uint64_t seed, struct run_options options)
 	FOR_EACH_NODE(node, run)
 	{
 		node->sim.setup.stepped = stepped;
-		node->sim.setup.received = received;
 		start_node(node);
 	}
 	return run;
