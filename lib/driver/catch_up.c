@@ -84,6 +84,7 @@ void lg_catch_up_take_batch(struct lg_catch_up *catch_up, const struct lg_item *
 		blame(catch_up, request->peer.id, LG_CHARGE_WRONG_BLOCK,
 		      "a batch that starts at another height than asked", now_ms);
 	} else {
+		lg_roster_note_block(catch_up->roster, item, request->from);
 		lg_sync_answer(catch_up->sync, request->id, item->frame, &packet.batch,
 			       packet.batch.count, tip_of(catch_up), now_ms);
 	}

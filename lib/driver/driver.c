@@ -7,6 +7,7 @@
 #include "driver/offers.h"
 #include "driver/package_relay.h"
 #include "driver/refusals.h"
+#include "driver/relay.h"
 #include "store/evidence.h"
 #include "wire/signing.h"
 
@@ -34,6 +35,7 @@ struct lg_driver {
 	/* Each part calls only those above it. */
 	struct lg_refusals refusals;
 	struct lg_roster roster;
+	struct lg_relay relay;
 	struct lg_offers offers;
 	struct lg_intake *intake;
 	struct lg_package_relay packages;
@@ -130,10 +132,7 @@ static void act_on(struct lg_driver *driver, const struct lg_effects *effects, u
 	for (size_t i = 0; i < effects->send_count; i++) {
 		struct lg_outgoing out = effects->sends[i];
 
-		if (out.kind == LG_OUT_RELAYED || out.kind == LG_OUT_RECEIVED)
-			lg_roster_relay(&driver->roster, out.frame, sender);
-		else
-			lg_roster_send_all(&driver->roster, out.frame);
+		lg_relay_send(&driver->relay, &out, sender, driver->now.ms);
 		if (out.kind == LG_OUT_SIGNED) {
 			lg_gossip_note_heard(&driver->gossip, driver->promotion.key,
 					     driver->now.ms);
@@ -302,8 +301,10 @@ static void take_new_peer(struct lg_driver *driver, const struct lg_item *item)
 	struct lg_contact *peer = lg_roster_sender(&driver->roster, item);
 
 	lg_announcer_resend(&driver->announcer, engine_of(driver), item->stream);
-	if (peer != NULL)
-		lg_offers_new_peer(&driver->offers, peer, driver->now);
+	if (peer == NULL)
+		return;
+	peer->wished_on = 0;
+	lg_offers_new_peer(&driver->offers, peer, driver->now);
 }
 
 /* The driver must be ready. */
@@ -408,6 +409,8 @@ static void tick(struct lg_driver *driver)
 	if (!lg_driver_is_ready(driver))
 		return;
 	make_heartbeat(driver);
+	lg_relay_tick(&driver->relay, driver->tip->height, now.ms);
+	lg_relay_choose_sources(&driver->relay);
 	lg_announcer_tick(&driver->announcer, now.ms);
 	lg_offers_tick(&driver->offers, driver->announcer.tip_since_ms, now);
 }
@@ -495,6 +498,7 @@ static void make_parts(struct lg_driver *driver)
 	*roster = (struct lg_roster){ .outbound = &driver->outbound,
 				      .salt = setup->salt,
 				      .fanout = options->relay_fanout };
+	driver->relay = (struct lg_relay){ roster, .tick_ms = options->tick_ms };
 	driver->refusals = lg_refusals_of();
 	driver->offers = (struct lg_offers){ .pool = setup->pool, .roster = roster };
 	driver->intake = lg_intake_new(driver->chain, setup->pool, options, setup->salt);
@@ -578,6 +582,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_catch_up_free(&driver->catch_up);
 	lg_announcer_free(&driver->announcer);
 	lg_intake_free(driver->intake);
+	lg_relay_free(&driver->relay);
 	lg_roster_free(&driver->roster);
 	lg_refusals_free(&driver->refusals);
 	free(driver);

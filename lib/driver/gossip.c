@@ -275,6 +275,8 @@ static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, st
 	}
 	if (effects->verdict == LG_VERDICT_KEPT)
 		reward(gossip, item, lg_message_signer(message), now.ms);
+	else if (effects->verdict == LG_VERDICT_DECIDED && message->kind == LG_DECISION)
+		lg_roster_note_block(gossip->roster, item, lg_message_height(message));
 	else if (effects->verdict == LG_VERDICT_NOTHING)
 		ignore(gossip, item, why_unused(gossip, message, effects));
 	return true;

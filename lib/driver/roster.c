@@ -117,6 +117,14 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 	lg_roster_free(&old);
 }
 
+void lg_roster_note_block(struct lg_roster *roster, const struct lg_item *item, int64_t height)
+{
+	struct lg_contact *peer = lg_roster_sender(roster, item);
+
+	if (peer != NULL)
+		peer->brought_height = height;
+}
+
 static size_t steps_from(const struct lg_roster *roster, size_t start,
 			 const struct lg_contact *peer)
 {

@@ -22,6 +22,11 @@ struct lg_contact {
 	/* For package_relay.c. It is one allocation, owned, or NULL. */
 	struct lg_attempt *attempt;
 
+	/* For relay.c */
+	int64_t brought_height; /* of the last block that it brought, by sync or as a decision */
+	enum lg_wish our_wish;
+	uint64_t wished_on; /* the stream; 0 if the peer must be told again */
+
 	/* For announcer.c */
 	int64_t resent_at; /* the last height for which it was sent our messages again */
 	uint64_t decision_allowed_ms;
@@ -60,6 +65,9 @@ struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct
 struct lg_contact *lg_roster_first_of_id(const struct lg_roster *roster,
 					 const struct lg_contact *peer);
 struct lg_contact *lg_roster_next_of_id(const struct lg_roster *roster, struct lg_contact *peer);
+
+/* Records that the item's sender, if it is a peer, has brought a block that we lacked. */
+void lg_roster_note_block(struct lg_roster *roster, const struct lg_item *item, int64_t height);
 
 /* Whether the peer is among the few that get an item with that hash, which came from `sender`. */
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,

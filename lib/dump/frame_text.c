@@ -151,6 +151,7 @@ static const struct {
 	{ LG_FRAME_PEER_LIST, peers },
 	{ LG_FRAME_NODE_KEY, LG_FIELDS({ "nodeKey", &lg_field_hex, .size = 32 },
 				       { "signature", &lg_field_hex, .size = 64 }) },
+	{ LG_FRAME_WISH, LG_FIELDS(U8("relay")) },
 	{ LG_FRAME_POLICY, LG_FIELDS(HASH("digest"), I64("minimumFeeUnits")) },
 	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce")) },
 	{ LG_FRAME_ANCPKGINFO, package_ids },

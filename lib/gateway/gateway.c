@@ -356,6 +356,16 @@ static void take_ask_for_details(struct lg_gateway *gateway, struct lg_stream *s
 	stream->was_asked_details = true;
 }
 
+/* The peer may send on the stream that it dialled, while we gossip on ours. */
+static void take_wish(struct lg_gateway *gateway, const struct lg_stream *stream, enum lg_wish wish)
+{
+	LG_LIST_FOR_EACH (struct lg_member, member, &stream->member.neighbour->members,
+			  in_neighbour)
+		if (lg_members_share_key(member, &stream->member))
+			LG_CONTAINER_OF(member, struct lg_stream, member)->wish = wish;
+	lg_streams_note_change(&gateway->streams);
+}
+
 /* False if the frame is malformed, or the peer is not admitted. */
 static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		       const struct lg_link_frame *in, uint64_t now_ms, struct lg_error *error)
@@ -385,6 +395,8 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		stream->policy = lg_policy_advice_decode(in->frame.body);
 		gateway->fees_changed = true;
 	}
+	if (in->frame.type == LG_FRAME_WISH && lg_link_has(stream->link, LG_FEATURE_WISHES))
+		take_wish(gateway, stream, lg_wish_decode(in->frame.body));
 	if (in->frame.type == LG_FRAME_ASK_DETAILS)
 		take_ask_for_details(gateway, stream);
 	if (in->frame.type == LG_FRAME_PUBLISH_PEERS || in->frame.type == LG_FRAME_PEER_LIST)
@@ -458,8 +470,13 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 
 	lg_streams_notice_stall(&gateway->streams, now_ms);
 
-	struct lg_blob *frame = lg_link_pull(stream->link, now_ms);
+	struct lg_blob *frame = lg_link_pull_urgent(stream->link, now_ms);
 
+	/* Bulk frames can fill a slow link for ever, so they and batches take equal turns. */
+	if (frame == NULL && stream->bytes_before_batch == 0)
+		frame = pull_batch(gateway, stream, now_ms);
+	if (frame == NULL)
+		frame = lg_link_pull(stream->link, now_ms);
 	if (frame == NULL)
 		frame = pull_policy(gateway, stream);
 	if (frame == NULL)
@@ -473,6 +490,10 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 		frame = feeds->pull(feeds, stream->number, now_ms);
 	if (frame == NULL)
 		return NULL;
+	if (lg_frame_of(lg_blob_span(frame)).type == LG_FRAME_BLOCK_BATCH)
+		stream->bytes_before_batch = frame->len;
+	else
+		stream->bytes_before_batch -= LG_MIN(stream->bytes_before_batch, frame->len);
 	gateway->streams.counters.sent_bytes += frame->len;
 	if (host->tap != NULL)
 		host->tap(host, &stream->setup.remote, LG_SENT, lg_blob_span(frame));

@@ -62,7 +62,8 @@ struct lg_peer_view {
 	bool dialled;
 	bool is_private; /* it may have no other way to the network, so it is relayed everything */
 	bool speaks_upstream;
-	bool has_grants, has_packages;
+	bool has_grants, has_packages, takes_wishes;
+	enum lg_wish wish;
 	/* The driver may send this many transactions. The next allowance has another number. */
 	uint64_t tx_allowance, allowance_number;
 	/* How long we have left the stream unread in the past, and since when we do now. */

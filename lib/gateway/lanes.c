@@ -26,7 +26,8 @@ static struct waiting describe(struct lg_blob *blob)
 	    frame.type == LG_FRAME_STATUS)
 		entry.lane = LG_LANE_VOTES;
 	else if (frame.type == LG_FRAME_HELLO || frame.type == LG_FRAME_PING ||
-		 frame.type == LG_FRAME_FEATURES || frame.type == LG_FRAME_BLOCK_REQUEST)
+		 frame.type == LG_FRAME_FEATURES || frame.type == LG_FRAME_WISH ||
+		 frame.type == LG_FRAME_BLOCK_REQUEST)
 		entry.lane = LG_LANE_CONTROL;
 	return entry;
 }
@@ -148,11 +149,12 @@ static struct waiting *decision_below(const struct lg_lanes *lanes, int64_t heig
 	return NULL;
 }
 
-struct lg_blob *lg_lanes_pop(struct lg_lanes *lanes, uint32_t allowed, enum lg_kind *kind)
+struct lg_blob *lg_lanes_pop(struct lg_lanes *lanes, enum lg_lane last, uint32_t allowed,
+			     enum lg_kind *kind)
 {
 	struct waiting *next = NULL;
 
-	for (enum lg_lane lane = 0; lane < LG_LANES && next == NULL; lane++)
+	for (enum lg_lane lane = 0; lane <= last && next == NULL; lane++)
 		next = first_allowed(&lanes->frames[lane], allowed);
 	if (next == NULL)
 		return NULL;

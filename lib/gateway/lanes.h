@@ -33,10 +33,11 @@ void lg_lanes_free(struct lg_lanes *lanes);
 bool lg_lanes_push(struct lg_lanes *lanes, struct lg_blob *frame);
 
 /*
- * Removes the first frame whose kind has its bit set in `allowed`, or gives NULL. Frames of one
- * kind keep their order within a lane.
+ * Removes the first frame, in the lanes up to `last`, whose kind has its bit set in `allowed`, or
+ * gives NULL. Frames of one kind keep their order within a lane.
  */
-struct lg_blob *lg_lanes_pop(struct lg_lanes *lanes, uint32_t allowed, enum lg_kind *kind);
+struct lg_blob *lg_lanes_pop(struct lg_lanes *lanes, enum lg_lane last, uint32_t allowed,
+			     enum lg_kind *kind);
 
 /* Drops the decisions that a peer at this height has no use for, now and later. */
 void lg_lanes_peer_holds(struct lg_lanes *lanes, int64_t height);

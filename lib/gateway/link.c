@@ -431,7 +431,7 @@ static struct lg_blob *pull_grant(struct lg_link *link)
 	return NULL;
 }
 
-static struct lg_blob *pull_from_lanes(struct lg_link *link, uint64_t now_ms)
+static struct lg_blob *pull_from_lanes(struct lg_link *link, enum lg_lane last, uint64_t now_ms)
 {
 	uint32_t allowed = link->lanes.waiting[LG_KINDS] > 0 ? 1u << LG_KINDS : 0;
 	enum lg_kind kind;
@@ -440,7 +440,8 @@ static struct lg_blob *pull_from_lanes(struct lg_link *link, uint64_t now_ms)
 		if (link->lanes.waiting[kind] > 0 && tokens_at_hand(link, kind, now_ms) > 0)
 			allowed |= 1u << kind;
 
-	struct lg_blob *frame = allowed != 0 ? lg_lanes_pop(&link->lanes, allowed, &kind) : NULL;
+	struct lg_blob *frame =
+		allowed != 0 ? lg_lanes_pop(&link->lanes, last, allowed, &kind) : NULL;
 
 	if (frame != NULL && kind != LG_KINDS)
 		spend_token(link, kind, now_ms);
@@ -461,15 +462,25 @@ static struct lg_blob *pull_confirming_ping(struct lg_link *link)
 	return lg_blob_take(&frame);
 }
 
-struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms)
+static struct lg_blob *pull_up_to(struct lg_link *link, enum lg_lane last, uint64_t now_ms)
 {
 	struct lg_blob *frame = NULL;
 
 	if (link->sent_features)
 		frame = link->owes_proof ? pull_proof(link) : pull_grant(link);
 	if (frame == NULL)
-		frame = pull_from_lanes(link, now_ms);
+		frame = pull_from_lanes(link, last, now_ms);
 	return frame != NULL ? frame : pull_confirming_ping(link);
+}
+
+struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms)
+{
+	return pull_up_to(link, LG_LANE_BULK, now_ms);
+}
+
+struct lg_blob *lg_link_pull_urgent(struct lg_link *link, uint64_t now_ms)
+{
+	return pull_up_to(link, LG_LANE_VOTES, now_ms);
 }
 
 uint64_t lg_link_room(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)

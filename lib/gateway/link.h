@@ -130,6 +130,8 @@ void lg_link_cancel(struct lg_link *link, uint64_t request_id);
  * the stream has room, so that a vote can still overtake. Try again after each read, send and tick.
  */
 struct lg_blob *lg_link_pull(struct lg_link *link, uint64_t now_ms);
+/* The same, but what is bulk stays. */
+struct lg_blob *lg_link_pull_urgent(struct lg_link *link, uint64_t now_ms);
 
 /* How many more frames of the kind could leave at once: tokens at hand, less those waiting. */
 uint64_t lg_link_room(struct lg_link *link, enum lg_kind kind, uint64_t now_ms);

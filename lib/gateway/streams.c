@@ -334,7 +334,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 		.context = stream,
 		.features = (streams->setup->host->wants_details != NULL ? LG_FEATURE_DETAILS : 0) |
 			    LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
-			    LG_FEATURE_POLICY |
+			    LG_FEATURE_POLICY | LG_FEATURE_WISHES |
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
 		.owner_grants = true,
@@ -414,6 +414,8 @@ static struct lg_peer_view view_of(const struct lg_stream *stream)
 		.speaks_upstream = stream->setup.protocol == LG_PROTOCOL_LEDGER,
 		.has_grants = lg_stream_has_grants(stream),
 		.has_packages = lg_link_has(stream->link, LG_FEATURE_PACKAGES),
+		.takes_wishes = lg_link_has(stream->link, LG_FEATURE_WISHES),
+		.wish = stream->wish,
 		.tx_allowance = stream->tx_allowance,
 		.allowance_number = stream->allowance_number,
 		.unread_ms = stream->unread_ms,

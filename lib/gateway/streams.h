@@ -27,6 +27,8 @@ struct lg_stream {
 	struct lg_hash told_policy;	/* the digest of ours, as we last sent it */
 	size_t buffered;
 	struct lg_requests requests;
+	size_t bytes_before_batch; /* that other frames may still send ahead of the next batch */
+	enum lg_wish wish;	   /* the peer's */
 
 	struct lg_item *held; /* it found no place in the queue, so we have stopped reading */
 	uint64_t paused_since_ms, unread_ms;

@@ -68,6 +68,19 @@ void lg_put_policy_frame(struct lg_buf *buf, const struct lg_policy_advice *advi
 	lg_length_end(buf, frame);
 }
 
+enum lg_wish lg_wish_decode(struct lg_span body)
+{
+	return body.p[0] <= LG_WISH_NOTHING ? (enum lg_wish)body.p[0] : LG_WISH_SOME;
+}
+
+void lg_put_wish_frame(struct lg_buf *buf, enum lg_wish wish)
+{
+	size_t frame = lg_frame_begin(buf, LG_FRAME_WISH);
+
+	lg_put_u8(buf, (uint8_t)wish);
+	lg_length_end(buf, frame);
+}
+
 enum lg_kind lg_kind_of(uint16_t frame_type)
 {
 	switch (frame_type) {

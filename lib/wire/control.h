@@ -30,6 +30,7 @@ enum lg_feature {
 	LG_FEATURE_NODE_KEY = 16,
 	LG_FEATURE_DETAILS = 32,
 	LG_FEATURE_POLICY = 64,
+	LG_FEATURE_WISHES = 128,
 };
 
 uint64_t lg_features_decode(struct lg_span body);
@@ -44,6 +45,13 @@ struct lg_policy_advice {
 /* A negative fee reads as 0. */
 struct lg_policy_advice lg_policy_advice_decode(struct lg_span body);
 void lg_put_policy_frame(struct lg_buf *buf, const struct lg_policy_advice *advice);
+
+/* Which of other nodes' consensus messages a node asks a peer to relay to it. */
+enum lg_wish { LG_WISH_SOME, LG_WISH_EVERYTHING, LG_WISH_NOTHING };
+
+/* A wish that is not known reads as LG_WISH_SOME. */
+enum lg_wish lg_wish_decode(struct lg_span body);
+void lg_put_wish_frame(struct lg_buf *buf, enum lg_wish wish);
 
 /* Each kind of frame has its own token bucket. Grants carry these numbers. */
 enum lg_kind {

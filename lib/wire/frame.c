@@ -21,6 +21,7 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_GRANT, "grant", LG_FAMILY_CONTROL, 5, 5 },
 	{ LG_FRAME_PEER_LIST, "peer-list", LG_FAMILY_CONTROL, 8, EXTENSION_MAX },
 	{ LG_FRAME_NODE_KEY, "node-key", LG_FAMILY_CONTROL, 96, 96 },
+	{ LG_FRAME_WISH, "wish", LG_FAMILY_CONTROL, 1, 1 },
 	{ LG_FRAME_ASK_DETAILS, "ask-details", LG_FAMILY_CONTROL, 0, 0 },
 	{ LG_FRAME_DETAILS, "details", LG_FAMILY_CONTROL, 12, EXTENSION_MAX },
 	{ LG_FRAME_POLICY, "policy", LG_FAMILY_CONTROL, 72, 72 },

@@ -190,6 +190,36 @@ TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger)
 	assert_true(logged("no ledger is running"));
 }
 
+TEST(on_a_slow_link_batches_and_transactions_take_turns)
+{
+	start_at(20);
+	scene->world->network = (struct lg_world_network){ 100, 100, LG_KIB };
+
+	struct actor *asker = peer(OURS);
+
+	pass(1000);
+	for (int64_t nonce = 0; nonce < 200; nonce++) {
+		struct lg_tx tx = transfer(&scene->payers[0], nonce, 0);
+
+		assert_int_equal(
+			lg_driver_submit(scene->node.driver, &tx, lg_sim_node_now(&scene->node))
+				.rule,
+			LG_VALID);
+	}
+	lg_sim_node_prod(&scene->node);
+	for (int64_t from = 1; from <= 4; from++)
+		say_request(asker, from, 2);
+	while (heard(asker, LG_FRAME_BLOCK_BATCH) == 0)
+		pass(10);
+
+	size_t before = heard(asker, LG_FRAME_TRANSACTION);
+
+	while (heard(asker, LG_FRAME_BLOCK_BATCH) < 4)
+		pass(10);
+	assert_in_range(before, 1, 20);
+	assert_in_range(heard(asker, LG_FRAME_TRANSACTION) - before, 20, 80);
+}
+
 TEST(upstream_gets_40_batches_at_once_and_then_silence)
 {
 	start_at(1);
@@ -469,6 +499,7 @@ int main(void)
 		SCENE_TEST(a_backlog_from_our_own_stall_is_not_charged),
 		SCENE_TEST(a_peer_that_spends_only_its_grants_is_slowed_and_never_scored),
 		SCENE_TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger),
+		SCENE_TEST(on_a_slow_link_batches_and_transactions_take_turns),
 		SCENE_TEST(upstream_gets_40_batches_at_once_and_then_silence),
 		SCENE_TEST(a_malformed_frame_closes_its_stream_and_scores_nothing),
 		SCENE_TEST(only_the_newest_64_incoming_streams_get_gossip),

@@ -51,8 +51,10 @@ void faults_init(struct run *run)
 	run->loses_all_transactions = !run->is_long && run->founders <= 7 && chance(run, 4);
 	network->max_delay_ms = delays_ms[roll(run, run->is_long ? 2 : LG_COUNT(delays_ms))];
 	network->window = chance(run, 20) ? LG_KIB : LG_MIB;
-	TELL(run, "network", "delays frames by up to %" PRIu64 " ms, and loses %" PRIu64 "%%%s",
-	     network->max_delay_ms, faults->loss_percent,
+	TELL(run, "network",
+	     "delays frames by up to %" PRIu64 " ms, has a window of %zu bytes, and loses %" PRIu64
+	     "%%%s",
+	     network->max_delay_ms, network->window, faults->loss_percent,
 	     run->loses_all_transactions ? " and all transactions" : "");
 }
 
