@@ -56,7 +56,9 @@ dist:
 		--transform 's|^|ledgerkit-$(VERSION)/|S' \
 		$(wildcard Makefile README.md .ci .clang-format .clang-tidy .gitignore cmd lib man share test)
 
+# The package is compiled apart, with Debian's hardening. PACKAGE_BUILD=build takes what make built.
+PACKAGE_BUILD ?= $(BUILD)/deb
+
 deb:
 	@share/setup.sh build deb
-	@$(MAKE) $(SUBMAKE_FLAGS) all
-	@MAKE='$(MAKE)' share/make-deb.sh '$(VERSION)' '$(OUTPUT)'
+	@share/make-deb.sh '$(VERSION)' '$(PACKAGE_BUILD)' '$(OUTPUT)'

@@ -1,43 +1,31 @@
 #!/usr/bin/env bash
-# make-deb.sh VERSION DIRECTORY: packages what "make install" installs. "make deb" calls it.
+# make-deb.sh VERSION BUILD OUTPUT: has debhelper compile into BUILD, and puts the package in OUTPUT.
+# "make deb" calls it. debhelper wants debian/ at the top of a tree, so it gets a tree of its own.
 set -euo pipefail
 umask 022
 
-version=$1 output=$2
+version=$1 output=$3
+export PACKAGE_BUILD=$2
+maintainer="${DEBFULLNAME:-local build} <${DEBEMAIL:-nobody@ledgerkit.invalid}>"
+date=$(date -Ru ${SOURCE_DATE_EPOCH:+-d "@$SOURCE_DATE_EPOCH"})
+
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-root=$work/debian/ledgerkit
+mkdir -p "$work/tree" "$output"
+cp -R share/debian "$work/tree"
+ln -s "$PWD" "$work/tree/source"
+for file in "$work"/tree/debian/{control,changelog}; do
+	text=$(<"$file")
+	text=${text//@VERSION@/"$version"} text=${text//@DATE@/"$date"}
+	printf '%s\n' "${text//@MAINTAINER@/"$maintainer"}" >"$file"
+done
 
-"$MAKE" --no-print-directory install PREFIX=/usr ZSHDIR=/usr/share/zsh/vendor-completions DESTDIR="$root"
-strip "$root"/usr/bin/*
-gzip -9nr "$root/usr/share/man"
-mkdir -p "$root/DEBIAN" "$output"
+# The caller's flags are added to Debian's. Left as they are, they would replace the hardening.
+for name in CPPFLAGS CFLAGS LDFLAGS; do
+	[[ -z ${!name:-} ]] || export "DEB_${name}_APPEND=${!name}"
+done
+unset CPPFLAGS CFLAGS LDFLAGS MAKEFLAGS MAKELEVEL MFLAGS
 
-# dpkg-shlibdeps works only in what looks like a source package.
-touch "$work/debian/control"
-depends=$(cd "$work" && dpkg-shlibdeps -O "$root"/usr/bin/* 2>"$work/complaints") ||
-	{ cat "$work/complaints" >&2 && false; }
-
-cat >"$root/DEBIAN/control" <<EOF
-Package: ledgerkit
-Version: $version
-Architecture: $(dpkg --print-architecture)
-Maintainer: ${DEBFULLNAME:-local build} <${DEBEMAIL:-root@localhost}>
-Installed-Size: $(du -sk "$root" | cut -f 1)
-Depends: ${depends#shlibs:Depends=}
-Section: net
-Priority: optional
-Description: node and tools for the Hedgehog ledger
- Runs a validator or an observer, and inspects, records, verifies and
- replays a network's traffic.
-EOF
-
-# It neither starts nor restarts the node: validators must be upgraded one at a time.
-cat >"$root/DEBIAN/postinst" <<'EOF'
-#!/bin/sh
-set -e
-if command -v systemd-sysusers >/dev/null; then systemd-sysusers ledgerkit.conf; fi
-if [ -d /run/systemd/system ]; then systemctl daemon-reload; fi
-EOF
-chmod 755 "$root/DEBIAN/postinst"
-dpkg-deb --root-owner-group -Zgzip --build "$root" "$output"
+(cd "$work/tree" && DEB_RULES_REQUIRES_ROOT=no debian/rules binary)
+mv "$work"/*.deb "$output"
+echo "The package is $output/ledgerkit_${version}_$(dpkg --print-architecture).deb"

@@ -49,10 +49,11 @@ needs() {
 		interop program mvn maven
 		fuzz program clang clang
 		fuzz runtime fuzzer libclang-rt-dev
-		deb program dpkg-shlibdeps dpkg-dev
+		deb program dh debhelper
 		lint program clang-format clang-format
 		lint program clang-tidy clang-tidy
 		lint program flake8 flake8
+		lint program lintian lintian
 		lint program mandoc mandoc
 		lint program shellcheck shellcheck
 		ci program promtool $(promtool_package)

@@ -1,13 +1,13 @@
 # make lint. clang-tidy runs file by file, and again only where the object is newer.
 
 C_FILES = $(shell find lib cmd test -name '*.[ch]')
-SHELL_FILES = .ci/run $(shell find .ci share test -name '*.sh' -o -name '*.bash' -o -name '*.bats')
-LINTERS := lint-format lint-shell lint-python lint-manual lint-layers lint-tidy
+SHELL_FILES = .ci/run share/debian/postinst $(shell find .ci share test -name '*.sh' -o -name '*.bash' -o -name '*.bats')
+LINTERS := lint-format lint-shell lint-python lint-manual lint-layers lint-package lint-tidy
 
 .PHONY: lint $(LINTERS)
 
 lint:
-	@share/setup.sh build test lint
+	@share/setup.sh build test deb lint
 	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync $(LINTERS)
 
 lint-format:
@@ -25,6 +25,12 @@ lint-manual:
 
 lint-layers: $(LIBRARY)
 	@test/check-layers.sh lib $(BUILD)/obj/lib
+
+# It packages the programs as they are, to save compiling them again.
+lint-package: all
+	@rm -rf $(BUILD)/lintian
+	@share/make-deb.sh '$(VERSION)' '$(BUILD)' $(BUILD)/lintian >/dev/null
+	@lintian --fail-on error $(BUILD)/lintian/*.deb
 
 lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.passed,$(filter %.c,$(C_FILES)))
 

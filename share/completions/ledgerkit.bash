@@ -26,4 +26,4 @@ _ledgerkit() {
 	mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$typed")
 }
 
-complete -o default -F _ledgerkit ledger-{arbiter,ctl,decode,encode,feed,fetch,genesis,keygen,node,probe,replay,signer,spork,testnet,tx}
+complete -o default -F _ledgerkit ledger-{arbiter,ctl,decode,encode,feed,fetch,genesis,keygen,node,probe,replay,signer,spork,talk,testnet,tx}

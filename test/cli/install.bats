@@ -18,6 +18,7 @@ runs_the_demo() {
 	for program in "a stage"/opt/kit/bin/*; do
 		[ -e "a stage/opt/kit/share/man/man1/${program##*/}.1" ]
 		grep -w "${program##*/}" "a stage/opt/kit/share/zsh/site-functions/_ledgerkit"
+		bash -c 'source "$0" && complete -p "${0##*/}"' "a stage/opt/kit/share/bash-completion/completions/${program##*/}"
 	done
 	grep '^ExecStart=/opt/kit/bin/ledger-node ' "a stage/opt/kit/lib/systemd/system/ledger-node.service"
 	ledger-decode --dissector | cmp - "a stage/opt/kit/share/ledgerkit/ledger.lua"
@@ -26,12 +27,24 @@ runs_the_demo() {
 	[ -z "$(find "a stage" ! -type d)" ]
 }
 
-@test "the package names its libraries, and its programs run the demo" {
-	command -v dpkg-shlibdeps || skip "dpkg-dev is not installed"
-	make_here deb OUTPUT="$PWD"
-	dpkg-deb --field ledgerkit_*.deb Depends | grep libsodium
-	dpkg-deb --extract ledgerkit_*.deb root
+@test "the package names its libraries, leaves the service to the operator, and runs the demo" {
+	command -v dh || skip "debhelper is not installed"
+	DEBFULLNAME='R&D / ops' make_here deb OUTPUT="$PWD/a folder" PACKAGE_BUILD="${BUILD#"$TOP"/}"
+	mv "a folder/ledgerkit_$(ledger-node --version | awk '{ print $NF; exit }')_$(dpkg --print-architecture).deb" kit.deb
+	dpkg-deb --field kit.deb Depends | grep libsodium
+	dpkg-deb --field kit.deb Maintainer | grep '^R&D / ops <'
+	dpkg-deb --raw-extract kit.deb root
+	[ "$(cd root && echo * DEBIAN/*)" = "DEBIAN usr DEBIAN/control DEBIAN/md5sums DEBIAN/postinst" ]
+	[ "$(grep -Eo 'deb-systemd[a-z-]*|systemctl [a-z-]*' root/DEBIAN/postinst)" = "systemctl daemon-reload" ]
+	grep '^ExecStart=/usr/bin/ledger-node ' root/usr/lib/systemd/system/ledger-node.service
 	runs_the_demo "$PWD/root/usr"
+}
+
+@test "the caller's flags add to the package's hardening" {
+	command -v dh || skip "debhelper is not installed"
+	# The compiler refuses this flag, so the build ends at its first command.
+	run -2 make_here deb OUTPUT="$PWD" PACKAGE_BUILD="$PWD/objects" V=1 CPPFLAGS=--no-such-flag
+	[[ $output == *" -D_FORTIFY_SOURCE="[23]" --no-such-flag "* ]]
 }
 
 @test "the tarball holds the whole source, and nothing that was built" {

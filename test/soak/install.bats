@@ -11,3 +11,17 @@ load ../support/helpers
 	claim_ports
 	DEMO_PORT=$PORT PATH=$PWD/installed/bin:/usr/bin:/bin installed/share/ledgerkit/demo.sh | grep '^verified'
 }
+
+@test "the package's programs are hardened, and run the demo" {
+	[[ -n ${SOAK:-} ]] || skip "it builds everything again, so only make soak runs it"
+	make -s -C "$TOP" deb OUTPUT="$PWD" PACKAGE_BUILD="$PWD/objects"
+	dpkg-deb --extract ledgerkit_*.deb root
+	for program in root/usr/bin/*; do
+		readelf --wide --dynamic --dyn-syms "$program" >facts
+		grep 'Flags: NOW PIE' facts
+		grep __stack_chk_fail facts
+		grep 'printf_chk' facts
+	done
+	claim_ports
+	DEMO_PORT=$PORT PATH=$PWD/root/usr/bin:/usr/bin:/bin root/usr/share/ledgerkit/demo.sh | grep '^verified'
+}
