@@ -12,7 +12,7 @@ static const struct cli_command program = {
 	.name = "ledger-ctl",
 	.summary = "Asks and steers a running node, over its HTTP API.",
 	.example = "ledger-ctl --config net/node1/node.json info\n"
-		   "ledger-ctl --data /var/lib/ledgerkit why",
+		   "ledger-ctl --data /var/lib/ledgerkit/node why",
 	.groups = CLI_GROUPS(options, cli_rest_address_options, cli_rest_credential_options),
 	.commands = CLI_COMMANDS(&ctl_info, &ctl_balance, &ctl_block, &ctl_tx, &ctl_history,
 				 &ctl_statement, &ctl_watch, &ctl_pool, &ctl_orphans, &ctl_receipt,

@@ -160,7 +160,8 @@ static int show_nonce(struct cli_words operands)
 const struct cli_command ctl_nonce = {
 	.name = "nonce",
 	.summary = "Prints an account's next free nonce, once the node has caught up.",
-	.example = "ledger-tx batch --key alice.key --nonce \"$(ledger-ctl nonce $ALICE)\" pay.csv",
+	.example = "ledger-tx batch --key alice.key --nonce \"$(ledger-ctl nonce $ALICE)\" \\\n"
+		   "    --fee 0.001 pay.csv >pay.frames",
 	ONE_OPERAND("ACCOUNT"),
 	.groups = CLI_GROUPS(timeout_options),
 	.run = show_nonce,

@@ -160,7 +160,7 @@ has_lines() {
 }
 
 @test "the manual's recipe takes an exchange from deposits to a reconciled statement" {
-	sed -n "/^\.Ss An exchange's day/,/^\.Sh/p" "$TOP/man/ledger-ctl.1" | sed 's/\\e/\\/g' |
+	sed -n "/^\.Ss A day at an exchange/,/^\.Sh/p" "$TOP/man/ledger-ctl.1" | sed 's/\\e/\\/g' |
 		awk '/^\.Ed/ { on = 0 } on { print >("step" n) } /^\.Bd/ { on = 1; n++ }'
 	HOT=$(ledger-keygen hot.key)
 	export HOT NODE=$NET/node1
