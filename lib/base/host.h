@@ -13,7 +13,7 @@ enum lg_level { LG_ERROR, LG_WARN, LG_INFO, LG_DEBUG };
 /* Embed it in the sink. `write` may be called from any thread, and must not wait. */
 struct lg_log {
 	void (*write)(struct lg_log *log, enum lg_level level, const char *text);
-	enum lg_level max_level;
+	_Atomic enum lg_level max_level; /* it may change while threads log */
 };
 
 /* One line for one event. A NULL log discards it. */

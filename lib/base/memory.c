@@ -4,12 +4,25 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shortage.h"
+
+void (*lg_end_for_shortage)(void);
+
+void lg_shortage(const char *what, const char *cause)
+{
+	const char *const words[] = { "ledgerkit: cannot get ", what, ": ", cause, "\n" };
+
+	for (size_t i = 0; i < LG_COUNT(words); i++)
+		fputs(words[i], stderr);
+	if (lg_end_for_shortage != NULL)
+		lg_end_for_shortage();
+	abort();
+}
+
 static void *or_abort(void *memory)
 {
-	if (memory == NULL) {
-		fputs("ledgerkit: out of memory\n", stderr);
-		abort();
-	}
+	if (memory == NULL)
+		lg_shortage("a buffer", "out of memory");
 	return memory;
 }
 

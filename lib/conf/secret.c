@@ -12,6 +12,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "conf/file.h"
 #include "conf/typed.h"
@@ -22,7 +23,7 @@ void *lg_secret_alloc(size_t size)
 	void *secret = sodium_init() < 0 ? NULL : sodium_malloc(size);
 
 	if (secret == NULL)
-		abort();
+		lg_shortage("guarded memory for a key", "out of memory");
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
 	return memset(secret, 0, size);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "crypto/lanes_point.h"
 #include "crypto/vector_code.h"
 
@@ -43,7 +44,7 @@ static struct entry *new_entries(size_t count)
 	struct entry *entries = aligned_alloc(sizeof(words), count * sizeof *entries);
 
 	if (entries == NULL)
-		abort();
+		lg_shortage("a table of points", "out of memory");
 	return entries;
 }
 

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/shortage.h"
 #include "conf/typed.h"
 
 #define STREAMS 3
@@ -194,7 +195,7 @@ struct lg_signer_pipes *lg_signer_process_new(const char *command, uint64_t time
 				     .quit = eventfd(0, EFD_CLOEXEC),
 				     .ends = { -1, -1, -1 } };
 	if (!add_watch(process, process->quit, EPOLLIN))
-		abort();
+		lg_shortage("descriptors for the signer", strerror(errno));
 	lg_thread_start(&process->watcher, "signer", watch, process);
 	return &process->pipes;
 }

@@ -4,17 +4,18 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/shortage.h"
 #include "os/clock.h"
 
 static void require(int status, const char *what)
 {
-	if (status != 0) {
-		fprintf(stderr, "cannot make %s: %s\n", what, uv_strerror(status));
-		abort();
-	}
+	if (status != 0)
+		lg_shortage(what, status == UV_EAGAIN
+					  ? "the limit on threads or on memory is reached"
+					  : uv_strerror(status));
 }
 
-void lg_thread_start(uv_thread_t *thread, const char *name, uv_thread_cb run, void *argument)
+static int start(uv_thread_t *thread, uv_thread_cb run, void *argument)
 {
 	sigset_t all, before;
 
@@ -23,9 +24,38 @@ void lg_thread_start(uv_thread_t *thread, const char *name, uv_thread_cb run, vo
 	sigdelset(&all, SIGSEGV);
 	sigdelset(&all, SIGBUS);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	require(uv_thread_create(thread, run, argument), "a thread");
+
+	int status = uv_thread_create(thread, run, argument);
+
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return status;
+}
+
+void lg_thread_start(uv_thread_t *thread, const char *name, uv_thread_cb run, void *argument)
+{
+	require(start(thread, run, argument), "a thread");
 	pthread_setname_np(*thread, name);
+}
+
+/* Each waits for the next, so that all exist at once. */
+static void start_another(void *missing)
+{
+	uv_thread_t next;
+
+	if (--*(size_t *)missing > 0 && start(&next, start_another, missing) == 0)
+		uv_thread_join(&next);
+}
+
+bool lg_threads_available(size_t count)
+{
+	count++; /* for the caller */
+	start_another(&count);
+	return count == 0;
+}
+
+void lg_loop_init(uv_loop_t *loop)
+{
+	require(uv_loop_init(loop), "an event loop");
 }
 
 static void acquire(struct lg_lock *lock)

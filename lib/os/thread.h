@@ -1,6 +1,6 @@
 /*
- * Threads, and the queue by which one thread hands work to another. Like lg_alloc, these abort if
- * the machine cannot give them.
+ * Threads, and the queue by which one thread hands work to another. Like lg_alloc, these end in
+ * lg_shortage if the machine cannot give them.
  */
 #pragma once
 
@@ -12,6 +12,10 @@
 
 /* The thread receives no signals, and `name` (15 bytes at most) is what top and gdb show. */
 void lg_thread_start(uv_thread_t *thread, const char *name, uv_thread_cb run, void *argument);
+/* Whether so many more could run now. For libraries that abort if they are refused one. */
+bool lg_threads_available(size_t count);
+
+void lg_loop_init(uv_loop_t *loop);
 
 /* Lend `lock` to code that may not know of threads. It must not move once it is set up. */
 struct lg_mutex {
