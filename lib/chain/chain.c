@@ -300,6 +300,11 @@ bool lg_chain_shows_fork(const struct lg_chain *chain, const struct lg_block *ri
 	       lg_chain_is_certified(chain, rival);
 }
 
+const struct lg_cast_vote *lg_chain_vote(const struct lg_chain *chain, size_t index)
+{
+	return lg_row(&chain->state.tables[LG_VOTES].rows, index);
+}
+
 bool lg_chain_has_signed(const struct lg_chain *chain, const struct lg_key *key)
 {
 	return lg_table_get(&chain->state.tables[LG_SIGNERS], key) != NULL;

@@ -80,6 +80,15 @@ struct lg_tip {
 /* The pointer lasts for the life of the chain, and each commit changes what it points to. */
 const struct lg_tip *lg_chain_tip(const struct lg_chain *chain);
 
+struct lg_cast_vote {
+	struct lg_key candidate;
+	uint8_t action;
+	struct lg_key voter;
+};
+
+/* One of the tip's `vote_count`, in order of candidate and action. Valid until the next commit. */
+const struct lg_cast_vote *lg_chain_vote(const struct lg_chain *chain, size_t index);
+
 /* The later of the clock and the tip's time: the time of a block that is built now. */
 int64_t lg_chain_now(const struct lg_chain *chain, int64_t clock);
 

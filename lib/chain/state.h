@@ -20,12 +20,6 @@ enum lg_table_name {
 	LG_TABLES,
 };
 
-struct lg_cast_vote {
-	struct lg_key candidate;
-	uint8_t action;
-	struct lg_key voter;
-};
-
 /* What a state holds outside its tables. */
 struct lg_totals {
 	int64_t height, round;

@@ -32,6 +32,11 @@ struct lg_driver {
 	uint64_t started_ms, tick_ms;
 	struct lg_bucket heights;
 
+	/* These are only reported, and decide nothing. */
+	struct lg_driver_watcher *watcher; /* may be NULL */
+	uint64_t height_began_ms, sync_began_ms, listening_ms;
+	bool knows_a_height;
+
 	/* Each part calls only those above it. */
 	struct lg_refusals refusals;
 	struct lg_roster roster;
@@ -80,8 +85,16 @@ static void keep_offence(struct lg_driver *driver, const struct lg_offence *offe
 }
 
 /* It may halt the node, and the block is gone afterwards if it was the replica's. */
-static void note_commit(struct lg_driver *driver, const struct lg_block *block)
+static void note_commit(struct lg_driver *driver, const struct lg_block *block, bool is_synced)
 {
+	if (is_synced ||
+	    driver->tip->validators != lg_chain_validators_at(driver->chain, block->header.height))
+		driver->listening_ms = driver->now.ms;
+	if (driver->watcher != NULL)
+		driver->watcher->committed(driver->watcher, block,
+					   is_synced ? LG_NEVER : driver->height_began_ms,
+					   driver->now.ms);
+	driver->height_began_ms = driver->now.ms;
 	lg_offers_committed(&driver->offers, block);
 	lg_intake_committed(driver->intake, block);
 	lg_announcer_committed(&driver->announcer, driver->now.ms);
@@ -124,7 +137,7 @@ static void act_on(struct lg_driver *driver, const struct lg_effects *effects, u
 	if (effects->offence != NULL)
 		keep_offence(driver, effects->offence);
 	if (effects->committed != NULL) {
-		note_commit(driver, effects->committed);
+		note_commit(driver, effects->committed, false);
 		if (!lg_driver_is_ready(driver))
 			return;
 		pace_next_height(driver);
@@ -249,6 +262,18 @@ static struct lg_sync_state sync_state(const struct lg_driver *driver)
 	return lg_sync_state(driver->catch_up.sync, driver->tip->height, driver->now.ms);
 }
 
+static void note_end_of_sync(struct lg_driver *driver, int64_t began_at)
+{
+	int64_t gained = driver->tip->height - began_at;
+
+	if (gained > 0)
+		lg_log(driver->log, gained >= LG_BATCH_MAX_BLOCKS ? LG_INFO : LG_DEBUG,
+		       "synced from height %" PRId64 " to %" PRId64, began_at, driver->tip->height);
+	if (gained > 0 && driver->watcher != NULL)
+		driver->watcher->synced(driver->watcher, driver->sync_began_ms);
+	driver->sync_began_ms = driver->now.ms;
+}
+
 /* Commits some of the blocks that sync has fetched, and asks for more. */
 static void catch_up(struct lg_driver *driver)
 {
@@ -256,10 +281,12 @@ static void catch_up(struct lg_driver *driver)
 	const struct lg_block *block;
 	struct lg_error error;
 
-	if (!lg_sync_is_active(driver->catch_up.sync))
+	if (!lg_sync_is_active(driver->catch_up.sync)) {
+		driver->sync_began_ms = driver->now.ms;
 		return;
+	}
 	while ((block = lg_catch_up_commit_next(&driver->catch_up, driver->now)) != NULL)
-		note_commit(driver, block);
+		note_commit(driver, block, true);
 	if (!lg_driver_is_ready(driver))
 		return;
 	if (driver->tip->height > tip_before)
@@ -268,14 +295,11 @@ static void catch_up(struct lg_driver *driver)
 	hand_over(driver);
 
 	struct lg_sync_state state = sync_state(driver);
-	int64_t gained = driver->tip->height - state.began_at;
 
 	if (!state.has_next && !lg_replica_resume(driver->supervisor.replica, &error))
 		lg_supervisor_failed(&driver->supervisor, &error, NULL, driver->now.ms);
-	if (!state.active && gained > 0)
-		lg_log(driver->log, gained >= LG_BATCH_MAX_BLOCKS ? LG_INFO : LG_DEBUG,
-		       "synced from height %" PRId64 " to %" PRId64, state.began_at,
-		       driver->tip->height);
+	if (!state.active)
+		note_end_of_sync(driver, state.began_at);
 	try_promotion(driver);
 	if (!state.active)
 		lg_sync_begin(driver->catch_up.sync, driver->tip->height, LG_SYNC_LEAD,
@@ -331,8 +355,10 @@ static void take_item(struct lg_driver *driver, struct lg_item *item)
 		lg_gossip_take_heartbeat(&driver->gossip, item, driver->now);
 		break;
 	case LG_FRAME_STATUS:
-		if (lg_gossip_take_status(&driver->gossip, item, driver->now))
+		if (lg_gossip_take_status(&driver->gossip, item, driver->now)) {
+			driver->knows_a_height = true;
 			try_promotion(driver);
+		}
 		break;
 	case LG_ITEM_NEW_PEER:
 		take_new_peer(driver, item);
@@ -467,6 +493,19 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 	return LG_MAX(soonest, driver->now.ms);
 }
 
+static void begin_step(struct lg_driver *driver, struct lg_now now)
+{
+	struct lg_position position;
+
+	driver->now = now;
+	if (driver->roster.count == 0 || !lg_driver_is_ready(driver))
+		driver->listening_ms = now.ms;
+	driver->knows_a_height &= driver->roster.count > 0;
+	driver->height_began_ms = now.ms;
+	if (driver->watcher != NULL && lg_driver_position(driver, &position) && position.running)
+		driver->height_began_ms = position.since_ms;
+}
+
 uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 {
 	bool grace_has_just_ended =
@@ -474,7 +513,7 @@ uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
 	struct lg_inbound inbound = { 0 };
 	bool has_more = lg_handover_take(driver->handover, &inbound);
 
-	driver->now = now;
+	begin_step(driver, now);
 	if (driver->remote != NULL)
 		hear_signer(driver);
 	take_inbound(driver, &inbound);
@@ -544,6 +583,7 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.handover = lg_gateway_handover(setup->gateway),
 		.now = now,
 		.started_ms = now.ms,
+		.listening_ms = now.ms,
 		.tick_ms = now.ms + shared->options.tick_ms,
 	};
 	make_parts(driver);
@@ -615,6 +655,11 @@ void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules
 	lg_intake_policy_changed(driver->intake);
 }
 
+void lg_driver_watch(struct lg_driver *driver, struct lg_driver_watcher *watcher)
+{
+	driver->watcher = watcher;
+}
+
 struct lg_ledger *lg_driver_ledger(const struct lg_driver *driver)
 {
 	return driver->setup.ledger;
@@ -664,12 +709,15 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.started_ms = driver->started_ms,
 		.tip_since_ms = driver->announcer.tip_since_ms,
 		.validator_count = driver->tip->validators->count,
+		.heartbeat_ms = driver->options->heartbeat_ms,
+		.listening_ms = driver->listening_ms,
 		.halted = driver->supervisor.halted,
 		.halt_outlasts_restart = driver->supervisor.halt_outlasts_restart,
 		.role = lg_driver_is_ready(driver) ? lg_promotion_role(&driver->promotion, now_ms)
 						   : LG_ROLE_STOPPED,
 		.is_validator = lg_promotion_is_validator(&driver->promotion),
 		.peers = driver->roster.count,
+		.knows_a_height = driver->knows_a_height,
 		.best_height = sync.best_height,
 		.syncing = sync.active,
 		.pool_count = lg_pool_count(driver->setup.pool),
@@ -683,6 +731,8 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.sporks = lg_chain_policy(driver->chain)->sporks,
 		.refused_since_ms = driver->refusals.since_ms,
 	};
+	if (driver->promotion.key != NULL)
+		report->key = *driver->promotion.key;
 	if (lg_chain_refusal(driver->chain) != NULL)
 		report->refusal = *lg_chain_refusal(driver->chain);
 	lg_evidence_rivals(driver->evidence, &report->rival_count);
@@ -703,6 +753,11 @@ bool lg_driver_position(const struct lg_driver *driver, struct lg_position *posi
 uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator)
 {
 	return lg_gossip_heard_ms(&driver->gossip, validator);
+}
+
+uint64_t lg_driver_listening_ms(const struct lg_driver *driver)
+{
+	return driver->listening_ms;
 }
 
 struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver, struct lg_peer_name peer,

@@ -56,6 +56,19 @@ void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *poli
 /* The same from lg_chain_prepare_rules. It takes what they own. */
 void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules);
 
+/* Embed it in what keeps figures. It is called within a step, and may only ask the driver. */
+struct lg_driver_watcher {
+	/* The block is the tip. Its height woke at `began_ms`, or with LG_NEVER a sync brought it.
+	 */
+	void (*committed)(struct lg_driver_watcher *watcher, const struct lg_block *block,
+			  uint64_t began_ms, uint64_t now_ms);
+	/* A sync that has raised the tip is over. */
+	void (*synced)(struct lg_driver_watcher *watcher, uint64_t began_ms);
+};
+
+/* There is at most one, which is borrowed for all later steps. */
+void lg_driver_watch(struct lg_driver *driver, struct lg_driver_watcher *watcher);
+
 /* For lookups. They stay in place for the driver's life. */
 struct lg_ledger *lg_driver_ledger(const struct lg_driver *driver);
 const struct lg_chain *lg_driver_chain(const struct lg_driver *driver);
@@ -73,16 +86,20 @@ struct lg_driver_report {
 	uint64_t started_ms;
 	uint64_t tip_since_ms; /* when the tip last moved, or the driver started */
 	size_t validator_count;
+	uint64_t heartbeat_ms; /* the interval, by which silence is judged */
+	uint64_t listening_ms; /* as lg_driver_listening_ms */
 
 	bool halted;
 	bool halt_outlasts_restart;
 	char halt_reason[768];
 	enum lg_role role;
+	struct lg_key key; /* zeros while none is known */
 	bool is_validator; /* its key is in the list, whatever its role */
 	char promotion_failure[768];
 	struct lg_signer_report signer;
 
 	size_t peers;
+	bool knows_a_height; /* a peer has told its own, since there last was no peer */
 	int64_t best_height; /* the highest that a peer advertises, or 0 */
 	bool syncing;
 	size_t pool_count;
@@ -110,6 +127,11 @@ LG_MUST_USE bool lg_driver_position(const struct lg_driver *driver, struct lg_po
  * A commit does not reset it, and our own count too.
  */
 uint64_t lg_driver_heard_ms(const struct lg_driver *driver, const struct lg_key *validator);
+/*
+ * Since when silence has meant something. A node hears no validator before it has a peer and has
+ * caught up, and none that is not yet in its list.
+ */
+uint64_t lg_driver_listening_ms(const struct lg_driver *driver);
 
 struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver, struct lg_peer_name peer,
 					   uint64_t now_ms);

@@ -8,6 +8,9 @@
 #define PEER_LIST_COST 30
 static const struct lg_rate peer_list_rate = { 2 * (uint64_t)PEER_LIST_COST, 1 };
 
+/* More than links carry. */
+#define MAX_FRAME_TYPES 64
+
 struct lg_gateway {
 	struct lg_gateway_setup setup;
 	struct lg_gateway_host *host;
@@ -19,6 +22,7 @@ struct lg_gateway {
 	struct lg_list paused; /* streams that wait for a place in the queue */
 	_Atomic int64_t peers_minimum_fee;
 	bool fees_changed; /* since that was worked out */
+	struct lg_frame_count frame_counts[MAX_FRAME_TYPES + 1];
 
 	struct lg_handover *handover;
 	struct lg_inbound inbound; /* gathered since the last exchange */
@@ -38,6 +42,26 @@ static struct lg_spork_service *sporks_of(const struct lg_gateway *gateway,
 					  const struct lg_stream *stream)
 {
 	return stream->is_admitted ? gateway->setup.sporks : NULL;
+}
+
+/* For every whole frame that is read or pulled. */
+static void note_frame(struct lg_gateway *gateway, const struct lg_stream *stream,
+		       enum lg_direction direction, struct lg_span frame)
+{
+	uint16_t type = lg_frame_of(frame).type;
+
+	for (size_t i = 0; i < MAX_FRAME_TYPES; i++) {
+		struct lg_frame_count *count = &gateway->frame_counts[i];
+
+		if (count->type == 0)
+			count->type = type;
+		if (count->type == type) {
+			count->frames[direction]++;
+			break;
+		}
+	}
+	if (gateway->host->tap != NULL)
+		gateway->host->tap(gateway->host, &stream->setup.remote, direction, frame);
 }
 
 /* The queue to the driver */
@@ -373,8 +397,7 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 	struct lg_feed_service *feeds = gateway->setup.feeds;
 	enum lg_frame_family family = lg_frame_spec(in->frame.type).family;
 
-	if (gateway->host->tap != NULL)
-		gateway->host->tap(gateway->host, &stream->setup.remote, LG_RECEIVED, in->bytes);
+	note_frame(gateway, stream, LG_RECEIVED, in->bytes);
 	if (stream->setup.asks_for != 0)
 		return take_answer(gateway, stream, in, now_ms, error);
 	if (in->frame.type == LG_FRAME_HELLO)
@@ -466,7 +489,6 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 				uint64_t now_ms)
 {
 	struct lg_feed_service *feeds = feeds_of(gateway, stream);
-	struct lg_gateway_host *host = gateway->host;
 
 	lg_streams_notice_stall(&gateway->streams, now_ms);
 
@@ -495,8 +517,7 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 	else
 		stream->bytes_before_batch -= LG_MIN(stream->bytes_before_batch, frame->len);
 	gateway->streams.counters.sent_bytes += frame->len;
-	if (host->tap != NULL)
-		host->tap(host, &stream->setup.remote, LG_SENT, lg_blob_span(frame));
+	note_frame(gateway, stream, LG_SENT, lg_blob_span(frame));
 	return frame;
 }
 
@@ -720,6 +741,11 @@ struct lg_stream_report *lg_gateway_streams(const struct lg_gateway *gateway, ui
 					    size_t *count)
 {
 	return lg_streams_report(&gateway->streams, now_ms, count);
+}
+
+const struct lg_frame_count *lg_gateway_frame_counts(const struct lg_gateway *gateway)
+{
+	return gateway->frame_counts;
 }
 
 struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway)

@@ -156,3 +156,12 @@ struct lg_gateway_counts {
 };
 
 struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway);
+
+/* Frames that a link skips are not counted. */
+struct lg_frame_count {
+	_Atomic uint16_t type;
+	_Atomic uint64_t frames[2]; /* by enum lg_direction */
+};
+
+/* An entry for each type that has been met, and then one whose type is 0. */
+const struct lg_frame_count *lg_gateway_frame_counts(const struct lg_gateway *gateway);

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "os/clock.h"
+#include "os/histogram.h"
 
 struct lg_file {
 	int fd;
@@ -166,9 +168,20 @@ static bool check_name(struct lg_file *file, struct lg_error *error)
 		       file->path);
 }
 
+static struct lg_histogram syncs;
+
+const struct lg_histogram *lg_os_disk_syncs(void)
+{
+	return &syncs;
+}
+
 static bool sync_file(struct lg_file *file, struct lg_error *error)
 {
-	return fdatasync(file->fd) == 0 || fail(error, file->path, "sync it");
+	uint64_t began_ns = lg_clock_ns();
+	bool synced = fdatasync(file->fd) == 0 || fail(error, file->path, "sync it");
+
+	lg_histogram_add_since(&syncs, began_ns);
+	return synced;
 }
 
 static bool rename_file(struct lg_disk *disk, const char *from, const char *to,

@@ -4,11 +4,15 @@
 #include "base/disk.h"
 #include "base/error.h"
 
+struct lg_histogram;
+
 /* Fails with LG_ECONFIG if `path`, or a directory on the way to it, is a link to nothing. */
 LG_MUST_USE bool lg_refuse_dangling_link(const char *path, struct lg_error *error);
 
-/* It has no state: any thread may use it, and nobody frees it. */
+/* Any thread may use it, and nobody frees it. */
 struct lg_disk *lg_os_disk(void);
+/* How long each of its syncs of a file has taken, in this process. */
+const struct lg_histogram *lg_os_disk_syncs(void);
 
 /* These turn errno into an error about a file that the user named. The macros are false. */
 

@@ -19,8 +19,9 @@ static void assert_verdict(const json_t *item, const char *member, enum lg_rule 
 			 member, lg_rule_name(rule), vector_verdict(item, member));
 }
 
-static void assert_tip(const struct lg_tip *tip, const json_t *expected)
+static void assert_tip(const struct lg_chain *chain, const json_t *expected)
 {
+	const struct lg_tip *tip = lg_chain_tip(chain);
 	json_t *key;
 	size_t i;
 
@@ -34,6 +35,8 @@ static void assert_tip(const struct lg_tip *tip, const json_t *expected)
 	assert_int_equal(tip->fees, vector_int(expected, "pool"));
 	assert_int_equal(tip->account_count, vector_int(expected, "accounts"));
 	assert_int_equal(tip->vote_count, vector_int(expected, "votes"));
+	for (i = 0; i < tip->vote_count; i++)
+		assert_true(lg_validators_has(tip->validators, &lg_chain_vote(chain, i)->voter));
 	assert_int_equal(tip->validators->count, vector_int(expected, "validatorCount"));
 	json_array_foreach (json_object_get(expected, "validators"), i, key)
 		assert_vector_bytes(key, NULL, LG_SPAN_OF(tip->validators->keys[i]));
@@ -75,7 +78,7 @@ static void follow_to_the_end(struct lg_chain *chain, const struct vector_chain 
 		assert_verdict(expected, "asProposal",
 			       lg_chain_check_proposed(chain, block, block->header.time));
 		assert_int_equal(lg_chain_commit(chain, block), LG_VALID);
-		assert_tip(tip, expected);
+		assert_tip(chain, expected);
 	}
 	assert_final(chain, json_object_get(vector->expected, "final"));
 }
