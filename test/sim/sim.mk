@@ -12,7 +12,7 @@ $(BUILD)/libworld.a: $(call objects_of,test/sim/*.c)
 SIMULATOR_WRAPS := $(foreach name,lg_handover_take lg_ballot_sign lg_proposal_sign \
 	lg_heartbeat_sign crypto_sign_detached crypto_sign_verify_detached crypto_generichash \
 	crypto_shorthash nettle_sha512_update nettle_sha512_digest gnutls_hash_fast \
-	lg_key_is_eligible,-Xlinker --wrap=$(name))
+	lg_key_is_eligible lg_p521_sign lg_p521_verify,-Xlinker --wrap=$(name))
 SIMULATOR_PARTS := $(call objects_of,test/sim/simulate/*.c) $(BUILD)/libworld.a $(LIBRARY)
 
 $(SIMULATOR): LG_LDLIBS += $(SIMULATOR_WRAPS)

@@ -129,6 +129,9 @@ static void post(struct lg_end *to, struct lg_blob *frame)
 		world->now_ms + network->min_delay_ms +
 		lg_rng_below(&world->rng, network->max_delay_ms - network->min_delay_ms + 1);
 
+	if (to->bytes_per_ms > 0 && frame != NULL)
+		arrival_ms =
+			LG_MAX(arrival_ms, to->last_arrival_ms) + frame->len / to->bytes_per_ms;
 	if (arrival_ms > to->last_arrival_ms || to->incoming.count == 0) {
 		to->last_arrival_ms = arrival_ms;
 		schedule(to->party, to, arrival_ms);

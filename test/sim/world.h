@@ -25,7 +25,8 @@ struct lg_end {
 	struct lg_list incoming;
 	size_t unread_bytes;
 	uint64_t last_arrival_ms;
-	bool is_blocked; /* by the other end's window */
+	size_t bytes_per_ms; /* the most that can arrive; 0 for no limit */
+	bool is_blocked;     /* by the other end's window */
 	struct lg_list_node in_party, in_world;
 };
 

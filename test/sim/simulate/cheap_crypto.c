@@ -15,6 +15,7 @@
 
 #include "crypto/cpu.h"
 #include "crypto/ed25519.h"
+#include "crypto/p521.h"
 
 __typeof__(crypto_sign_detached) WRAPPER(crypto_sign_detached), ORIGINAL(crypto_sign_detached);
 __typeof__(crypto_sign_verify_detached) WRAPPER(crypto_sign_verify_detached),
@@ -27,6 +28,8 @@ __typeof__(nettle_sha512_digest) WRAPPER(nettle_sha512_digest), ORIGINAL(nettle_
 __typeof__(gnutls_hash_fast) WRAPPER(gnutls_hash_fast), ORIGINAL(gnutls_hash_fast);
 
 __typeof__(lg_key_is_eligible) WRAPPER(lg_key_is_eligible), ORIGINAL(lg_key_is_eligible);
+__typeof__(lg_p521_sign) WRAPPER(lg_p521_sign), ORIGINAL(lg_p521_sign);
+__typeof__(lg_p521_verify) WRAPPER(lg_p521_verify), ORIGINAL(lg_p521_verify);
 
 static bool uses_real_crypto;
 
@@ -97,6 +100,42 @@ int wrapped_crypto_sign_verify_detached(const unsigned char *signature,
 		return original_crypto_sign_verify_detached(signature, message, len, key);
 	sign(right, message, len, key);
 	return memcmp(right, signature, sizeof right) == 0 ? 0 : -1;
+}
+
+/* In DER and in the low form: r is 0x01 and then the mix, and s is 1. */
+static void sign_for_board(struct lg_buf *out, const struct lg_p521_key *key,
+			   const struct lg_hash *digest)
+{
+	uint64_t mix = absorb(absorb(0, lg_p521_key_span(key).p, LG_P521_KEY_DIGITS), digest->bytes,
+			      sizeof digest->bytes);
+
+	lg_put(out, "\x30\x0e\x02\x09\x01", 5);
+	lg_put(out, &mix, sizeof mix);
+	lg_put(out, "\x02\x01\x01", 3);
+}
+
+void wrapped_lg_p521_sign(struct lg_buf *out, const struct lg_p521_signer *signer,
+			  const struct lg_hash *digest)
+{
+	if (uses_real_crypto)
+		original_lg_p521_sign(out, signer, digest);
+	else
+		sign_for_board(out, &signer->key, digest);
+}
+
+bool wrapped_lg_p521_verify(const struct lg_p521_key *key, const struct lg_hash *digest,
+			    struct lg_span signature)
+{
+	struct lg_buf right = { 0 };
+
+	if (uses_real_crypto)
+		return original_lg_p521_verify(key, digest, signature);
+	sign_for_board(&right, key, digest);
+
+	bool holds = lg_span_equal(lg_buf_span(&right), signature);
+
+	lg_buf_free(&right);
+	return holds;
 }
 
 int wrapped_crypto_generichash(unsigned char *out, size_t out_len, const unsigned char *in,

@@ -177,7 +177,8 @@ static void inject(struct run *run, enum fault fault, struct node *node)
 		     sim->frozen_until_ms - run->world->now_ms);
 		break;
 	case POLICY_RELOAD:
-		reload_policy(node, chance(run, 30) ? 1000 : 0);
+		if (run->board == NULL)
+			reload_policy(node, chance(run, 30) ? 1000 : 0);
 		break;
 	case WRONG_TRUSTED_BLOCK:
 		if (node->has_saved_halt)

@@ -90,6 +90,7 @@ static void replace_directory(struct node *node, const struct backup *backup)
 	node->sim.disk = lg_sim_disk_new(lg_rng_next(&node->run->rng));
 	node->checkpoint_height = 0;
 	node->has_saved_halt = false;
+	memset(node->saved_spork_times, 0, sizeof node->saved_spork_times);
 	if (backup != NULL)
 		replace_file(node, LG_BLOCKS_FILE, lg_buf_span(&backup->log));
 	replace_state(node, has_state ? backup : NULL, true);

@@ -38,6 +38,9 @@
 	X(SEEN_FAILED_PROMOTION, "a failed promotion")                                             \
 	X(SEEN_SAVED_HALT, "a halt that outlasts a restart")                                       \
 	X(SEEN_POLICY_RELOAD, "a mint allowed by a reloaded policy")                               \
+	X(SEEN_LATE_SPORK, "a spork that comes after a later version")                             \
+	X(SEEN_SKIPPED_SPORK, "a spork stored without the version before it")                      \
+	X(SEEN_BOARD_CHANGE, "a change of the board's keys")                                       \
 	X(SEEN_LOST_STATE, "a start with a lost sign state")                                       \
 	X(SEEN_STALE_STATE, "a start with a stale sign state")                                     \
 	X(SEEN_COPIED_STATE, "a second node with a copied sign state")                             \
@@ -149,6 +152,7 @@ struct node {
 
 	/* For the referee */
 	int64_t checked_height, durable_height;
+	int64_t saved_spork_times[LG_SPORK_TYPES];
 
 	/* For the checks of signatures */
 	struct memory memory;
@@ -213,6 +217,7 @@ struct run {
 
 	struct adversary *adversary;
 	struct bad_peer *bad_peers;
+	struct board *board; /* NULL unless policy comes from sporks */
 	struct clients *clients;
 	struct faults *faults;
 

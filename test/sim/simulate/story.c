@@ -1,6 +1,6 @@
 /*
  * The course of a run. In the *storm* everything goes wrong. In the *calm* all work must be
- * decided, and then there must be *silence*. The checks of liveness, L1 to L4, end each part.
+ * decided, and then there must be *silence*. The checks of liveness, L1 to L5, end each part.
  */
 #include "sim/simulate/story.h"
 
@@ -15,6 +15,7 @@
 #include "sim/simulate/referee.h"
 #include "sim/simulate/signatures.h"
 #include "sim/simulate/signer.h"
+#include "sim/simulate/sporks.h"
 
 #define BEAT_MS 100
 /* Work that one validator alone has can take a lone wake, 30 s, for each validator before it. */
@@ -86,6 +87,7 @@ static void pass_a_second(struct run *run, void (*each_beat)(struct run *run))
 			fail(run, "time stands still: some node never rests");
 	}
 	referee_check_nodes(run);
+	sporks_check(run);
 	operate(run);
 }
 
@@ -219,6 +221,7 @@ static void storm_beat(struct run *run)
 	clients_act(run);
 	adversary_act(run);
 	bad_peers_act(run);
+	sporks_act(run);
 }
 
 static void play_storm(struct run *run)
@@ -236,6 +239,7 @@ static void play_calm_and_silence(struct run *run)
 {
 	faults_calm_down(run);
 	bad_peers_calm_down(run);
+	wait_until(run, sporks_are_followed, sporks_act, "L5: a node never had the board's policy");
 	wait_until(run, clients_are_served, adversary_act,
 		   "L1: waiting payments were never decided");
 	adversary_stop(run);
@@ -275,6 +279,7 @@ static struct run *begin(uint64_t seed, struct run_options options)
 	adversary_init(run);
 	bad_peers_init(run);
 	signers_init(run);
+	sporks_init(run);
 	FOR_EACH_NODE(node, run)
 	{
 		node->sim.setup.stepped = stepped;
@@ -298,6 +303,7 @@ static struct outcome end(struct run *run)
 	FOR_EACH_NODE(node, run)
 	lg_party_hang_up_all(&node->sim.party, false);
 	signers_free(run);
+	sporks_free(run);
 	bad_peers_free(run);
 	adversary_free(run);
 	clients_free(run);
