@@ -103,7 +103,7 @@ static bool open_sporks(struct parts *parts, struct lg_error *error)
 {
 	if (settings.board.count > 0)
 		parts->sporks = lg_spork_thread_open(&settings.board, cli_shared.data,
-						     settings.node.log, error);
+						     parts->ledger, settings.node.log, error);
 	return settings.board.count == 0 || parts->sporks != NULL;
 }
 

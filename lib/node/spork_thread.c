@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/clock.h"
 #include "os/disk.h"
+#include "store/ledger.h"
 
 #define MAX_WAITING_REQUESTS 32
 
@@ -16,23 +17,31 @@ struct lg_spork_thread {
 
 	struct lg_node_watcher watcher;
 	struct lg_task_queue *ledger_tasks;
-	struct lg_policy *_Atomic new_policy; /* until the ledger thread takes it */
+	struct lg_chain *chain;			  /* NULL without a ledger */
+	struct lg_local_rules *_Atomic new_rules; /* until the ledger thread takes them */
 };
 
-static void free_policy(struct lg_policy *policy)
+static void free_rules(struct lg_local_rules *rules)
 {
-	if (policy != NULL)
-		lg_policy_free(policy);
-	free(policy);
+	if (rules != NULL)
+		lg_local_rules_free(rules);
+	free(rules);
 }
 
+/* Preparing is the slow part. Before the start no other thread runs, so the chain is ours. */
 static void offer_policy(struct lg_spork_host *host, struct lg_policy policy)
 {
 	struct lg_spork_thread *thread = LG_CONTAINER_OF(host, struct lg_spork_thread, host);
 
-	free_policy(atomic_exchange(&thread->new_policy, lg_memdup(&policy, sizeof policy)));
-	if (thread->ledger_tasks != NULL)
+	if (thread->chain != NULL && !thread->is_started) {
+		lg_chain_set_policy(thread->chain, &policy);
+	} else if (thread->chain != NULL) {
+		struct lg_local_rules rules = lg_chain_prepare_rules(thread->chain, &policy);
+
+		free_rules(atomic_exchange(&thread->new_rules, lg_memdup(&rules, sizeof rules)));
 		lg_task_queue_wake(thread->ledger_tasks);
+	}
+	lg_policy_free(&policy);
 }
 
 /* On the ledger thread, which then takes another step to act on the policy. */
@@ -40,14 +49,14 @@ static void take_policy(struct lg_node_watcher *watcher, struct lg_driver *drive
 			struct lg_now now)
 {
 	struct lg_spork_thread *thread = LG_CONTAINER_OF(watcher, struct lg_spork_thread, watcher);
-	struct lg_policy *policy = atomic_exchange(&thread->new_policy, NULL);
+	struct lg_local_rules *rules = atomic_exchange(&thread->new_rules, NULL);
 
 	(void)now;
-	if (policy != NULL && driver != NULL) {
-		lg_driver_set_policy(driver, policy);
-		lg_task_queue_wake(thread->ledger_tasks);
-	}
-	free_policy(policy);
+	if (rules == NULL)
+		return;
+	lg_driver_adopt_rules(driver, *rules);
+	lg_task_queue_wake(thread->ledger_tasks);
+	free(rules);
 }
 
 static void wake(struct lg_spork_host *host)
@@ -66,12 +75,14 @@ static void run(void *argument)
 }
 
 struct lg_spork_thread *lg_spork_thread_open(const struct lg_board_keys *founders, const char *data,
-					     struct lg_log *log, struct lg_error *error)
+					     struct lg_ledger *ledger, struct lg_log *log,
+					     struct lg_error *error)
 {
 	struct lg_spork_thread *thread = LG_NEW(struct lg_spork_thread);
 
 	lg_mutex_init(&thread->keeper_mutex);
 	lg_task_queue_init(&thread->tasks, MAX_WAITING_REQUESTS);
+	thread->chain = ledger != NULL ? lg_ledger_chain(ledger) : NULL;
 	thread->watcher.stepped = take_policy;
 	thread->host =
 		(struct lg_spork_host){ .data = { .disk = lg_os_disk(), .path = (char *)data },
@@ -118,7 +129,7 @@ void lg_spork_thread_free(struct lg_spork_thread *thread)
 	if (thread == NULL)
 		return;
 	lg_spork_keeper_free(thread->keeper);
-	free_policy(thread->new_policy);
+	free_rules(thread->new_rules);
 	lg_task_queue_free(&thread->tasks);
 	lg_mutex_free(&thread->keeper_mutex);
 	free(thread);

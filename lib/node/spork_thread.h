@@ -1,4 +1,5 @@
-/* The thread that runs a node's spork keeper, and hands each new policy to the ledger thread. */
+/* The thread that runs a node's spork keeper, and prepares each new policy for the ledger thread.
+ */
 #pragma once
 
 #include "driver/spork_keeper.h"
@@ -6,9 +7,13 @@
 
 struct lg_spork_thread;
 
-/* Loads the sporks of the data directory, which it borrows. NULL on failure. */
+/*
+ * Loads the sporks of the data directory, and gives their policy to the ledger, which may be NULL.
+ * It borrows both. NULL on failure.
+ */
 struct lg_spork_thread *lg_spork_thread_open(const struct lg_board_keys *founders, const char *data,
-					     struct lg_log *log, struct lg_error *error);
+					     struct lg_ledger *ledger, struct lg_log *log,
+					     struct lg_error *error);
 
 /* The rest take NULL too. */
 
