@@ -10,6 +10,7 @@
 #define MAX_SOURCES 4096
 /* What a waiting frame counts for beside its bytes, so that small ones are bounded too. */
 #define FRAME_OVERHEAD LG_KIB
+#define LARGE_FRAME (4 * LG_KIB)
 /* A stored version for each type, and then a proposal for each: the order of sending. */
 #define OFFERS (2 * (size_t)LG_SPORK_TYPES)
 #define ALL_OFFERS ((1u << OFFERS) - 1)
@@ -31,7 +32,8 @@ struct source {
 	uint8_t dialled, type;
 };
 
-/* Only the keeper's thread frees one, and `waiting` is its alone. The lock guards the rest. */
+/* Only the keeper's thread frees one, and it alone uses `waiting` and `echoed`. The rest is locked.
+ */
 struct link {
 	struct lg_list_node node;
 	uint64_t stream;
@@ -40,6 +42,7 @@ struct link {
 	bool is_closed;
 	uint64_t round_ms;
 	uint32_t due, news; /* offers to send: in this round, and because they have just come */
+	uint32_t echoed;    /* large offers that the peer has sent too, which rounds leave out */
 	struct lg_list inbox, waiting;
 	size_t frames, bytes;
 };
@@ -178,6 +181,7 @@ static void update_offers(struct lg_spork_keeper *keeper, uint32_t news)
 	}
 	LG_LIST_FOR_EACH (struct link, link, &keeper->links, node) {
 		link->news |= news;
+		link->echoed &= ~news;
 		if (news != 0 && !link->is_closed)
 			lg_gateway_nudge(keeper->host->gateway, link->stream);
 	}
@@ -305,6 +309,18 @@ static bool settle(struct lg_spork_keeper *keeper, const struct link *link, stru
 	       judge(keeper, link, arrival->spork, is_retry, now);
 }
 
+/* A link without pieces holds up its votes behind a large spork, so that is not sent in vain. */
+static void note_echo(const struct lg_spork_keeper *keeper, struct link *link,
+		      const struct lg_spork *spork)
+{
+	if (spork == NULL || spork->frame->len <= LARGE_FRAME)
+		return;
+	for (size_t offer = spork->type; offer < OFFERS; offer += LG_SPORK_TYPES)
+		if (keeper->offers[offer] != NULL &&
+		    lg_span_equal(lg_blob_span(keeper->offers[offer]), lg_blob_span(spork->frame)))
+			link->echoed |= 1u << offer;
+}
+
 static void discard(struct lg_spork_keeper *keeper, struct link *link, struct arrival *arrival)
 {
 	size_t size = arrival->size;
@@ -335,15 +351,17 @@ static bool serve(struct lg_spork_keeper *keeper, struct link *link, struct lg_n
 	take_inbox(link);
 	if (now.ms >= link->round_ms && !is_closed) {
 		link->round_ms = now.ms + ROUND_MS;
-		link->due = ALL_OFFERS;
+		link->due |= ALL_OFFERS & ~link->echoed;
 		lg_gateway_nudge(keeper->host->gateway, link->stream);
 	}
 	lg_lock_release(keeper->host->lock);
 	LG_LIST_FOR_EACH (struct arrival, arrival, &link->waiting, node) {
-		if (settle(keeper, link, arrival, blocked, now) || is_closed)
+		if (settle(keeper, link, arrival, blocked, now) || is_closed) {
+			note_echo(keeper, link, arrival->spork);
 			discard(keeper, link, arrival);
-		else
+		} else {
 			blocked |= 1u << arrival->spork->type;
+		}
 	}
 	lg_lock_acquire(keeper->host->lock);
 	if (is_closed) {
