@@ -25,7 +25,7 @@ struct lg_disk {
 				struct lg_error *error);
 	/* Also gives up the file's lock. */
 	void (*close)(struct lg_file *file);
-	/* Exclusive, on the whole file, without waiting: LG_ELOCKED if someone else has it. */
+	/* The whole file, without waiting, or LG_ELOCKED. Only readers may share a lock. */
 	bool (*lock)(struct lg_file *file, struct lg_error *error);
 	bool (*size)(struct lg_file *file, uint64_t *size, struct lg_error *error);
 	/* All `len` bytes or an error. Other threads may read while one writes further on. */

@@ -22,6 +22,10 @@
  */
 #define MAX_UNPREPARED_BYTES LG_MIB
 
+/* The blocks that the start did not check are read in pieces, with a pause before each. */
+#define CHECKED_AT_ONCE (4 * LG_MIB)
+#define CHECK_PAUSE_MS 200
+
 struct checkpoint {
 	int64_t height; /* 0 for none */
 	struct lg_buf state;
@@ -34,6 +38,8 @@ struct lg_indexer {
 	struct lg_index *index;
 	uv_thread_t thread;
 	struct lg_task_queue rest; /* it takes no tasks; closing it stops the thread */
+	int64_t checked_height;	   /* how far the thread has read those blocks */
+	uint64_t next_check_ms;
 
 	/* Indexed since the last checkpoint was taken. */
 	_Atomic uint64_t signatures;
@@ -129,6 +135,33 @@ static void store_checkpoint(struct lg_indexer *indexer)
 	lg_buf_free(&taken.state);
 }
 
+/* The log remembers any damage, and the node halts for it at its next tick. */
+static void check_old_blocks(struct lg_indexer *indexer)
+{
+	const struct lg_block_log *blocks = lg_ledger_blocks(indexer->ledger);
+	int64_t last = lg_block_log_unchecked_height(blocks);
+	struct lg_buf storage = { 0 };
+	struct lg_block block;
+	struct lg_error error;
+
+	for (size_t bytes = 0; indexer->checked_height < last && bytes < CHECKED_AT_ONCE;
+	     bytes += storage.len) {
+		if (!lg_block_log_load(blocks, ++indexer->checked_height, &storage, &block,
+				       &error)) {
+			lg_log(indexer->log, LG_ERROR, "the check of the older blocks failed: %s",
+			       error.text);
+			indexer->checked_height = last;
+		} else if (indexer->checked_height == last) {
+			lg_log(indexer->log, LG_INFO,
+			       "the older blocks, up to height %" PRId64
+			       ", have passed their check",
+			       last);
+		}
+	}
+	lg_buf_free(&storage);
+	indexer->next_check_ms = lg_clock_ms() + CHECK_PAUSE_MS;
+}
+
 /* Returns how long to rest. */
 static uint64_t work(struct lg_indexer *indexer)
 {
@@ -156,8 +189,11 @@ static void run(void *context)
 {
 	struct lg_indexer *indexer = context;
 
-	for (uint64_t rest_ms = 0; lg_task_queue_wait(&indexer->rest, lg_clock_ms() + rest_ms);)
+	for (uint64_t rest_ms = 0; lg_task_queue_wait(&indexer->rest, lg_clock_ms() + rest_ms);) {
+		if (lg_clock_ms() >= indexer->next_check_ms)
+			check_old_blocks(indexer);
 		rest_ms = work(indexer);
+	}
 }
 
 struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger,
@@ -169,6 +205,7 @@ struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger
 	indexer->watcher = (struct lg_node_watcher){ .stepped = stepped, .stopping = stopping };
 	indexer->ledger = ledger;
 	indexer->log = log;
+	indexer->next_check_ms = lg_clock_ms() + CHECK_PAUSE_MS;
 	indexer->index =
 		lg_index_new(lg_ledger_directory(ledger), lg_ledger_blocks(ledger), indexer->log);
 	if (restored_height == lg_ledger_durable_height(ledger))

@@ -1,4 +1,7 @@
-/* The thread that keeps a node's index current and stores checkpoints of its state. */
+/*
+ * The thread that keeps a node's index current, stores checkpoints of its state, and slowly checks
+ * the blocks that the start took on trust.
+ */
 #pragma once
 
 #include "index/index.h"

@@ -97,7 +97,8 @@ static void close_file(struct lg_file *file)
 /* A record lock, because a Java process on the same directory does not see flock(2). */
 static bool lock_file(struct lg_file *file, struct lg_error *error)
 {
-	struct flock whole = { .l_type = F_WRLCK, .l_whence = SEEK_SET };
+	bool only_reads = (fcntl(file->fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
+	struct flock whole = { .l_type = only_reads ? F_RDLCK : F_WRLCK, .l_whence = SEEK_SET };
 
 	if (fcntl(file->fd, F_OFD_SETLK, &whole) == 0)
 		return true;

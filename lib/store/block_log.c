@@ -2,17 +2,20 @@
 
 #include <assert.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 #include "base/memory.h"
 #include "store/log_reader.h"
 #include "wire/record.h"
 
-/* Where each record starts, as a u64. It is checked at every start, and so never synced. */
+/* Where each record starts, as a u64. It is mended wherever it proves wrong, so never synced. */
 #define OFFSETS_FILE "blocks.offsets"
 #define OFFSET_SIZE 8
 #define OFFSETS_AT_ONCE 4096
 
 #define GROUP_MAX_BYTES (4 * LG_MIB)
+/* A start judges so much of the log's end, which is all that a power cut can have left torn. */
+#define CHECKED_AT_START GROUP_MAX_BYTES
 /* So many of the log's last bytes are kept in memory, to notice a file that was overwritten. */
 #define TAIL_SIZE 64
 
@@ -26,6 +29,7 @@ struct lg_block_log {
 	const struct lg_directory *directory;
 	struct lg_file *file, *offsets_file;
 	_Atomic int64_t durable_height;
+	int64_t unchecked_height;
 	struct damage *damage; /* apart from the log, because readers hold that as const */
 
 	/* The rest belongs to the appending thread. */
@@ -44,13 +48,111 @@ static uint64_t offset_place(int64_t height)
 	return (uint64_t)(height - 1) * OFFSET_SIZE;
 }
 
-/* Opening */
+/* Finding a record */
 
 /* How far whole records reach. */
 struct extent {
 	int64_t height;
 	uint64_t size;
 };
+
+/* Appends the block to `out`, or on failure nothing. */
+static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t height,
+			struct lg_buf *out, struct lg_error *error)
+{
+	struct lg_disk *disk = log->directory->disk;
+	uint8_t header[LG_RECORD_HEADER_SIZE];
+	struct lg_record record;
+
+	if (!disk->read(log->file, offset, header, sizeof header, error))
+		return false;
+	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED ||
+	    record.size < sizeof header + LG_HEADER_SIZE)
+		return lg_log_damaged(log->directory, offset, height,
+				      "the record's length has changed", error);
+
+	struct lg_span bytes = { lg_buf_extend(out, record.size), record.size };
+	uint8_t *start = out->p + out->len - bytes.len;
+
+	out->len -= bytes.len;
+	if (!disk->read(log->file, offset, start, bytes.len, error))
+		return false;
+	if (lg_record_judge(bytes, &record) != LG_RECORD_GOOD || record.size != bytes.len ||
+	    lg_load_be(record.block.p, sizeof height) != (uint64_t)height)
+		return lg_log_damaged(log->directory, offset, height, "the block has changed",
+				      error);
+	memmove(start, record.block.p, record.block.len);
+	out->len += record.block.len;
+	return true;
+}
+
+/* The same, from where the file of offsets says that it starts. */
+static bool read_listed(const struct lg_block_log *log, int64_t height, uint64_t *offset,
+			struct lg_buf *out, struct lg_error *error)
+{
+	uint8_t bytes[OFFSET_SIZE];
+
+	if (!log->directory->disk->read(log->offsets_file, offset_place(height), bytes,
+					sizeof bytes, error))
+		return false;
+	*offset = lg_load_be(bytes, sizeof bytes);
+	return read_record(log, *offset, height, out, error);
+}
+
+/*
+ * A place from which to read on: the end of a late record that is where the offsets say, within
+ * `limit`, or else the log's start. Wrong offsets can only make it an earlier one.
+ */
+static struct extent find_foothold(const struct lg_block_log *log, struct extent limit)
+{
+	struct extent found = { 0 };
+	struct lg_buf block = { 0 };
+	struct lg_error ignored;
+	uint64_t offset;
+
+	for (int64_t height = limit.height; found.height < limit.height;
+	     height = limit.height - (limit.height - found.height) / 2) {
+		block.len = 0;
+		if (read_listed(log, height, &offset, &block, &ignored) &&
+		    offset + LG_RECORD_HEADER_SIZE + block.len <= limit.size)
+			found = (struct extent){ height,
+						 offset + LG_RECORD_HEADER_SIZE + block.len };
+		else
+			limit.height = height - 1;
+	}
+	lg_buf_free(&block);
+	return found;
+}
+
+/* Writes the offsets of the records beyond `listed` up to `height`, and moves it there. */
+static bool list_offsets(const struct lg_block_log *log, struct extent *listed, int64_t height,
+			 struct lg_error *error)
+{
+	struct lg_buf block = { 0 };
+	uint8_t offset[OFFSET_SIZE];
+	bool sound = true;
+
+	while (sound && listed->height < height) {
+		block.len = 0;
+		lg_store_be(offset, sizeof offset, listed->size);
+		sound = read_record(log, listed->size, ++listed->height, &block, error) &&
+			log->directory->disk->write(log->offsets_file, offset_place(listed->height),
+						    LG_SPAN_OF(offset), error);
+		listed->size += LG_RECORD_HEADER_SIZE + block.len;
+	}
+	lg_buf_free(&block);
+	return sound;
+}
+
+/* Opening */
+
+bool lg_replay_goes_on(const struct lg_replay_watcher *watcher, int64_t height, int64_t last_height,
+		       struct lg_error *error)
+{
+	return watcher == NULL || watcher->replayed == NULL ||
+	       watcher->replayed(watcher->context, height, last_height) ||
+	       lg_fail(error, LG_ECUT, "stopped at height %" PRId64 " of the block log", height);
+}
 
 /* What a reading of the log has shown, before anything is changed. */
 struct survey {
@@ -59,14 +161,14 @@ struct survey {
 	uint64_t torn_bytes;
 };
 
-static bool holds_bytes(struct lg_disk *disk, struct lg_file *file, uint64_t offset,
-			struct lg_span expected)
+static bool are_listed(const struct lg_block_log *log, int64_t first, struct lg_span offsets)
 {
 	uint8_t found[OFFSETS_AT_ONCE * OFFSET_SIZE];
 	struct lg_error ignored;
 
-	return file != NULL && disk->read(file, offset, found, expected.len, &ignored) &&
-	       memcmp(found, expected.p, expected.len) == 0;
+	return log->directory->disk->read(log->offsets_file, offset_place(first), found,
+					  offsets.len, &ignored) &&
+	       memcmp(found, offsets.p, offsets.len) == 0;
 }
 
 /* Reads on for up to OFFSETS_AT_ONCE blocks, and lists where they start. */
@@ -88,50 +190,63 @@ static enum lg_log_step read_offsets(struct lg_log_reader *reader, struct extent
 	return LG_LOG_BLOCK;
 }
 
-static bool survey_log(const struct lg_directory *directory, struct survey *survey,
-		       struct lg_error *error)
+/* Judges the records beyond those that the survey already holds. */
+static bool survey_log(const struct lg_block_log *log, const struct lg_replay_watcher *watcher,
+		       struct survey *survey, struct lg_error *error)
 {
-	struct lg_disk *disk = directory->disk;
-	struct lg_log_reader *reader = lg_log_reader_open(directory, error);
-
-	if (reader == NULL)
-		return error->code == LG_EMISSING;
-	struct lg_file *stored = lg_directory_open(directory, OFFSETS_FILE, LG_OPEN_READ, error);
+	struct lg_log_reader *reader = lg_log_reader_open(log->directory, error);
 	struct lg_buf offsets = { 0 };
 	enum lg_log_step step = LG_LOG_BLOCK;
 
+	if (reader == NULL)
+		return false;
+	lg_log_reader_seek(reader, survey->whole.size, survey->whole.height);
 	while (step == LG_LOG_BLOCK) {
 		int64_t before = survey->whole.height;
 
 		step = read_offsets(reader, &survey->whole, &offsets, error);
 		if (survey->listed.height == before && offsets.len > 0 &&
-		    holds_bytes(disk, stored, offset_place(before + 1), lg_buf_span(&offsets)))
+		    are_listed(log, before + 1, lg_buf_span(&offsets)))
 			survey->listed = survey->whole;
+		if (step == LG_LOG_BLOCK &&
+		    !lg_replay_goes_on(watcher, survey->whole.height, 0, error))
+			step = LG_LOG_FAILED;
 	}
 	survey->torn_bytes = lg_log_reader_torn_bytes(reader);
 	lg_buf_free(&offsets);
-	if (stored != NULL)
-		disk->close(stored);
 	lg_log_reader_close(reader);
 	return step == LG_LOG_END;
 }
 
-/* Writes the offsets of the records beyond `listed`, which are known to be good. */
-static bool list_offsets(const struct lg_block_log *log, struct extent listed, int64_t height,
+/* Takes all but the end of a long log on trust. */
+static bool begin_survey(const struct lg_block_log *log, struct survey *survey,
 			 struct lg_error *error)
 {
 	struct lg_disk *disk = log->directory->disk;
-	uint8_t offset[OFFSET_SIZE], length[4];
+	uint64_t size, offsets_size;
 
-	while (listed.height < height) {
-		lg_store_be(offset, sizeof offset, listed.size);
-		if (!disk->write(log->offsets_file, offset_place(++listed.height),
-				 LG_SPAN_OF(offset), error) ||
-		    !disk->read(log->file, listed.size, length, sizeof length, error))
+	if (!disk->size(log->file, &size, error) ||
+	    !disk->size(log->offsets_file, &offsets_size, error))
+		return false;
+	if (size > CHECKED_AT_START)
+		survey->whole = survey->listed =
+			find_foothold(log, (struct extent){ (int64_t)(offsets_size / OFFSET_SIZE),
+							    size - CHECKED_AT_START });
+	return true;
+}
+
+static bool complete_offsets(const struct lg_block_log *log,
+			     const struct lg_replay_watcher *watcher, struct extent listed,
+			     struct lg_error *error)
+{
+	int64_t tip = log->durable_height;
+
+	while (tip - listed.height > OFFSETS_AT_ONCE)
+		if (!list_offsets(log, &listed, listed.height + OFFSETS_AT_ONCE, error) ||
+		    !lg_replay_goes_on(watcher, listed.height, 0, error))
 			return false;
-		listed.size += LG_RECORD_HEADER_SIZE + lg_load_be(length, sizeof length);
-	}
-	return disk->truncate(log->offsets_file, offset_place(height + 1), error);
+	return list_offsets(log, &listed, tip, error) &&
+	       log->directory->disk->truncate(log->offsets_file, offset_place(tip + 1), error);
 }
 
 static bool read_tail(const struct lg_block_log *log, uint8_t tail[TAIL_SIZE],
@@ -142,19 +257,24 @@ static bool read_tail(const struct lg_block_log *log, uint8_t tail[TAIL_SIZE],
 					  error);
 }
 
-static bool open_files(struct lg_block_log *log, struct lg_log *events, struct lg_error *error)
+static bool open_files(struct lg_block_log *log, struct lg_log *events,
+		       const struct lg_replay_watcher *watcher, struct lg_error *error)
 {
 	const struct lg_directory *directory = log->directory;
 	struct lg_disk *disk = directory->disk;
 	struct survey survey = { 0 };
 
-	if (!survey_log(directory, &survey, error))
-		return false;
-	log->durable_height = survey.whole.height;
-	log->durable_size = survey.whole.size;
 	log->file = lg_directory_open(directory, LG_BLOCKS_FILE, LG_OPEN_UPDATE, error);
 	if (log->file == NULL)
 		return false;
+	log->offsets_file = lg_directory_open(directory, OFFSETS_FILE, LG_OPEN_UPDATE, error);
+	if (log->offsets_file == NULL || !begin_survey(log, &survey, error))
+		return false;
+	log->unchecked_height = survey.whole.height;
+	if (!survey_log(log, watcher, &survey, error))
+		return false;
+	log->durable_height = survey.whole.height;
+	log->durable_size = survey.whole.size;
 	if (survey.torn_bytes > 0) {
 		if (!disk->truncate(log->file, survey.whole.size, error))
 			return false;
@@ -164,23 +284,22 @@ static bool open_files(struct lg_block_log *log, struct lg_log *events, struct l
 		       " bytes of an unfinished write after height %" PRId64,
 		       directory->path, survey.torn_bytes, survey.whole.height);
 	}
-	log->offsets_file = lg_directory_open(directory, OFFSETS_FILE, LG_OPEN_UPDATE, error);
-
 	/* The last writer may have died before its sync. The removal also saves the log's name. */
-	return log->offsets_file != NULL && disk->sync(log->file, error) &&
+	return disk->sync(log->file, error) &&
 	       lg_directory_remove(directory, LG_GROUP_FILE, error) &&
-	       list_offsets(log, survey.listed, survey.whole.height, error) &&
+	       complete_offsets(log, watcher, survey.listed, error) &&
 	       read_tail(log, log->durable_tail, error);
 }
 
 struct lg_block_log *lg_block_log_open(const struct lg_directory *directory, struct lg_log *events,
+				       const struct lg_replay_watcher *watcher,
 				       struct lg_error *error)
 {
 	struct lg_block_log *log = LG_NEW(struct lg_block_log);
 
 	log->directory = directory;
 	log->damage = LG_NEW(struct damage);
-	if (open_files(log, events, error))
+	if (open_files(log, events, watcher, error))
 		return log;
 	lg_block_log_close(log);
 	return NULL;
@@ -250,15 +369,25 @@ bool lg_block_log_check(const struct lg_block_log *log, struct lg_error *error)
 
 /* Reading */
 
+struct lg_file_name lg_damaged_log_name(unsigned number)
+{
+	struct lg_file_name name;
+
+	snprintf(name.text, sizeof name.text, LG_BLOCKS_FILE ".damaged-%u", number);
+	return name;
+}
+
 bool lg_block_log_was_cut(const struct lg_block_log *log)
 {
-	struct lg_error error;
-	struct lg_file *original = lg_directory_open(log->directory, LG_BLOCKS_FILE ".damaged-1",
-						     LG_OPEN_READ, &error);
+	struct lg_error ignored;
 
-	if (original != NULL)
-		log->directory->disk->close(original);
-	return log->cut_torn_tail || original != NULL;
+	return log->cut_torn_tail ||
+	       lg_directory_has(log->directory, lg_damaged_log_name(1).text, &ignored);
+}
+
+int64_t lg_block_log_unchecked_height(const struct lg_block_log *log)
+{
+	return log->unchecked_height;
 }
 
 int64_t lg_block_log_durable_height(const struct lg_block_log *log)
@@ -271,69 +400,55 @@ int64_t lg_block_log_height(const struct lg_block_log *log)
 	return log->durable_height + (int64_t)(log->offsets.len / OFFSET_SIZE);
 }
 
-/* Appends the block to `out`. After a failure `out` may have grown. */
-static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t height,
-			struct lg_buf *out, struct lg_error *error)
+static bool read_block(const struct lg_block_log *log, int64_t height, uint64_t *offset,
+		       struct lg_buf *out, struct lg_error *error)
 {
-	struct lg_disk *disk = log->directory->disk;
-	uint8_t header[LG_RECORD_HEADER_SIZE];
-	struct lg_record record;
+	if (height < 1 || height > log->durable_height)
+		return lg_fail(error, LG_EMISSING, "there is no block at height %" PRId64, height);
+	if (read_listed(log, height, offset, out, error))
+		return true;
+	if (height > log->unchecked_height || log->damage->noticed)
+		return record_damage(log, error);
 
-	if (!disk->read(log->file, offset, header, sizeof header, error))
-		return false;
-	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED ||
-	    record.size < sizeof header + LG_HEADER_SIZE)
-		return lg_log_damaged(log->directory, offset, height,
-				      "the record's length has changed", error);
+	/* The fault may lie in an offset. Threads that mend it at once all write the same bytes. */
+	struct extent listed = find_foothold(log, (struct extent){ height - 1, UINT64_MAX });
 
-	struct lg_span bytes = { lg_buf_extend(out, record.size), record.size };
-	uint8_t *start = out->p + out->len - bytes.len;
-
-	if (!disk->read(log->file, offset, start, bytes.len, error))
-		return false;
-	if (lg_record_judge(bytes, &record) != LG_RECORD_GOOD || record.size != bytes.len ||
-	    lg_load_be(record.block.p, sizeof height) != (uint64_t)height)
-		return lg_log_damaged(log->directory, offset, height, "the block has changed",
-				      error);
-	memmove(start, record.block.p, record.block.len);
-	out->len -= sizeof header;
-	return true;
+	return (list_offsets(log, &listed, height, error) &&
+		read_listed(log, height, offset, out, error)) ||
+	       record_damage(log, error);
 }
 
 bool lg_block_log_offset(const struct lg_block_log *log, int64_t height, uint64_t *offset,
 			 struct lg_error *error)
 {
-	uint8_t bytes[OFFSET_SIZE];
+	struct lg_buf block = { 0 };
+	bool found = read_block(log, height, offset, &block, error);
 
-	if (height < 1 || height > log->durable_height)
-		return lg_fail(error, LG_EMISSING, "there is no block at height %" PRId64, height);
-	if (!log->directory->disk->read(log->offsets_file, offset_place(height), bytes,
-					sizeof bytes, error))
-		return record_damage(log, error);
-	*offset = lg_load_be(bytes, sizeof bytes);
-	return true;
+	lg_buf_free(&block);
+	return found;
 }
 
 bool lg_block_log_read(const struct lg_block_log *log, int64_t height, struct lg_buf *out,
 		       struct lg_error *error)
 {
-	size_t len_before = out->len;
-	uint64_t offset = 0;
+	uint64_t offset;
 
-	if (!lg_block_log_offset(log, height, &offset, error))
-		return false;
-	if (read_record(log, offset, height, out, error))
-		return true;
-	out->len = len_before;
-	return record_damage(log, error);
+	return read_block(log, height, &offset, out, error);
 }
 
 bool lg_block_log_load(const struct lg_block_log *log, int64_t height, struct lg_buf *storage,
 		       struct lg_block *block, struct lg_error *error)
 {
+	struct lg_error cause;
+	uint64_t offset = 0;
+
 	storage->len = 0;
-	return lg_block_log_read(log, height, storage, error) &&
-	       lg_rule_holds(lg_block_decode(lg_buf_span(storage), block), error);
+	if (!read_block(log, height, &offset, storage, error))
+		return false;
+	if (lg_rule_holds(lg_block_decode(lg_buf_span(storage), block), &cause))
+		return true;
+	lg_log_damaged(log->directory, offset, height, cause.text, error);
+	return record_damage(log, error);
 }
 
 /* Where the record of a block that is not yet durable starts in `records`. */

@@ -10,25 +10,44 @@
 
 struct lg_block_log;
 
+/* Told how far a long reading has come; `last_height` is 0 if unknown. False stops it. */
+struct lg_replay_watcher {
+	bool (*replayed)(void *context, int64_t height, int64_t last_height); /* may be NULL */
+	void *context;
+};
+
+/* Tells the watcher, which may be NULL. False with LG_ECUT if it gives up. */
+LG_MUST_USE bool lg_replay_goes_on(const struct lg_replay_watcher *watcher, int64_t height,
+				   int64_t last_height, struct lg_error *error);
+
 /*
- * Judges every record, cuts a torn tail and says so in `events`. NULL with LG_ECORRUPT, naming
- * file, byte and height, if the log is damaged; nothing is changed then. Borrows `directory`,
- * which must be locked.
+ * Judges the records of the last 4 MiB, and any before them that the offsets do not lead to. Cuts
+ * a torn tail and says so in `events`. NULL with LG_ECORRUPT, naming file, byte and height, if it
+ * meets damage; the log is not changed then. Borrows `directory`, which must be locked.
  */
 struct lg_block_log *lg_block_log_open(const struct lg_directory *directory, struct lg_log *events,
+				       const struct lg_replay_watcher *watcher,
 				       struct lg_error *error);
 /* Syncs nothing. No other thread may still be reading. Takes NULL too. */
 void lg_block_log_close(struct lg_block_log *log);
 
+struct lg_file_name {
+	char text[64];
+};
+
+/* The name under which a repair keeps the original log. The first has number 1. */
+struct lg_file_name lg_damaged_log_name(unsigned number);
 /* Whether opening it cut a torn tail, or a repair has left the original beside it. */
 bool lg_block_log_was_cut(const struct lg_block_log *log);
 
 /* For any thread, without a lock. */
 
 int64_t lg_block_log_durable_height(const struct lg_block_log *log);
+/* Opening did not judge the blocks up to this height. To load one is to judge it. */
+int64_t lg_block_log_unchecked_height(const struct lg_block_log *log);
 /*
  * Appends the encoding of the block at `height` to `out`, or on failure nothing. LG_EMISSING
- * outside 1 to the durable height; LG_ECORRUPT if the record has been damaged since it was opened.
+ * outside 1 to the durable height; LG_ECORRUPT if the record fails its check.
  * Damage or a failed read is remembered, and lg_block_log_check fails from then on.
  */
 LG_MUST_USE bool lg_block_log_read(const struct lg_block_log *log, int64_t height,

@@ -46,10 +46,20 @@ struct lg_file *lg_directory_open(const struct lg_directory *directory, const ch
 	return file;
 }
 
-struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, const char *name,
-				       struct lg_error *error)
+bool lg_directory_has(const struct lg_directory *directory, const char *name,
+		      struct lg_error *error)
 {
-	struct lg_file *file = lg_directory_open(directory, name, LG_OPEN_UPDATE, error);
+	struct lg_file *file = lg_directory_open(directory, name, LG_OPEN_READ, error);
+
+	if (file != NULL)
+		directory->disk->close(file);
+	return file != NULL;
+}
+
+static struct lg_file *take_lock(const struct lg_directory *directory, const char *name,
+				 enum lg_open_mode mode, struct lg_error *error)
+{
+	struct lg_file *file = lg_directory_open(directory, name, mode, error);
 
 	if (file == NULL || directory->disk->lock(file, error))
 		return file;
@@ -58,6 +68,19 @@ struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, con
 			     error->text);
 	directory->disk->close(file);
 	return NULL;
+}
+
+struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, const char *name,
+				       struct lg_error *error)
+{
+	return take_lock(directory, name, LG_OPEN_UPDATE, error);
+}
+
+/* Where there is no lock file, no node is running. */
+bool lg_directory_lock_to_read(struct lg_directory *directory, struct lg_error *error)
+{
+	directory->lock = take_lock(directory, LOCK_FILE, LG_OPEN_READ, error);
+	return directory->lock != NULL || error->code == LG_EMISSING;
 }
 
 bool lg_directory_load(const struct lg_directory *directory, const char *name, uint64_t max,

@@ -21,6 +21,8 @@ struct lg_directory lg_directory_of(struct lg_disk *disk, const char *data,
 				    const struct lg_hash *chain_id);
 /* Makes the directory if need be, and takes its lock: LG_ELOCKED if a process uses it. */
 LG_MUST_USE bool lg_directory_lock(struct lg_directory *directory, struct lg_error *error);
+/* The same for a reader, which makes nothing and so may be on a read-only disk. */
+LG_MUST_USE bool lg_directory_lock_to_read(struct lg_directory *directory, struct lg_error *error);
 /* Also gives up the lock. */
 void lg_directory_free(struct lg_directory *directory);
 
@@ -28,6 +30,9 @@ void lg_directory_free(struct lg_directory *directory);
 char *lg_directory_path(const struct lg_directory *directory, const char *name);
 struct lg_file *lg_directory_open(const struct lg_directory *directory, const char *name,
 				  enum lg_open_mode mode, struct lg_error *error);
+/* False with LG_EMISSING if it is not there, or with the reason why it cannot be read. */
+bool lg_directory_has(const struct lg_directory *directory, const char *name,
+		      struct lg_error *error);
 /* Opens a lock file and locks it until it is closed. NULL with LG_ELOCKED if it is taken. */
 struct lg_file *lg_directory_take_lock(const struct lg_directory *directory, const char *name,
 				       struct lg_error *error);

@@ -1,7 +1,5 @@
 #include "store/ledger.h"
 
-#include <stdio.h>
-
 #include "base/memory.h"
 #include "store/backlog.h"
 #include "store/log_reader.h"
@@ -44,12 +42,10 @@ static bool commit_replayed(void *context, const struct lg_block *block, uint64_
 /* Tells the watcher if the tip has moved since `before`. False if the watcher stops the replay. */
 static bool may_go_on(const struct replay *replay, int64_t before, struct lg_error *error)
 {
-	const struct lg_replay_watcher *watcher = &replay->watcher;
 	int64_t height = lg_chain_tip(replay->chain)->height;
 
-	return height == before || watcher->replayed == NULL ||
-	       watcher->replayed(watcher->context, height, replay->last_height) ||
-	       lg_fail(error, LG_ECUT, "stopped at height %" PRId64 " of the block log", height);
+	return height == before ||
+	       lg_replay_goes_on(&replay->watcher, height, replay->last_height, error);
 }
 
 /*
@@ -156,7 +152,8 @@ struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct
 	ledger->chain = chain;
 	ledger->directory = lg_directory_of(options->disk, options->data, lg_chain_id(chain));
 	if (lg_directory_lock(&ledger->directory, error))
-		ledger->blocks = lg_block_log_open(&ledger->directory, options->log, error);
+		ledger->blocks = lg_block_log_open(&ledger->directory, options->log,
+						   &options->watcher, error);
 	if (ledger->blocks != NULL && rebuild_state(ledger, options, error))
 		return ledger;
 	lg_ledger_close(ledger);
@@ -271,15 +268,6 @@ bool lg_ledger_reopen(struct lg_ledger *ledger, struct lg_error *error)
 typedef bool follow_up(const struct lg_directory *directory, struct lg_check_report *report,
 		       struct lg_error *error);
 
-static bool has_file(const struct lg_directory *directory, const char *name, struct lg_error *error)
-{
-	struct lg_file *file = lg_directory_open(directory, name, LG_OPEN_READ, error);
-
-	if (file != NULL)
-		directory->disk->close(file);
-	return file != NULL;
-}
-
 static bool check_log(struct replay *replay, struct lg_check_report *report, struct lg_error *error)
 {
 	bool whole = replay_log(replay, error);
@@ -306,9 +294,11 @@ static bool check_then(follow_up *then, const struct lg_ledger_options *options,
 	struct lg_directory directory =
 		lg_directory_of(options->disk, options->data, lg_chain_id(chain));
 	struct replay replay = { &directory, chain, .watcher = options->watcher };
-	bool done = has_file(&directory, LG_BLOCKS_FILE, error) &&
-		    lg_directory_lock(&directory, error) && check_log(&replay, report, error) &&
-		    (then == NULL || then(&directory, report, error));
+	bool done =
+		lg_directory_has(&directory, LG_BLOCKS_FILE, error) &&
+		(then != NULL ? lg_directory_lock : lg_directory_lock_to_read)(&directory, error) &&
+		check_log(&replay, report, error) &&
+		(then == NULL || then(&directory, report, error));
 
 	lg_directory_free(&directory);
 	lg_chain_free(chain);
@@ -366,8 +356,8 @@ static bool cut_damage(const struct lg_directory *directory, struct lg_check_rep
 	if (!report->damaged)
 		return true;
 	do
-		snprintf(report->kept, sizeof report->kept, LG_BLOCKS_FILE ".damaged-%u", number++);
-	while (has_file(directory, report->kept, error));
+		memcpy(report->kept, lg_damaged_log_name(number++).text, sizeof report->kept);
+	while (lg_directory_has(directory, report->kept, error));
 	if (error->code != LG_EMISSING)
 		return false;
 

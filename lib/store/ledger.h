@@ -16,12 +16,6 @@ struct lg_ledger;
 typedef int64_t lg_checkpoint_finder(const struct lg_directory *directory, int64_t max,
 				     struct lg_buf *state);
 
-/* Told how far a replay has come; `last_height` is 0 if unknown. False stops the replay. */
-struct lg_replay_watcher {
-	bool (*replayed)(void *context, int64_t height, int64_t last_height); /* may be NULL */
-	void *context;
-};
-
 struct lg_ledger_options {
 	struct lg_disk *disk;
 	const char *data; /* the ledger lies in DATA/ledger/ID, which is made if need be */
@@ -93,12 +87,12 @@ struct lg_check_report {
 	uint64_t good_bytes;
 	uint64_t torn_bytes; /* after them, which a node would cut by itself */
 	bool damaged;
-	struct lg_error damage; /* names file, byte and height */
-	char kept[64];		/* after a repair, the name of the original log */
+	struct lg_error damage;			/* names file, byte and height */
+	char kept[sizeof(struct lg_file_name)]; /* after a repair, the name of the original log */
 };
 
 /*
- * Takes the lock and runs every block through the rules, ignoring any checkpoint. It changes
+ * Keeps nodes out and runs every block through the rules, ignoring any checkpoint. It writes
  * nothing. Damage is no failure, but goes into the report. Fails as lg_ledger_open does, and with
  * LG_EMISSING if there is no log.
  */

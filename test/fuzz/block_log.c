@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char path[] = "data";
 	struct lg_directory directory = { lg_sim_disk_table(disk), .path = path };
 	struct lg_error error;
-	struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+	struct lg_block_log *log = lg_block_log_open(&directory, NULL, NULL, &error);
 	struct lg_buf storage = { 0 };
 	struct lg_block block;
 

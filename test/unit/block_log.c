@@ -23,8 +23,8 @@ static struct spy {
 	int open_files;
 	int64_t reads_until_fault; /* negative if none is to come */
 	bool has_failed, has_failed_on_offsets, offsets_are_unreadable;
-	struct lg_file *offsets_for_reading;
-	size_t reads;
+	struct lg_file *offsets;
+	size_t reads, bytes_read;
 } spy;
 
 static bool read_passes(bool of_offsets, struct lg_error *failure)
@@ -39,20 +39,19 @@ static bool read_passes(bool of_offsets, struct lg_error *failure)
 static struct lg_file *spy_open(struct lg_disk *disk, const char *path, enum lg_open_mode mode,
 				struct lg_error *failure)
 {
-	bool of_offsets = mode == LG_OPEN_READ && strstr(path, OFFSETS_FILE) != NULL;
 	struct lg_file *file =
-		read_passes(of_offsets, failure) ? spy.plain.open(disk, path, mode, failure) : NULL;
+		read_passes(false, failure) ? spy.plain.open(disk, path, mode, failure) : NULL;
 
 	spy.open_files += file != NULL;
-	if (of_offsets)
-		spy.offsets_for_reading = file;
+	if (strstr(path, OFFSETS_FILE) != NULL)
+		spy.offsets = file;
 	return file;
 }
 
 static void spy_close(struct lg_file *file)
 {
-	if (file == spy.offsets_for_reading)
-		spy.offsets_for_reading = NULL;
+	if (file == spy.offsets)
+		spy.offsets = NULL;
 	spy.open_files--;
 	spy.plain.close(file);
 }
@@ -67,10 +66,11 @@ static bool spy_read(struct lg_file *file, uint64_t offset, void *out, size_t le
 		     struct lg_error *failure)
 {
 	spy.reads++;
-	if (spy.offsets_are_unreadable && file == spy.offsets_for_reading)
+	spy.bytes_read += len;
+	if (spy.offsets_are_unreadable && file == spy.offsets && len > sizeof offset)
 		spy.reads_until_fault = 0;
 	return spy.plain.read(file, offset, out, len, failure) &&
-	       read_passes(file == spy.offsets_for_reading, failure);
+	       read_passes(file == spy.offsets, failure);
 }
 
 static int drop_disk(void **fixture)
@@ -178,7 +178,7 @@ static int64_t size_of(const char *name)
 
 static struct lg_block_log *open_log(void)
 {
-	struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+	struct lg_block_log *log = lg_block_log_open(&directory, NULL, NULL, &error);
 
 	if (log == NULL)
 		fail_msg("%s", error.text);
@@ -218,7 +218,7 @@ static void holds_and_close(struct lg_block_log *log, int64_t tip)
 
 static void is_refused_for(const char *cause)
 {
-	assert_null(lg_block_log_open(&directory, NULL, &error));
+	assert_null(lg_block_log_open(&directory, NULL, NULL, &error));
 	assert_int_equal(error.code, LG_ECORRUPT);
 	assert_non_null(strstr(error.text, cause));
 }
@@ -266,7 +266,7 @@ TEST(a_start_fails_with_any_call_except_a_reading_of_the_offsets)
 		uint64_t before = count(LG_CALL_ANY);
 
 		fail_call(number);
-		struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+		struct lg_block_log *log = lg_block_log_open(&directory, NULL, NULL, &error);
 		bool came = mend_disk(number, before);
 
 		assert_int_equal(log == NULL, came && !spy.has_failed_on_offsets);
@@ -368,6 +368,162 @@ TEST(a_sound_record_must_hold_a_block_and_that_of_the_next_height)
 	is_refused_for("height 1: block-height");
 }
 
+/* A long log */
+
+/* The blocks whose records reach into the last 4 MiB. */
+static int64_t tail_blocks(void)
+{
+	return (int64_t)((4 * LG_MIB + end_of(1) - 1) / end_of(1));
+}
+
+/* Returns its tip. */
+static int64_t make_long_log(int64_t unchecked)
+{
+	lg_block_log_close(new_log(unchecked + tail_blocks()));
+	return unchecked + tail_blocks();
+}
+
+static int64_t unchecked_at_start(void)
+{
+	struct lg_block_log *log = open_log();
+	int64_t height = lg_block_log_unchecked_height(log);
+
+	lg_block_log_close(log);
+	return height;
+}
+
+static void cut_file(const char *name, uint64_t size)
+{
+	struct lg_file *file = lg_directory_open(&directory, name, LG_OPEN_UPDATE, &error);
+
+	assert_true(directory.disk->truncate(file, size, &error));
+	directory.disk->close(file);
+}
+
+static void list_as(int64_t height, uint64_t offset)
+{
+	uint8_t bytes[8];
+
+	lg_store_be(bytes, sizeof bytes, offset);
+	write_at(OFFSETS_FILE, (uint64_t)(height - 1) * sizeof bytes, LG_SPAN_OF(bytes));
+}
+
+TEST(a_start_judges_the_last_4_mib_and_whatever_the_offsets_do_not_lead_to)
+{
+	make_long_log(1000);
+	spy.bytes_read = 0;
+	assert_int_equal(unchecked_at_start(), 1000);
+	assert_true(spy.bytes_read < 4 * LG_MIB + end_of(100));
+
+	/* Zeros at the end, which the start cuts, move the bound by single bytes. */
+	cut_file(LG_BLOCKS_FILE, end_of(1001) + 4 * LG_MIB - 1);
+	assert_int_equal(unchecked_at_start(), 1000);
+	cut_file(LG_BLOCKS_FILE, end_of(1001) + 4 * LG_MIB);
+	assert_int_equal(unchecked_at_start(), 1001);
+
+	cut_file(OFFSETS_FILE, 700 * 8 + 3);
+	assert_int_equal(unchecked_at_start(), 700);
+	assert_int_equal(unchecked_at_start(), 1000);
+
+	spoil(LG_BLOCKS_FILE, end_of(1000) + 100);
+	is_refused_for("height 1001: its block fails its checksum");
+	cut_file(LG_BLOCKS_FILE, end_of(3));
+	assert_int_equal(unchecked_at_start(), 0);
+	holds_and_close(open_log(), 3);
+}
+
+TEST(a_wrong_offset_of_an_unchecked_block_is_mended_and_is_no_damage)
+{
+	make_long_log(1000);
+	struct lg_block_log *log = open_log();
+	uint64_t offset, before;
+
+	for (int64_t height = 990; height < 1000; height++)
+		list_as(height, height % 2 == 0 ? end_of(height) : UINT32_MAX);
+	list_as(1, end_of(1));
+	before = count(LG_CALL_WRITE);
+	assert_true(lg_block_log_offset(log, 995, &offset, &error) && offset == end_of(994));
+	assert_true(can_load(log, 990) && can_load(log, 1));
+	assert_int_equal(count(LG_CALL_WRITE) - before, 7);
+	list_as(1000, 0);
+	assert_true(can_load(log, 1000) && lg_block_log_check(log, &error));
+
+	/* The start has found this one right. */
+	list_as(1001, 0);
+	assert_false(lg_block_log_offset(log, 1001, &offset, &error));
+	assert_false(lg_block_log_check(log, &error));
+	lg_block_log_close(log);
+}
+
+TEST(a_call_that_fails_while_an_offset_is_mended_stops_the_log)
+{
+	make_long_log(1);
+	/* Two reads meet the fault, two find the record, and three read it anew. */
+	for (int64_t number = 0, failures = 0; number < 16; number++) {
+		struct lg_block_log *log = open_log();
+
+		list_as(1, 1);
+		fail_call(number);
+		bool loaded = can_load(log, 1);
+
+		mend_disk(number, 0);
+		assert_int_equal(lg_block_log_check(log, &error), loaded);
+		failures += !loaded;
+		assert_true(number < 15 || failures == 6);
+		lg_block_log_close(log);
+		list_as(1, 0);
+	}
+}
+
+TEST(damage_to_an_unchecked_block_is_met_when_it_is_read_and_the_block_is_never_given)
+{
+	make_long_log(1000);
+	spoil(LG_BLOCKS_FILE, end_of(6) + 100);
+	struct lg_block_log *log = open_log();
+	struct lg_buf out = { 0 };
+
+	assert_true(lg_block_log_check(log, &error));
+	assert_false(lg_block_log_read(log, 7, &out, &error));
+	assert_int_equal(out.len, 0);
+	assert_false(lg_block_log_check(log, &error));
+	assert_non_null(strstr(error.text, "height 7: the block has changed"));
+
+	/* To ask for it again costs no new search. */
+	spy.reads = 0;
+	assert_false(can_load(log, 7));
+	assert_int_equal(spy.reads, 3);
+	assert_true(can_load(log, 8));
+	lg_block_log_close(log);
+	lg_buf_free(&out);
+}
+
+static bool count_down(void *calls_left, int64_t height, int64_t last_height)
+{
+	assert_true(height % 4096 == 0 && last_height == 0);
+	return --*(int *)calls_left > 0;
+}
+
+TEST(a_log_that_is_read_whole_shows_progress_and_can_be_interrupted)
+{
+	int calls_left;
+	struct lg_replay_watcher watcher = { count_down, &calls_left };
+
+	/* Two calls while the records are judged, and one while their offsets are written. */
+	new_disk();
+	write_blocks(1, 8192);
+	for (int calls = 1; calls <= 3; calls++) {
+		calls_left = calls;
+		assert_null(lg_block_log_open(&directory, NULL, &watcher, &error));
+		assert_true(error.code == LG_ECUT && calls_left == 0);
+	}
+	cut_file(OFFSETS_FILE, 0);
+	lg_sim_disk_fail(sim, LG_CALL_WRITE, 0);
+	assert_null(lg_block_log_open(&directory, NULL, NULL, &error));
+	lg_sim_disk_mend(sim);
+	calls_left = 4;
+	holds_and_close(lg_block_log_open(&directory, NULL, &watcher, &error), 8192);
+}
+
 /* Reading */
 
 static int64_t next_height(struct lg_log_reader *reader)
@@ -431,6 +587,7 @@ TEST(a_read_gives_only_the_block_that_was_asked_for_and_the_first_damage_is_the_
 	/* Its height and size are right, but it ends inside its certificate. */
 	write_record(0, (struct lg_span){ block_of(1).p, LG_HEADER_SIZE + 1 });
 	assert_false(can_load(log, 1));
+	assert_non_null(strstr(error.text, "damaged at byte 0, height 1: truncated"));
 	lg_block_log_close(log);
 	lg_buf_free(&out);
 }
@@ -544,6 +701,13 @@ int main(void)
 		cmocka_unit_test(offsets_are_written_again_only_if_they_are_wrong_wherever_that_is),
 		cmocka_unit_test(a_hole_is_torn_only_inside_a_group_whose_record_is_sound),
 		cmocka_unit_test(a_sound_record_must_hold_a_block_and_that_of_the_next_height),
+		cmocka_unit_test(
+			a_start_judges_the_last_4_mib_and_whatever_the_offsets_do_not_lead_to),
+		cmocka_unit_test(a_wrong_offset_of_an_unchecked_block_is_mended_and_is_no_damage),
+		cmocka_unit_test(a_call_that_fails_while_an_offset_is_mended_stops_the_log),
+		cmocka_unit_test(
+			damage_to_an_unchecked_block_is_met_when_it_is_read_and_the_block_is_never_given),
+		cmocka_unit_test(a_log_that_is_read_whole_shows_progress_and_can_be_interrupted),
 		cmocka_unit_test(
 			a_reader_reads_ahead_can_be_moved_and_follows_a_log_that_grows_or_is_cut),
 		cmocka_unit_test(a_read_that_fails_is_reported_and_stops_the_log),

@@ -310,7 +310,7 @@ TEST(a_lookup_reads_32_mib_of_unindexed_blocks_and_past_that_waits_for_the_index
 
 	assert_true(lg_directory_lock(&directory, &error));
 
-	struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+	struct lg_block_log *log = lg_block_log_open(&directory, NULL, NULL, &error);
 	struct lg_index *behind = lg_index_new(&directory, log, NULL);
 
 	lg_block_log_begin_group(log);

@@ -123,7 +123,7 @@ TEST(each_log_of_the_vectors_is_kept_cut_or_refused)
 
 		new_disk(i);
 		put_file(LG_BLOCKS_FILE, lg_buf_span(&before));
-		struct lg_block_log *log = lg_block_log_open(&directory, NULL, &error);
+		struct lg_block_log *log = lg_block_log_open(&directory, NULL, NULL, &error);
 		struct lg_buf after = get_file(LG_BLOCKS_FILE);
 
 		if (json_is_null(json_object_get(item, "blocks"))) {
