@@ -296,9 +296,9 @@ static void complete_network(struct lg_node_options *node)
 
 	if (local.port != LG_DEFAULT_PORT && local.port != port)
 		cli_usage_error("--nethost %s: the port has an option of its own", host);
-	if (!lg_host_resolve_now(&local, &node->address, &error))
+	local.port = port;
+	if (!lg_host_resolve_now(&local, &node->addresses, &error))
 		cli_usage_error("--nethost: %s", error.text);
-	node->address.port = port;
 	complete_peers(node);
 	node->max_incoming = max_incoming;
 	node->protocols = lg_protocols_offered(settings.no_ledger ? LG_PROTOCOL_RECENT

@@ -232,10 +232,10 @@ static void choose_protocols(bool no_extensions)
 
 static void listen_at(const struct lg_host *host)
 {
-	struct lg_endpoint local;
+	struct lg_addresses local;
 
 	if (lg_host_resolve_now(host, &local, &failure) && lg_talk_listen(talk, &local, &failure))
-		cli_say("listening at %s", lg_endpoint_text(&local).text);
+		cli_say("listening at %s", lg_endpoint_text(&local.items[0]).text);
 	else
 		end();
 }

@@ -1,7 +1,5 @@
 #include "api/api.h"
 
-#include <unistd.h>
-
 #include "api/credentials.h"
 #include "api/routes.h"
 #include "base/memory.h"
@@ -14,8 +12,8 @@
 #define POOL_THREADS 4
 
 struct port {
-	int listener;
-	struct lg_endpoint address;
+	struct lg_addresses addresses;
+	struct lg_http_listeners listeners; /* none for a port that is not asked for */
 	struct lg_http_server *server;
 };
 
@@ -27,6 +25,10 @@ struct lg_api {
 	struct port main, open;
 	char *url;
 	int64_t announced_height;
+
+	struct lg_mutex mutex; /* for the progress */
+	struct lg_api_progress progress;
+	struct lg_error early_failure;
 };
 
 const struct lg_http_route *const lg_api_routes[] = {
@@ -51,16 +53,34 @@ struct lg_api_options lg_api_defaults(void)
 }
 
 static bool resolve(const char *option, const char *text, uint16_t port, struct lg_host *host,
-		    struct lg_endpoint *address, struct lg_error *error)
+		    struct lg_addresses *addresses, struct lg_error *error)
 {
 	if (!lg_host_parse(text, LG_REST_DEFAULT_PORT, host, error))
 		return lg_fail_in(error, "%s %s", option, text);
 	if (host->port != LG_REST_DEFAULT_PORT && host->port != port)
 		return lg_fail(error, LG_ECONFIG, "%s %s: the port has an option of its own",
 			       option, text);
-	if (!lg_host_resolve_now(host, address, error))
-		return lg_fail_in(error, "%s", option);
-	address->port = port;
+	host->port = port;
+	return lg_host_resolve_now(host, addresses, error) || lg_fail_in(error, "%s", option);
+}
+
+/* Whether a socket on `a` takes the place of one on `b`. "::" serves IPv4 too. */
+static bool covers(const struct lg_endpoint *a, const struct lg_endpoint *b)
+{
+	return lg_endpoint_equal(a, b) || (a->port == b->port && lg_endpoint_is_wildcard(a) &&
+					   (!lg_endpoint_is_ipv4(a) || lg_endpoint_is_ipv4(b)));
+}
+
+static bool ports_differ(const struct lg_addresses *main, const struct lg_addresses *open,
+			 struct lg_error *error)
+{
+	for (const struct lg_endpoint *a = main->items; a < main->items + main->count; a++)
+		for (const struct lg_endpoint *b = open->items; b < open->items + open->count; b++)
+			if (covers(a, b) || covers(b, a))
+				return lg_fail(error, LG_ECONFIG,
+					       "--restport and --openport are both %u; give each "
+					       "a port of its own",
+					       a->port);
 	return true;
 }
 
@@ -73,12 +93,13 @@ static bool take_options(struct lg_api *api, struct lg_error *error)
 		return lg_fail(error, LG_ECONFIG, "--openhost needs --openport");
 	return lg_api_credentials_take(&api->credentials, options->token, options->certificate,
 				       options->key, error) &&
-	       resolve("--resthost", options->host, options->port, &api->host, &api->main.address,
+	       resolve("--resthost", options->host, options->port, &api->host, &api->main.addresses,
 		       error) &&
 	       (options->open_port == 0 ||
 		resolve("--openhost",
 			options->open_host != NULL ? options->open_host : LG_REST_DEFAULT_HOST,
-			options->open_port, &open_host, &api->open.address, error));
+			options->open_port, &open_host, &api->open.addresses, error)) &&
+	       ports_differ(&api->main.addresses, &api->open.addresses, error);
 }
 
 static struct lg_api *new_api(const struct lg_api_options *options)
@@ -86,7 +107,7 @@ static struct lg_api *new_api(const struct lg_api_options *options)
 	struct lg_api *api = LG_NEW(struct lg_api);
 
 	api->options = *options;
-	api->main.listener = api->open.listener = -1;
+	lg_mutex_init(&api->mutex);
 	return api;
 }
 
@@ -103,8 +124,7 @@ static bool take_port(struct port *port, const char *option, struct lg_error *er
 {
 	struct lg_error cause;
 
-	port->listener = lg_http_listen(&port->address, &cause);
-	return port->listener >= 0 ||
+	return lg_http_listen(&port->addresses, &port->listeners, &cause) ||
 	       lg_fail(error, LG_ECONFIG, "%s; stop what uses it, or choose another with %s",
 		       cause.text, option);
 }
@@ -118,24 +138,24 @@ struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error
 		lg_api_close(api);
 		return NULL;
 	}
-	api->url = lg_rest_url(api->host.name, api->main.address.port);
+	api->url = lg_rest_url(api->host.name, api->main.addresses.items[0].port);
 	return api;
 }
 
 static bool serve(struct lg_api *api, struct port *port, struct lg_http_setup setup,
 		  struct lg_error *error)
 {
-	if (port->listener < 0)
+	if (port->listeners.count == 0)
 		return true;
-	setup.listener = port->listener;
+	setup.listeners = port->listeners;
 	setup.context = &api->context;
 	setup.requests_per_second = api->options.requests_per_second;
 	port->server = lg_http_server_start(&setup, error);
 	return port->server != NULL;
 }
 
-bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
-		  struct lg_error *error)
+static bool start_servers(struct lg_api *api, const char *data,
+			  const struct lg_http_route *early_route, struct lg_error *error)
 {
 	struct lg_api_credentials *credentials = &api->credentials;
 
@@ -155,11 +175,54 @@ bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char
 				      .max_connections =
 					      lg_descriptor_share(LG_DESCRIPTORS_FOR_OPEN_PORT) };
 
+	guarded.early_route = open.early_route = early_route;
+	return serve(api, &api->main, guarded, error) && serve(api, &api->open, open, error);
+}
+
+static void get_early_health(struct lg_request *request, struct lg_reply *reply)
+{
+	struct lg_api *api = LG_CONTAINER_OF(request->context, struct lg_api, context);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_SERVICE_UNAVAILABLE);
+
+	lg_mutex_lock(&api->mutex);
+	lg_json_object(json, NULL);
+	lg_json_string(json, "status", "starting");
+	lg_json_string(json, "reason", api->progress.text);
+	lg_json_string(json, "remedy", "wait; if this stands still, see the log");
+	if (api->progress.stored_height > 0) {
+		lg_json_int(json, "replayedHeight", api->progress.height);
+		lg_json_int(json, "storedHeight", api->progress.stored_height);
+	}
+	lg_json_object_end(json);
+	lg_mutex_unlock(&api->mutex);
+}
+
+void lg_api_show_progress(struct lg_api *api, const char *data,
+			  const struct lg_api_progress *progress)
+{
+	static const struct lg_http_route health = { "GET", "/health", .handle = get_early_health };
+	struct lg_error error;
+
+	lg_mutex_lock(&api->mutex);
+	api->progress = *progress;
+	lg_mutex_unlock(&api->mutex);
+	if (api->credentials.data == NULL && !start_servers(api, data, &health, &error))
+		api->early_failure = error;
+}
+
+bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
+		  struct lg_error *error)
+{
 	api->context.node = *node;
 	api->context.heartbeat_ms = api->options.heartbeat_ms;
 	if (node->pool != NULL)
 		api->context.drops = lg_api_drops_new(node->pool);
-	return serve(api, &api->main, guarded, error) && serve(api, &api->open, open, error);
+	if (api->credentials.data == NULL)
+		return start_servers(api, data, NULL, error);
+	lg_http_server_release(api->main.server);
+	lg_http_server_release(api->open.server);
+	*error = api->early_failure;
+	return error->code == LG_OK;
 }
 
 void lg_api_announce_blocks(struct lg_api *api)
@@ -179,8 +242,7 @@ const char *lg_api_url(const struct lg_api *api)
 static void close_port(struct port *port)
 {
 	lg_http_server_stop(port->server);
-	if (port->listener >= 0)
-		close(port->listener);
+	lg_http_listeners_close(&port->listeners);
 }
 
 void lg_api_close(struct lg_api *api)
@@ -191,6 +253,7 @@ void lg_api_close(struct lg_api *api)
 	close_port(&api->open);
 	lg_api_drops_free(api->context.drops);
 	lg_api_credentials_free(&api->credentials);
+	lg_mutex_free(&api->mutex);
 	free(api->url);
 	free(api);
 }

@@ -77,11 +77,24 @@ struct lg_api_options {
 
 struct lg_api_options lg_api_defaults(void);
 
-/* Whether the token, the certificate and the hosts would do. Takes no port. */
+/* Whether the token, the certificate, the hosts and the ports would do. Takes no port. */
 LG_MUST_USE bool lg_api_check(const struct lg_api_options *options, struct lg_error *error);
 
 /* Checks the same and takes the ports, but writes and answers nothing. NULL on failure. */
 struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error *error);
+
+/* How far a node that is starting has come. A plain value. */
+struct lg_api_progress {
+	char text[128];
+	int64_t height, stored_height; /* of a replay; the second is 0 outside one */
+};
+
+/*
+ * Before lg_api_start, and not at the same time. The first call starts the API as that would, but
+ * only /health is answered, and other requests wait. A failure is left for lg_api_start to report.
+ */
+void lg_api_show_progress(struct lg_api *api, const char *data,
+			  const struct lg_api_progress *progress);
 
 /*
  * Starts to answer, and leaves token, certificate and URL in `data`, which must exist. Call it

@@ -1,9 +1,9 @@
 #include "api/http.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gnutls/gnutls.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sodium.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,9 +13,9 @@
 #include "base/bucket.h"
 #include "crypto/hash.h"
 #include "os/clock.h"
-#include "quic/host.h"
 
 #define BACKLOG 128
+#define PORTS_TO_TRY 8
 #define BURST_SECONDS 2
 #define HEAD_MAX (8 * LG_KIB)
 #define CONNECTION_MEMORY (128 * LG_KIB)
@@ -44,9 +44,8 @@ struct lg_http_server {
 	struct MHD_Daemon *daemon;
 	uv_thread_t thread, *pool_threads;
 	struct lg_task_queue pool;
-	int listener; /* libmicrohttpd's copy of the setup's */
-	int wake;     /* an eventfd, since libmicrohttpd wakes only a thread of its own */
-	atomic_bool is_stopping;
+	int wake; /* an eventfd, since libmicrohttpd wakes only a thread of its own */
+	atomic_bool is_early, is_stopping;
 	atomic_size_t large_reply_bytes;
 	_Atomic uint64_t stream_wakes;
 
@@ -59,6 +58,7 @@ struct lg_http_server {
 enum phase {
 	IDLE,	  /* in the handshake, or between requests */
 	READING,  /* the request line has come */
+	HELD,	  /* suspended, until the server is released */
 	HANDLING, /* suspended, while other threads run the request's steps */
 	WRITING,
 	RESTING, /* suspended, as a stream that has sent all that there is */
@@ -524,7 +524,8 @@ static bool admit_next_step(struct connection *connection)
 	size_t handled = 0, in_quota = 0;
 
 	LG_LIST_FOR_EACH (struct connection, other, &server->connections, in_server) {
-		bool is_handled = other->phase == HANDLING || other->is_stream;
+		bool is_handled =
+			other->phase == HELD || other->phase == HANDLING || other->is_stream;
 
 		handled += is_handled;
 		in_quota += is_handled && other->route->quota == quota;
@@ -578,7 +579,6 @@ static void on_connection(void *closure, struct MHD_Connection *socket, void **s
 	enter_phase(connection, IDLE);
 	lg_list_append(&server->connections, &connection->in_server);
 	*socket_context = connection;
-	server->accept_after_ms = 0;
 }
 
 static void *on_request_line(void *closure, const char *uri, struct MHD_Connection *socket)
@@ -604,8 +604,24 @@ static enum MHD_Result refuse_head(struct connection *connection)
 	return MHD_YES;
 }
 
+static enum MHD_Result hold(struct connection *connection)
+{
+	if (!admit_next_step(connection))
+		return send_reply(connection);
+	enter_phase(connection, HELD);
+	MHD_suspend_connection(connection->socket);
+	return MHD_YES;
+}
+
 static enum MHD_Result run_handler(struct connection *connection)
 {
+	const struct lg_http_route *early_route = connection->server->setup.early_route;
+
+	if (connection->server->is_early) {
+		if (strcmp(connection->route->path, early_route->path) != 0)
+			return hold(connection);
+		connection->route = early_route;
+	}
 	connection->stream_wakes = connection->server->stream_wakes;
 	connection->request.body = lg_buf_span(&connection->body);
 	connection->route->handle(&connection->request, &connection->reply);
@@ -664,6 +680,23 @@ static void hang_up(struct connection *connection)
 	connection->phase = CLOSING;
 }
 
+/* A request whose client has given up is dropped, so that nothing is done behind its back. */
+static void end_hold_if_due(struct connection *connection)
+{
+	struct pollfd client = { descriptor_of(connection), .events = POLLRDHUP };
+
+	if (poll(&client, 1, 0) > 0) {
+		hang_up(connection);
+		resume(connection);
+	} else if (connection->server->is_stopping) {
+		enter_phase(connection, HANDLING);
+		refuse_as_stopping(connection);
+	} else if (!connection->server->is_early) {
+		enter_phase(connection, READING);
+		MHD_resume_connection(connection->socket);
+	}
+}
+
 static uint64_t write_timeout_ms(const struct connection *connection)
 {
 	const struct lg_http_server *server = connection->server;
@@ -681,7 +714,9 @@ static void enforce_deadline(struct connection *connection, uint64_t now_ms)
 	uint64_t waited_ms = now_ms - connection->since_ms;
 	enum phase phase = connection->phase;
 
-	if (phase == RESTING) {
+	if (phase == HELD) {
+		end_hold_if_due(connection);
+	} else if (phase == RESTING) {
 		wake_if_due(connection, waited_ms);
 	} else if (phase == HANDLING && connection->server->is_stopping &&
 		   lg_task_cancel(&connection->task)) {
@@ -706,6 +741,12 @@ static void enforce_deadline(struct connection *connection, uint64_t now_ms)
 	}
 }
 
+static bool is_suspended(const struct connection *connection)
+{
+	return connection->phase == HELD || connection->phase == HANDLING ||
+	       connection->phase == RESTING;
+}
+
 static bool goes_before(const struct connection *a, const struct connection *b)
 {
 	if (a->has_shown_token != b->has_shown_token)
@@ -721,8 +762,7 @@ static struct connection *slowest(const struct lg_http_server *server, uint64_t 
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server) {
 		if (connection->phase == CLOSING)
 			return NULL;
-		if (connection->phase != HANDLING && connection->phase != RESTING &&
-		    now_ms >= connection->since_ms + SLOW_CLIENT_MS &&
+		if (!is_suspended(connection) && now_ms >= connection->since_ms + SLOW_CLIENT_MS &&
 		    (found == NULL || goes_before(connection, found)))
 			found = connection;
 	}
@@ -743,6 +783,7 @@ struct descriptors {
 /* Not epoll, with which libmicrohttpd spins while a client stalls in the TLS handshake. */
 static void wait_for_events(struct lg_http_server *server, struct descriptors *set)
 {
+	const struct lg_http_listeners *listeners = &server->setup.listeners;
 	uint64_t now_ms = lg_clock_ms();
 	MHD_UNSIGNED_LONG_LONG wait_ms = DEADLINE_INTERVAL_MS;
 	bool may_accept = !server->is_stopping && now_ms >= server->accept_after_ms;
@@ -752,8 +793,11 @@ static void wait_for_events(struct lg_http_server *server, struct descriptors *s
 	*set = (struct descriptors){ 0 };
 	FD_SET(server->wake, &set->read);
 	MHD_get_fdset(server->daemon, &set->read, &set->write, &set->except, &highest);
-	if (!may_accept || (is_full(server) && slowest(server, now_ms) == NULL))
-		FD_CLR(server->listener, &set->read);
+	may_accept = may_accept && (!is_full(server) || slowest(server, now_ms) != NULL);
+	for (size_t i = 0; may_accept && i < listeners->count; i++) {
+		FD_SET(listeners->fds[i], &set->read);
+		highest = LG_MAX(highest, listeners->fds[i]);
+	}
 	MHD_get_timeout(server->daemon, &wait_ms);
 
 	struct timeval timeout = { .tv_usec = (long)LG_MIN(wait_ms, DEADLINE_INTERVAL_MS) * 1000 };
@@ -763,9 +807,30 @@ static void wait_for_events(struct lg_http_server *server, struct descriptors *s
 		*set = (struct descriptors){ 0 };
 }
 
+/* libmicrohttpd would listen on one socket only, and turn away those for whom it has no room. */
+static void accept_client(struct lg_http_server *server, int listener, uint64_t now_ms)
+{
+	struct lg_sockaddr client = { .len = sizeof client.v6 };
+
+	if (is_full(server)) {
+		struct connection *slow = slowest(server, now_ms);
+
+		if (slow != NULL)
+			hang_up(slow);
+		return;
+	}
+
+	int fd = accept4(listener, &client.any, &client.len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	/* Without a pause, a lack of descriptors would spin. */
+	if (fd < 0 || MHD_add_connection(server->daemon, fd, &client.any, client.len) != MHD_YES)
+		server->accept_after_ms = now_ms + DEADLINE_INTERVAL_MS;
+}
+
 /* libmicrohttpd runs on our thread and not on its own, so that the deadlines need no lock. */
 static void run_once(struct lg_http_server *server)
 {
+	const struct lg_http_listeners *listeners = &server->setup.listeners;
 	struct descriptors set;
 	eventfd_t wakes;
 
@@ -777,26 +842,16 @@ static void run_once(struct lg_http_server *server)
 		eventfd_read(server->wake, &wakes);
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server)
 		enforce_deadline(connection, now_ms);
-	if (FD_ISSET(server->listener, &set.read) && is_full(server)) {
-		struct connection *slow = slowest(server, now_ms);
-
-		/* libmicrohttpd would turn the newcomer away. It waits for the room instead. */
-		FD_CLR(server->listener, &set.read);
-		if (slow != NULL)
-			hang_up(slow);
-	}
-	/* A connection that is accepted resets this. Without it a lack of descriptors would spin.
-	 */
-	if (FD_ISSET(server->listener, &set.read))
-		server->accept_after_ms = now_ms + DEADLINE_INTERVAL_MS;
+	for (size_t i = 0; i < listeners->count; i++)
+		if (FD_ISSET(listeners->fds[i], &set.read))
+			accept_client(server, listeners->fds[i], now_ms);
 	MHD_run_from_select(server->daemon, &set.read, &set.write, &set.except);
 }
 
 static bool owes_a_reply(const struct lg_http_server *server)
 {
 	LG_LIST_FOR_EACH (struct connection, connection, &server->connections, in_server)
-		if (connection->phase == HANDLING || connection->phase == WRITING ||
-		    connection->phase == RESTING)
+		if (is_suspended(connection) || connection->phase == WRITING)
 			return true;
 	return false;
 }
@@ -815,32 +870,67 @@ static void run_pool_thread(void *pool)
 		lg_task_queue_run(pool);
 }
 
-int lg_http_listen(struct lg_endpoint *address, struct lg_error *error)
+/* Fails with errno. */
+static bool add_listener(struct lg_http_listeners *listeners, struct lg_endpoint *address)
 {
 	struct lg_sockaddr local = lg_sockaddr_of(address, lg_endpoint_family(address));
 	int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	int on = 1, max_unsent = KERNEL_UNSENT_MAX;
 
-	if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
-	    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent, sizeof max_unsent) == 0 &&
-	    bind(fd, &local.any, local.len) == 0 && listen(fd, BACKLOG) == 0 &&
-	    getsockname(fd, &local.any, &local.len) == 0) {
-		*address = lg_sockaddr_endpoint(&local.any);
-		return fd;
+	if (fd < 0)
+		return false;
+	listeners->fds[listeners->count++] = fd;
+	if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent, sizeof max_unsent) != 0 ||
+	    bind(fd, &local.any, local.len) != 0 || listen(fd, BACKLOG) != 0 ||
+	    getsockname(fd, &local.any, &local.len) != 0)
+		return false;
+	*address = lg_sockaddr_endpoint(&local.any);
+	return true;
+}
+
+static bool add_listeners(struct lg_http_listeners *listeners, struct lg_addresses *local,
+			  struct lg_error *error)
+{
+	for (size_t i = 0; i < local->count; i++) {
+		local->items[i].port = local->items[0].port;
+		if (!add_listener(listeners, &local->items[i])) {
+			const char *cause = strerror(errno);
+
+			lg_http_listeners_close(listeners);
+			return lg_fail(error, LG_ECONFIG, "cannot listen on TCP %s: %s",
+				       lg_endpoint_text(&local->items[i]).text, cause);
+		}
 	}
-	lg_error_set(error, errno == EADDRINUSE ? LG_ELOCKED : LG_ECONFIG,
-		     "cannot listen on TCP %s: %s", lg_endpoint_text(address).text,
-		     strerror(errno));
-	if (fd >= 0)
-		close(fd);
-	return -1;
+	return true;
+}
+
+bool lg_http_listen(struct lg_addresses *local, struct lg_http_listeners *listeners,
+		    struct lg_error *error)
+{
+	uint16_t port = local->items[0].port;
+
+	listeners->count = 0;
+	/* The port that the system chooses for one address may be taken on the next. */
+	for (int tries = port == 0 ? PORTS_TO_TRY : 1; tries > 0; tries--) {
+		local->items[0].port = port;
+		if (add_listeners(listeners, local, error))
+			return true;
+	}
+	return false;
+}
+
+void lg_http_listeners_close(struct lg_http_listeners *listeners)
+{
+	while (listeners->count > 0)
+		close(listeners->fds[--listeners->count]);
 }
 
 static struct MHD_Daemon *start_daemon(struct lg_http_server *server)
 {
 	const struct lg_http_setup *setup = &server->setup;
-	unsigned flags = MHD_ALLOW_SUSPEND_RESUME;
+	unsigned flags = MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
 	struct MHD_OptionItem tls[] = {
 		{ MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)setup->certificate },
 		{ MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)setup->key },
@@ -848,16 +938,12 @@ static struct MHD_Daemon *start_daemon(struct lg_http_server *server)
 		{ MHD_OPTION_END, 0, NULL },
 	};
 
-	server->listener = fcntl(setup->listener, F_DUPFD_CLOEXEC, 0);
-	if (server->listener < 0)
-		return NULL;
 	if (setup->certificate != NULL)
 		flags |= MHD_USE_TLS;
 	else
 		tls[0].option = MHD_OPTION_END;
 	/* clang-format off */
 	return MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
-				MHD_OPTION_LISTEN_SOCKET, server->listener,
 				MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
 				MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
 				MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
@@ -872,6 +958,7 @@ struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 	struct lg_http_server *server = LG_NEW(struct lg_http_server);
 
 	server->setup = *setup;
+	server->is_early = setup->early_route != NULL;
 	server->wake = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	if (server->wake >= 0)
 		server->daemon = start_daemon(server);
@@ -889,6 +976,14 @@ struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 				&server->pool);
 	lg_thread_start(&server->thread, "http", run_server, server);
 	return server;
+}
+
+void lg_http_server_release(struct lg_http_server *server)
+{
+	if (server == NULL)
+		return;
+	server->is_early = false;
+	eventfd_write(server->wake, 1);
 }
 
 void lg_http_server_stop(struct lg_http_server *server)

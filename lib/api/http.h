@@ -12,7 +12,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "os/thread.h"
-#include "wire/endpoint.h"
+#include "quic/host.h"
 
 /* Replies */
 
@@ -104,14 +104,24 @@ struct lg_http_route {
 
 /* The server */
 
-/* A socket for a server, or -1: with LG_ELOCKED if the port is in use, and else LG_ECONFIG. */
-int lg_http_listen(struct lg_endpoint *address, struct lg_error *error);
+struct lg_http_listeners {
+	int fds[LG_HOST_MAX_ADDRESSES];
+	size_t count;
+};
+
+/*
+ * A socket for each address, all with the port of the first. Port 0 is replaced by the one chosen.
+ * Fails with LG_ECONFIG and no socket.
+ */
+LG_MUST_USE bool lg_http_listen(struct lg_addresses *local, struct lg_http_listeners *listeners,
+				struct lg_error *error);
+void lg_http_listeners_close(struct lg_http_listeners *listeners);
 
 /* All that it points to is borrowed for the server's life. */
 struct lg_http_setup {
-	int listener;		       /* from lg_http_listen, and still the caller's to close */
-	const char *certificate, *key; /* PEM, or NULL for plain HTTP */
-	const char *token;	       /* NULL serves everyone */
+	struct lg_http_listeners listeners; /* still the caller's to close */
+	const char *certificate, *key;	    /* PEM, or NULL for plain HTTP */
+	const char *token;		    /* NULL serves everyone */
 	/* The list ends with NULL, and each table with a NULL path. */
 	const struct lg_http_route *const *tables;
 	void *context; /* for the steps */
@@ -119,6 +129,11 @@ struct lg_http_setup {
 	size_t max_connections;
 	uint64_t requests_per_second;
 	const char *read_token; /* is good for GET and HEAD alone; may be NULL */
+	/*
+	 * If set, it stands in for the route of its path until lg_http_server_release. Other
+	 * requests wait for that, as long as their clients do.
+	 */
+	const struct lg_http_route *early_route;
 };
 
 struct lg_http_server;
@@ -126,6 +141,8 @@ struct lg_http_server;
 /* NULL on failure. */
 struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 					    struct lg_error *error);
+/* For any thread. Takes NULL too. */
+void lg_http_server_release(struct lg_http_server *server);
 /* For any thread, and it never waits. Has each stream that rests take a step. */
 void lg_http_server_wake_streams(struct lg_http_server *server);
 /*

@@ -250,7 +250,7 @@ void lg_talk_dial(struct lg_talk *talk, const struct lg_host *host)
 	lg_quic_dial(talk->quic, host, talk);
 }
 
-bool lg_talk_listen(struct lg_talk *talk, struct lg_endpoint *local, struct lg_error *error)
+bool lg_talk_listen(struct lg_talk *talk, struct lg_addresses *local, struct lg_error *error)
 {
 	return lg_quic_listen(talk->quic, local, error);
 }

@@ -52,7 +52,7 @@ void lg_talk_free(struct lg_talk *talk);
 /* Use one of these two, once. Every failure of a dial comes as the `closed` event. */
 void lg_talk_dial(struct lg_talk *talk, const struct lg_host *host);
 /* As lg_quic_listen. It talks to the first peer that dials, and turns away any other. */
-LG_MUST_USE bool lg_talk_listen(struct lg_talk *talk, struct lg_endpoint *local,
+LG_MUST_USE bool lg_talk_listen(struct lg_talk *talk, struct lg_addresses *local,
 				struct lg_error *error);
 
 /* `peek` has something new to show. */

@@ -82,7 +82,7 @@ static bool is_of_this_machine(const struct lg_endpoint *address)
 
 static bool is_self(const struct lg_network *network, const struct lg_host *host)
 {
-	const struct lg_endpoint *local = &network->local;
+	const struct lg_endpoint *local = network->local.items;
 	struct lg_endpoint address;
 
 	if (!lg_host_literal(host, &address))
@@ -91,9 +91,11 @@ static bool is_self(const struct lg_network *network, const struct lg_host *host
 		return true;
 	if (host->port != local->port)
 		return false;
-	if (!lg_endpoint_is_wildcard(local))
-		return lg_endpoint_equal(&address, local);
-	return (lg_endpoint_is_ipv4(&address) || !lg_endpoint_is_ipv4(local)) &&
+	for (size_t i = 0; i < network->local.count; i++)
+		if (lg_endpoint_equal(&address, &local[i]))
+			return true;
+	return lg_endpoint_is_wildcard(local) &&
+	       (lg_endpoint_is_ipv4(&address) || !lg_endpoint_is_ipv4(local)) &&
 	       is_of_this_machine(&address);
 }
 

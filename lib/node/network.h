@@ -19,7 +19,7 @@ struct lg_network {
 		struct lg_network *network); /* the owner's: as lg_health_stalled_ms */
 
 	struct lg_quic *quic;
-	struct lg_endpoint local;
+	struct lg_addresses local;
 	struct lg_peer_table table;
 	struct lg_lru own_addresses; /* others, at which a dial has come back to this node */
 	struct lg_list connections;

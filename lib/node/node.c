@@ -63,8 +63,7 @@ static void on_reload_signal(uv_signal_t *handle, int number)
 
 static void start_loop(struct lg_node *node)
 {
-	if (uv_loop_init(&node->loop) != 0)
-		abort();
+	lg_loop_init(&node->loop);
 	lg_task_queue_init(&node->network_tasks, MAX_WAITING_TASKS);
 	lg_task_queue_attach(&node->network_tasks, &node->loop);
 	uv_async_init(&node->loop, &node->stop_asked, on_stop_asked);
@@ -84,7 +83,7 @@ static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
 	node->network.host = (struct lg_gateway_host){ .lock = &node->gateway_lock.lock,
 						       .log = options->log,
 						       .wake_ledger = wake_ledger };
-	node->network.local = options->address;
+	node->network.local = options->addresses;
 	node->network.stalled_ms = stalled_ms;
 	node->network.discovers = options->discovers;
 	return lg_network_listen(&node->network, &node->loop, quic, error);
@@ -107,7 +106,7 @@ struct lg_node *lg_node_open(const struct lg_node_options *options, struct lg_er
 
 struct lg_endpoint lg_node_address(const struct lg_node *node)
 {
-	return node->network.local;
+	return node->network.local.items[0];
 }
 
 static bool start_driver(struct lg_node *node, struct lg_ledger *ledger, struct lg_error *error)
@@ -136,7 +135,7 @@ bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 					  .sporks = sporks,
 					  .options = options->driver,
 					  .founders = 1,
-					  .listening_port = node->network.local.port,
+					  .listening_port = lg_node_address(node).port,
 					  .node_key = node_key,
 					  .access = options->access };
 

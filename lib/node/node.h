@@ -24,7 +24,7 @@ struct lg_node_options {
 	uint64_t signer_timeout_ms;
 	const char *policy_path; /* read again on SIGHUP; may be NULL */
 
-	struct lg_endpoint address; /* port 0 takes any */
+	struct lg_addresses addresses; /* as for lg_quic_listen */
 	struct lg_offered protocols;
 	const struct lg_pinned_host *peers;
 	size_t peer_count;

@@ -4,14 +4,18 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "os/thread.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
 #define MAX_PORT_DIGITS 5
 #define IPV4_OFFSET 12
+/* libuv starts four for its first look-up, and aborts if it cannot. The rest is a margin. */
+#define LOOKUP_THREADS 6
 
 static struct lg_span trimmed(const char *text)
 {
@@ -166,16 +170,49 @@ static struct lg_addresses addresses_of(const struct addrinfo *list, uint16_t po
 	return found;
 }
 
-bool lg_host_resolve_now(const struct lg_host *host, struct lg_endpoint *endpoint,
+static bool can_bind(struct lg_endpoint address)
+{
+	address.port = 0;
+
+	struct lg_sockaddr local = lg_sockaddr_of(&address, lg_endpoint_family(&address));
+	int fd = socket(local.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	bool is_bound = fd >= 0 && bind(fd, &local.any, local.len) == 0;
+
+	if (fd >= 0)
+		close(fd);
+	return is_bound;
+}
+
+/* /etc/hosts gives localhost one address or both, in either order, so it is not asked. */
+struct lg_addresses lg_host_addresses(const struct lg_host *host)
+{
+	struct lg_addresses known = { .items = {
+					      { { [10] = 0xff, 0xff, 127, 0, 0, 1 }, host->port },
+					      { { [15] = 1 }, host->port } } };
+
+	if (strcmp(host->name, "localhost") == 0)
+		known.count = can_bind(known.items[1]) ? 2 : 1;
+	else
+		known.count = lg_host_literal(host, &known.items[0]);
+	return known;
+}
+
+bool lg_host_resolve_now(const struct lg_host *host, struct lg_addresses *local,
 			 struct lg_error *error)
 {
 	struct addrinfo *list;
+
+	*local = lg_host_addresses(host);
+	if (local->count > 0)
+		return true;
+
 	int status = getaddrinfo(host->name, NULL, &hints, &list);
 
 	if (status != 0)
 		return lg_fail(error, LG_ECONFIG, "cannot resolve %s: %s", host->name,
 			       gai_strerror(status));
-	*endpoint = addresses_of(list, host->port).items[0];
+	*local = addresses_of(list, host->port);
+	local->count = 1;
 	freeaddrinfo(list);
 	return true;
 }
@@ -194,6 +231,12 @@ static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *
 struct lg_name_lookup *lg_lookup_start(uv_loop_t *loop, const struct lg_host *host,
 				       lg_lookup_done *done, void *context)
 {
+	static atomic_bool has_threads;
+
+	if (!has_threads && !lg_threads_available(LOOKUP_THREADS))
+		return NULL;
+	has_threads = true;
+
 	struct lg_name_lookup *lookup = LG_NEW(struct lg_name_lookup);
 
 	*lookup = (struct lg_name_lookup){ .port = host->port, .done = done, .context = context };

@@ -49,14 +49,20 @@ struct lg_host_text {
 };
 struct lg_host_text lg_host_text(const struct lg_host *host);
 
-/* For start-up, since it blocks: the host's first address, or LG_ECONFIG. */
-LG_MUST_USE bool lg_host_resolve_now(const struct lg_host *host, struct lg_endpoint *endpoint,
-				     struct lg_error *error);
-
 struct lg_addresses {
 	struct lg_endpoint items[LG_HOST_MAX_ADDRESSES];
 	size_t count;
 };
+
+/*
+ * The addresses that need no look-up: a literal's own, and for "localhost" 127.0.0.1 and, if the
+ * machine has it, ::1. None for any other name.
+ */
+struct lg_addresses lg_host_addresses(const struct lg_host *host);
+/* Where to listen: those, or else the first that a look-up finds. It blocks. Fails with LG_ECONFIG.
+ */
+LG_MUST_USE bool lg_host_resolve_now(const struct lg_host *host, struct lg_addresses *local,
+				     struct lg_error *error);
 
 /* `why` is the resolver's complaint if there is no address. */
 typedef void lg_lookup_done(void *context, const struct lg_addresses *found, const char *why);

@@ -283,18 +283,18 @@ static void on_found(void *context, const struct lg_addresses *found, const char
 struct lg_quic_conn *lg_quic_dial(struct lg_quic *quic, const struct lg_host *host, void *owner)
 {
 	struct lg_quic_conn *conn = conn_new(quic);
-	struct lg_addresses literal = { .count = 1 };
+	struct lg_addresses known = lg_host_addresses(host);
 
 	conn->owner = owner;
 	conn->dial.deadline_ns =
 		uv_hrtime() + quic->config.options.handshake_ms * NGTCP2_MILLISECONDS;
-	if (lg_host_literal(host, &literal.items[0])) {
-		on_found(conn, &literal, "");
+	if (known.count > 0) {
+		on_found(conn, &known, "");
 		return conn;
 	}
 	conn->dial.lookup = lg_lookup_start(quic->loop, host, on_found, conn);
 	if (conn->dial.lookup == NULL)
-		end_conn(conn, LG_QUIC_UNREACHABLE, "its name cannot be looked up");
+		end_conn(conn, LG_QUIC_UNREACHABLE, "no thread can be had to look up its name");
 	make_due(conn);
 	return conn;
 }
@@ -396,21 +396,27 @@ static const char *remedy_for(int cause)
 	}
 }
 
-bool lg_quic_listen(struct lg_quic *quic, struct lg_endpoint *local, struct lg_error *error)
+static bool fail_to_listen(const struct lg_endpoint *local, struct lg_error *error)
 {
+	int cause = errno;
+
+	return lg_fail(error, LG_ECONFIG, "cannot listen on UDP %s: %s%s",
+		       lg_endpoint_text(local).text, uv_strerror(-cause), remedy_for(cause));
+}
+
+bool lg_quic_listen(struct lg_quic *quic, struct lg_addresses *local, struct lg_error *error)
+{
+	struct lg_endpoint *first = &local->items[0], *second = &local->items[1];
+
 	if (!lg_tls_make_certificate(&quic->config.tls, error))
 		return false;
-	quic->udp = lg_udp_open(quic->loop, local, NULL, &listener_events, quic);
-	if (quic->udp == NULL) {
-		int cause = errno;
-
-		return lg_fail(error, LG_ECONFIG, "cannot listen on UDP %s: %s%s",
-			       lg_endpoint_text(local).text, uv_strerror(-cause),
-			       remedy_for(cause));
-	}
+	quic->udp = lg_udp_open(quic->loop, first, NULL, &listener_events, quic);
+	if (quic->udp == NULL)
+		return fail_to_listen(first, error);
 	quic->listener = lg_listener_new(quic->udp, quic->config.reset_secret);
-	local->port = lg_udp_local(quic->udp).port;
-	return true;
+	first->port = second->port = lg_udp_local(quic->udp).port;
+	return local->count == 1 || lg_udp_add_twin(quic->udp, second) ||
+	       fail_to_listen(second, error);
 }
 
 /* Turns */

@@ -85,11 +85,12 @@ void lg_quic_set_reset_secret(struct lg_quic *quic, struct lg_span secret);
 void lg_quic_free(struct lg_quic *quic);
 
 /*
- * At most once. The wildcard "::" serves IPv4 too. After listening on one address, dials of its
- * family leave from that address. Port 0 is replaced in *local by the port chosen. LG_ECONFIG if
- * the port is in use or the address is not this machine's.
+ * At most once, on one address or on one of each family, all with the port of the first. The
+ * wildcard "::" serves IPv4 too. Dials of the first one's family leave from that address. Port 0 is
+ * replaced in *local by the port chosen. LG_ECONFIG if the port is in use or an address is not this
+ * machine's.
  */
-LG_MUST_USE bool lg_quic_listen(struct lg_quic *quic, struct lg_endpoint *local,
+LG_MUST_USE bool lg_quic_listen(struct lg_quic *quic, struct lg_addresses *local,
 				struct lg_error *error);
 
 /*

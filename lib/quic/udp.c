@@ -23,6 +23,7 @@ struct lg_udp {
 	bool can_segment;
 	const struct lg_udp_events *events;
 	void *context;
+	struct lg_udp *twin; /* or NULL */
 };
 
 /* What goes with the bytes in one sendmsg or recvmsg. */
@@ -236,6 +237,12 @@ struct lg_udp *lg_udp_open(uv_loop_t *loop, const struct lg_endpoint *local,
 	return NULL;
 }
 
+bool lg_udp_add_twin(struct lg_udp *udp, const struct lg_endpoint *local)
+{
+	udp->twin = lg_udp_open(udp->poll.loop, local, NULL, udp->events, udp->context);
+	return udp->twin != NULL;
+}
+
 static void on_closed(uv_handle_t *poll)
 {
 	free(LG_CONTAINER_OF(poll, struct lg_udp, poll));
@@ -245,6 +252,7 @@ void lg_udp_close(struct lg_udp *udp)
 {
 	if (udp == NULL)
 		return;
+	lg_udp_close(udp->twin);
 	uv_close((uv_handle_t *)&udp->poll, on_closed);
 	close(udp->fd);
 	udp->fd = -1;
@@ -290,6 +298,8 @@ static bool send_once(struct lg_udp *udp, const struct lg_route *route, struct l
 void lg_udp_send(struct lg_udp *udp, const struct lg_route *route, struct lg_span bytes,
 		 size_t segment)
 {
+	if (udp->twin != NULL && udp->twin->family == lg_endpoint_family(&route->local))
+		udp = udp->twin;
 	if (udp->can_segment && segment < bytes.len) {
 		if (send_once(udp, route, bytes, (uint16_t)segment) || errno == EAGAIN)
 			return;

@@ -33,6 +33,8 @@ struct lg_udp;
 struct lg_udp *lg_udp_open(uv_loop_t *loop, const struct lg_endpoint *local,
 			   const struct lg_endpoint *remote, const struct lg_udp_events *events,
 			   void *context);
+/* Has it serve an address of the other family too, with the same events. Fails with errno. */
+LG_MUST_USE bool lg_udp_add_twin(struct lg_udp *udp, const struct lg_endpoint *local);
 /* No event follows. Takes NULL too. */
 void lg_udp_close(struct lg_udp *udp);
 

@@ -111,6 +111,7 @@ static void start_node(void)
 	static struct lg_signer node_key;
 	struct lg_node_options options = {
 		.protocols = lg_protocols_offered(LG_PROTOCOL_LEDGERKIT, false),
+		.addresses = lg_host_addresses(&(struct lg_host){ .name = "127.0.0.1" }),
 		.max_incoming = 8,
 		.driver = lg_driver_defaults(),
 		.pool = { .capacity = LG_POOL_DEFAULT_CAPACITY, .depth = LG_POOL_DEFAULT_DEPTH },
@@ -122,8 +123,6 @@ static void start_node(void)
 	struct lg_error error;
 
 	must(lg_index_advance(index, &step, &error));
-	must(lg_endpoint_parse_ip(lg_span_text("127.0.0.1"), &options.address));
-	options.address.port = 0;
 	lg_signer_from_seed(&node_key, (const uint8_t[32]){ 1 });
 	node = lg_node_open(&options, &error);
 	must(node != NULL && lg_node_attach(node, &node_key, ledger, NULL, NULL, &error));
@@ -145,19 +144,18 @@ static void start_node(void)
 
 static void start_server(void)
 {
-	struct lg_http_setup setup = { socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0),
-				       .token = TOKEN,
-				       .tables = lg_api_routes,
-				       .context = &context,
-				       .pool_threads = 2,
-				       .max_connections = 8,
-				       .requests_per_second = 1000000 };
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
+	struct lg_http_setup setup = {
+		{ { listener }, 1 },	       .token = TOKEN,	  .tables = lg_api_routes,
+		.context = &context,	       .pool_threads = 2, .max_connections = 8,
+		.requests_per_second = 1000000
+	};
 	struct lg_error error;
 
 	/* Bound without a name, it is given an unused one. */
-	must(bind(setup.listener, (struct sockaddr *)&address, sizeof address.sun_family) == 0 &&
-	     getsockname(setup.listener, (struct sockaddr *)&address, &address_len) == 0 &&
-	     listen(setup.listener, 8) == 0 && lg_http_server_start(&setup, &error) != NULL);
+	must(bind(listener, (struct sockaddr *)&address, sizeof address.sun_family) == 0 &&
+	     getsockname(listener, (struct sockaddr *)&address, &address_len) == 0 &&
+	     listen(listener, 8) == 0 && lg_http_server_start(&setup, &error) != NULL);
 }
 
 static void exchange(struct lg_span requests, struct lg_buf *answers)

@@ -101,12 +101,13 @@ struct lg_endpoint endpoint_at(const char *ip, uint16_t port)
 
 void talker_listen(struct talker *talker, const char *address)
 {
+	struct lg_addresses local = { { endpoint_at(address, 0) }, 1 };
 	struct lg_error error;
 
 	start(talker);
-	talker->address = endpoint_at(address, 0);
-	if (!lg_quic_listen(talker->quic, &talker->address, &error))
+	if (!lg_quic_listen(talker->quic, &local, &error))
 		fail_msg("%s", error.text);
+	talker->address = local.items[0];
 }
 
 void talker_dial_name(struct talker *talker, const char *name, uint16_t port)

@@ -12,7 +12,7 @@
 
 static struct lg_http_server *server;
 static struct lg_endpoint address;
-static int listener;
+static struct lg_http_listeners listeners;
 /* The test itself plays the thread that owns this. */
 static struct lg_task_queue queue;
 
@@ -71,14 +71,14 @@ static int start(void **state)
 		{ 0 },
 	};
 	static const struct lg_http_route *const tables[] = { routes, NULL };
+	struct lg_addresses local = lg_host_addresses(&(struct lg_host){ .name = "127.0.0.1" });
 	struct lg_error error;
 
 	(void)state;
-	assert_true(lg_endpoint_parse_ip(lg_span_text("127.0.0.1"), &address));
-	address.port = 0;
-	listener = lg_http_listen(&address, &error);
+	assert_true(lg_http_listen(&local, &listeners, &error));
+	address = local.items[0];
 	lg_task_queue_init(&queue, 2);
-	server = lg_http_server_start(&(struct lg_http_setup){ listener, .tables = tables,
+	server = lg_http_server_start(&(struct lg_http_setup){ listeners, .tables = tables,
 							       .pool_threads = 2,
 							       .max_connections = MAX_CONNECTIONS,
 							       .requests_per_second = 1000000 },
@@ -91,7 +91,8 @@ static int stop(void **state)
 	(void)state;
 	lg_http_server_stop(server);
 	lg_task_queue_free(&queue);
-	return close(listener);
+	lg_http_listeners_close(&listeners);
+	return 0;
 }
 
 static int ask(const char *route, size_t size)

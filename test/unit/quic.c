@@ -105,7 +105,8 @@ TEST(a_port_in_use_is_refused_with_a_remedy)
 	struct lg_error error;
 
 	connect_on("127.0.0.1");
-	assert_false(lg_quic_listen(dialler.quic, &listener.address, &error));
+	assert_false(lg_quic_listen(dialler.quic, &(struct lg_addresses){ { listener.address }, 1 },
+				    &error));
 	assert_int_equal(error.code, LG_ECONFIG);
 	assert_non_null(strstr(error.text, "stop what uses the port"));
 }

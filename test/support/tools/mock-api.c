@@ -54,21 +54,21 @@ int main(int argc, char **argv)
 {
 	struct pollfd signalled = { .fd = lg_signals_catch(), .events = POLLIN };
 	struct lg_api_credentials credentials = { 0 };
-	struct lg_endpoint address = { 0 };
+	struct lg_addresses local = lg_host_addresses(&(struct lg_host){ .name = HOST });
+	struct lg_http_listeners listeners;
 	struct lg_error error;
 
-	if (argc != 2 || sodium_init() < 0 || !lg_endpoint_parse_ip(lg_span_text(HOST), &address))
+	if (argc != 2 || sodium_init() < 0)
 		errx(2, "usage: mock-api DATA");
-	address.port = 0;
 
-	int listener = lg_http_listen(&address, &error);
-	char *url = lg_rest_url(HOST, address.port);
+	bool listens = lg_http_listen(&local, &listeners, &error);
+	char *url = lg_rest_url(HOST, local.items[0].port);
 
-	if (listener < 0 || !lg_api_credentials_take(&credentials, NULL, NULL, NULL, &error) ||
+	if (!listens || !lg_api_credentials_take(&credentials, NULL, NULL, NULL, &error) ||
 	    !lg_api_credentials_publish(&credentials, argv[1], HOST, url, &error))
 		errx(1, "%s", error.text);
 
-	struct lg_http_setup setup = { listener,
+	struct lg_http_setup setup = { listeners,
 				       lg_buf_text(&credentials.certificate.chain),
 				       lg_buf_text(&credentials.certificate.key),
 				       credentials.token,

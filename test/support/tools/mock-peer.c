@@ -157,7 +157,7 @@ static struct lg_blob *read_whole(const char *path)
 
 static bool connect_as_asked(struct lg_error *error)
 {
-	struct lg_endpoint local = { 0 };
+	struct lg_addresses local = { .count = 1 };
 	struct lg_host host;
 
 	if (dial_to != NULL) {
@@ -166,11 +166,11 @@ static bool connect_as_asked(struct lg_error *error)
 		lg_quic_dial(quic, &host, NULL);
 		return true;
 	}
-	if (listen_at == NULL || !lg_endpoint_parse_ip(lg_span_text(listen_at), &local))
+	if (listen_at == NULL || !lg_endpoint_parse_ip(lg_span_text(listen_at), &local.items[0]))
 		return lg_fail(error, LG_ECONFIG, "give --dial, or --listen with an IP address");
 	if (!lg_quic_listen(quic, &local, error))
 		return false;
-	cli_say("ready: %s", lg_endpoint_text(&local).text);
+	cli_say("ready: %s", lg_endpoint_text(&local.items[0]).text);
 	return true;
 }
 
