@@ -269,6 +269,17 @@ const struct lg_validators *lg_chain_validators_at(const struct lg_chain *chain,
 	return lg_state_validators_at(&chain->state, height);
 }
 
+int64_t lg_chain_unseated_from(const struct lg_chain *chain, const struct lg_key *key)
+{
+	const struct lg_term *terms = chain->state.terms;
+	int64_t height = INT64_MAX;
+
+	for (size_t i = chain->state.term_count;
+	     i > 0 && !lg_validators_has(terms[i - 1].validators, key); i--)
+		height = terms[i - 1].from_height;
+	return height;
+}
+
 bool lg_chain_is_certified(const struct lg_chain *chain, const struct lg_block *block)
 {
 	const struct lg_validators *validators =

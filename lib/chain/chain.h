@@ -114,6 +114,8 @@ struct lg_account_report lg_chain_report(const struct lg_chain *chain,
 
 /* The list that certifies `height`, from 1 to the tip's + 1. NULL for any other height. */
 const struct lg_validators *lg_chain_validators_at(const struct lg_chain *chain, int64_t height);
+/* The height from which the key is in none of those lists; INT64_MAX if it is in the last. */
+int64_t lg_chain_unseated_from(const struct lg_chain *chain, const struct lg_key *key);
 
 /*
  * Whether a quorum of the validators of the block's height, from 1 to the tip's + 1, signed its

@@ -428,8 +428,10 @@ static bool review_log(struct lg_sign_guard *guard, struct lg_error *error)
 	struct lg_buf storage = { 0 };
 	struct lg_block block;
 	bool loaded = true;
+	/* The first block after the key's time may still show it, in its last commit. */
+	int64_t last = lg_chain_unseated_from(guard->chain, our_key(guard));
 
-	for (int64_t height = guard->tip->height;
+	for (int64_t height = LG_MIN(guard->tip->height, last);
 	     loaded && height >= guard->height && !guard->in_doubt; height--) {
 		if (is_excused(guard, height) ||
 		    (!was_validator(guard, height) && !was_validator(guard, height - 1)))

@@ -280,12 +280,17 @@ TEST(the_old_validators_certify_the_block_that_closes_a_round_and_no_later_one)
 
 TEST(a_validator_that_was_voted_out_may_be_in_the_last_commit_but_not_in_the_certificate)
 {
+	const struct lg_key *newcomer = &signers[NEWCOMER].key;
+
+	assert_int_equal(lg_chain_unseated_from(chain, newcomer), 1);
 	commit(elect(LG_VOTE_ADD));
+	assert_int_equal(lg_chain_unseated_from(chain, newcomer), INT64_MAX);
 
 	struct lg_block *closing = elect(LG_VOTE_REMOVE);
 
 	closing->certificate = certificate_by("0124", closing);
 	commit(closing);
+	assert_int_equal(lg_chain_unseated_from(chain, newcomer), lg_chain_tip(chain)->height + 1);
 
 	const struct lg_block *next = BLOCK(transfer(0, 1, 0));
 
