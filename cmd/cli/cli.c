@@ -476,12 +476,19 @@ static void parse_arguments(struct parser *parser)
 	}
 }
 
-static void read_config(const struct cli_command *program)
+const char *cli_config_path(void)
 {
 	const char *path = config_path != NULL ? config_path : getenv("LEDGER_CONFIG");
+
+	return path != NULL && path[0] != '\0' ? path : NULL;
+}
+
+static void read_config(const struct cli_command *program)
+{
+	const char *path = cli_config_path();
 	struct lg_error error;
 
-	if (path == NULL || path[0] == '\0' || apply_config(path, program->owns_config, &error))
+	if (path == NULL || apply_config(path, program->owns_config, &error))
 		return;
 	if (config_path == NULL)
 		lg_error_locate(&error, "$LEDGER_CONFIG");

@@ -54,6 +54,8 @@ struct cli_command {
  */
 int cli_main(const struct cli_command *program, int argc, char **argv);
 
+/* The file of --config or of $LEDGER_CONFIG, or NULL. */
+const char *cli_config_path(void);
 /* Whether the option of this long name was set, on the command line or by the config. */
 bool cli_given(const char *name);
 /* The same for the command line alone. */

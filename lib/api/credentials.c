@@ -14,8 +14,6 @@
 #include "quic/tls.h"
 #include "wire/endpoint.h"
 
-#define KEY_FILE "rest.key"
-#define READ_TOKEN_FILE "rest.read-token"
 #define TOKEN_BYTES 32
 #define TOKEN_ALPHABET sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define SECRET 0600
@@ -224,7 +222,7 @@ static bool keep_earlier_certificate(struct lg_http_certificate *certificate, co
 				     const char *host)
 {
 	char *chain_path = lg_format("%s/%s", data, LG_REST_CERTIFICATE_FILE);
-	char *key_path = lg_format("%s/%s", data, KEY_FILE);
+	char *key_path = lg_format("%s/%s", data, LG_REST_KEY_FILE);
 	struct lg_error ignored;
 	bool kept = read_certificate(certificate, chain_path, key_path, &ignored) &&
 		    is_ours_for(certificate, host);
@@ -241,7 +239,7 @@ static bool publish_certificate(struct lg_http_certificate *certificate, const c
 		if (keep_earlier_certificate(certificate, data, host))
 			return true;
 		if (!lg_http_certificate_make(certificate, host, error) ||
-		    !publish(data, KEY_FILE, SECRET, lg_buf_span(&certificate->key), error))
+		    !publish(data, LG_REST_KEY_FILE, SECRET, lg_buf_span(&certificate->key), error))
 			return false;
 	}
 	/* Readable by all unless the operator's file holds its key as well. */
@@ -255,7 +253,7 @@ static bool publish_certificate(struct lg_http_certificate *certificate, const c
 static bool publish_read_token(struct lg_api_credentials *credentials, const char *data,
 			       struct lg_error *error)
 {
-	char *path = lg_format("%s/%s", data, READ_TOKEN_FILE);
+	char *path = lg_format("%s/%s", data, LG_REST_READ_TOKEN_FILE);
 	struct lg_buf text = { 0 };
 
 	if (lg_text_file_read(path, LG_REST_FILE_MAX, &text, error))
@@ -266,7 +264,8 @@ static bool publish_read_token(struct lg_api_credentials *credentials, const cha
 		return true;
 	free(credentials->read_token);
 	credentials->read_token = make_token();
-	return publish(data, READ_TOKEN_FILE, SECRET, lg_span_text(credentials->read_token), error);
+	return publish(data, LG_REST_READ_TOKEN_FILE, SECRET, lg_span_text(credentials->read_token),
+		       error);
 }
 
 bool lg_api_credentials_publish(struct lg_api_credentials *credentials, const char *data,

@@ -7,6 +7,9 @@
 #define LG_REST_TOKEN_FILE "rest.token"
 #define LG_REST_CERTIFICATE_FILE "rest.crt"
 #define LG_REST_URL_FILE "rest.url"
+#define LG_REST_READ_TOKEN_FILE "rest.read-token"
+/* The key of that certificate, if the node made it. */
+#define LG_REST_KEY_FILE "rest.key"
 
 #define LG_REST_TOKEN_VARIABLE "HEDGEHOG_REST_TOKEN"
 #define LG_REST_DEFAULT_HOST "localhost"
