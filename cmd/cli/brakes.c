@@ -33,9 +33,19 @@ bool cli_is_attended(void)
 	return isatty(STDERR_FILENO) && tcgetpgrp(STDERR_FILENO) == getpgrp();
 }
 
+bool cli_can_stop(void)
+{
+	return is_strict || cli_is_attended();
+}
+
+bool cli_has_doubts(void)
+{
+	return has_doubts;
+}
+
 void cli_hold_warnings(void)
 {
-	holds_warnings = !is_strict && !cli_is_attended();
+	holds_warnings = !cli_can_stop();
 }
 
 void cli_release_warnings(void)
@@ -111,17 +121,21 @@ static bool user_agrees(void)
 	return has_answer && (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0);
 }
 
+bool cli_pass_doubts(const char *consequence, struct lg_error *error)
+{
+	bool passes = !has_doubts || !cli_can_stop() || (!is_strict && user_agrees());
+
+	has_doubts = false;
+	return passes ||
+	       lg_fail(error, LG_EINVALID, "%s; %s",
+		       is_strict ? "--strict refuses a payment that looks wrong" : "stopped",
+		       consequence);
+}
+
 void cli_settle_doubts(const char *consequence)
 {
 	struct lg_error error;
 
-	if (!has_doubts)
-		return;
-	has_doubts = false;
-	if (!is_strict && (!cli_is_attended() || user_agrees()))
-		return;
-	lg_error_set(&error, LG_EINVALID, "%s; %s",
-		     is_strict ? "--strict refuses a payment that looks wrong" : "stopped",
-		     consequence);
-	cli_exit(&error);
+	if (!cli_pass_doubts(consequence, &error))
+		cli_exit(&error);
 }

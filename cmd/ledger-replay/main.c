@@ -1,4 +1,5 @@
 /* ledger-replay: chooses a mode by its option, and refuses the options of the others. */
+#include "cli/brakes.h"
 #include "cli/peer.h"
 #include "replay.h"
 
@@ -21,6 +22,7 @@ struct mode {
 /* The last is the default. */
 static const struct mode modes[] = {
 	{ "peer", replay_peer_options, replay_to_peer },
+	{ "peer", cli_brake_options, replay_to_peer },
 	{ "receipt", replay_receipt_options, replay_receipt },
 	{ "consensus", replay_consensus_options, replay_consensus },
 	{ NULL, replay_offline_options, replay_offline },
@@ -29,6 +31,8 @@ static const struct mode modes[] = {
 static void refuse_options(const struct mode *other, const struct mode *chosen)
 {
 	for (const struct cli_option *option = other->options; option->name != NULL; option++) {
+		if (chosen->run == replay_to_peer && strcmp(option->name, "policy") == 0)
+			continue;
 		if (chosen->option != NULL)
 			cli_refuse_together(chosen->option, option->name);
 		else if (cli_typed(option->name))
@@ -43,7 +47,7 @@ static int run(struct cli_words paths)
 	while (chosen->option != NULL && !cli_given(chosen->option))
 		chosen++;
 	for (size_t i = 0; i < LG_COUNT(modes); i++)
-		if (&modes[i] != chosen)
+		if (modes[i].run != chosen->run)
 			refuse_options(&modes[i], chosen);
 	return chosen->run(paths, json);
 }
@@ -59,8 +63,8 @@ static const struct cli_command program = {
 	.operands = "[FILE...]",
 	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options,
-			     replay_consensus_options, replay_peer_options, cli_timeout_options,
-			     cli_protocol_options),
+			     replay_consensus_options, replay_peer_options, cli_brake_options,
+			     cli_timeout_options, cli_protocol_options),
 	.run = run,
 };
 

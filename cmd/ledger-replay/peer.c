@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "chain/verifier.h"
+#include "cli/brakes.h"
 #include "cli/peer.h"
 #include "os/input.h"
 #include "replay.h"
@@ -155,6 +156,7 @@ static struct {
 	struct cli_words paths;
 	size_t opened; /* of the paths */
 	struct lg_input *input;
+	bool can_stop; /* for a payment that looks wrong */
 	/* A node takes no batch unasked, so the blocks of one are sent as decisions. */
 	struct lg_packet batch;
 	size_t blocks_done;
@@ -200,6 +202,12 @@ static void put_next_block(struct lg_buf *frame)
 		lg_put_message_frame(frame, &decision.message);
 }
 
+/* The user has agreed to what files hold. --strict looks again, since a file may have grown. */
+static bool is_unchecked(void)
+{
+	return !schedule.can_stop || cli_is_strict() || !lg_input_is_file(schedule.input);
+}
+
 static bool take_item(const struct lg_input_item *item, uint64_t now_ms, struct lg_buf *frame,
 		      struct lg_error *error)
 {
@@ -220,6 +228,8 @@ static bool take_item(const struct lg_input_item *item, uint64_t now_ms, struct 
 		schedule.blocks_done = 0;
 	} else if (passes_packet(&packet)) {
 		lg_put_span(frame, item->bytes);
+		if (packet.type == LG_FRAME_TRANSACTION && is_unchecked())
+			replay_check_payment(&packet.tx);
 	}
 	return true;
 }
@@ -269,9 +279,11 @@ static enum lg_input_result next_frame(uint64_t now_ms, struct lg_buf *frame, ui
 static struct {
 	struct lg_client *client;
 	uint32_t timeout_ms;
-	enum { AWAITING_STATUS, SENDING, CONFIRMING } phase;
+	enum { AWAITING_STATUS, SENDING, ASKING, CONFIRMING } phase;
 	uint64_t deadline_ms; /* for the status, or for the peer to take what waits */
 	uv_poll_t *input_poll;
+	uv_work_t question;
+	struct lg_error refusal; /* the question's until it is answered */
 
 	struct lg_buf frame; /* the next to send, or empty */
 	uint64_t due_ms, sent;
@@ -323,12 +335,44 @@ static void finish(void)
 {
 	stop_polling();
 	lg_client_free(run.client);
+	run.client = NULL;
 }
 
 static void expect_progress(void)
 {
 	run.deadline_ms = loop_ms() + (uint64_t)STALL_FACTOR * run.timeout_ms;
 	lg_client_alarm(run.client, run.deadline_ms);
+}
+
+static void confirm(void)
+{
+	run.phase = CONFIRMING;
+	lg_link_confirm(lg_client_link(run.client));
+	lg_client_wake(run.client);
+	expect_progress();
+}
+
+/* It runs off the loop, which must keep the link alive while the user thinks. */
+static void ask(uv_work_t *question)
+{
+	struct lg_error error;
+	(void)question;
+
+	if (!replay_pass_doubts(run.sent > 0, &error))
+		run.refusal = error;
+}
+
+static void on_answer(uv_work_t *question, int status)
+{
+	(void)question, (void)status;
+	run.input_failure = run.refusal;
+	if (run.client == NULL)
+		return;
+	run.phase = SENDING;
+	if (run.refusal.code != LG_OK)
+		confirm();
+	else
+		lg_client_wake(run.client);
 }
 
 /* What came before a bad frame is delivered all the same. */
@@ -340,10 +384,10 @@ static void send_next(void)
 	if (result == LG_INPUT_AGAIN) {
 		await_input();
 	} else if (result != LG_INPUT_ITEM) {
-		run.phase = CONFIRMING;
-		lg_link_confirm(lg_client_link(run.client));
-		lg_client_wake(run.client);
-		expect_progress();
+		confirm();
+	} else if (schedule.can_stop && cli_has_doubts()) {
+		run.phase = ASKING;
+		uv_queue_work(uv_default_loop(), &run.question, ask, on_answer);
 	} else if (run.due_ms > loop_ms()) {
 		lg_client_alarm(run.client, run.due_ms);
 	} else {
@@ -359,6 +403,8 @@ static void on_turn(void *context)
 	struct lg_link *link = lg_client_link(run.client);
 	(void)context;
 
+	if (run.phase == ASKING)
+		return;
 	if (run.phase == AWAITING_STATUS) {
 		if (!filter.has_status && loop_ms() < run.deadline_ms)
 			return;
@@ -465,6 +511,12 @@ int replay_to_peer(struct cli_words paths, bool json)
 	if (fast)
 		speed = 0;
 	schedule.paths = cli_input_paths(paths);
+	schedule.can_stop = cli_can_stop();
+	if (!replay_check_files(schedule.paths, &run.input_failure)) {
+		if (json)
+			print_json();
+		return cli_fail(&run.input_failure);
+	}
 	schedule.input = cli_open_input(schedule.paths.items[schedule.opened++]);
 	options.events = &events;
 	run.timeout_ms = options.timeout_ms;

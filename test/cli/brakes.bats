@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# ledger-ctl: the brakes on payments that look wrong, and payments that wait or collide.
+# ledger-ctl and ledger-replay: the brakes on payments that look wrong, and payments that wait or collide.
 # shellcheck disable=SC2154 # bats sets $stderr
 
 load ../support/helpers
@@ -75,6 +75,58 @@ answering() {
 	run -0 send --to "$(ledger-keygen newest.key)" --amount 1 --wait
 	[[ $output != *warning* ]]
 	account_is 5 95.00000000
+}
+
+@test "replay --strict sends nothing of files that look wrong, and stops a pipe at the payment" {
+	replay=(ledger-replay --peer "$(node_address 1)")
+	signed 0 1 1 >good
+	signed 1 2 1 0 "$DEAD" >dead
+	signed 1 1 0.1 0.5 >dear
+	head -c -1 dear >short
+	run -1 "${replay[@]}" --strict good dead dear
+	[[ ${#lines[@]} == 3 && $output == *"are lost"*"swapped"*"nothing was sent" ]]
+	run -3 "${replay[@]}" --strict good short
+	holds '.sent == 0 and .error != null' "${replay[@]}" --strict --json good - <dear
+	run -2 ledger-replay --genesis "$GENESIS" --strict good
+	account_is 0 100.00000000
+
+	mkfifo pipe
+	spawn replay "${replay[@]}" --strict pipe
+	exec 4>pipe
+	cat good >&4
+	wait_until account_is 1 99.00000000
+	cat dead >&4
+	wait_for_exit replay || status=$?
+	exec 4>&-
+	((status == 1))
+	logged replay 'nothing more was sent'
+	account_is 1 99.00000000
+
+	jq '.minimumFee = "0.5"' "$NET/policy.json" >policy.json
+	"${replay[@]}" --strict --policy policy.json <dear
+	wait_until account_is 2 98.40000000
+	run -0 "${replay[@]}" dead
+	[[ $output == *"warning: $DEAD"*"has received 2 frames" ]]
+	wait_until account_is 3 97.40000000
+}
+
+@test "replay asks on a terminal, once for its files, and keeps its link while the user thinks" {
+	command="ledger-replay --peer $(node_address 1)"
+	{ signed 0 1 1 && signed 1 1 1 0 "$DEAD" && signed 2 1 1 2; } >frames
+	run -1 answering n "$command <frames"
+	[[ $output == *"are lost"*"swapped"*"[y/N]"*"nothing was sent"* ]]
+	account_is 0 100.00000000
+	run -1 answering $'y\nn' "cat frames | $command"
+	[[ $output == *"[y/N]"*"[y/N]"*"has received 2 frames"*"nothing more was sent"* ]]
+	wait_until account_is 2 98.00000000
+	run -0 answering y "$command frames"
+	wait_until account_is 3 95.00000000
+
+	signed 3 1 1 2 >frames
+	# shellcheck disable=SC2094 # the answer waits for the question
+	{ wait_until grep -q 'y/N' said && sleep 1.5 && echo y; } |
+		SHELL=/bin/sh script -qefc "cat frames | $command --timeout-millis 1000" /dev/null >said
+	wait_until account_is 4 92.00000000
 }
 
 @test "submit takes transfers in any order, and a refusal for a nonce names the one expected" {
