@@ -4,16 +4,33 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Room for the longest path, and a cause. */
+#define DRAFT_SIZE 5120
+
+/* A text that is too long loses its middle, since the cause stands last. */
+__attribute__((format(printf, 3, 0))) static void shorten(char *out, size_t size,
+							  const char *format, va_list arguments)
+{
+	char draft[DRAFT_SIZE]; /* an argument may be the old text */
+	size_t half = (size - sizeof "...") / 2;
+
+	vsnprintf(draft, sizeof draft, format, arguments);
+	size_t len = strlen(draft);
+
+	if (len < size)
+		memcpy(out, draft, len + 1);
+	else
+		snprintf(out, size, "%.*s...%s", (int)half, draft, draft + len - half);
+}
+
 void lg_error_set(struct lg_error *error, enum lg_err code, const char *format, ...)
 {
-	char text[sizeof error->text]; /* an argument may be the old text */
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(text, sizeof text, format, arguments);
+	shorten(error->text, sizeof error->text, format, arguments);
 	va_end(arguments);
 	error->code = code;
-	memcpy(error->text, text, strlen(text) + 1);
 }
 
 void lg_error_locate(struct lg_error *error, const char *format, ...)
@@ -22,7 +39,7 @@ void lg_error_locate(struct lg_error *error, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(place, sizeof place, format, arguments);
+	shorten(place, sizeof place, format, arguments);
 	va_end(arguments);
 	lg_error_set(error, error->code, "%s: %s", place, error->text);
 }
