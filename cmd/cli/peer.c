@@ -20,6 +20,11 @@ const struct cli_option cli_protocol_options[] = {
 	{ 0 },
 };
 
+uint32_t cli_given_timeout_ms(void)
+{
+	return cli_given("timeout-millis") ? (uint32_t)timeout_ms : 0;
+}
+
 struct lg_client_options cli_client_options(const char *peer)
 {
 	struct lg_client_options options = { .timeout_ms = (uint32_t)timeout_ms,

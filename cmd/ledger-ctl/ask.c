@@ -6,9 +6,11 @@
 
 #include "cli/rest.h"
 #include "conf/tree.h"
+#include "os/clock.h"
 #include "os/signals.h"
 
 #define PAUSE_MS 100
+#define MIN_CALL_MS 1000
 /* The longest answer lists links, at about 25 values each. */
 #define ANSWER_MAX_VALUES 500000
 
@@ -24,11 +26,41 @@ struct lg_http *node_http(void)
 	return http;
 }
 
+uint64_t timeout_seconds = 60;
+static uint64_t deadline_ms;	  /* 0 while the clock stands */
+static uint64_t failing_since_ms; /* 0 if the last call reached the node */
+
+void restart_timeout(void)
+{
+	deadline_ms =
+		(failing_since_ms != 0 ? failing_since_ms : lg_clock_ms()) + timeout_seconds * 1000;
+}
+
+void stop_timeout(void)
+{
+	deadline_ms = 0;
+}
+
+bool has_timed_out(void)
+{
+	return deadline_ms != 0 && lg_clock_ms() >= deadline_ms;
+}
+
+uint64_t call_limit_ms(void)
+{
+	uint64_t now_ms = lg_clock_ms();
+
+	if (deadline_ms != 0)
+		return LG_MAX(deadline_ms, now_ms + MIN_CALL_MS) - now_ms;
+	return cli_given("timeout") ? timeout_seconds * 1000 : 0;
+}
+
 bool try_call(const char *method, const char *path, const char *body, long also_fine,
 	      struct answer *answer, struct lg_error *error)
 {
-	struct lg_http_request request = { .method = method, .path = path };
+	struct lg_http_request request = { method, path, .limit_ms = call_limit_ms() };
 	struct lg_http_answer raw = { 0 };
+	uint64_t start_ms = failing_since_ms != 0 ? failing_since_ms : lg_clock_ms();
 
 	if (body != NULL) {
 		request.content_type = "application/json";
@@ -38,7 +70,11 @@ bool try_call(const char *method, const char *path, const char *body, long also_
 	bool done = lg_http_call(node_http(), &request, &raw, error) &&
 		    (raw.status == also_fine || lg_http_succeeded(node_http(), &raw, error));
 
+	failing_since_ms = !done && error->code == LG_EUNREACHABLE ? start_ms : 0;
 	answer->status = raw.status;
+	if (raw.status == HTTP_TOO_MANY_REQUESTS &&
+	    lg_clock_ms() - start_ms > timeout_seconds * 1000)
+		answer->status = 0;
 	answer->json =
 		done ? lg_tree_parse(lg_buf_span(&raw.body), ANSWER_MAX_VALUES, error) : NULL;
 	lg_buf_free(&raw.body);

@@ -18,6 +18,17 @@ enum {
 
 struct lg_http *node_http(void);
 
+/*
+ * --timeout. If it is given, no call lasts longer. From restart_timeout until stop_timeout it is
+ * also one clock for all calls together, each of which still gets a second.
+ */
+extern uint64_t timeout_seconds;
+void restart_timeout(void);
+void stop_timeout(void);
+bool has_timed_out(void);
+/* For the `limit_ms` of a request. */
+uint64_t call_limit_ms(void);
+
 /* The caller releases `json`, which is NULL if the answer has no JSON body. */
 struct answer {
 	long status;
@@ -26,7 +37,8 @@ struct answer {
 
 /*
  * Fails as lg_http_call and lg_http_succeeded do, except that `also_fine`, if not 0, is one more
- * status that counts as success. `body` may be NULL.
+ * status that counts as success. `body` may be NULL. The status is 429 only while it is worth
+ * waiting.
  */
 LG_MUST_USE bool try_call(const char *method, const char *path, const char *body, long also_fine,
 			  struct answer *answer, struct lg_error *error);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/print.h"
-#include "os/clock.h"
 #include "quic/host.h"
 
 #define MAX_NAMED 10
@@ -221,7 +220,6 @@ const struct cli_command ctl_round = {
 
 static bool until_voting;
 static int64_t until_height;
-static uint64_t timeout_seconds = UINT32_MAX;
 
 static const struct cli_option wait_options[] = {
 	{ "voting", &cli_flag, &until_voting, .help = "until the node votes" },
@@ -259,16 +257,17 @@ static bool has_arrived(struct lg_error *error)
 
 static int wait_for_node(struct cli_words operands)
 {
-	uint64_t deadline_ms = lg_clock_ms() + timeout_seconds * 1000;
 	struct lg_error error;
 
 	(void)operands;
 	if (!until_voting && !cli_given("height"))
 		cli_usage_error("--voting or --height is needed");
+	if (cli_given("timeout"))
+		restart_timeout();
 	while (!has_arrived(&error)) {
 		if (error.code != LG_EUNREACHABLE)
 			return cli_fail(&error);
-		if (lg_clock_ms() >= deadline_ms) {
+		if (has_timed_out()) {
 			lg_error_locate(&error, "gave up after %" PRIu64 " s", timeout_seconds);
 			return cli_fail(&error);
 		}

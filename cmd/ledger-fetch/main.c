@@ -56,6 +56,7 @@ static struct lg_source_spec source_of(const char *name, bool is_directory)
 	if (!is_directory && strstr(name, "://") != NULL) {
 		spec.kind = LG_SOURCE_URL;
 		spec.http = cli_rest_options(name);
+		spec.http.timeout_ms = cli_given_timeout_ms();
 	} else if (is_directory || names_directory(name)) {
 		spec.kind = LG_SOURCE_DIRECTORY;
 	} else {

@@ -7,6 +7,7 @@
 #include <curl/curl.h>
 #include <errno.h>
 #include <gnutls/abstract.h>
+#include <netinet/in.h>
 #include <sodium.h>
 #include <strings.h>
 #include <unistd.h>
@@ -15,17 +16,20 @@
 #include "conf/file.h"
 #include "conf/tree.h"
 #include "conf/typed.h"
+#include "os/clock.h"
 #include "quic/host.h"
 #include "wire/packet.h"
 
-#define CONNECT_TIMEOUT_MS 4000L
-#define SILENCE_TIMEOUT_SECONDS 15L
+#define CONNECT_TIMEOUT_MS 4000
+#define SILENCE_TIMEOUT_MS 15000
+#define MIN_BYTES_PER_MS 4
+#define TICK_MS 1000
 
 enum {
 	HTTP_OK = 200,
 	HTTP_UNAUTHORIZED = 401,
 	HTTP_TOO_MANY_REQUESTS = 429,
-	HTTP_UNAVAILABLE = 503,
+	HTTP_BAD_GATEWAY = 502,
 	HTTP_GATEWAY_TIMEOUT = 504,
 };
 
@@ -33,6 +37,7 @@ enum {
 struct target {
 	char *url; /* without a final slash */
 	bool is_loopback;
+	long port;
 	char *token, *token_source;
 	char *certificate, *pin; /* a path, and its key as libcurl wants it; or both NULL */
 };
@@ -41,7 +46,9 @@ struct lg_http {
 	struct lg_http_options options;
 	struct target target;
 	bool target_is_good; /* the last call was answered, so there is no need to look again */
+	CURLM *connections;
 	CURL *curl;
+	long dialled_port; /* of the last connection, or 0 */
 	char curl_error[CURL_ERROR_SIZE];
 };
 
@@ -97,13 +104,16 @@ static bool check_url(struct target *target, struct lg_error *error)
 {
 	static const char scheme[] = "https://";
 	CURLU *parts = curl_url();
-	char *host = NULL;
+	char *host = NULL, *port = NULL;
 	bool good = strncasecmp(target->url, scheme, strlen(scheme)) == 0 &&
 		    curl_url_set(parts, CURLUPART_URL, target->url, 0) == CURLUE_OK &&
-		    curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK;
+		    curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+		    curl_url_get(parts, CURLUPART_PORT, &port, CURLU_DEFAULT_PORT) == CURLUE_OK;
 
 	target->is_loopback = good && names_loopback(host);
+	target->port = good ? strtol(port, NULL, 10) : 0;
 	curl_free(host);
+	curl_free(port);
 	curl_url_cleanup(parts);
 	if (!good)
 		return lg_fail(error, LG_ECONFIG, "%s is not of the form https://HOST:PORT",
@@ -219,6 +229,7 @@ struct lg_http *lg_http_new(const struct lg_http_options *options)
 
 	http->options = *options;
 	curl_global_init(CURL_GLOBAL_DEFAULT);
+	http->connections = curl_multi_init();
 	http->curl = curl_easy_init();
 	return http;
 }
@@ -228,6 +239,7 @@ void lg_http_free(struct lg_http *http)
 	if (http == NULL)
 		return;
 	curl_easy_cleanup(http->curl);
+	curl_multi_cleanup(http->connections);
 	curl_global_cleanup();
 	free_target(&http->target);
 	free(http);
@@ -238,10 +250,29 @@ bool lg_http_is_loopback(const struct lg_http *http)
 	return http->target.is_loopback;
 }
 
+static long info_of(CURL *curl, CURLINFO number)
+{
+	long value = 0;
+
+	curl_easy_getinfo(curl, number, &value);
+	return value;
+}
+
+/* A node sends neither pages nor redirections. */
+static bool is_web_page(CURL *curl)
+{
+	char *type = NULL, *elsewhere = NULL;
+
+	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+	curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &elsewhere);
+	return elsewhere != NULL || (type != NULL && strcasestr(type, "html") != NULL);
+}
+
 struct receiver {
 	CURL *curl;
 	const struct lg_http_request *request;
 	struct lg_http_answer *answer;
+	uint64_t received;
 	bool has_hung_up;
 };
 
@@ -257,8 +288,10 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
 	struct lg_http_answer *answer = receiver->answer;
 	struct lg_span piece = { (const uint8_t *)bytes, size * count };
 
-	curl_easy_getinfo(receiver->curl, CURLINFO_RESPONSE_CODE, &answer->status);
-	if (receiver->request->take != NULL && answer->status == HTTP_OK)
+	receiver->received += piece.len;
+	if (receiver->request->take != NULL &&
+	    info_of(receiver->curl, CURLINFO_RESPONSE_CODE) == HTTP_OK &&
+	    !is_web_page(receiver->curl))
 		return hand_on(receiver, piece) ? piece.len : 0;
 	if (answer->body.len + piece.len > LG_HTTP_ANSWER_MAX)
 		return 0;
@@ -266,11 +299,20 @@ static size_t receive(char *bytes, size_t size, size_t count, void *context)
 	return piece.len;
 }
 
-static int on_progress(void *receiver, curl_off_t due, curl_off_t got, curl_off_t to_send,
-		       curl_off_t sent)
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *address)
 {
-	(void)due, (void)got, (void)to_send, (void)sent;
-	return !hand_on(receiver, (struct lg_span){ 0 });
+	struct lg_http *http = context;
+	struct sockaddr_in start; /* an IPv6 address has its port at the same place */
+	(void)purpose;
+
+	memcpy(&start, &address->addr, sizeof start);
+	http->dialled_port = ntohs(start.sin_port);
+	return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+static long timeout_or(const struct lg_http *http, long usual_ms)
+{
+	return http->options.timeout_ms > 0 ? (long)http->options.timeout_ms : usual_ms;
 }
 
 static void set_connection(struct lg_http *http)
@@ -279,9 +321,10 @@ static void set_connection(struct lg_http *http)
 
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, http->curl_error);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, SILENCE_TIMEOUT_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, timeout_or(http, CONNECT_TIMEOUT_MS));
+	curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a timeout waits for the resolver */
+	curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+	curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, http);
 	if (http->target.is_loopback)
 		curl_easy_setopt(curl, CURLOPT_PROXY, "");
 
@@ -305,6 +348,36 @@ static struct curl_slist *add_header(struct curl_slist *headers, const char *nam
 	return headers;
 }
 
+/* libcurl's own limit on speed is an average in whole seconds, which a trickle satisfies. */
+static CURLcode transfer(struct lg_http *http, struct receiver *receiver)
+{
+	bool is_stream = receiver->request->take != NULL;
+	uint64_t timeout_ms = (uint64_t)timeout_or(http, SILENCE_TIMEOUT_MS);
+	uint64_t due_ms = lg_clock_ms() + timeout_ms, passed = 0;
+	curl_off_t sent = 0;
+	int left;
+
+	curl_multi_add_handle(http->connections, http->curl);
+	while (curl_multi_perform(http->connections, &left) == CURLM_OK && left > 0) {
+		uint64_t now_ms = lg_clock_ms();
+
+		curl_easy_getinfo(http->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
+		if (receiver->received + (uint64_t)sent >=
+		    passed + (is_stream ? 1 : MIN_BYTES_PER_MS * timeout_ms)) {
+			passed = receiver->received + (uint64_t)sent;
+			due_ms = now_ms + timeout_ms;
+		}
+		if (now_ms >= due_ms || (is_stream && !hand_on(receiver, (struct lg_span){ 0 })))
+			return CURLE_OPERATION_TIMEDOUT;
+		curl_multi_poll(http->connections, NULL, 0, (int)LG_MIN(due_ms - now_ms, TICK_MS),
+				NULL);
+	}
+
+	const CURLMsg *done = curl_multi_info_read(http->connections, &left);
+
+	return done != NULL ? done->data.result : CURLE_FAILED_INIT;
+}
+
 static CURLcode perform(struct lg_http *http, const struct lg_http_request *request,
 			struct lg_http_answer *answer)
 {
@@ -325,28 +398,71 @@ static CURLcode perform(struct lg_http *http, const struct lg_http_request *requ
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &receiver);
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &receiver);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, request->take == NULL ? 1L : 0L);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)LG_MIN(request->limit_ms, INT32_MAX));
 	answer->body.len = 0;
 
-	CURLcode code = curl_easy_perform(curl);
+	CURLcode code = transfer(http, &receiver);
 
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer->status);
+	answer->status = info_of(curl, CURLINFO_RESPONSE_CODE);
+	curl_multi_remove_handle(http->connections, curl);
 	curl_slist_free_all(headers);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 1L);
 	free(url);
 	return receiver.has_hung_up ? CURLE_OK : code;
 }
 
-static bool explain_failure(const struct lg_http *http, CURLcode code, struct lg_error *error)
+/* Explaining a failure */
+
+/* The variable that named the proxy of the last call, or NULL. Its value may hold a password. */
+static const char *proxy_variable(const struct lg_http *http, CURLcode code)
 {
+	static const char *const names[] = { "https_proxy", "HTTPS_PROXY", "all_proxy",
+					     "ALL_PROXY" };
+	/* libcurl tells this only from release 8.7 on. */
+	bool was_used = code == CURLE_COULDNT_RESOLVE_PROXY ||
+			info_of(http->curl, CURLINFO_HTTP_CONNECTCODE) != 0 ||
+			(http->dialled_port != 0 ? http->dialled_port != http->target.port
+						 : code == CURLE_COULDNT_CONNECT);
+
+	for (size_t i = 0; i < LG_COUNT(names) && was_used; i++) {
+		const char *value = getenv(names[i]);
+
+		if (value != NULL && value[0] != '\0')
+			return names[i];
+	}
+	return NULL;
+}
+
+static bool explain_timeout(const struct lg_http *http, struct lg_error *error)
+{
+	curl_off_t asked_at = 0;
+
+	curl_easy_getinfo(http->curl, CURLINFO_PRETRANSFER_TIME_T, &asked_at);
+	return lg_fail(error, LG_EUNREACHABLE, "%s",
+		       info_of(http->curl, CURLINFO_RESPONSE_CODE) != 0
+			       ? "its answer has stopped, or comes too slowly"
+		       : asked_at > 0 ? "the node does not answer in time"
+		       : http->dialled_port != 0
+			       ? "the connection or its TLS handshake does not finish in time"
+			       : "its name is not resolved in time");
+}
+
+static bool explain_cause(const struct lg_http *http, CURLcode code, struct lg_error *error)
+{
+	int cause = (int)info_of(http->curl, CURLINFO_OS_ERRNO);
+	const char *words = http->curl_error[0] ? http->curl_error : curl_easy_strerror(code);
+
 	switch (code) {
 	case CURLE_COULDNT_CONNECT:
+		if (cause != ECONNREFUSED && cause != 0)
+			return lg_fail(error, LG_EUNREACHABLE, "cannot connect: %s",
+				       strerror(cause));
 		return lg_fail(error, LG_EUNREACHABLE,
 			       "nothing answers there; is the node running, and on this port?");
 	case CURLE_OPERATION_TIMEDOUT:
-		return lg_fail(error, LG_EUNREACHABLE, "the node does not answer in time");
+		return explain_timeout(http, error);
+	case CURLE_SSL_CONNECT_ERROR:
+		return lg_fail(error, LG_EUNREACHABLE, "%s; is this the port of a node's API?",
+			       words);
 	case CURLE_SSL_PINNEDPUBKEYNOTMATCH:
 		return lg_fail(error, LG_EINVALID,
 			       "its certificate is not the one in %s; is this another node?",
@@ -360,9 +476,53 @@ static bool explain_failure(const struct lg_http *http, CURLcode code, struct lg
 		return lg_fail(error, LG_EINVALID, "its answer is over %zu MiB",
 			       LG_HTTP_ANSWER_MAX / LG_MIB);
 	default:
-		return lg_fail(error, LG_EUNREACHABLE, "%s",
-			       http->curl_error[0] ? http->curl_error : curl_easy_strerror(code));
+		return lg_fail(error, LG_EUNREACHABLE, "%s", words);
 	}
+}
+
+static bool explain_failure(const struct lg_http *http, CURLcode code, struct lg_error *error)
+{
+	const char *proxy = proxy_variable(http, code);
+	long tunnel = info_of(http->curl, CURLINFO_HTTP_CONNECTCODE);
+
+	if (proxy == NULL)
+		return explain_cause(http, code, error);
+	if (tunnel == HTTP_OK)
+		explain_cause(http, code, error);
+	else if (tunnel != 0)
+		lg_error_set(error, LG_EUNREACHABLE,
+			     "the proxy refuses to connect, with status %ld", tunnel);
+	else
+		lg_error_set(error, LG_EUNREACHABLE, "the proxy cannot be used: %s",
+			     curl_easy_strerror(code));
+	return lg_fail_in(error, "through the proxy in $%s", proxy);
+}
+
+static bool is_temporary(long status)
+{
+	return status == HTTP_TOO_MANY_REQUESTS ||
+	       (status >= HTTP_BAD_GATEWAY && status <= HTTP_GATEWAY_TIMEOUT);
+}
+
+/* A node that cannot serve a request says why, in one of two members. */
+static bool is_from_node(const struct lg_http *http, const struct lg_http_answer *answer,
+			 struct lg_error *error)
+{
+	if (answer->status >= HTTP_BAD_GATEWAY && answer->status <= HTTP_GATEWAY_TIMEOUT) {
+		json_t *body = lg_tree_parse(lg_buf_span(&answer->body), LG_TREE_SMALL, error);
+		bool says_why = json_is_string(json_object_get(body, "error")) ||
+				json_is_string(json_object_get(body, "status"));
+
+		json_decref(body);
+		return (says_why && answer->status != HTTP_BAD_GATEWAY) ||
+		       lg_fail(error, LG_EUNREACHABLE,
+			       "a proxy answers in the node's place, and cannot reach it (status %ld)",
+			       answer->status);
+	}
+	return !is_web_page(http->curl) ||
+	       lg_fail(error, is_temporary(answer->status) ? LG_EUNREACHABLE : LG_EINVALID,
+		       "a proxy or another server answers with a web page, and not a node (status %ld)",
+		       answer->status);
 }
 
 static bool call_target(struct lg_http *http, const struct lg_http_request *request,
@@ -373,16 +533,12 @@ static bool call_target(struct lg_http *http, const struct lg_http_request *requ
 
 	CURLcode code = perform(http, request, answer);
 
-	http->target_is_good =
-		code == CURLE_OK && (answer->status != HTTP_UNAUTHORIZED || request->takes_401);
-	if (http->target_is_good)
-		return true;
-	if (code != CURLE_OK)
-		explain_failure(http, code, error);
-	else
-		lg_error_set(error, LG_EINVALID, "it refuses the token from %s",
-			     http->target.token_source);
-	return lg_fail_in(error, "%s", http->target.url);
+	http->target_is_good = (code == CURLE_OK || explain_failure(http, code, error)) &&
+			       is_from_node(http, answer, error) &&
+			       (answer->status != HTTP_UNAUTHORIZED || request->takes_401 ||
+				lg_fail(error, LG_EINVALID, "it refuses the token from %s",
+					http->target.token_source));
+	return http->target_is_good || lg_fail_in(error, "%s", http->target.url);
 }
 
 bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
@@ -393,12 +549,6 @@ bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
 		return true;
 	/* A node that has restarted since its token was read has written a new token. */
 	return answer->status == HTTP_UNAUTHORIZED && call_target(http, request, answer, error);
-}
-
-static bool is_temporary(long status)
-{
-	return status == HTTP_TOO_MANY_REQUESTS || status == HTTP_UNAVAILABLE ||
-	       status == HTTP_GATEWAY_TIMEOUT;
 }
 
 bool lg_http_succeeded(const struct lg_http *http, const struct lg_http_answer *answer,

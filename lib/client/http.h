@@ -17,6 +17,9 @@ struct lg_http_options {
 	const char *data;	 /* a node's directory, which supplies what the above leave out */
 	const char *fallback_url; /* if neither of those names one; NULL is the default port here */
 	bool insecure;		  /* take any certificate */
+	/* The longest wait for a connection, or for progress. 0 is 4 s for one and 15 s for the
+	 * other. */
+	uint32_t timeout_ms;
 };
 
 struct lg_http;
@@ -30,7 +33,8 @@ struct lg_http_request {
 	const char *path;
 	const char *content_type; /* NULL without a body */
 	struct lg_span body;
-	bool takes_401; /* as an answer, where it does not mean that the token was refused */
+	bool takes_401;	   /* as an answer, where it does not mean that the token was refused */
+	uint64_t limit_ms; /* for the whole call, or 0 */
 
 	/*
 	 * For an answer without end, or NULL. It is given the body of a 200 as it arrives, and no
@@ -47,10 +51,11 @@ struct lg_http_answer {
 };
 
 /*
- * True if the node answered with any status but 401. A node that is dead, or silent for 4 s before
- * the request or 15 s after it, gives LG_EUNREACHABLE, and may or may not have acted; the next call
- * reads the data directory again, and so finds a node that has restarted. A refused token or
- * certificate gives LG_EINVALID. Errors name the node and never the token.
+ * True if the node answered with any status but 401. A node that is dead, silent, slower than 4000
+ * bytes a second or behind a proxy that cannot reach it gives LG_EUNREACHABLE, and may or may not
+ * have acted; the next call reads the data directory again, and so finds a node that has restarted.
+ * A refused token or certificate, or another server's page, gives LG_EINVALID. Errors name the node
+ * and never the token.
  */
 LG_MUST_USE bool lg_http_call(struct lg_http *http, const struct lg_http_request *request,
 			      struct lg_http_answer *answer, struct lg_error *error);
