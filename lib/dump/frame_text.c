@@ -153,6 +153,7 @@ static const struct {
 				       { "signature", &lg_field_hex, .size = 64 }) },
 	{ LG_FRAME_WISH, LG_FIELDS(U8("relay")) },
 	{ LG_FRAME_POLICY, LG_FIELDS(HASH("digest"), I64("minimumFeeUnits")) },
+	{ LG_FRAME_SPORK_PIECE, LG_FIELDS({ "data", .type = &lg_field_rest }) },
 	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce")) },
 	{ LG_FRAME_ANCPKGINFO, package_ids },
 	{ LG_FRAME_GETPKGTXNS, package_ids },

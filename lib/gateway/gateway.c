@@ -44,12 +44,14 @@ static struct lg_spork_service *sporks_of(const struct lg_gateway *gateway,
 	return stream->is_admitted ? gateway->setup.sporks : NULL;
 }
 
-/* For every whole frame that is read or pulled. */
+/* For every whole frame that is read or pulled. A spork counts as one, and its pieces as none. */
 static void note_frame(struct lg_gateway *gateway, const struct lg_stream *stream,
 		       enum lg_direction direction, struct lg_span frame)
 {
 	uint16_t type = lg_frame_of(frame).type;
 
+	if (type == LG_FRAME_SPORK_PIECE)
+		return;
 	for (size_t i = 0; i < MAX_FRAME_TYPES; i++) {
 		struct lg_frame_count *count = &gateway->frame_counts[i];
 
@@ -390,6 +392,21 @@ static void take_wish(struct lg_gateway *gateway, const struct lg_stream *stream
 	lg_streams_note_change(&gateway->streams);
 }
 
+static bool take_piece(struct lg_gateway *gateway, struct lg_stream *stream, struct lg_span body,
+		       uint64_t now_ms, struct lg_error *error)
+{
+	struct lg_span spork;
+
+	while (lg_pieces_read(&stream->pieces, &body, &spork, error)) {
+		if (spork.len == 0)
+			return true;
+		note_frame(gateway, stream, LG_RECEIVED, spork);
+		gateway->setup.sporks->receive(gateway->setup.sporks, stream->number, spork,
+					       now_ms);
+	}
+	return false;
+}
+
 /* False if the frame is malformed, or the peer is not admitted. */
 static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 		       const struct lg_link_frame *in, uint64_t now_ms, struct lg_error *error)
@@ -414,6 +431,8 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 	if (in->frame.type == LG_FRAME_PUBLISH_SPORK && sporks_of(gateway, stream) != NULL)
 		gateway->setup.sporks->receive(gateway->setup.sporks, stream->number, in->bytes,
 					       now_ms);
+	if (in->frame.type == LG_FRAME_SPORK_PIECE && sporks_of(gateway, stream) != NULL)
+		return take_piece(gateway, stream, in->frame.body, now_ms, error);
 	if (in->frame.type == LG_FRAME_POLICY && lg_link_has(stream->link, LG_FEATURE_POLICY)) {
 		stream->policy = lg_policy_advice_decode(in->frame.body);
 		gateway->fees_changed = true;
@@ -476,13 +495,22 @@ static struct lg_blob *pull_batch(struct lg_gateway *gateway, struct lg_stream *
 }
 
 /* Upstream passes a new spork on only to the peers of its table, which leaves out tools. */
-static struct lg_blob *pull_spork(const struct lg_gateway *gateway, const struct lg_stream *stream)
+static struct lg_blob *pull_spork(struct lg_gateway *gateway, struct lg_stream *stream)
 {
 	struct lg_spork_service *sporks = sporks_of(gateway, stream);
 	bool takes_news = stream->setup.dialled || stream->hello_port != 0 ||
 			  stream->setup.protocol == LG_PROTOCOL_LEDGERKIT;
 
-	return sporks != NULL ? sporks->pull(sporks, stream->number, takes_news) : NULL;
+	if (sporks != NULL && stream->pieces.leaving == NULL) {
+		struct lg_blob *spork = sporks->pull(sporks, stream->number, takes_news);
+
+		if (spork == NULL || spork->len <= LG_PIECE_SIZE ||
+		    !lg_link_has(stream->link, LG_FEATURE_SPORK_PIECES))
+			return spork;
+		note_frame(gateway, stream, LG_SENT, lg_blob_span(spork));
+		stream->pieces.leaving = spork;
+	}
+	return lg_pieces_pull(&stream->pieces);
 }
 
 struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *stream,
@@ -501,13 +529,14 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 		frame = lg_link_pull(stream->link, now_ms);
 	if (frame == NULL)
 		frame = pull_policy(gateway, stream);
-	if (frame == NULL)
-		frame = pull_spork(gateway, stream);
 	if (frame == NULL) {
-		/* Batches and feeds can go on without end, and must not keep transactions out. */
+		/* Sporks, batches and feeds can go on for long, and must not keep transactions out.
+		 */
 		lg_streams_update(&gateway->streams, stream, now_ms);
-		frame = pull_batch(gateway, stream, now_ms);
+		frame = pull_spork(gateway, stream);
 	}
+	if (frame == NULL)
+		frame = pull_batch(gateway, stream, now_ms);
 	if (frame == NULL && feeds != NULL)
 		frame = feeds->pull(feeds, stream->number, now_ms);
 	if (frame == NULL)

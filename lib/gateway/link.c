@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "gateway/lanes.h"
-#include "wire/cutter.h"
 #include "wire/packet.h"
 
 #define PING_EVERY_MS 20000
@@ -155,9 +154,9 @@ bool lg_link_has(const struct lg_link *link, enum lg_feature feature)
 
 /* Receiving */
 
-size_t lg_link_buffered(const struct lg_link *link)
+struct lg_cutter *lg_link_cutter(struct lg_link *link)
 {
-	return lg_cutter_held(&link->cutter);
+	return &link->cutter;
 }
 
 uint64_t lg_link_granted(const struct lg_link *link, enum lg_kind kind)
@@ -277,6 +276,8 @@ static bool is_wanted(struct lg_link *link, const struct lg_frame *head, uint32_
 		return head->type != LG_FRAME_BLOCK_BATCH ||
 		       stop_awaiting(link, lg_batch_frame_id(head));
 	case LG_FAMILY_CONTROL:
+		if (head->type == LG_FRAME_SPORK_PIECE)
+			return lg_link_has(link, LG_FEATURE_SPORK_PIECES);
 		return head->type != LG_FRAME_PEER_LIST || lg_link_has(link, LG_FEATURE_PEER_LIST);
 	case LG_FAMILY_PACKAGE:
 		return lg_link_has(link, LG_FEATURE_PACKAGES);

@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "gateway/rates.h"
+#include "wire/cutter.h"
 #include "wire/node_key.h"
 
 /* The protocol names that a connection can settle on, in order of preference. */
@@ -105,8 +106,8 @@ LG_MUST_USE enum lg_link_read lg_link_read(struct lg_link *link, struct lg_span 
 					   uint64_t now_ms, struct lg_link_frame *out,
 					   struct lg_error *error);
 
-/* The bytes held of a frame that is not yet whole. */
-size_t lg_link_buffered(const struct lg_link *link);
+/* It holds the frame that is not yet whole. Between two reads, the caller may have that skipped. */
+struct lg_cutter *lg_link_cutter(struct lg_link *link);
 
 /* Tokens that we granted and the peer has not used. */
 uint64_t lg_link_granted(const struct lg_link *link, enum lg_kind kind);

@@ -289,22 +289,57 @@ void lg_streams_charge(struct lg_streams *streams, const struct lg_peer_id *peer
 			lg_streams_hang_up(streams, stream_of(member), "the peer is penalised");
 }
 
-/* An honest peer finishes its frames, so past the limit the longest silent stream is closed. */
-void lg_streams_bound_buffers(struct lg_streams *streams, struct lg_stream *grown)
+static void count_buffered(struct lg_streams *streams, struct lg_stream *stream)
+{
+	streams->buffered -= stream->buffered;
+	stream->buffered = stream->setup.dialled ? 0
+						 : lg_cutter_held(lg_link_cutter(stream->link)) +
+							   lg_cutter_held(&stream->pieces.arriving);
+	streams->buffered += stream->buffered;
+}
+
+/* The cutter that holds much of an unfinished spork, or NULL. */
+static struct lg_cutter *spork_cutter(struct lg_stream *stream)
+{
+	struct lg_cutter *cutters[] = { &stream->pieces.arriving, lg_link_cutter(stream->link) };
+
+	for (size_t i = 0; i < LG_COUNT(cutters); i++)
+		if (lg_cutter_held(cutters[i]) > LG_PIECE_SIZE &&
+		    cutters[i]->header.type == LG_FRAME_PUBLISH_SPORK)
+			return cutters[i];
+	return NULL;
+}
+
+static struct lg_stream *longest_silent(const struct lg_streams *streams, bool needs_spork)
 {
 	struct lg_stream *stalest = NULL;
 
-	streams->buffered -= grown->buffered;
-	grown->buffered = grown->setup.dialled ? 0 : lg_link_buffered(grown->link);
-	streams->buffered += grown->buffered;
-	if (streams->buffered <= MAX_BUFFERED)
-		return;
 	LG_LIST_FOR_EACH (struct lg_stream, stream, &streams->all, in_all)
 		if (stream->buffered > 0 && stream->close_reason == NULL &&
+		    (!needs_spork || spork_cutter(stream) != NULL) &&
 		    (stalest == NULL ||
 		     lg_link_heard_ms(stream->link) < lg_link_heard_ms(stalest->link)))
 			stalest = stream;
-	if (stalest != NULL)
+	return stalest;
+}
+
+/*
+ * Honest peers may all send a large spork at once, and will send it again, so sporks give way
+ * first. But they finish their frames, so after that the longest silent stream is closed.
+ */
+void lg_streams_bound_buffers(struct lg_streams *streams, struct lg_stream *grown)
+{
+	struct lg_stream *stalest;
+
+	count_buffered(streams, grown);
+	while (streams->buffered > MAX_BUFFERED &&
+	       (stalest = longest_silent(streams, true)) != NULL) {
+		lg_stream_log_ignored(stalest, LG_FRAME_PUBLISH_SPORK,
+				      "too many frames are unfinished at once");
+		lg_cutter_skip(spork_cutter(stalest));
+		count_buffered(streams, stalest);
+	}
+	if (streams->buffered > MAX_BUFFERED && (stalest = longest_silent(streams, false)) != NULL)
 		lg_streams_hang_up(streams, stalest, "too many frames are unfinished at once");
 }
 
@@ -335,6 +370,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 		.features = (streams->setup->host->wants_details != NULL ? LG_FEATURE_DETAILS : 0) |
 			    LG_FEATURE_GRANTS | LG_FEATURE_PEER_LIST | LG_FEATURE_PACKAGES |
 			    LG_FEATURE_POLICY | LG_FEATURE_WISHES |
+			    (streams->setup->sporks != NULL ? LG_FEATURE_SPORK_PIECES : 0) |
 			    (streams->setup->feeds != NULL ? LG_FEATURE_FEEDS : 0),
 		.founders = streams->setup->founders,
 		.owner_grants = true,
@@ -376,6 +412,7 @@ void lg_streams_remove(struct lg_streams *streams, struct lg_stream *stream, uin
 	streams->buffered -= stream->buffered;
 	streams->counters.streams--;
 	lg_item_free(stream->held);
+	lg_pieces_free(&stream->pieces);
 	lg_link_free(stream->link);
 	free(stream->close_reason);
 	free(stream);

@@ -7,6 +7,7 @@
 
 #include "gateway/gateway.h"
 #include "gateway/neighbours.h"
+#include "gateway/pieces.h"
 #include "gateway/server.h"
 
 struct lg_stream {
@@ -27,6 +28,7 @@ struct lg_stream {
 	struct lg_hash told_policy;	/* the digest of ours, as we last sent it */
 	size_t buffered;
 	struct lg_requests requests;
+	struct lg_pieces pieces;
 	size_t bytes_before_batch; /* that other frames may still send ahead of the next batch */
 	enum lg_wish wish;	   /* the peer's */
 
@@ -122,7 +124,7 @@ void lg_streams_charge(struct lg_streams *streams, const struct lg_peer_id *peer
 void lg_streams_notice_stall(struct lg_streams *streams, uint64_t now_ms);
 /* Follows each read, and each pull that empties the link: does what is due, and sets the timer. */
 void lg_streams_update(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms);
-/* Follows each read. It may hang up on any incoming stream. */
+/* Follows each read. It may drop the unfinished spork of any incoming stream, or hang up on one. */
 void lg_streams_bound_buffers(struct lg_streams *streams, struct lg_stream *grown);
 
 void lg_streams_add_task(struct lg_streams *streams, struct lg_stream *stream);

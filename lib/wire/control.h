@@ -31,6 +31,7 @@ enum lg_feature {
 	LG_FEATURE_DETAILS = 32,
 	LG_FEATURE_POLICY = 64,
 	LG_FEATURE_WISHES = 128,
+	LG_FEATURE_SPORK_PIECES = 256,
 };
 
 uint64_t lg_features_decode(struct lg_span body);

@@ -25,6 +25,7 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_ASK_DETAILS, "ask-details", LG_FAMILY_CONTROL, 0, 0 },
 	{ LG_FRAME_DETAILS, "details", LG_FAMILY_CONTROL, 12, EXTENSION_MAX },
 	{ LG_FRAME_POLICY, "policy", LG_FAMILY_CONTROL, 72, 72 },
+	{ LG_FRAME_SPORK_PIECE, "spork-piece", LG_FAMILY_CONTROL, 1, EXTENSION_MAX },
 
 	{ LG_FRAME_GETANCPKGINFO, "getancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
 	{ LG_FRAME_ANCPKGINFO, "ancpkginfo", LG_FAMILY_PACKAGE, 0, EXTENSION_MAX },
