@@ -21,8 +21,8 @@ static struct lg_secret_text *read_or_ask(const char *passphrase_path, const cha
 	if (passphrase != NULL)
 		return passphrase;
 	if (passphrase_path == NULL && error.code == LG_EMISSING)
-		lg_error_set(&error, LG_ECONFIG, "%s: needs a passphrase, and %s; give --%s",
-			     key_path, error.text, option);
+		cli_die(LG_ECONFIG, "%s: needs a passphrase, and %s; give --%s", key_path,
+			error.text, option);
 	cli_exit(&error);
 }
 
@@ -80,6 +80,5 @@ struct lg_secret_text *cli_new_passphrase(const char *key_path, const char *pass
 	if (is_same)
 		return passphrase;
 	lg_secret_free(passphrase);
-	cli_exit(
-		&(struct lg_error){ LG_ECONFIG, "the two passphrases differ; nothing is changed" });
+	cli_die(LG_ECONFIG, "the two passphrases differ; nothing is changed");
 }

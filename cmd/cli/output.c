@@ -4,11 +4,9 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "os/clock.h"
 #include "os/disk.h"
 
@@ -151,6 +149,22 @@ void cli_exit(const struct lg_error *error)
 	exit(output_status != CLI_DONE ? output_status : cli_fail(error));
 }
 
+void cli_die(enum lg_err code, const char *format, ...)
+{
+	struct lg_error error = { .code = code };
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(error.text, sizeof error.text, format, arguments);
+	va_end(arguments);
+	cli_exit(&error);
+}
+
+const char *cli_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 const char *cli_style(FILE *stream, enum cli_style style)
 {
 	static const char *const sequences[] = {
@@ -188,9 +202,14 @@ struct lg_output *cli_stdout_for_frames(void)
 
 void cli_commit(void)
 {
+	cli_commit_part(true);
+}
+
+void cli_commit_part(bool is_last)
+{
 	struct lg_error error;
 
-	if (!lg_output_commit(cli_stdout(), &error))
+	if (!(is_last ? lg_output_commit : lg_output_spill)(cli_stdout(), &error))
 		cli_exit(&error);
 }
 
@@ -218,17 +237,19 @@ void cli_print(const char *format, ...)
 	cli_commit();
 }
 
-void cli_put_date(struct lg_buf *out, int64_t unix_us, bool with_fraction)
+struct lg_json cli_json_begin(void)
 {
-	time_t seconds = (time_t)(unix_us / 1000000 - (unix_us % 1000000 < 0));
-	struct tm date;
-	char text[40];
+	struct lg_json json = { .out = &cli_stdout()->buffer };
 
-	strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &date));
-	lg_put_text(out, text);
-	if (with_fraction)
-		lg_put_format(out, ".%06" PRId64, (unix_us % 1000000 + 1000000) % 1000000);
-	lg_put_u8(out, 'Z');
+	lg_json_object(&json, NULL);
+	return json;
+}
+
+void cli_json_end(struct lg_json *json)
+{
+	lg_json_object_end(json);
+	lg_json_newline(json);
+	cli_commit();
 }
 
 int cli_finish(int status)
@@ -268,16 +289,6 @@ struct lg_input *cli_open_input(const char *path)
 	return input;
 }
 
-struct lg_lines *cli_open_lines(const char *path, size_t longest)
-{
-	struct lg_error error;
-	struct lg_lines *lines = lg_lines_open(path, longest, cli_flush, &error);
-
-	if (lines == NULL)
-		cli_exit(&error);
-	return lines;
-}
-
 void cli_words_add(struct cli_words *words, const char *text)
 {
 	LG_GROW(words->items, words->capacity, words->count + 1);
@@ -291,8 +302,8 @@ struct cli_words cli_input_paths(struct cli_words operands)
 	return operands.count > 0 ? operands : (struct cli_words){ &standard_input, .count = 1 };
 }
 
-static bool read_one(struct lg_input *input, cli_frame_handler *handle, void *context,
-		     struct lg_error *error)
+bool cli_read_input(struct lg_input *input, cli_frame_handler *handle, void *context,
+		    struct lg_error *error)
 {
 	struct lg_input_item item;
 	enum lg_input_result result;
@@ -315,8 +326,27 @@ bool cli_read_frames(struct cli_words paths, cli_frame_handler *handle, void *co
 	for (size_t i = 0; i < paths.count && going; i++) {
 		struct lg_input *input = cli_open_input(paths.items[i]);
 
-		going = read_one(input, handle, context, error);
+		going = cli_read_input(input, handle, context, error);
 		lg_input_free(input);
 	}
 	return going;
+}
+
+bool cli_read_lines(struct cli_words paths, size_t longest, cli_line_handler *handle, void *context,
+		    struct lg_error *error)
+{
+	paths = cli_input_paths(paths);
+	error->code = LG_OK;
+	for (size_t i = 0; i < paths.count && error->code == LG_OK; i++) {
+		struct lg_lines *lines = lg_lines_open(paths.items[i], longest, cli_flush, error);
+
+		if (lines == NULL)
+			cli_exit(error);
+		while (lg_lines_begin(lines, error) && handle(context, lines, error))
+			continue;
+		if (error->code != LG_OK)
+			lg_lines_locate(lines, error);
+		lg_lines_free(lines);
+	}
+	return error->code == LG_OK;
 }

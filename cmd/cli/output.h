@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "os/input.h"
 #include "os/lines.h"
 #include "os/output.h"
@@ -31,11 +32,15 @@ enum cli_status {
 void cli_say(const char *format, ...) LG_PRINTF(1);
 /* The same after "warning: ". */
 void cli_warn(const char *format, ...) LG_PRINTF(1);
+/* The ending of a noun after this number: "" or "s". */
+const char *cli_plural(uint64_t count);
 
 /* Says the error, unless it is a closed pipe, and returns its exit status. */
 int cli_fail(const struct lg_error *error);
 /* The same, but flushes standard output first, and exits. */
 _Noreturn void cli_exit(const struct lg_error *error);
+/* The same for an error that is worded here. */
+_Noreturn void cli_die(enum lg_err code, const char *format, ...) LG_PRINTF(2);
 /* Says it with a pointer to --help, and exits with CLI_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) LG_PRINTF(1);
 
@@ -60,16 +65,17 @@ struct lg_output *cli_stdout_for_frames(void);
 /* lg_output_commit and lg_output_flush on standard output. */
 void cli_commit(void);
 void cli_flush(void);
+/* For a unit too large to hold: writes each part at once, and commits after the last. */
+void cli_commit_part(bool is_last);
 /* Not escaped: pass foreign text through lg_put_escaped. */
 void cli_print(const char *format, ...) LG_PRINTF(1);
 
-/* Such as 2031-05-17T09:30:00Z, or 2031-05-17T09:30:00.250000Z. */
-void cli_put_date(struct lg_buf *out, int64_t unix_us, bool with_fraction);
+/* Around the members of one object of JSON Lines on standard output. */
+struct lg_json cli_json_begin(void);
+void cli_json_end(struct lg_json *json);
 
 /* Opens a file of frames, or "-", such that standard output is flushed before any wait. */
 struct lg_input *cli_open_input(const char *path);
-/* The same for text, whose lines have at most `longest` bytes. */
-struct lg_lines *cli_open_lines(const char *path, size_t longest);
 
 /* The operands, or "-" alone if there are none. */
 struct cli_words cli_input_paths(struct cli_words operands);
@@ -78,9 +84,19 @@ struct cli_words cli_input_paths(struct cli_words operands);
 typedef bool cli_frame_handler(void *context, const struct lg_input_item *item,
 			       struct lg_error *error);
 
-/* Hands over every frame of every file in turn, or of standard input if there are none. */
+/* Hands over every frame up to the end of the input. */
+LG_MUST_USE bool cli_read_input(struct lg_input *input, cli_frame_handler *handle, void *context,
+				struct lg_error *error);
+/* The same for every file in turn, or for standard input if there are none. */
 LG_MUST_USE bool cli_read_frames(struct cli_words paths, cli_frame_handler *handle, void *context,
 				 struct lg_error *error);
+
+/* Reads the present line. False stops the reading, and the error is then given file and line. */
+typedef bool cli_line_handler(void *context, struct lg_lines *lines, struct lg_error *error);
+
+/* As cli_read_frames, for text whose lines have at most `longest` bytes. */
+LG_MUST_USE bool cli_read_lines(struct cli_words paths, size_t longest, cli_line_handler *handle,
+				void *context, struct lg_error *error);
 
 /* For cli_main. Names the program in messages, and the command in the pointer to --help. */
 void cli_name_program(const char *program, const char *command);

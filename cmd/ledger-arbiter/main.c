@@ -66,7 +66,7 @@ static bool offer(struct lg_arbiter *arbiter, char *text, struct lg_error *error
 	return true;
 }
 
-static bool obey_line(struct lg_arbiter *arbiter, struct lg_lines *lines, struct lg_error *error)
+static bool obey_line(void *arbiter, struct lg_lines *lines, struct lg_error *error)
 {
 	uint8_t whole[MAX_TEXT_LINE + 1];
 	char text[MAX_TEXT_LINE + 1];
@@ -92,22 +92,14 @@ static bool obey_line(struct lg_arbiter *arbiter, struct lg_lines *lines, struct
 
 static int arbitrate_tagged(struct cli_words paths)
 {
-	struct lg_error error = { 0 };
+	struct lg_error error;
 	struct lg_arbiter *arbiter = lg_arbiter_new(&shape, on_report, NULL, &error);
+	bool was_read =
+		arbiter != NULL && cli_read_lines(paths, MAX_TEXT_LINE, obey_line, arbiter, &error);
 
-	paths = cli_input_paths(paths);
-	for (size_t i = 0; i < paths.count && error.code == LG_OK; i++) {
-		struct lg_lines *lines = cli_open_lines(paths.items[i], MAX_TEXT_LINE);
-
-		while (lg_lines_begin(lines, &error) && obey_line(arbiter, lines, &error))
-			continue;
-		if (error.code != LG_OK)
-			lg_lines_locate(lines, &error);
-		lg_lines_free(lines);
-	}
 	lg_arbiter_free(arbiter);
 	cli_flush();
-	return error.code == LG_OK ? CLI_DONE : cli_fail(&error);
+	return was_read ? CLI_DONE : cli_fail(&error);
 }
 
 /* The command line */

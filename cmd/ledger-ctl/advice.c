@@ -17,14 +17,10 @@ struct fees ask_fees(const json_t *info)
 
 int64_t default_fee(struct fees fees, int64_t amount)
 {
-	struct lg_error error;
-
-	if (fees.required > LG_POLICY_MAX_FEE) {
-		lg_error_set(&error, LG_EINVALID,
-			     "the node asks for a fee of %s; to pay that much, give it as --fee",
-			     lg_amount_text(fees.required).text);
-		cli_exit(&error);
-	}
+	if (fees.required > LG_POLICY_MAX_FEE)
+		cli_die(LG_EINVALID,
+			"the node asks for a fee of %s; to pay that much, give it as --fee",
+			lg_amount_text(fees.required).text);
 	if (!cli_fee_is_excessive(amount, fees.of_peers, fees.required))
 		return LG_MAX(fees.required, fees.of_peers);
 	cli_doubt("the node's peers ask for a fee of %s, which is out of proportion; with %s the "

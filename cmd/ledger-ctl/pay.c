@@ -3,7 +3,6 @@
  * sign here, so that no key reaches the node.
  */
 #include <fcntl.h>
-#include <stdarg.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -31,16 +30,7 @@ static const struct cli_option chain_options[] = {
 	{ 0 },
 };
 
-LG_PRINTF(1) static _Noreturn void refuse(const char *format, ...)
-{
-	struct lg_error error = { .code = LG_EINVALID };
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(error.text, sizeof error.text, format, arguments);
-	va_end(arguments);
-	cli_exit(&error);
-}
+#define refuse(...) cli_die(LG_EINVALID, __VA_ARGS__)
 
 /* Sets chain_id. A distant node is not believed about which chain we are signing for. */
 static const json_t *get_trusted_info(void)

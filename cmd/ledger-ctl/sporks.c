@@ -102,22 +102,20 @@ static bool lists(const json_t *all, const char *member, const char *digest)
 
 static void print_outcome(const struct lg_spork *spork, const char *status, const char *reason)
 {
-	struct lg_json json = { .out = &cli_stdout()->buffer };
 
 	if (!as_json) {
 		print_line("%s %s %s%s%s", LG_HEX(spork->digest), lg_spork_specs[spork->type].name,
 			   status, *reason != '\0' ? ": " : "", reason);
 		return;
 	}
-	lg_json_object(&json, NULL);
+	struct lg_json json = cli_json_begin();
+
 	lg_json_string(&json, "spork", lg_spork_specs[spork->type].name);
 	lg_json_hex(&json, "digest", LG_SPAN_OF(spork->digest));
 	lg_json_string(&json, "status", status);
 	if (*reason != '\0')
 		lg_json_string(&json, "reason", reason);
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 bool post_spork(struct lg_span body, bool dry_run, bool *is_refused, struct lg_error *error)

@@ -1,12 +1,12 @@
 /* statement: every change of an address's balance, as text, JSON Lines or CSV. */
 #include <ctype.h>
-#include <time.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "ledger-ctl/commands.h"
 #include "ledger-ctl/delivery.h"
 #include "ledger-ctl/print.h"
+#include "os/date.h"
 
 #define ROW "%9s  %-24s  %-10s  %21s  %20s  %s%s%s"
 /* A spreadsheet keeps numbers as doubles, and rounds any further digits. */
@@ -20,17 +20,9 @@ struct cell {
 	char text[48];
 };
 
-static struct cell time_of(const json_t *change)
+static struct lg_date time_of(const json_t *change)
 {
-	int64_t unix_ms = LG_MAX(number_of(change, "time"), 0);
-	time_t seconds = unix_ms / 1000;
-	struct cell date = { "" }, cell;
-	struct tm utc;
-
-	if (gmtime_r(&seconds, &utc) != NULL)
-		strftime(date.text, sizeof date.text, "%FT%T", &utc);
-	snprintf(cell.text, sizeof cell.text, "%s.%03dZ", date.text, (int)(unix_ms % 1000));
-	return cell;
+	return lg_date(LG_MAX(number_of(change, "time"), 0), 3);
 }
 
 static struct cell height_of(const json_t *change)

@@ -34,14 +34,6 @@ struct watch {
 	bool has_ended;
 };
 
-static _Noreturn void give_up(enum lg_err code, const char *place, const char *cause)
-{
-	struct lg_error error;
-
-	lg_error_set(&error, code, "%s: %s", place, cause);
-	cli_exit(&error);
-}
-
 static bool parse_id(const char *text, struct event_id *id)
 {
 	size_t len = strlen(text);
@@ -63,7 +55,7 @@ static void load_place(struct watch *watch)
 		cli_exit(&error);
 	snprintf(watch->chain, sizeof watch->chain, "%s", text_of(place, "chainId"));
 	if (watch->chain[0] == '\0' || !parse_id(text_of(place, "lastEvent"), &watch->last))
-		give_up(LG_ECONFIG, place_path, "must have the members chainId and lastEvent");
+		cli_die(LG_ECONFIG, "%s: must have the members chainId and lastEvent", place_path);
 	watch->saved = watch->last;
 	json_decref(place);
 }
@@ -122,12 +114,12 @@ static void take_line(struct watch *watch, const char *line)
 
 	watch->has_ended |= strcmp(line, "event: end") == 0;
 	if (id != NULL && !parse_id(id, &watch->id))
-		give_up(LG_EINVALID, "the node's events", "an id is not a place in the chain");
+		cli_die(LG_EINVALID, "the node's events: an id is not a place in the chain");
 	if (data != NULL) {
 		json_decref(watch->data);
 		watch->data = lg_tree_parse(lg_span_text(data), LG_TREE_SMALL, &error);
 		if (watch->data == NULL)
-			give_up(LG_EINVALID, "the node's events", error.text);
+			cli_die(LG_EINVALID, "the node's events: %s", error.text);
 	}
 	if (line[0] != '\0')
 		return;
@@ -148,7 +140,7 @@ static bool take_bytes(void *context, struct lg_span bytes)
 	}
 	for (size_t i = 0; i < bytes.len; i++) {
 		if (watch->line.len == MAX_LINE)
-			give_up(LG_EINVALID, "the node's events", "a line is over 64 KiB");
+			cli_die(LG_EINVALID, "the node's events: a line is over 64 KiB");
 		if (bytes.p[i] == '\n') {
 			take_line(watch, lg_buf_text(&watch->line));
 			watch->line.len = 0;

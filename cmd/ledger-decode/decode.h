@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/containers.h"
 #include "cli/cli.h"
 #include "dump/frame_text.h"
 #include "wire/frame.h"
@@ -70,6 +71,8 @@ struct sighting note_sighting(enum sighting_use use, const struct decoded *seen)
 void timing_note(const struct decoded *seen);
 void timing_put_json(struct lg_json *json);
 void timing_put_text(struct lg_buf *out);
+/* A copy of the table's values, which the caller frees. */
+void *sorted_rows(const struct lg_map *table, int (*compare)(const void *a, const void *b));
 
 /* names.c: without --names it knows none. */
 extern const struct cli_option name_options[];

@@ -1,6 +1,7 @@
 /* The printers that show each frame, block or transaction as it comes, or copy the frame. */
 #include "base/text.h"
 #include "decode.h"
+#include "os/date.h"
 
 enum lg_display_form print_form;
 
@@ -12,22 +13,16 @@ static struct lg_buf *output(void)
 	return &cli_stdout()->buffer;
 }
 
-/* A frame that comes in pieces may be huge, so its output is written without waiting for the end.
- */
+/* A frame that comes in pieces may be huge, so each is written without waiting for the last. */
 static void end_part(bool is_last)
 {
-	struct lg_error error;
-
 	unit_start = SIZE_MAX;
-	if (is_last)
-		cli_commit();
-	else if (!lg_output_spill(cli_stdout(), &error))
-		cli_exit(&error);
+	cli_commit_part(is_last);
 }
 
 static void put_mark_prefix(const struct lg_mark *mark)
 {
-	cli_put_date(output(), mark->time_us, true);
+	lg_put_text(output(), lg_date(mark->time_us, 6).text);
 	lg_put_text(output(), mark->direction == LG_SENT ? "   to " : " from ");
 	lg_put_escaped(output(), mark->peer);
 	lg_put_u8(output(), ' ');

@@ -80,12 +80,8 @@ static void put_row(struct lg_json *json, const char *heading, const struct row 
 
 static void put_table(struct lg_json *json, const char *heading, const struct lg_map *table)
 {
-	struct row *rows = lg_alloc(table->count + 1, sizeof *rows);
-	size_t cursor = 0;
+	struct row *rows = sorted_rows(table, by_frames);
 
-	for (size_t i = 0; i < table->count; i++)
-		rows[i] = *(struct row *)lg_map_next(table, &cursor);
-	qsort(rows, table->count, sizeof *rows, by_frames);
 	if (print_form != LG_DISPLAY_JSON)
 		lg_put_format(json->out, "%10s %14s  %s\n", "frames", "bytes", heading);
 	for (size_t i = 0; i < table->count; i++)

@@ -15,6 +15,8 @@
 
 enum step { PREVOTED = LG_PREVOTE, PRECOMMITTED = LG_PRECOMMIT, PROPOSED, STEPS };
 
+static const enum step shown_order[STEPS] = { PROPOSED, PREVOTED, PRECOMMITTED };
+
 struct act {
 	bool happened, is_late, is_doubled;
 	uint64_t block;	 /* the start of its hash; 0 is nil */
@@ -45,6 +47,8 @@ struct height {
 	size_t quorum;		 /* 0 if not known */
 };
 
+/* Drawing a height, as a table or as JSON */
+
 #define CELL_WIDTH 18
 
 static void pad_from(struct lg_buf *out, size_t start)
@@ -63,12 +67,11 @@ static void end_line(struct lg_buf *out)
 
 static void put_cell(struct lg_buf *out, const struct act acts[STEPS], int64_t began_us)
 {
-	static const enum step order[] = { PROPOSED, PREVOTED, PRECOMMITTED };
 	size_t start = out->len;
 	int64_t last_us = 0;
 
-	for (size_t i = 0; i < LG_COUNT(order); i++) {
-		const struct act *act = &acts[order[i]];
+	for (size_t i = 0; i < STEPS; i++) {
+		const struct act *act = &acts[shown_order[i]];
 
 		lg_put(out, !act->happened ? "." : act->block == 0 ? "n" : &"PVC"[i], 1);
 		lg_put(out, act->is_doubled ? "!" : act->is_late ? "*" : " ", 1);
@@ -200,15 +203,14 @@ static void put_json_acts(struct lg_json *json, const struct height *height, con
 			  size_t column)
 {
 	static const char *const names[] = { "prevote", "precommit", "proposal" };
-	static const enum step order[] = { PROPOSED, PREVOTED, PRECOMMITTED };
 
-	for (size_t i = 0; i < LG_COUNT(order); i++) {
-		const struct act *act = &row->acts[column][order[i]];
+	for (size_t i = 0; i < STEPS; i++) {
+		const struct act *act = &row->acts[column][shown_order[i]];
 
 		if (!act->happened)
 			continue;
 		lg_json_object(json, NULL);
-		lg_json_string(json, "step", names[order[i]]);
+		lg_json_string(json, "step", names[shown_order[i]]);
 		lg_json_int(json, "view", height->views[column]);
 		put_short_hash(json, "block", act->block);
 		if (act->time_us > 0)
@@ -252,6 +254,8 @@ static void put_json_height(struct lg_json *json, struct height *height)
 	lg_json_object_end(json);
 	lg_json_newline(json);
 }
+
+/* Noting what the frames show */
 
 /* A height is drawn once this many newer ones have begun, which leaves time for stragglers. */
 #define OPEN_HEIGHTS 4

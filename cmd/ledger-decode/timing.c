@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "decode.h"
+#include "os/date.h"
 #include "wire/control.h"
 
 #define INTERVALS 32
@@ -158,21 +159,20 @@ static int by_subject(const void *a, const void *b)
 	return memcmp(a, b, sizeof(struct subject));
 }
 
-/* The caller frees them. */
-static struct delay *sorted_delays(void)
+void *sorted_rows(const struct lg_map *table, int (*compare)(const void *a, const void *b))
 {
-	struct delay *rows = lg_alloc(delays.count + 1, sizeof *rows);
-	size_t cursor = 0;
+	uint8_t *rows = lg_alloc(table->count, table->value_size);
 
-	for (size_t i = 0; i < delays.count; i++)
-		rows[i] = *(struct delay *)lg_map_next(&delays, &cursor);
-	qsort(rows, delays.count, sizeof *rows, by_subject);
+	for (size_t i = 0, cursor = 0; i < table->count; i++)
+		memcpy(rows + i * table->value_size, lg_map_next(table, &cursor),
+		       table->value_size);
+	qsort(rows, table->count, table->value_size, compare);
 	return rows;
 }
 
 void timing_put_json(struct lg_json *json)
 {
-	struct delay *rows = sorted_delays();
+	struct delay *rows = sorted_rows(&delays, by_subject);
 
 	lg_json_int(json, "intervalSeconds", INT64_C(1) << doublings);
 	lg_json_array(json, "rates");
@@ -201,17 +201,15 @@ void timing_put_json(struct lg_json *json)
 
 void timing_put_text(struct lg_buf *out)
 {
-	struct delay *rows = sorted_delays();
+	struct delay *rows = sorted_rows(&delays, by_subject);
 
 	if (interval_count > 0)
 		lg_put_format(out, "\n%10s %14s  in the %" PRId64 " s from\n", "frames/s",
 			      "bytes/s", INT64_C(1) << doublings);
-	for (size_t i = 0; i < interval_count; i++) {
-		lg_put_format(out, "%10.1f %14.0f  ", per_second(intervals[i].frames),
-			      per_second(intervals[i].bytes));
-		cli_put_date(out, start_us(i), false);
-		lg_put_u8(out, '\n');
-	}
+	for (size_t i = 0; i < interval_count; i++)
+		lg_put_format(out, "%10.1f %14.0f  %s\n", per_second(intervals[i].frames),
+			      per_second(intervals[i].bytes),
+			      lg_date(start_us(i) / SECOND_US, 0).text);
 	if (delays.count > 0)
 		lg_put_format(out, "\n%10s %14s %10s  delay\n", "count", "mean ms", "max ms");
 	for (const struct delay *row = rows; row < rows + delays.count; row++) {

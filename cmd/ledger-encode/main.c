@@ -30,8 +30,7 @@ static void *new_piece(size_t size)
 	return piece;
 }
 
-/* The shared piece fills from its end. No part starts at its first byte, or give_back would free
- * it. */
+/* The shared piece fills from its end, but never to its first byte, which give_back would free. */
 static void *take(size_t size)
 {
 	if (size > LARGEST_SHARED)
@@ -136,7 +135,7 @@ static bool build_marked(json_t *object, struct lg_buf *stray, struct lg_error *
 	return true;
 }
 
-static bool encode_line(struct lg_lines *lines, struct lg_error *error)
+static bool encode_line(void *context, struct lg_lines *lines, struct lg_error *error)
 {
 	struct line line = { lines, { .max_values = MAX_VALUES }, .is_blank = true };
 	struct lg_buf stray = { 0 };
@@ -144,6 +143,7 @@ static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 	json_t *object = json_load_callback(feed_parser, &line, JSON_REJECT_DUPLICATES, &fault);
 	bool encoded;
 
+	(void)context;
 	if (line.failure.code != LG_OK)
 		encoded = lg_fail(error, line.failure.code, "%s", line.failure.text);
 	else if (object != NULL && rebuilds_marks)
@@ -164,23 +164,14 @@ static bool encode_line(struct lg_lines *lines, struct lg_error *error)
 	return encoded;
 }
 
-static int run(struct cli_words operands)
+static int run(struct cli_words paths)
 {
-	struct cli_words paths = cli_input_paths(operands);
-	struct lg_error error = { 0 };
+	struct lg_error error;
 
 	cli_stdout_for_frames();
 	json_set_alloc_funcs(take, give_back);
-	for (size_t i = 0; i < paths.count && error.code == LG_OK; i++) {
-		struct lg_lines *lines = cli_open_lines(paths.items[i], LONGEST_LINE);
-
-		while (lg_lines_begin(lines, &error) && encode_line(lines, &error))
-			continue;
-		if (error.code != LG_OK)
-			lg_lines_locate(lines, &error);
-		lg_lines_free(lines);
-	}
-	return error.code == LG_OK ? CLI_DONE : cli_fail(&error);
+	return cli_read_lines(paths, LONGEST_LINE, encode_line, NULL, &error) ? CLI_DONE
+									      : cli_fail(&error);
 }
 
 static const struct cli_command program = {

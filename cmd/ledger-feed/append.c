@@ -30,7 +30,6 @@ static struct lg_buf report;
 static void begin(void)
 {
 	const struct lg_signer *key = cli_signer();
-	struct lg_error error;
 
 	store = feed_open_own();
 	/* A signal ends the program only after the ids of what was added are printed. */
@@ -42,15 +41,12 @@ static void begin(void)
 	writer = (struct lg_feed_writer){ feed->cap, &signer, .alg = feed_writing.alg };
 	lg_feed_store_trail(store, &writer.trail);
 	if (feed->author.kind != 0 && !lg_feed_key_equal(&feed->author, &signer.key))
-		lg_error_set(&error, LG_ECONFIG, "%s: wrong author: the feed is by %s, not by %s",
-			     feed_directory, lg_feed_key_text(&feed->author).text, cli_shared.key);
-	else if (feed->fork != 0)
-		lg_error_set(&error, LG_EINVALID,
-			     "%s: the feed forks at entry %" PRIu64 "; start one with another key",
-			     feed_directory, feed->fork);
-	else
-		return;
-	cli_exit(&error);
+		cli_die(LG_ECONFIG, "%s: wrong author: the feed is by %s, not by %s",
+			feed_directory, lg_feed_key_text(&feed->author).text, cli_shared.key);
+	if (feed->fork != 0)
+		cli_die(LG_EINVALID,
+			"%s: the feed forks at entry %" PRIu64 "; start one with another key",
+			feed_directory, feed->fork);
 }
 
 static void print_report(void)

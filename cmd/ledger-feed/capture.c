@@ -220,9 +220,8 @@ static struct lg_buf in_words(const struct verdict *verdict)
 static void print_json(const struct verdict *verdict)
 {
 	const struct lg_verifier_result *found = &verdict->result;
-	struct lg_json out = { .out = &cli_stdout()->buffer };
+	struct lg_json out = cli_json_begin();
 
-	lg_json_object(&out, NULL);
 	lg_json_string(&out, "verdict", verdict->name);
 	if (found->entries > 0)
 		lg_json_string(&out, "author", lg_feed_key_text(&found->author).text);
@@ -234,9 +233,7 @@ static void print_json(const struct verdict *verdict)
 		lg_json_uint(&out, "fork", found->fork);
 	else if (verdict->error.code == LG_EINVALID)
 		lg_json_uint(&out, "badEntry", first_bad_entry(found));
-	lg_json_object_end(&out);
-	lg_json_newline(&out);
-	cli_commit();
+	cli_json_end(&out);
 }
 
 static int verify(struct cli_words operands)

@@ -26,7 +26,6 @@ static struct lg_feed_store *open_mirror(void)
 
 static void print_result(const struct lg_feed_summary *feed, const struct lg_pull_result *result)
 {
-	struct lg_json out = { .out = &cli_stdout()->buffer };
 
 	if (!json) {
 		cli_print("took %" PRIu64 " entries and fetched %" PRIu64
@@ -34,7 +33,8 @@ static void print_result(const struct lg_feed_summary *feed, const struct lg_pul
 			  result->entries, result->blobs, feed->head.self.seqno);
 		return;
 	}
-	lg_json_object(&out, NULL);
+	struct lg_json out = cli_json_begin();
+
 	if (feed->author.kind != 0)
 		lg_json_string(&out, "author", lg_feed_key_text(&feed->author).text);
 	lg_json_uint(&out, "head", feed->head.self.seqno);
@@ -44,9 +44,7 @@ static void print_result(const struct lg_feed_summary *feed, const struct lg_pul
 	lg_json_uint(&out, "oversizedBlobs", result->oversized_blobs);
 	if (feed->fork != 0)
 		lg_json_uint(&out, "fork", feed->fork);
-	lg_json_object_end(&out);
-	lg_json_newline(&out);
-	cli_commit();
+	cli_json_end(&out);
 }
 
 /* Syncs, reports and closes. Entries that were taken before a failure are kept. */

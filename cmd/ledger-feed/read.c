@@ -51,9 +51,8 @@ static void print_entry(struct lg_feed_store *store, const struct lg_feed_item *
 {
 	const struct lg_feed_entry *entry = &item->message.entry;
 	uint64_t fork = store != NULL ? lg_feed_store_summary(store)->fork : 0;
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_uint(&json, "seqno", entry->self.seqno);
 	lg_json_string(&json, "id", lg_digest_text(&entry->self.id).text);
 	lg_json_string(&json, "author", lg_feed_key_text(&entry->author).text);
@@ -67,9 +66,7 @@ static void print_entry(struct lg_feed_store *store, const struct lg_feed_item *
 		lg_json_cbor(&json, "content", opened->content.bytes);
 		put_attachments(&json, store, item);
 	}
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 static bool visit(void *store, const struct lg_feed_item *item, struct lg_error *error)

@@ -236,7 +236,7 @@ static void say_how_far_checked(void)
 		cli_say("no block from height %" PRId64 " on", first_to_write);
 	else
 		cli_say("%" PRIu64 " block%s, heights %" PRId64 " to %" PRId64 ", tip %s: %s",
-			written, written == 1 ? "" : "s", first_to_write, follower.height,
+			written, cli_plural(written), first_to_write, follower.height,
 			LG_HEX_SHORT(follower.hash),
 			follower.chain != NULL
 				? "verified"

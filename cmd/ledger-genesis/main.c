@@ -135,9 +135,8 @@ static void show_text(const struct lg_genesis *genesis, bool in_full)
 static void show_json(const struct lg_genesis *genesis)
 {
 	struct lg_hash chain_id = lg_genesis_chain_id(genesis);
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_hex(&json, "chainId", LG_SPAN_OF(chain_id));
 	lg_json_int(&json, "time", genesis->time);
 	lg_json_int(&json, "roundMillis", genesis->round_ms);
@@ -147,9 +146,7 @@ static void show_json(const struct lg_genesis *genesis)
 	lg_json_array_end(&json);
 	lg_json_hex(&json, "snapshotHash", LG_SPAN_OF(genesis->snapshot_hash));
 	lg_json_int(&json, "snapshotTotal", genesis->snapshot_total);
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 static bool parse_validator(const struct cli_option *option, const char *text,

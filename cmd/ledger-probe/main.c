@@ -8,6 +8,7 @@
 #include "client/probe.h"
 #include "map.h"
 #include "os/clock.h"
+#include "os/date.h"
 #include "wire/address.h"
 
 /* Each takes two sockets, of the 1024 descriptors that a process usually has. */
@@ -80,9 +81,8 @@ static void put_status(struct lg_json *json, const struct lg_probe *probe)
 
 static void print_json(const struct lg_probe *probe)
 {
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_string(&json, "peer", lg_host_text(&probe->host).text);
 	lg_json_array(&json, "protocols");
 	for (size_t i = 0; i < probe->survey.count; i++)
@@ -117,9 +117,7 @@ static void print_json(const struct lg_probe *probe)
 		map_put_json(&json, probe);
 	if (watch)
 		lg_json_int(&json, "time", round_began_us / 1000);
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 /* Everything about one peer that answered, a line for each fact. */
@@ -191,10 +189,8 @@ static void print_table(const struct lg_probe *probes, size_t count)
 	cli_print("%s" ROW "STATE%s", cli_style(stdout, CLI_BOLD), peer_width, "PEER", "PREFERS",
 		  "RTT(ms)", "CHAIN", height_width, "HEIGHT", "TIP", "KEY",
 		  cli_style(stdout, CLI_PLAIN));
-	if (watch) {
-		cli_print("  at ");
-		cli_put_date(&cli_stdout()->buffer, round_began_us, false);
-	}
+	if (watch)
+		cli_print("  at %s", lg_date(round_began_us / 1000000, 0).text);
 	cli_print("\n");
 	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
 		cli_print(ROW, peer_width, lg_host_text(&probe->host).text,

@@ -34,9 +34,8 @@ const struct cli_option replay_consensus_options[] = {
 
 static struct lg_json begin_object(int64_t height, int32_t view, bool decided, uint64_t ms)
 {
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_int(&json, "height", height);
 	lg_json_int(&json, "view", view);
 	lg_json_bool(&json, "decided", decided);
@@ -53,9 +52,7 @@ static void end_text(void)
 static void end_object(struct lg_json *json)
 {
 	cli_json_lateness(json, &lateness);
-	lg_json_object_end(json);
-	lg_json_newline(json);
-	cli_commit();
+	cli_json_end(json);
 }
 
 /* `how` is "precommits", "decision" or "batch". */
@@ -214,12 +211,9 @@ static int64_t tip_height(void)
 
 static void check_scratch(bool has_worked)
 {
-	struct lg_error error;
-
-	if (!has_worked &&
-	    !lg_fail(&error, LG_EIO, "temporary file: %s; set TMPDIR to another place",
-		     sqlite3_errmsg(replay.scratch)))
-		cli_exit(&error);
+	if (!has_worked)
+		cli_die(LG_EIO, "temporary file: %s; set TMPDIR to another place",
+			sqlite3_errmsg(replay.scratch));
 }
 
 /* Runs a statement with a height and perhaps bytes. Appends what it selects to `out`, if any. */

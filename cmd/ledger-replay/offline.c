@@ -189,19 +189,11 @@ static void put_validators(struct lg_json *json, const struct lg_validators *val
 
 static struct lg_json begin_object(const struct lg_chain *chain, int64_t height)
 {
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_hex(&json, "chainId", LG_SPAN_OF(*lg_chain_id(chain)));
 	lg_json_int(&json, "height", height);
 	return json;
-}
-
-static void end_object(struct lg_json *json)
-{
-	lg_json_object_end(json);
-	lg_json_newline(json);
-	cli_commit();
 }
 
 /* `complete` is false if the replay was stopped by bad input or a signal. */
@@ -223,12 +215,7 @@ static void print_json(bool complete)
 	lg_json_uint(&json, "transactions", importer.transactions);
 	lg_json_uint(&json, "repeats", importer.repeats);
 	lg_json_bool(&json, "complete", complete);
-	end_object(&json);
-}
-
-static const char *plural(uint64_t count)
-{
-	return count == 1 ? "" : "s";
+	cli_json_end(&json);
 }
 
 static void print_text(void)
@@ -240,11 +227,11 @@ static void print_text(void)
 			  tip->height > 0 ? "new " : "");
 	else
 		cli_print("verified    %" PRIu64 " block%s with %" PRIu64 " transaction%s",
-			  importer.blocks, plural(importer.blocks), importer.transactions,
-			  plural(importer.transactions));
+			  importer.blocks, cli_plural(importer.blocks), importer.transactions,
+			  cli_plural(importer.transactions));
 	if (importer.repeats > 0)
 		cli_print(", and passed over %" PRIu64 " repeat%s", importer.repeats,
-			  plural(importer.repeats));
+			  cli_plural(importer.repeats));
 	cli_print("\nheight      %" PRId64 "\n", tip->height);
 	cli_print("tip         %s\n", LG_HEX(tip->hash));
 	cli_print("state root  %s\n", LG_HEX(tip->state_root));
@@ -261,7 +248,7 @@ static void print_validators(const struct lg_chain *chain, int64_t height)
 		struct lg_json json = begin_object(chain, height);
 
 		put_validators(&json, validators);
-		end_object(&json);
+		cli_json_end(&json);
 		return;
 	}
 	for (size_t i = 0; i < validators->count; i++)

@@ -19,9 +19,8 @@ const struct cli_option replay_receipt_options[] = {
 static void print_json(const struct lg_receipt *receipt)
 {
 	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_bool(&json, "valid", true);
 	lg_json_hex(&json, "chainId", LG_SPAN_OF(receipt->chain_id));
 	lg_json_int(&json, "height", receipt->header.height);
@@ -29,9 +28,7 @@ static void print_json(const struct lg_receipt *receipt)
 	lg_json_hex(&json, "blockHash", LG_SPAN_OF(block_hash));
 	lg_json_uint(&json, "endorsements", receipt->endorsement_count);
 	lg_json_tx_members(&json, &receipt->tx);
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 static void print_text(const struct lg_receipt *receipt, const struct lg_validators *validators)

@@ -1,23 +1,12 @@
 #include "dump/spork_json.h"
 
-#include <time.h>
-
 #include "base/memory.h"
 #include "conf/tree.h"
 #include "conf/typed.h"
 
-struct lg_spork_time lg_spork_time(int64_t unix_ms)
+struct lg_date lg_spork_time(int64_t unix_ms)
 {
-	int millis = (int)((unix_ms % 1000 + 1000) % 1000);
-	time_t seconds = (time_t)(unix_ms / 1000 - (unix_ms % 1000 < 0));
-	struct lg_spork_time out;
-	struct tm date;
-	size_t len = strftime(out.text, sizeof out.text, "%FT%T", gmtime_r(&seconds, &date));
-
-	if (millis != 0)
-		len += (size_t)snprintf(out.text + len, sizeof out.text - len, ".%03d", millis);
-	snprintf(out.text + len, sizeof out.text - len, "Z");
-	return out;
+	return unix_ms % 1000 != 0 ? lg_date(unix_ms, 3) : lg_date(unix_ms / 1000, 0);
 }
 
 /* Showing */

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "dump/display.h"
+#include "os/date.h"
 #include "spork/spork.h"
 
 /* The API has amounts as numbers and legacy addresses as hashes. Tools have both as text. */
@@ -29,8 +30,5 @@ LG_MUST_USE bool lg_spork_data_merge(struct lg_buf *out, enum lg_spork_type type
 /* An array of the names of the types whose bits are set. */
 void lg_json_spork_names(struct lg_json *json, const char *name, unsigned types);
 
-/* ISO 8601 in UTC, without a fraction when it is zero. */
-struct lg_spork_time {
-	char text[48];
-};
-struct lg_spork_time lg_spork_time(int64_t unix_ms);
+/* Without a fraction when it is zero. */
+struct lg_date lg_spork_time(int64_t unix_ms);

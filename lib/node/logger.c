@@ -1,13 +1,12 @@
 #include "node/logger.h"
 
-#include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "node/spool.h"
 #include "os/clock.h"
+#include "os/date.h"
 
 #define MAX_PENDING (256 * LG_KIB)
 #define FOLD_MS 10000
@@ -29,32 +28,17 @@ struct logger {
 	uint64_t lost;
 };
 
-struct time_text {
-	char text[48];
-};
-
-static struct time_text time_now(void)
-{
-	int64_t wall_ms = lg_clock_now().wall_ms;
-	time_t seconds = wall_ms / 1000;
-	struct time_text now;
-	struct tm utc;
-	size_t len = strftime(now.text, sizeof now.text, "%FT%T", gmtime_r(&seconds, &utc));
-
-	snprintf(now.text + len, sizeof now.text - len, ".%03dZ", (int)(wall_ms % 1000));
-	return now;
-}
-
 static void put_line(struct logger *logger, enum lg_level level, const char *text, uint64_t repeats)
 {
 	struct lg_buf *out = &logger->spool.pending;
 	struct lg_json json = { .out = out };
+	struct lg_date now = lg_date(lg_clock_now().wall_ms, 3);
 
 	if (lg_spool_backlog(&logger->spool) >= MAX_PENDING) {
 		logger->lost++;
 	} else if (logger->as_json) {
 		lg_json_object(&json, NULL);
-		lg_json_string(&json, "time", time_now().text);
+		lg_json_string(&json, "time", now.text);
 		lg_json_string(&json, "level", lg_level_name(level));
 		lg_json_string(&json, "message", text);
 		if (repeats > 0)
@@ -62,7 +46,7 @@ static void put_line(struct logger *logger, enum lg_level level, const char *tex
 		lg_json_object_end(&json);
 		lg_json_newline(&json);
 	} else {
-		lg_put_format(out, "%s %-5s ", time_now().text, lg_level_name(level));
+		lg_put_format(out, "%s %-5s ", now.text, lg_level_name(level));
 		lg_put_escaped(out, lg_span_text(text));
 		if (repeats > 0)
 			lg_put_format(out, " (%" PRIu64 " more)", repeats);
