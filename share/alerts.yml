@@ -69,3 +69,27 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "lookups on {{ $labels.instance }} may answer 503, as its index lags"
+      - alert: LedgerCrashLoop
+        expr: resets(ledger_uptime_seconds[15m]) >= 3
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has restarted three times in 15 minutes; see its log"
+      # It takes every node's word, so that one bad link blames nobody, and outwaits one restart.
+      - alert: LedgerValidatorMissesVotes
+        expr: min by (validator) (increase(ledger_validator_votes_total{outcome="missed"}[10m])) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "validator {{ $labels.validator }} keeps missing votes; see ledger-ctl validators"
+      - alert: LedgerDiskFilling
+        expr: min by (instance) (predict_linear(ledger_disk_free_bytes[6h], 3 * 86400)) < 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "at this rate the disk of {{ $labels.instance }} is full within three days"
+      - alert: LedgerDiskAlmostFull
+        expr: min by (instance) (ledger_disk_free_bytes / ledger_disk_size_bytes) < 0.05
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "the disk of {{ $labels.instance }} is over 95% full; a full one halts the node"

@@ -56,6 +56,7 @@ needs() {
 		lint program lintian lintian
 		lint program mandoc mandoc
 		lint program shellcheck shellcheck
+		ci program prometheus prometheus
 		ci program promtool $(promtool_package)
 		ci program systemd-analyze systemd
 		ci program ip iproute2

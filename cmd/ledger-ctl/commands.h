@@ -11,6 +11,8 @@ extern const struct cli_command ctl_statement, ctl_watch;
 /* operate.c */
 extern const struct cli_command ctl_health, ctl_why, ctl_round, ctl_wait, ctl_stop, ctl_peers,
 	ctl_peer_add, ctl_peer_remove;
+/* validators.c */
+extern const struct cli_command ctl_validators;
 /* pay.c */
 extern const struct cli_command ctl_nonce, ctl_transfer, ctl_vote, ctl_claim, ctl_bump, ctl_cancel;
 /* submit.c */

@@ -76,12 +76,15 @@ static bool is_transfer(const struct submission *submission)
 static const char *why_maybe_behind(const json_t *health)
 {
 	int64_t absent = number_of(health, "validators") - number_of(health, "present");
-	/* A network that has stalled is no danger, unless those not heard could go on unseen. */
-	bool has_stalled =
-		has_text(health, "status", "no-quorum") && absent < number_of(health, "quorum");
+	bool is_current = has_text(health, "status", "current");
 
-	return has_text(health, "status", "current") || has_stalled ? NULL
-								    : text_of(health, "reason");
+	if (is_current && number_of(health, "awaited") == 0)
+		return NULL;
+	/* Those that are not heard are no danger, unless they could go on unseen. */
+	if ((is_current || has_text(health, "status", "no-quorum")) &&
+	    absent < number_of(health, "quorum"))
+		return NULL;
+	return text_of(health, "reason");
 }
 
 void warn_if_maybe_behind(const char *consequence)

@@ -18,8 +18,8 @@ static const struct cli_command program = {
 				 &ctl_statement, &ctl_watch, &ctl_pool, &ctl_orphans, &ctl_receipt,
 				 &ctl_nonce, &ctl_transfer, &ctl_vote, &ctl_claim, &ctl_submit,
 				 &ctl_bump, &ctl_cancel, &ctl_sporks, &ctl_health, &ctl_why,
-				 &ctl_round, &ctl_evidence, &ctl_wait, &ctl_peers, &ctl_peer_add,
-				 &ctl_peer_remove, &ctl_stop),
+				 &ctl_round, &ctl_validators, &ctl_evidence, &ctl_wait, &ctl_peers,
+				 &ctl_peer_add, &ctl_peer_remove, &ctl_stop),
 };
 
 int main(int argc, char **argv)

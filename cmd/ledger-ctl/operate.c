@@ -58,6 +58,10 @@ static void print_height(const json_t *round)
 			   " s, and is at the %s step of view %" PRId64,
 			   number_of(round, "height"), number_of(round, "ageMillis") / 1000,
 			   text_of(round, "step"), number_of(round, "view"));
+	else if (number_of(round, "view") > 0)
+		print_line("height %" PRId64 " rests in view %" PRId64
+			   ", as this node has nothing that it would propose",
+			   number_of(round, "height"), number_of(round, "view"));
 	else
 		print_line("height %" PRId64 " has not begun, as nothing waits for a block",
 			   number_of(round, "height"));
@@ -66,7 +70,7 @@ static void print_height(const json_t *round)
 static void print_missing(const json_t *round)
 {
 	const json_t *validators = json_object_get(round, "validators");
-	size_t missing = 0;
+	size_t missing = 0, awaited = 0;
 
 	for (size_t i = 0; i < json_array_size(validators); i++) {
 		const json_t *validator = json_array_get(validators, i);
@@ -74,7 +78,10 @@ static void print_missing(const json_t *round)
 		int64_t silent_ms = was_heard ? number_of(validator, "silentMillis")
 					      : number_of(round, "uptimeMillis");
 
-		if (!bool_of(validator, "present") && missing++ < MAX_NAMED)
+		if (has_text(validator, "absence", "awaited"))
+			awaited++;
+		else if (!bool_of(validator, "present") && !has_text(validator, "absence", "own") &&
+			 missing++ < MAX_NAMED)
 			print_line("missing: validator %s, %s %" PRId64 " s ago",
 				   text_of(validator, "key"),
 				   was_heard ? "last heard" : "not heard since this node started",
@@ -82,6 +89,9 @@ static void print_missing(const json_t *round)
 	}
 	if (missing > MAX_NAMED)
 		print_line("missing: %zu more; see ledger-ctl round", missing - MAX_NAMED);
+	if (awaited > 0)
+		print_line("not heard yet: %zu of the validators, which may well be running",
+			   awaited);
 }
 
 static void print_unreached(const json_t *known)
@@ -147,13 +157,17 @@ static void print_other_policies(const json_t *policy)
 /* Except for the pool, it uses only routes that answer even while the ledger thread is stuck. */
 static int explain(struct cli_words operands)
 {
-	json_t *health = get_health();
-	struct answer round = call("GET", "/ledger/round", NULL, HTTP_UNAVAILABLE);
-	json_t *known = call("GET", "/node", NULL, 0).json;
+	json_t *health = get_health(), *known = NULL, *policy = NULL;
 	json_t *held_up = get_held_up(health);
-	json_t *policy = call("GET", "/ledger/policy", NULL, HTTP_NOT_FOUND).json;
+	struct answer round = { 0 };
 
 	(void)operands;
+	/* A node that is starting answers nothing else. */
+	if (!has_text(health, "status", "starting")) {
+		round = call("GET", "/ledger/round", NULL, HTTP_UNAVAILABLE);
+		known = call("GET", "/node", NULL, 0).json;
+		policy = call("GET", "/ledger/policy", NULL, HTTP_NOT_FOUND).json;
+	}
 	if (round.status == HTTP_UNAVAILABLE)
 		round.json = NULL;
 	if (as_json) {
@@ -167,7 +181,9 @@ static int explain(struct cli_words operands)
 		return CLI_DONE;
 	}
 	print_state(health);
-	if (round.json != NULL) {
+	/* The height of a node that is behind or stuck says nothing about the network. */
+	if (round.json != NULL && !has_text(health, "status", "behind") &&
+	    !has_text(health, "status", "halted")) {
 		print_height(round.json);
 		print_missing(round.json);
 	}

@@ -378,7 +378,6 @@ void settings_complete(void)
 	node->pool.capacity = pool_capacity;
 	node->pool.depth = pool_depth;
 	node->capture.file_bytes = capture_megabytes * MEGABYTE;
-	settings.api.heartbeat_ms = node->driver.heartbeat_ms;
 	if (!settings.no_ledger) {
 		if (!is_maintenance)
 			cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);

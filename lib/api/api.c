@@ -48,8 +48,7 @@ struct lg_api_options lg_api_defaults(void)
 {
 	return (struct lg_api_options){ .host = LG_REST_DEFAULT_HOST,
 					.port = LG_REST_DEFAULT_PORT,
-					.requests_per_second = DEFAULT_REQUESTS_PER_SECOND,
-					.heartbeat_ms = lg_driver_defaults().heartbeat_ms };
+					.requests_per_second = DEFAULT_REQUESTS_PER_SECOND };
 }
 
 static bool resolve(const char *option, const char *text, uint16_t port, struct lg_host *host,
@@ -213,10 +212,7 @@ void lg_api_show_progress(struct lg_api *api, const char *data,
 bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char *data,
 		  struct lg_error *error)
 {
-	api->context.node = *node;
-	api->context.heartbeat_ms = api->options.heartbeat_ms;
-	if (node->pool != NULL)
-		api->context.drops = lg_api_drops_new(node->pool);
+	lg_api_context_init(&api->context, node);
 	if (api->credentials.data == NULL)
 		return start_servers(api, data, NULL, error);
 	lg_http_server_release(api->main.server);
@@ -251,7 +247,7 @@ void lg_api_close(struct lg_api *api)
 		return;
 	close_port(&api->main);
 	close_port(&api->open);
-	lg_api_drops_free(api->context.drops);
+	lg_api_context_free(&api->context);
 	lg_api_credentials_free(&api->credentials);
 	lg_mutex_free(&api->mutex);
 	free(api->url);

@@ -72,7 +72,6 @@ struct lg_api_options {
 	const char *open_host;
 	uint16_t open_port;
 	uint64_t requests_per_second; /* on each port */
-	uint64_t heartbeat_ms;	      /* the driver's, by which silence is judged */
 };
 
 struct lg_api_options lg_api_defaults(void);

@@ -47,14 +47,14 @@ static bool diagnose(struct lg_health *health, enum lg_health_state state, const
 	return true;
 }
 
-/* An observer runs a height for whatever waits in its pool, so only ballots show a real one. */
+/* A node that does not vote runs a height for whatever is in its pool; ballots show a real one. */
 static bool is_stalled(const struct lg_node_report *report, uint64_t now_ms)
 {
 	const struct lg_position *position = &report->position;
 
 	return report->has_position && position->running &&
 	       age(position->since_ms, now_ms) > STALL_MS &&
-	       (position->kept_ballots > 0 || report->driver.is_validator);
+	       (position->kept_ballots > 0 || report->driver.role == LG_ROLE_VOTING);
 }
 
 uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms)
@@ -62,23 +62,58 @@ uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_
 	return is_stalled(report, now_ms) ? age(report->position.since_ms, now_ms) : 0;
 }
 
-static void count_present(struct lg_health *health, const struct lg_node_report *report,
-			  uint64_t heartbeat_ms, uint64_t now_ms)
+uint64_t lg_health_max_silence_ms(const struct lg_driver_report *driver)
 {
-	struct lg_validators validators = { .count = report->driver.validator_count };
-	uint64_t window_ms = MISSED_HEARTBEATS * heartbeat_ms + HEARTBEAT_SLACK_MS;
-	bool stalled = is_stalled(report, now_ms);
+	return MISSED_HEARTBEATS * driver->heartbeat_ms + HEARTBEAT_SLACK_MS;
+}
 
-	/* Every validator that runs has sent something since a stalled height began. */
-	if (stalled)
+/* Until its signer has told it the key, a node is taken to be its chain's only validator, if any.
+ */
+static bool is_own(const struct lg_driver_report *driver, const struct lg_key *validator)
+{
+	if (lg_key_equal(&driver->key, &(struct lg_key){ 0 }))
+		return driver->role == LG_ROLE_SIGNER_DOWN && driver->validator_count == 1;
+	return lg_key_equal(&driver->key, validator);
+}
+
+static void count_present(struct lg_health *health, const struct lg_node_report *report,
+			  uint64_t now_ms)
+{
+	const struct lg_driver_report *driver = &report->driver;
+	struct lg_validators validators = { .count = driver->validator_count };
+	uint64_t window_ms = lg_health_max_silence_ms(driver);
+	uint64_t due_ms = driver->heartbeat_ms + HEARTBEAT_SLACK_MS;
+
+	/* Every validator that runs has voted since a stalled height began, and repeats it. */
+	if (is_stalled(report, now_ms)) {
 		window_ms = LG_MIN(window_ms, age(report->position.since_ms, now_ms));
+		due_ms = HEARTBEAT_SLACK_MS;
+	}
 	health->quorum = lg_validators_quorum(&validators);
 	for (size_t i = 0; i < validators.count; i++) {
 		uint64_t heard_ms = report->heard_ms[i];
+		bool was_heard = heard_ms != LG_NEVER && age(heard_ms, now_ms) <= window_ms;
+		enum lg_presence *presence = &health->presence[i];
 
-		health->present[i] = heard_ms != LG_NEVER && age(heard_ms, now_ms) <= window_ms;
-		health->present_count += health->present[i];
+		if (is_own(driver, &report->validators[i])) {
+			bool has_twin = driver->role == LG_ROLE_KEY_USED_ELSEWHERE && was_heard;
+
+			*presence =
+				driver->role == LG_ROLE_VOTING || has_twin ? LG_PRESENT : LG_OWN;
+		} else if (was_heard) {
+			*presence = LG_PRESENT;
+		} else {
+			*presence = age(driver->listening_ms, now_ms) < due_ms ? LG_AWAITED
+									       : LG_MISSING;
+		}
+		health->counts[*presence]++;
 	}
+}
+
+/* Without that, a node knows that it is current only from the heights that its peers tell. */
+static bool has_heard_quorum(const struct lg_health *health)
+{
+	return health->counts[LG_PRESENT] >= health->quorum;
 }
 
 static bool is_halted(struct lg_health *health, const struct lg_node_report *report,
@@ -91,6 +126,7 @@ static bool is_halted(struct lg_health *health, const struct lg_node_report *rep
 		return diagnose(health, LG_HEALTH_HALTED,
 				"start it with --genesis, without --no-ledger",
 				"this node runs no ledger");
+	health->reason_is_logged = driver->halted;
 	if (driver->halted && driver->halt_outlasts_restart)
 		return diagnose(health, LG_HEALTH_HALTED,
 				"a restart will not end this: see HALTS in ledgerkit-operations(7)",
@@ -103,23 +139,29 @@ static bool is_halted(struct lg_health *health, const struct lg_node_report *rep
 			"the ledger has done nothing for %" PRIu64 " s", silent_ms / 1000);
 }
 
-static bool is_alone(struct lg_health *health, const struct lg_driver_report *driver)
+static bool is_alone(struct lg_health *health, const struct lg_node_report *report)
 {
-	bool needs_no_one = driver->validator_count == 1 && driver->is_validator;
+	const struct lg_driver_report *driver = &report->driver;
 
-	return driver->peers == 0 && !needs_no_one &&
-	       diagnose(health, LG_HEALTH_ALONE,
-			"check that the other nodes run and that UDP reaches them (ledger-probe), "
-			"or name one with ledger-ctl peer-add",
-			"no peer of this chain is connected");
+	if (driver->validator_count == 1 && is_own(driver, &report->validators[0]))
+		return false;
+	if (driver->peers == 0)
+		return diagnose(health, LG_HEALTH_ALONE,
+				"check that the other nodes run and that UDP reaches them "
+				"(ledger-probe), or name one with ledger-ctl peer-add",
+				"no peer of this chain is connected");
+	return !driver->knows_a_height && !has_heard_quorum(health) &&
+	       diagnose(health, LG_HEALTH_ALONE, "wait; if this lasts, see ledger-ctl peers",
+			"no peer has told its height yet");
 }
 
 static bool is_behind(struct lg_health *health, const struct lg_driver_report *driver,
 		      uint64_t now_ms)
 {
 	int64_t lag = driver->best_height - driver->height;
+	bool keeps_up = has_heard_quorum(health) && age(driver->tip_since_ms, now_ms) <= LAG_MS;
 
-	return (lag > LAG_BLOCKS || (lag > 0 && age(driver->tip_since_ms, now_ms) > LAG_MS)) &&
+	return lag > (keeps_up ? LAG_BLOCKS : 0) &&
 	       diagnose(health, LG_HEALTH_BEHIND,
 			"wait; if the height stands still, see ledger-ctl peers and the log",
 			"at height %" PRId64 ", while a peer claims %" PRId64, driver->height,
@@ -142,7 +184,8 @@ static bool is_held_by_policy(struct lg_health *health, const struct lg_node_rep
 
 	uint64_t view_ms = STALL_MS + 2 * lg_timeout_ms(LG_STEP_PROPOSE, position->view);
 
-	return (position->running || age(position->since_ms, now_ms) < view_ms) &&
+	health->reason_is_logged = position->running || age(position->since_ms, now_ms) < view_ms;
+	return health->reason_is_logged &&
 	       diagnose(
 		       health, LG_HEALTH_NO_QUORUM,
 		       "give the validators one policy; ledger-ctl why and ledger-probe show who differs",
@@ -156,14 +199,18 @@ static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *
 			 uint64_t now_ms)
 {
 	const struct lg_position *position = &report->position;
+	const size_t *counts = health->counts;
 	bool stalled = is_stalled(report, now_ms);
 
-	if (health->present_count < health->quorum)
-		return diagnose(health, LG_HEALTH_NO_QUORUM,
-				"start the missing validators, or run ledger-ctl why on each",
-				"%zu of %zu validators have been heard lately, and %zu are needed",
-				health->present_count, report->driver.validator_count,
-				health->quorum);
+	if (counts[LG_PRESENT] + counts[LG_AWAITED] < health->quorum)
+		return diagnose(
+			health, LG_HEALTH_NO_QUORUM,
+			counts[LG_MISSING] > 0 ? "start each missing validator, or if it "
+						 "runs, ask it ledger-ctl why"
+					       : NULL,
+			"%zu of %zu validators have been heard lately, and %zu are needed%s",
+			counts[LG_PRESENT], report->driver.validator_count, health->quorum,
+			counts[LG_OWN] > 0 ? "; this node's own vote is lacking" : "");
 	if (stalled && position->refusal != LG_VALID)
 		return diagnose(health, LG_HEALTH_NO_QUORUM,
 				"compare the validators' policy files and clocks",
@@ -174,7 +221,8 @@ static bool lacks_quorum(struct lg_health *health, const struct lg_node_report *
 	return stalled &&
 	       diagnose(
 		       health, LG_HEALTH_NO_QUORUM,
-		       "compare the validators' policy files and clocks, and run ledger-ctl why on each",
+		       "see with ledger-ctl round who has not voted, and run ledger-ctl why there; "
+		       "if all have, compare their policies and clocks",
 		       "no quorum has voted for a block of height %" PRId64 " in %" PRIu64 " s",
 		       position->height, age(position->since_ms, now_ms) / 1000);
 }
@@ -184,9 +232,8 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 	static const struct {
 		const char *notice, *remedy;
 	} roles[LG_ROLE_STOPPED + 1] = {
-		[LG_ROLE_IN_GRACE] = { .notice =
-					       "it does not vote until its grace period is over" },
-		[LG_ROLE_CATCHING_UP] = { .notice = "it does not vote until it has caught up" },
+		[LG_ROLE_IN_GRACE] = { .notice = "it does not vote during its grace period" },
+		[LG_ROLE_CATCHING_UP] = { .notice = "it does not vote while it catches up" },
 		[LG_ROLE_PROMOTION_FAILED] = { "it cannot start to vote: ",
 					       "see SIGN STATE in ledgerkit-operations(7)" },
 		[LG_ROLE_NO_VALIDATOR] = { .notice =
@@ -196,36 +243,57 @@ static void explain_role(struct lg_health *health, const struct lg_driver_report
 					  "if the network waits for it, make sure that the key runs "
 					  "nowhere else, and restart this node once with --sign-now" },
 		[LG_ROLE_KEY_USED_ELSEWHERE] = { "it has stopped signing: its key is in use elsewhere",
-						 "stop the other node, and then restart this one" },
+						 "only one of the two may run: stop this node, or stop the other "
+						 "and then restart this one" },
 		[LG_ROLE_SIGNER_DOWN] = { "it cannot vote, as its signer is down: ",
 					  "run the command of --signer by hand, as the node's user; the node keeps trying it" },
 		[LG_ROLE_SIGNER_REFUSES] = { "its signer refuses ",
 					     "let it fetch this height from a node that has it; see ledgerkit-operations(7)" },
+		[LG_ROLE_STOPPED] = { .notice =
+					      "it does not vote until its failed engine is replaced" },
 	};
+	enum lg_role role = driver->role;
+	bool is_behind = health->state == LG_HEALTH_BEHIND;
 	const char *detail = "";
+
+	if (health->state == LG_HEALTH_HALTED)
+		return;
+	/* The end of the wait will not make it vote, unless the blocks to come elect it. */
+	if ((role == LG_ROLE_IN_GRACE || role == LG_ROLE_CATCHING_UP) && !driver->is_validator)
+		role = LG_ROLE_NO_VALIDATOR;
+	if (role == LG_ROLE_NO_VALIDATOR && is_behind)
+		detail = " at the height that it has reached";
 
 	if (driver->role == LG_ROLE_PROMOTION_FAILED)
 		detail = driver->promotion_failure;
 	else if (driver->role == LG_ROLE_SIGNER_DOWN || driver->role == LG_ROLE_SIGNER_REFUSES)
 		detail = driver->signer.reason;
-	if (roles[driver->role].notice != NULL)
-		snprintf(health->notice, sizeof health->notice, "%s%s", roles[driver->role].notice,
-			 detail);
-	health->notice_remedy = roles[driver->role].remedy;
+	if (roles[role].notice != NULL)
+		snprintf(health->notice, sizeof health->notice, "%s%s", roles[role].notice, detail);
+
+	/* To vouch for a key is safe only where the node is known to have every block. */
+	bool may_lack_blocks = is_behind || health->state == LG_HEALTH_ALONE;
+	bool signer_is_starting = role == LG_ROLE_SIGNER_DOWN && driver->signer.failures == 0;
+
+	if (!signer_is_starting && !(role == LG_ROLE_SITTING_OUT && may_lack_blocks))
+		health->notice_remedy = roles[role].remedy;
 }
 
-void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
-		     uint64_t heartbeat_ms, uint64_t now_ms)
+void lg_health_judge(struct lg_health *health, const struct lg_node_report *report, uint64_t now_ms)
 {
 	const struct lg_driver_report *driver = &report->driver;
+	/* A ledger that waits for its disk hears nobody, and that is not the others' fault. */
+	uint64_t then_ms = report->published_ms;
 
 	*health = (struct lg_health){ 0 };
-	count_present(health, report, heartbeat_ms, now_ms);
-	explain_role(health, driver);
-	if (!is_halted(health, report, now_ms) && !is_alone(health, driver) &&
-	    !is_behind(health, driver, now_ms) && !is_held_by_policy(health, report, now_ms) &&
-	    !lacks_quorum(health, report, now_ms))
+	count_present(health, report, then_ms);
+	if (!is_halted(health, report, now_ms) && !is_alone(health, report) &&
+	    !is_behind(health, driver, then_ms) && !is_held_by_policy(health, report, then_ms) &&
+	    !lacks_quorum(health, report, then_ms))
 		diagnose(health, LG_HEALTH_CURRENT, NULL,
-			 "at height %" PRId64 ", with %zu of %zu validators present",
-			 driver->height, health->present_count, driver->validator_count);
+			 "at height %" PRId64 ", with %zu of %zu validators present%s",
+			 driver->height, health->counts[LG_PRESENT], driver->validator_count,
+			 health->counts[LG_AWAITED] > 0 ? " so far, and more heartbeats not yet due"
+							: "");
+	explain_role(health, driver);
 }

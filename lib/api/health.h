@@ -34,21 +34,33 @@ enum lg_health_state {
 /* Lower case with hyphens, such as "no-quorum". */
 const char *lg_health_state_name(enum lg_health_state state);
 
+enum lg_presence {
+	LG_MISSING,
+	LG_PRESENT, /* heard lately, or this node while it votes */
+	LG_AWAITED, /* not heard, but this node has not been able to listen for long enough */
+	LG_OWN,	    /* this node, which does not vote */
+	LG_PRESENCES,
+};
+
 /* A plain value. */
 struct lg_health {
 	enum lg_health_state state;
 	char reason[900];
-	const char *remedy; /* NULL if nothing is to be done */
+	bool reason_is_logged; /* already, where it arose */
+	const char *remedy;    /* NULL if nothing is to be done */
 	/* Why a node with a key does not vote, whatever its state; otherwise empty. */
 	char notice[900];
 	const char *notice_remedy;
 
-	size_t quorum, present_count;
-	bool present[LG_MAX_VALIDATORS]; /* in the order of the report's list */
+	size_t quorum;
+	size_t counts[LG_PRESENCES];
+	enum lg_presence presence[LG_MAX_VALIDATORS]; /* in the order of the report's list */
 };
 
-/* A validator counts as present if it was heard in about the last three heartbeats. */
+/* A validator counts as present if it was heard within this time: about three heartbeats. */
+uint64_t lg_health_max_silence_ms(const struct lg_driver_report *driver);
+
 void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
-		     uint64_t heartbeat_ms, uint64_t now_ms);
+		     uint64_t now_ms);
 /* For how long the height in progress has been undecided, if that is too long; otherwise 0. */
 uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms);

@@ -1,10 +1,18 @@
 /* The node's figures in the text format of Prometheus. */
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
 #include "api/routes.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "index/index.h"
+#include "os/clock.h"
+#include "os/disk.h"
 #include "wire/address.h"
 
 #define PREFIX "ledger_"
+/* A validator can vote for any key, and each would be a series. */
+#define MAX_MOTIONS 100
 
 static void describe(struct lg_buf *out, const char *name, const char *type, const char *help)
 {
@@ -26,9 +34,36 @@ static void counter(struct lg_buf *out, const char *name, uint64_t value, const 
 
 /* `value` needs no escaping: it is always one of our own names, or hex. */
 static void labelled(struct lg_buf *out, const char *name, const char *label, const char *value,
-		     bool holds)
+		     uint64_t number)
 {
-	lg_put_format(out, PREFIX "%s{%s=\"%s\"} %d\n", name, label, value, holds);
+	lg_put_format(out, PREFIX "%s{%s=\"%s\"} %" PRIu64 "\n", name, label, value, number);
+}
+
+static void labelled_twice(struct lg_buf *out, const char *name, const char *label,
+			   const char *value, const char *second_label, const char *second_value,
+			   uint64_t number)
+{
+	lg_put_format(out, PREFIX "%s{%s=\"%s\",%s=\"%s\"} %" PRIu64 "\n", name, label, value,
+		      second_label, second_value, number);
+}
+
+static void histogram(struct lg_buf *out, const char *name, const struct lg_histogram *times,
+		      const char *help)
+{
+	uint64_t count = 0;
+
+	describe(out, name, "histogram", help);
+	for (size_t i = 0; i <= LG_HISTOGRAM_BUCKETS; i++) {
+		count += times->counts[i];
+		lg_put_format(out, PREFIX "%s_bucket{le=\"", name);
+		if (i < LG_HISTOGRAM_BUCKETS)
+			lg_put_format(out, "%g", (double)lg_histogram_bound_us(i) / 1e6);
+		else
+			lg_put_text(out, "+Inf");
+		lg_put_format(out, "\"} %" PRIu64 "\n", count);
+	}
+	lg_put_format(out, PREFIX "%s_sum %.6f\n" PREFIX "%s_count %" PRIu64 "\n", name,
+		      (double)times->sum_us / 1e6, name, count);
 }
 
 static double seconds_since(const struct lg_api_status *status, uint64_t then_ms)
@@ -95,13 +130,97 @@ static void put_consensus(struct lg_buf *out, const struct lg_api_status *status
 	describe(out, "validator_present", "gauge", "1 if the validator has been heard lately.");
 	for (size_t i = 0; i < driver->validator_count; i++)
 		labelled(out, "validator_present", "validator", LG_HEX(report->validators[i]),
-			 status->health.present[i]);
+			 status->health.presence[i] == LG_PRESENT);
 	gauge(out, "offences", (double)driver->evidence_count,
 	      "Stored proofs that a validator signed twice.");
 	gauge(out, "rivals", (double)driver->rival_count,
 	      "Stored certified blocks that contradict the chain.");
 	counter(out, "engine_restarts_total", driver->replacements,
 		"Failures after which the consensus engine was replaced.");
+}
+
+static void put_outcomes(struct lg_buf *out, const struct lg_attendance_report *report,
+			 const char *name, enum lg_outcome made, enum lg_outcome missed,
+			 const char *help)
+{
+	describe(out, name, "counter", help);
+	for (size_t i = 0; i < report->validator_count; i++) {
+		const struct lg_validator_record *record = &report->validators[i];
+
+		labelled_twice(out, name, "validator", LG_HEX(record->key), "outcome", "made",
+			       record->total[made]);
+		labelled_twice(out, name, "validator", LG_HEX(record->key), "outcome", "missed",
+			       record->total[missed]);
+	}
+}
+
+static void put_attendance(struct lg_buf *out, struct lg_attendance *attendance)
+{
+	struct lg_attendance_report report =
+		lg_attendance_report(attendance, lg_clock_now().wall_ms);
+
+	put_outcomes(out, &report, "validator_proposals_total", LG_PROPOSAL_MADE,
+		     LG_PROPOSAL_MISSED, "Turns to propose, by whether the block was its own.");
+	put_outcomes(out, &report, "validator_votes_total", LG_VOTE_MADE, LG_VOTE_MISSED,
+		     "Heights whose precommit is in the chain, or which it missed in silence.");
+	gauge(out, "round_left_seconds", (double)report.round_left_ms / 1000,
+	      "Time until the election's round ends.");
+	describe(out, "election_votes", "gauge", "Votes of this round for a change of validators.");
+	for (size_t i = 0; i < LG_MIN(report.motion_count, MAX_MOTIONS); i++)
+		labelled_twice(out, "election_votes", "candidate",
+			       LG_HEX(report.motions[i].candidate), "action",
+			       report.motions[i].action, report.motions[i].votes);
+	histogram(out, "commit_seconds", report.commits,
+		  "Time from the waking of a height until its block is on disk.");
+	histogram(out, "sync_seconds", report.syncs, "Time that a sync from peers took.");
+	lg_attendance_report_free(&report);
+}
+
+/* Each file may be a link to a disk of its own. One that is not there has no figures. */
+static void put_disk(struct lg_buf *out, const struct lg_directory *directory)
+{
+	static const char *const files[] = { LG_BLOCKS_FILE, LG_INDEX_FILE };
+	static const struct {
+		const char *name, *help;
+	} figures[] = {
+		{ "file_bytes", "The size of the file." },
+		{ "disk_free_bytes", "The room that the node may still use on the file's disk." },
+		{ "disk_size_bytes", "The size of the file's disk." },
+	};
+
+	for (size_t figure = 0; figure < LG_COUNT(figures); figure++) {
+		describe(out, figures[figure].name, "gauge", figures[figure].help);
+		for (size_t i = 0; i < LG_COUNT(files); i++) {
+			char *path = lg_directory_path(directory, files[i]);
+			struct statvfs disk;
+			struct stat file;
+
+			if (stat(path, &file) == 0 && statvfs(path, &disk) == 0) {
+				uint64_t bytes[] = { (uint64_t)file.st_size,
+						     disk.f_bavail * disk.f_frsize,
+						     disk.f_blocks * disk.f_frsize };
+
+				labelled(out, figures[figure].name, "file", files[i],
+					 bytes[figure]);
+			}
+			free(path);
+		}
+	}
+	histogram(out, "disk_sync_seconds", lg_os_disk_syncs(),
+		  "Time that the disk took to make a file durable, the index apart.");
+}
+
+static void put_frames(struct lg_buf *out, const struct lg_frame_count *count)
+{
+	describe(out, "frames_total", "counter", "Frames that were read from peers or written.");
+	for (; count->type != 0; count++) {
+		const char *type = lg_frame_spec(count->type).name;
+
+		labelled_twice(out, "frames_total", "type", type, "direction", "received",
+			       count->frames[LG_RECEIVED]);
+		labelled_twice(out, "frames_total", "type", type, "direction", "sent",
+			       count->frames[LG_SENT]);
+	}
 }
 
 static void put_signer(struct lg_buf *out, const struct lg_signer_report *signer)
@@ -135,7 +254,8 @@ static void put_network(struct lg_buf *out, struct lg_gateway_counts counts)
 
 static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 {
-	const struct lg_api_node *node = lg_node_of(request);
+	const struct lg_api_context *api = request->context;
+	const struct lg_api_node *node = &api->node;
 	struct lg_api_status status;
 
 	lg_api_read_status(request, &status);
@@ -146,8 +266,11 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 		put_chain(&reply->body, &status, node->index);
 		put_consensus(&reply->body, &status);
 		put_signer(&reply->body, &status.report.driver.signer);
+		put_attendance(&reply->body, api->attendance);
+		put_disk(&reply->body, api->directory);
 	}
 	put_network(&reply->body, lg_gateway_counts(node->gateway));
+	put_frames(&reply->body, lg_gateway_frame_counts(node->gateway));
 	counter(&reply->body, "capture_dropped_total", node->capture_drops(node->self),
 		"Frames that the capture lacks, as the disk was slow or full.");
 }

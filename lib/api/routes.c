@@ -9,6 +9,22 @@
 
 #define DEFAULT_LIMIT 100
 
+void lg_api_context_init(struct lg_api_context *context, const struct lg_api_node *node)
+{
+	context->node = *node;
+	if (node->driver == NULL)
+		return;
+	context->drops = lg_api_drops_new(node->pool);
+	context->attendance = lg_attendance_new(node->driver);
+	context->directory = lg_ledger_directory(lg_driver_ledger(node->driver));
+}
+
+void lg_api_context_free(struct lg_api_context *context)
+{
+	lg_api_drops_free(context->drops);
+	lg_attendance_free(context->attendance);
+}
+
 void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
 {
 	const struct lg_api_node *node = lg_node_of(request);
@@ -76,5 +92,5 @@ void lg_api_read_status(const struct lg_request *request, struct lg_api_status *
 
 	api->node.copy_report(api->node.self, &status->report);
 	status->now_ms = lg_clock_ms();
-	lg_health_judge(&status->health, &status->report, api->heartbeat_ms, status->now_ms);
+	lg_health_judge(&status->health, &status->report, status->now_ms);
 }

@@ -8,14 +8,21 @@
 #pragma once
 
 #include "api/api.h"
+#include "api/attendance.h"
 #include "api/http.h"
 
 /* Every request's context. */
 struct lg_api_context {
 	struct lg_api_node node;
-	uint64_t heartbeat_ms;
-	struct lg_api_drops *drops; /* NULL without a ledger */
+	/* These are NULL without a ledger. */
+	struct lg_api_drops *drops;
+	struct lg_attendance *attendance;
+	const struct lg_directory *directory;
 };
+
+/* Both only while the ledger thread does not run. The second takes a zeroed one too. */
+void lg_api_context_init(struct lg_api_context *context, const struct lg_api_node *node);
+void lg_api_context_free(struct lg_api_context *context);
 
 static inline const struct lg_api_node *lg_node_of(const struct lg_request *request)
 {

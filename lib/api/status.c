@@ -2,6 +2,7 @@
 #include "api/routes.h"
 #include "dump/objects.h"
 #include "dump/spork_json.h"
+#include "os/clock.h"
 #include "store/evidence.h"
 
 static void get_version(struct lg_request *request, struct lg_reply *reply)
@@ -80,7 +81,24 @@ static void get_info(struct lg_request *request, struct lg_reply *reply)
 	lg_json_object_end(json);
 }
 
-/* Consensus: the height in progress, and validators that signed twice */
+/* Consensus: the height in progress, what each validator has done, and who signed twice */
+
+static void put_presence(struct lg_json *json, const struct lg_api_status *status, size_t index)
+{
+	static const char *const absences[LG_PRESENCES] = {
+		[LG_MISSING] = "missing",
+		[LG_AWAITED] = "awaited",
+		[LG_OWN] = "own",
+	};
+	enum lg_presence presence = status->health.presence[index];
+	uint64_t heard_ms = status->report.heard_ms[index];
+
+	lg_json_bool(json, "present", presence == LG_PRESENT);
+	if (presence != LG_PRESENT)
+		lg_json_string(json, "absence", absences[presence]);
+	if (heard_ms != LG_NEVER)
+		lg_json_uint(json, "silentMillis", status->now_ms - heard_ms);
+}
 
 static void put_validator(struct lg_json *json, const struct lg_api_status *status, size_t index)
 {
@@ -95,9 +113,7 @@ static void put_validator(struct lg_json *json, const struct lg_api_status *stat
 	lg_json_hex(json, "key", LG_SPAN_OF(report->validators[index]));
 	lg_json_string(json, "prevote", casts[report->position.prevotes[index]]);
 	lg_json_string(json, "precommit", casts[report->position.precommits[index]]);
-	lg_json_bool(json, "present", status->health.present[index]);
-	if (report->heard_ms[index] != LG_NEVER)
-		lg_json_uint(json, "silentMillis", status->now_ms - report->heard_ms[index]);
+	put_presence(json, status, index);
 	lg_json_object_end(json);
 }
 
@@ -136,6 +152,68 @@ static void get_round(struct lg_request *request, struct lg_reply *reply)
 		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
 	else
 		lg_api_unavailable(reply, "no ledger is running; see /health");
+}
+
+static void put_record(struct lg_json *json, const struct lg_validator_record *record,
+		       const struct lg_api_status *status)
+{
+	static const char *const names[LG_OUTCOMES] = {
+		[LG_PROPOSAL_MADE] = "proposalsMade", [LG_PROPOSAL_MISSED] = "proposalsMissed",
+		[LG_VOTE_MADE] = "votesMade",	      [LG_VOTE_MISSED] = "votesMissed",
+		[LG_VOTE_LEFT_OUT] = "votesLeftOut",
+	};
+
+	lg_json_object(json, NULL);
+	lg_json_hex(json, "key", LG_SPAN_OF(record->key));
+	for (enum lg_outcome outcome = 0; outcome < LG_OUTCOMES; outcome++)
+		lg_json_uint(json, names[outcome], record->recent[outcome]);
+	/* The report may be a step older, and so have another list. */
+	for (size_t i = 0; i < status->report.driver.validator_count; i++)
+		if (lg_key_equal(&status->report.validators[i], &record->key))
+			put_presence(json, status, i);
+	lg_json_object_end(json);
+}
+
+static void put_election(struct lg_json *json, const struct lg_attendance_report *report)
+{
+	lg_json_int(json, "round", report->round);
+	lg_json_int(json, "roundLeftMillis", report->round_left_ms);
+	lg_json_array(json, "motions");
+	for (size_t i = 0; i < report->motion_count; i++) {
+		lg_json_object(json, NULL);
+		lg_json_hex(json, "candidate", LG_SPAN_OF(report->motions[i].candidate));
+		lg_json_string(json, "action", report->motions[i].action);
+		lg_json_uint(json, "votes", report->motions[i].votes);
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
+}
+
+static void answer_validators(struct lg_request *request, struct lg_reply *reply)
+{
+	const struct lg_api_context *api = request->context;
+	struct lg_attendance_report report =
+		lg_attendance_report(api->attendance, lg_clock_now().wall_ms);
+	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_api_status status;
+
+	lg_api_read_status(request, &status);
+	lg_json_object(json, NULL);
+	lg_json_int(json, "height", report.height);
+	lg_json_int(json, "recentHeights", report.recent_heights);
+	lg_json_uint(json, "quorum", report.quorum);
+	lg_json_array(json, "validators");
+	for (size_t i = 0; i < report.validator_count; i++)
+		put_record(json, &report.validators[i], &status);
+	lg_json_array_end(json);
+	put_election(json, &report);
+	lg_json_object_end(json);
+	lg_attendance_report_free(&report);
+}
+
+static void get_validators(struct lg_request *request, struct lg_reply *reply)
+{
+	lg_api_ask_index(request, reply, answer_validators);
 }
 
 static const struct lg_hash *block_named_by(const struct lg_message *message)
@@ -211,6 +289,7 @@ const struct lg_http_route lg_api_status_routes[] = {
 	{ "POST", "/stop", .handle = post_stop },
 	{ "GET", "/ledger", .handle = get_info },
 	{ "GET", "/ledger/round", .handle = get_round },
+	{ "GET", "/ledger/validators", .handle = get_validators },
 	{ "GET", "/ledger/evidence", .handle = get_evidence },
 	{ 0 },
 };
@@ -235,7 +314,8 @@ static void put_figures(struct lg_json *json, const struct lg_api_status *status
 	lg_json_uint(json, "tipAgeMillis", status->now_ms - driver->tip_since_ms);
 	lg_json_uint(json, "peers", driver->peers);
 	lg_json_uint(json, "validators", driver->validator_count);
-	lg_json_uint(json, "present", status->health.present_count);
+	lg_json_uint(json, "present", status->health.counts[LG_PRESENT]);
+	lg_json_uint(json, "awaited", status->health.counts[LG_AWAITED]);
 	lg_json_uint(json, "quorum", status->health.quorum);
 	lg_json_uint(json, "waiting", driver->pool_count);
 }

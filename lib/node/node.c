@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "base/memory.h"
+#include "node/narrator.h"
 #include "node/network.h"
 #include "node/signer_process.h"
 #include "os/clock.h"
@@ -11,6 +12,7 @@
 #include "store/ledger.h"
 
 #define MAX_WAITING_TASKS 64
+#define CHECK_UP_MS 1000
 
 struct lg_node {
 	struct lg_node_options options;
@@ -27,6 +29,8 @@ struct lg_node {
 	uv_async_t stop_asked;
 	uv_poll_t stop_signal;
 	uv_signal_t reload_signal;
+	uv_timer_t check_up;
+	struct lg_narrator narrator;
 };
 
 static void wake_ledger(struct lg_gateway_host *host)
@@ -61,6 +65,20 @@ static void on_reload_signal(uv_signal_t *handle, int number)
 		LG_CONTAINER_OF(handle, struct lg_node, reload_signal)->ledger_thread);
 }
 
+static void on_check_up(uv_timer_t *handle)
+{
+	struct lg_node *node = LG_CONTAINER_OF(handle, struct lg_node, check_up);
+	struct lg_node_report report;
+	struct lg_health health;
+
+	lg_ledger_thread_copy_report(node->ledger_thread, &report);
+
+	uint64_t now_ms = lg_clock_ms();
+
+	lg_health_judge(&health, &report, now_ms);
+	lg_narrate(&node->narrator, &report, &health, now_ms);
+}
+
 static void start_loop(struct lg_node *node)
 {
 	lg_loop_init(&node->loop);
@@ -71,6 +89,7 @@ static void start_loop(struct lg_node *node)
 	uv_poll_start(&node->stop_signal, UV_READABLE, on_stop_signal);
 	uv_signal_init(&node->loop, &node->reload_signal);
 	uv_signal_start(&node->reload_signal, on_reload_signal, SIGHUP);
+	uv_timer_init(&node->loop, &node->check_up);
 }
 
 static bool listen_for_peers(struct lg_node *node, struct lg_error *error)
@@ -157,7 +176,9 @@ bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 
 void lg_node_run(struct lg_node *node)
 {
+	node->narrator.log = node->options.log;
 	lg_ledger_thread_start(node->ledger_thread);
+	uv_timer_start(&node->check_up, on_check_up, 0, CHECK_UP_MS);
 	uv_run(&node->loop, UV_RUN_DEFAULT);
 	lg_task_queue_close(&node->network_tasks);
 	lg_ledger_thread_stop(node->ledger_thread);
@@ -177,6 +198,7 @@ void lg_node_free(struct lg_node *node)
 	uv_close((uv_handle_t *)&node->stop_asked, NULL);
 	uv_close((uv_handle_t *)&node->stop_signal, NULL);
 	uv_close((uv_handle_t *)&node->reload_signal, NULL);
+	uv_close((uv_handle_t *)&node->check_up, NULL);
 	uv_run(&node->loop, UV_RUN_DEFAULT);
 	uv_loop_close(&node->loop);
 	lg_capture_stop(node->network.capture);

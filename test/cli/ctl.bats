@@ -248,6 +248,8 @@ start_liar() {
 		0 "status": "current", "bestHeight": 5
 		1 "status": "current", "bestHeight": 6
 		1 "status": "halted", "bestHeight": 5
+		0 "status": "current", "bestHeight": 5, "present": 3, "awaited": 4
+		1 "status": "current", "bestHeight": 5, "present": 2, "awaited": 5
 		0 "status": "no-quorum", "bestHeight": 5, "present": 3
 		1 "status": "no-quorum", "bestHeight": 5, "present": 2
 	END

@@ -130,9 +130,9 @@ static void start_node(void)
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 
-	context.node = lg_node_for_api(node, index);
-	context.heartbeat_ms = options.driver.heartbeat_ms;
-	context.drops = lg_api_drops_new(context.node.pool);
+	struct lg_api_node for_api = lg_node_for_api(node, index);
+
+	lg_api_context_init(&context, &for_api);
 	really_stop = context.node.stop;
 	context.node.stop = ignore_stop;
 	context.node.list_peers = list_peers;
