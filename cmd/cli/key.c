@@ -64,8 +64,8 @@ struct lg_signer *cli_read_signer(const char *path, const char *passphrase_path)
 	return signer;
 }
 
-struct lg_secret_text *cli_new_passphrase(const char *key_path, const char *passphrase_path,
-					  const char *option)
+static struct lg_secret_text *new_passphrase(const char *key_path, const char *passphrase_path,
+					     const char *option)
 {
 	struct lg_secret_text *passphrase =
 		read_or_ask(passphrase_path, "New passphrase", key_path, option);
@@ -81,4 +81,14 @@ struct lg_secret_text *cli_new_passphrase(const char *key_path, const char *pass
 		return passphrase;
 	lg_secret_free(passphrase);
 	cli_die(LG_ECONFIG, "the two passphrases differ; nothing is changed");
+}
+
+bool cli_encrypt_key(struct lg_key_file *file, const char *passphrase_path, const char *option,
+		     uint32_t mib, struct lg_error *error)
+{
+	struct lg_secret_text *passphrase = new_passphrase(file->path, passphrase_path, option);
+	bool encrypted = lg_key_file_encrypt(file, passphrase->text, mib, error);
+
+	lg_secret_free(passphrase);
+	return encrypted;
 }

@@ -13,7 +13,10 @@ struct lg_key_file *cli_unlock_key(const char *path, const struct lg_key_kind *k
 				   const char *passphrase_path);
 /* The same for an Ed25519 key, as a signer. */
 struct lg_signer *cli_read_signer(const char *path, const char *passphrase_path);
-/* For the key in `key_path`. The terminal is asked twice, and `option` is named if there is none.
+
+/*
+ * Puts the key under a new passphrase, for which a terminal is asked twice. It ends the program,
+ * naming `option`, if there is neither path nor terminal.
  */
-struct lg_secret_text *cli_new_passphrase(const char *key_path, const char *passphrase_path,
-					  const char *option);
+LG_MUST_USE bool cli_encrypt_key(struct lg_key_file *file, const char *passphrase_path,
+				 const char *option, uint32_t mib, struct lg_error *error);

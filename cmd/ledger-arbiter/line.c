@@ -58,12 +58,8 @@ static void take_frame(struct line *line, const struct lg_input_item *item)
 		line_refuse(line, &error);
 		if (lg_input_is_file(line->input))
 			lg_input_resync(line->input, is_ledger_frame);
-	} else if (packet->type == LG_FRAME_BLOCK_BATCH) {
-		line->blocks = packet->batch.blocks;
-		line->block_count = packet->batch.count;
-	} else if (packet->message.kind == LG_DECISION) {
-		line->blocks = &packet->message.decision;
-		line->block_count = 1;
+	} else {
+		line->block_count = lg_packet_blocks(packet, &line->blocks);
 	}
 }
 

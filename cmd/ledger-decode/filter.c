@@ -320,13 +320,9 @@ static bool shows_id(const struct decoded *seen)
 
 size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks)
 {
-	*blocks = packet->batch.blocks;
-	if (packet->type == LG_FRAME_BLOCK_BATCH)
-		return packet->batch.count;
-	if (packet->type != LG_FRAME_CONSENSUS || packet->message.kind == LG_BALLOT)
-		return 0;
-	*blocks = packet->message.kind == LG_PROPOSAL ? &packet->message.proposal.block
-						      : &packet->message.decision;
+	if (packet->type != LG_FRAME_CONSENSUS || packet->message.kind != LG_PROPOSAL)
+		return lg_packet_blocks(packet, blocks);
+	*blocks = &packet->message.proposal.block;
 	return 1;
 }
 

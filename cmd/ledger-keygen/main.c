@@ -25,14 +25,10 @@ static const struct cli_option options[] = {
 
 static bool set_passphrase(struct lg_key_file *file, struct lg_error *error)
 {
-	bool is_second = file->is_encrypted || new_passphrase_path != NULL;
-	struct lg_secret_text *passphrase =
-		cli_new_passphrase(file->path, is_second ? new_passphrase_path : passphrase_path,
-				   is_second ? "new-passphrase-file" : "passphrase-file");
-	bool encrypted = lg_key_file_encrypt(file, passphrase->text, (uint32_t)mib, error);
-
-	lg_secret_free(passphrase);
-	return encrypted;
+	if (file->is_encrypted || new_passphrase_path != NULL)
+		return cli_encrypt_key(file, new_passphrase_path, "new-passphrase-file",
+				       (uint32_t)mib, error);
+	return cli_encrypt_key(file, passphrase_path, "passphrase-file", (uint32_t)mib, error);
 }
 
 static bool store(struct lg_key_file *file, bool replaces, struct lg_error *error)

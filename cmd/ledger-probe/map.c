@@ -12,8 +12,7 @@
 void map_put_json(struct lg_json *json, const struct lg_probe *probe)
 {
 	lg_json_array(json, "links");
-	FOR_EACH_LINK(link, probe)
-	{
+	FOR_EACH_LINK (link, probe) {
 		lg_json_object(json, NULL);
 		if (lg_is_node_key(&link->node_key))
 			lg_json_hex(json, "nodeKey", LG_SPAN_OF(link->node_key));
@@ -49,8 +48,7 @@ static void print_links_of(const struct lg_probe *probes, size_t count,
 {
 	size_t printed = 0;
 
-	FOR_EACH_LINK(link, probe)
-	{
+	FOR_EACH_LINK (link, probe) {
 		struct lg_host_text name = name_of(probes, count, link);
 
 		if (link->dialled != dialled)
@@ -106,8 +104,7 @@ void map_print_dot(const struct lg_probe *probes, size_t count,
 	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
 		struct lg_host_text own = lg_host_text(&probe->host);
 
-		FOR_EACH_LINK(link, probe)
-		{
+		FOR_EACH_LINK (link, probe) {
 			struct lg_host_text other = name_of(probes, count, link);
 
 			if (other.text[0] != '\0')

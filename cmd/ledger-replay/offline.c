@@ -260,9 +260,8 @@ static void print_validators(const struct lg_chain *chain, int64_t height)
 static bool take_frame(const struct lg_input *input, const struct lg_frame *frame,
 		       struct lg_error *error)
 {
-	const struct lg_block *blocks = NULL;
+	const struct lg_block *blocks;
 	struct lg_packet packet;
-	size_t count = 0;
 
 	if (lg_frame_spec(frame->type).family != LG_FAMILY_LEDGER)
 		return true;
@@ -270,13 +269,8 @@ static bool take_frame(const struct lg_input *input, const struct lg_frame *fram
 		lg_input_locate(input, error);
 		return false;
 	}
-	if (packet.type == LG_FRAME_BLOCK_BATCH) {
-		blocks = packet.batch.blocks;
-		count = packet.batch.count;
-	} else if (packet.type == LG_FRAME_CONSENSUS && packet.message.kind == LG_DECISION) {
-		blocks = &packet.message.decision;
-		count = 1;
-	}
+	size_t count = lg_packet_blocks(&packet, &blocks);
+
 	for (size_t i = 0; i < count && tip_height() < last_wanted; i++) {
 		if (!add_block(input, &blocks[i], error))
 			return false;

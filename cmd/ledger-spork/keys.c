@@ -134,16 +134,6 @@ const struct cli_command approve_command = {
 static bool shows, encrypts;
 static uint64_t mib = LG_KEY_DEFAULT_MIB;
 
-static bool encrypt_key(struct lg_key_file *file, struct lg_error *error)
-{
-	struct lg_secret_text *passphrase =
-		cli_new_passphrase(file->path, cli_shared.passphrase, "passphrase-file");
-	bool encrypted = lg_key_file_encrypt(file, passphrase->text, (uint32_t)mib, error);
-
-	lg_secret_free(passphrase);
-	return encrypted;
-}
-
 static int keygen(struct cli_words operands)
 {
 	const char *path = operands.items[0];
@@ -157,7 +147,9 @@ static int keygen(struct cli_words operands)
 
 	struct lg_key_file *file = shows ? lg_key_file_load(path, &cli_board_key_kind, &error)
 					 : cli_new_board_key(path);
-	bool done = file != NULL && (!encrypts || encrypt_key(file, &error)) &&
+	bool done = file != NULL &&
+		    (!encrypts || cli_encrypt_key(file, cli_shared.passphrase, "passphrase-file",
+						  (uint32_t)mib, &error)) &&
 		    (shows || lg_key_file_store(file, false, &error));
 
 	if (done)

@@ -255,12 +255,11 @@ static void answer_history(struct lg_request *request, struct lg_reply *reply)
 	struct lg_history *history = &page->history;
 	struct lg_error error;
 
-	history->entries = lg_alloc(history->max, sizeof *history->entries);
+	history->entries = LG_REQUEST_ARRAY(request, struct lg_committed, history->max);
 	if (lg_index_history(lg_node_of(request)->index, history, page->tip, &error))
 		put_history(lg_reply_json(reply, MHD_HTTP_OK), history);
 	else
 		lg_api_unavailable(reply, error.text);
-	free(history->entries);
 }
 
 static void read_history_tip(struct lg_request *request, struct lg_reply *reply)

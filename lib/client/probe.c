@@ -386,28 +386,31 @@ static void start_visit(struct tour *tour)
 
 /* The comparison */
 
-static bool is_on_chain(const struct lg_probe *probe, const struct lg_hash *chain_id)
+static const struct lg_hash *chain_of(const struct lg_probe *probe)
 {
-	return probe->has_status && lg_hash_equal(&probe->status.chain_id, chain_id);
+	return probe->has_status ? &probe->status.chain_id : NULL;
 }
 
-/* In a tie, the chain of the peer that was named first. NULL if no peer sent a status. */
-static const struct lg_hash *commonest_chain(const struct lg_probe *probes, size_t count)
+/* The hash that most probes have; in a tie, that of the one named first. NULL if none has one. */
+static const struct lg_hash *commonest(const struct lg_probe *probes, size_t count,
+				       const struct lg_hash *(*hash_of)(const struct lg_probe *))
 {
-	const struct lg_hash *commonest = NULL;
+	const struct lg_hash *found = NULL;
 	size_t max = 0;
 
 	for (size_t i = 0; i < count; i++) {
+		const struct lg_hash *hash = hash_of(&probes[i]);
 		size_t peers = 0;
 
-		for (size_t j = 0; j < count && probes[i].has_status; j++)
-			peers += is_on_chain(&probes[j], &probes[i].status.chain_id);
+		for (size_t j = 0; j < count && hash != NULL; j++)
+			peers += hash_of(&probes[j]) != NULL &&
+				 lg_hash_equal(hash_of(&probes[j]), hash);
 		if (peers > max) {
 			max = peers;
-			commonest = &probes[i].status.chain_id;
+			found = hash;
 		}
 	}
-	return commonest;
+	return found;
 }
 
 static const struct lg_hash *hash_at(const struct lg_probe *probe, int64_t height)
@@ -463,33 +466,25 @@ static enum lg_standing standing_alone(const struct lg_probe *probe, const struc
 		return LG_STANDING_UNREACHABLE;
 	if (!probe->has_status)
 		return LG_STANDING_NO_STATUS;
-	return is_on_chain(probe, chain_id) ? LG_STANDING_AT_TIP : LG_STANDING_OTHER_CHAIN;
+	return lg_hash_equal(chain_of(probe), chain_id) ? LG_STANDING_AT_TIP
+							: LG_STANDING_OTHER_CHAIN;
 }
 
-static bool tells_policy(const struct lg_probe *probe)
+/* NULL if it told none, or is on another chain. */
+static const struct lg_hash *policy_of(const struct lg_probe *probe)
 {
-	return probe->standing >= LG_STANDING_FORK && !lg_hash_is_zero(&probe->policy.digest);
+	const struct lg_hash *digest = &probe->policy.digest;
+
+	return probe->standing >= LG_STANDING_FORK && !lg_hash_is_zero(digest) ? digest : NULL;
 }
 
 static void compare_policies(struct lg_probe *probes, size_t count)
 {
-	const struct lg_hash *commonest = NULL;
-	size_t max = 0;
+	const struct lg_hash *usual = commonest(probes, count, policy_of);
 
-	for (size_t i = 0; i < count; i++) {
-		size_t peers = 0;
-
-		for (size_t j = 0; j < count && tells_policy(&probes[i]); j++)
-			peers += tells_policy(&probes[j]) &&
-				 lg_hash_equal(&probes[j].policy.digest, &probes[i].policy.digest);
-		if (peers > max) {
-			max = peers;
-			commonest = &probes[i].policy.digest;
-		}
-	}
-	for (size_t i = 0; i < count && commonest != NULL; i++)
-		probes[i].has_other_policy = tells_policy(&probes[i]) &&
-					     !lg_hash_equal(&probes[i].policy.digest, commonest);
+	for (struct lg_probe *probe = probes; probe < probes + count && usual != NULL; probe++)
+		probe->has_other_policy =
+			policy_of(probe) != NULL && !lg_hash_equal(policy_of(probe), usual);
 }
 
 static void compare(struct lg_probe *probes, size_t count, const struct lg_hash *chain_id)
@@ -497,7 +492,7 @@ static void compare(struct lg_probe *probes, size_t count, const struct lg_hash 
 	int64_t highest = 0;
 
 	if (chain_id == NULL)
-		chain_id = commonest_chain(probes, count);
+		chain_id = commonest(probes, count, chain_of);
 	for (size_t i = 0; i < count; i++)
 		probes[i].standing = standing_alone(&probes[i], chain_id);
 	for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,4 @@
-/* Writes every layout as a Lua table, and then dissector.lua, which reads frames by those tables.
- */
+/* Writes every layout as a Lua table, and then dissector.lua, which reads frames by them. */
 #include "dump/dissector.h"
 
 #include "dump/field.h"

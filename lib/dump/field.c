@@ -17,7 +17,7 @@ static void put_number(struct lg_buf *out, size_t size, int64_t value)
 	lg_store_be(lg_buf_extend(out, size), size, (uint64_t)value);
 }
 
-static bool refuse(struct lg_build *build, const char *name, const char *cause)
+bool lg_build_refuse(struct lg_build *build, const char *name, const char *cause)
 {
 	lg_error_set(build->error, LG_EINVALID, "%s", cause);
 	return lg_fail_in_member(build->error, name);
@@ -59,7 +59,7 @@ static bool build_coins(struct lg_build *build, const struct lg_field *field, js
 	if (!lg_member_coins(object, field->name, &units, build->error))
 		return false;
 	lg_put_i64(build->out, units);
-	return units >= field->min || refuse(build, field->name, "must be above zero");
+	return units >= field->min || lg_build_refuse(build, field->name, "must be above zero");
 }
 
 const struct lg_field_type lg_field_coins = { show_coins, build_coins, "coins" };
@@ -106,7 +106,7 @@ static bool build_named(struct lg_build *build, const struct lg_field *field, js
 	}
 	for (int64_t i = 0; i <= field->max - field->min; i++)
 		lg_put_format(&cause, "%s %s", i == 0 ? "must be one of" : ",", field->names[i]);
-	refuse(build, field->name, lg_buf_text(&cause));
+	lg_build_refuse(build, field->name, lg_buf_text(&cause));
 	lg_buf_free(&cause);
 	return false;
 }
@@ -120,12 +120,12 @@ bool lg_build_hex(struct lg_build *build, const char *name, const json_t *object
 	if (member == NULL)
 		return false;
 	if (!json_is_string(member))
-		return refuse(build, name, "must be a string of hex digits");
+		return lg_build_refuse(build, name, "must be a string of hex digits");
 	struct lg_span text = lg_trim((struct lg_span){ (const uint8_t *)json_string_value(member),
 							json_string_length(member) });
 
 	return lg_hex_parse(text, lg_buf_extend(build->out, text.len / 2), text.len / 2) ||
-	       refuse(build, name, "must be hex digits, two for each byte");
+	       lg_build_refuse(build, name, "must be hex digits, two for each byte");
 }
 
 static void show_hex(struct lg_walk *walk, const struct lg_field *field)
@@ -169,7 +169,7 @@ static bool end_counted(struct lg_build *build, const char *name, size_t start)
 	size_t len = build->out->len - start;
 
 	lg_store_be(build->out->p + start - 2, 2, len);
-	return len <= UINT16_MAX || refuse(build, name, "is longer than 65535 bytes");
+	return len <= UINT16_MAX || lg_build_refuse(build, name, "is longer than 65535 bytes");
 }
 
 static void show_counted(struct lg_walk *walk, const struct lg_field *field)
@@ -234,7 +234,7 @@ static bool build_sec1_key(struct lg_build *build, const struct lg_field *field,
 	return lg_build_hex(build, field->name, object) &&
 	       ((build->out->len > start &&
 		 build->out->len - start == sec1_size(build->out->p[start])) ||
-		refuse(build, field->name, "must be 33 bytes, or 65 if the first is 04"));
+		lg_build_refuse(build, field->name, "must be 33 bytes, or 65 if the first is 04"));
 }
 
 const struct lg_field_type lg_field_sec1_key = { show_sec1_key, build_sec1_key, "sec1_key" };
@@ -259,7 +259,7 @@ static bool build_foreign(struct lg_build *build, const char *name, json_t *obje
 
 	if (text != NULL) {
 		lg_put(build->out, json_string_value(text), json_string_length(text));
-		return json_is_string(text) || refuse(build, name, "must be a string");
+		return json_is_string(text) || lg_build_refuse(build, name, "must be a string");
 	}
 	char *hex_name = lg_format("%sHex", name);
 	bool built =
@@ -321,8 +321,8 @@ static bool build_flag(struct lg_build *build, const struct lg_field *field, jso
 
 	if (json_is_true(flag))
 		build->flags |= (uint8_t)field->max;
-	return flag != NULL &&
-	       (json_is_boolean(flag) || refuse(build, field->name, "must be true or false"));
+	return flag != NULL && (json_is_boolean(flag) ||
+				lg_build_refuse(build, field->name, "must be true or false"));
 }
 
 const struct lg_field_type lg_field_flag = { show_flag, build_flag, "flag" };

@@ -44,6 +44,21 @@ struct lg_field_type {
 #define LG_FIELDS(...) ((const struct lg_field[]){ __VA_ARGS__, { 0 } })
 #define LG_NAMES(...) ((const char *const[]){ __VA_ARGS__ })
 
+/* Fields that many layouts have. */
+/* clang-format off */
+#define HEX(name, bytes) { (name), &lg_field_hex, .size = (bytes) }
+#define KEY(name) HEX(name, sizeof(struct lg_key))
+#define HASH(name) HEX(name, sizeof(struct lg_hash))
+#define SIGNATURE HEX("signature", sizeof(struct lg_signature))
+#define I64(name, from) { (name), &lg_field_number, .size = 8, (from), INT64_MAX }
+#define DERIVED(name, function) { (name), &lg_field_derived, .derive = (function) }
+#define GROUP(layout) { NULL, &lg_field_group, .fields = (layout) }
+#define OBJECT(name, layout) { (name), &lg_field_object, .fields = (layout) }
+#define ITEMS(name, ...) { (name), &lg_field_list, .fields = LG_FIELDS(__VA_ARGS__) }
+#define COUNT(name, limit) { (name), &lg_field_count, .max = (limit) }
+#define OBJECTS(name, limit, layout) COUNT(name, limit), ITEMS(name, OBJECT(NULL, layout))
+/* clang-format on */
+
 /* Values */
 extern const struct lg_field_type lg_field_number;   /* `size` bytes, `min` to `max` */
 extern const struct lg_field_type lg_field_coins;    /* of at least `min` units */
@@ -78,6 +93,8 @@ void lg_fields_show(struct lg_walk *walk, const struct lg_field *fields);
 /* Removes from `object` the members that it has used. */
 LG_MUST_USE bool lg_fields_build(struct lg_build *build, const struct lg_field *fields,
 				 json_t *object);
+/* Fails the build, and names the member. Always false. */
+bool lg_build_refuse(struct lg_build *build, const char *name, const char *cause);
 /* Notes in `stray` a member that is left in `object` after building. */
 void lg_build_note_stray(struct lg_build *build, json_t *object);
 /* A name as it was typed, in lower case and trimmed; "" if it is no short string. */

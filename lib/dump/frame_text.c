@@ -18,8 +18,6 @@
 #define U8(name) { (name), &lg_field_number, .size = 1, 0, UINT8_MAX }
 #define U16(name) { (name), &lg_field_number, .size = 2, 0, UINT16_MAX }
 #define U32(name) { (name), &lg_field_number, .size = 4, 0, UINT32_MAX }
-#define I64(name) { (name), &lg_field_number, .size = 8, INT64_MIN, INT64_MAX }
-#define HASH(name) { (name), &lg_field_hex, .size = sizeof(struct lg_hash) }
 #define FLAG(name, bit) { (name), &lg_field_flag, .max = (bit) }
 #define RESERVED(bytes, flags) { "reserved", &lg_field_reserved, .size = (bytes), .max = (flags) }
 /* clang-format on */
@@ -32,10 +30,9 @@ static const struct lg_field peer[] = {
 };
 
 static const struct lg_field peers[] = {
-	{ "peers", &lg_field_count, .max = INT16_MAX },
+	COUNT("peers", INT16_MAX),
 	RESERVED(6, 0),
-	{ "peers", &lg_field_list,
-	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = peer }) },
+	ITEMS("peers", OBJECT(NULL, peer)),
 	{ 0 },
 };
 
@@ -51,17 +48,17 @@ static const struct lg_field spork[] = {
 	U16("sporkType"),
 	U16("flags"),
 	RESERVED(4, 0),
-	I64("time"),
-	I64("previousTime"),
+	I64("time", INT64_MIN),
+	I64("previousTime", INT64_MIN),
 	{ "reservedAfter", &lg_field_reserved, .size = 8 },
-	{ "spork", &lg_field_derived, .derive = derive_spork },
+	DERIVED("spork", derive_spork),
 	{ "data", .type = &lg_field_rest },
 	{ 0 },
 };
 
 static const struct lg_field gridnode[] = {
 	U8("status"),
-	I64("time"),
+	I64("time", INT64_MIN),
 	{ "id", &lg_field_text, .size = 2 },
 	{ "host", &lg_field_text, .size = 2 },
 	{ "signature", .type = &lg_field_counted },
@@ -69,7 +66,7 @@ static const struct lg_field gridnode[] = {
 };
 
 static const struct lg_field storage[] = {
-	{ "requestId", &lg_field_hex, .size = 8 },
+	HEX("requestId", 8),
 	{ "data", .type = &lg_field_rest },
 	{ 0 },
 };
@@ -83,7 +80,7 @@ static const struct lg_field grant[] = {
 };
 
 static const struct lg_field listed_link[] = {
-	{ "nodeKey", &lg_field_hex, .size = sizeof(struct lg_key) },
+	KEY("nodeKey"),
 	{ "direction", &lg_field_named, .max = LG_SENT, .names = LG_NAMES("in", "out") },
 	U16("port"),
 	{ "address", &lg_field_text, .size = 2 },
@@ -92,30 +89,26 @@ static const struct lg_field listed_link[] = {
 
 static const struct lg_field details[] = {
 	{ "release", &lg_field_text, .size = 2 },
-	I64("stuckMillis"),
-	{ "links", &lg_field_count, .max = LG_DETAILS_MAX_LINKS },
-	{ "links", &lg_field_list,
-	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = listed_link }) },
+	I64("stuckMillis", INT64_MIN),
+	OBJECTS("links", LG_DETAILS_MAX_LINKS, listed_link),
 	{ 0 },
 };
 
 static const struct lg_field package_ids[] = {
 	HASH("orphan"),
-	{ "ids", &lg_field_count, .max = UINT16_MAX },
-	{ "ids", &lg_field_list, .fields = LG_FIELDS(HASH(NULL)) },
+	COUNT("ids", UINT16_MAX),
+	ITEMS("ids", HASH(NULL)),
 	{ 0 },
 };
 
 static const struct lg_field package_txs[] = {
 	HASH("orphan"),
-	{ "transactions", &lg_field_count, .max = UINT16_MAX },
-	{ "transactions", &lg_field_list,
-	  .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = lg_tx_layout }) },
+	OBJECTS("transactions", UINT16_MAX, lg_tx_layout),
 	{ 0 },
 };
 
 static const struct lg_field mark[] = {
-	I64("timeMicros"),
+	I64("timeMicros", INT64_MIN),
 	{ "direction", &lg_field_named, .max = LG_SENT, .names = LG_NAMES("received", "sent") },
 	U32("dropped"),
 	{ "peer", .type = &lg_field_text },
@@ -135,8 +128,7 @@ static const struct {
 	{ LG_FRAME_MARK, mark },
 	{ LG_FRAME_LINK, link_event },
 	{ LG_FRAME_HELLO, LG_FIELDS(U16("port"), RESERVED(14, 0)) },
-	{ LG_FRAME_PING,
-	  LG_FIELDS({ "token", &lg_field_hex, .size = 8 }, FLAG("answer", 1), RESERVED(8, 1)) },
+	{ LG_FRAME_PING, LG_FIELDS(HEX("token", 8), FLAG("answer", 1), RESERVED(8, 1)) },
 	{ LG_FRAME_ASK_PEERS,
 	  LG_FIELDS({ "wanted", &lg_field_number, .size = 2, INT16_MIN, INT16_MAX },
 		    RESERVED(6, 0)) },
@@ -145,16 +137,15 @@ static const struct {
 	{ LG_FRAME_PUBLISH_PEERS, peers },
 	{ LG_FRAME_PUBLISH_SPORK, spork },
 	{ LG_FRAME_GRIDNODE, gridnode },
-	{ LG_FRAME_FEATURES, LG_FIELDS({ "features", &lg_field_hex, .size = 8 }) },
+	{ LG_FRAME_FEATURES, LG_FIELDS(HEX("features", 8)) },
 	{ LG_FRAME_GRANT, grant },
 	{ LG_FRAME_DETAILS, details },
 	{ LG_FRAME_PEER_LIST, peers },
-	{ LG_FRAME_NODE_KEY, LG_FIELDS({ "nodeKey", &lg_field_hex, .size = 32 },
-				       { "signature", &lg_field_hex, .size = 64 }) },
+	{ LG_FRAME_NODE_KEY, LG_FIELDS(KEY("nodeKey"), SIGNATURE) },
 	{ LG_FRAME_WISH, LG_FIELDS(U8("relay")) },
-	{ LG_FRAME_POLICY, LG_FIELDS(HASH("digest"), I64("minimumFeeUnits")) },
+	{ LG_FRAME_POLICY, LG_FIELDS(HASH("digest"), I64("minimumFeeUnits", INT64_MIN)) },
 	{ LG_FRAME_SPORK_PIECE, LG_FIELDS({ "data", .type = &lg_field_rest }) },
-	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce")) },
+	{ LG_FRAME_GETANCPKGINFO, LG_FIELDS(HASH("orphan"), I64("fromNonce", INT64_MIN)) },
 	{ LG_FRAME_ANCPKGINFO, package_ids },
 	{ LG_FRAME_GETPKGTXNS, package_ids },
 	{ LG_FRAME_PKGTXNS, package_txs },

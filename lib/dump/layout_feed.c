@@ -149,9 +149,7 @@ static bool build_digest(struct lg_build *build, const struct lg_field *field, j
 	free(text);
 	if (parsed)
 		lg_put_digest(build->out, &digest);
-	else
-		lg_error_set(build->error, LG_EINVALID, "must be blake2b:HEX or sha256:HEX");
-	return parsed || lg_fail_in_member(build->error, field->name);
+	return parsed || lg_build_refuse(build, field->name, "must be blake2b:HEX or sha256:HEX");
 }
 
 static const struct lg_field_type digest_field = { show_digest, build_digest, "cbor_digest" };
@@ -177,9 +175,7 @@ static bool build_key(struct lg_build *build, const struct lg_field *field, json
 	free(text);
 	if (parsed)
 		lg_put_feed_key(build->out, &key);
-	else
-		lg_error_set(build->error, LG_EINVALID, "must be ed25519:HEX or ed448:HEX");
-	return parsed || lg_fail_in_member(build->error, field->name);
+	return parsed || lg_build_refuse(build, field->name, "must be ed25519:HEX or ed448:HEX");
 }
 
 static const struct lg_field_type key_field = { show_key, build_key, "cbor_key" };
@@ -215,11 +211,8 @@ static const struct lg_field_type optional_field = { show_optional, build_option
 #define DIGEST(name) { (name), .type = &digest_field }
 #define AUTHOR { "author", .type = &key_field }
 #define REQUEST(items) ARRAY(items), { "requestId", .type = &request_field }
-#define OBJECT(name, layout) { (name), &lg_field_object, .fields = (layout) }
 #define OPTIONAL(name, ...) { (name), &optional_field, .fields = LG_FIELDS(__VA_ARGS__) }
-#define LIST(name, limit, ...) \
-	{ (name), &count_field, .max = (limit) }, \
-	{ (name), &lg_field_list, .fields = LG_FIELDS(__VA_ARGS__) }
+#define LIST(name, limit, ...) { (name), &count_field, .max = (limit) }, ITEMS(name, __VA_ARGS__)
 /* clang-format on */
 
 static void derive_entry_id(struct lg_display *display, const char *name, struct lg_span rest)
@@ -237,7 +230,7 @@ static const struct lg_field link[] = { ARRAY(3), DIGEST("id"), NUMBER("seqno"),
 static const struct lg_field blob[] = { ARRAY(3), DIGEST("hash"), NUMBER("size"), { 0 } };
 
 static const struct lg_field entry[] = {
-	{ "id", &lg_field_derived, .derive = derive_entry_id },
+	DERIVED("id", derive_entry_id),
 	ARRAY(7),
 	NUMBER("version"),
 	NUMBER("seqno"),
@@ -258,7 +251,7 @@ static const struct {
 	uint16_t type;
 	const struct lg_field *fields;
 } layouts[] = {
-	{ LG_FRAME_FEED_ENTRY, LG_FIELDS(REQUEST(2), { NULL, &lg_field_group, .fields = entry }) },
+	{ LG_FRAME_FEED_ENTRY, LG_FIELDS(REQUEST(2), GROUP(entry)) },
 	{ LG_FRAME_FEED_REQUEST_RANGE,
 	  LG_FIELDS(REQUEST(5), AUTHOR, NUMBER("from"), NUMBER("to"), NUMBER("flags")) },
 	{ LG_FRAME_FEED_REQUEST_BY_ID,

@@ -7,21 +7,12 @@
 #include "wire/signer_frames.h"
 
 /* clang-format off */
-#define KEY(name) { (name), &lg_field_hex, .size = sizeof(struct lg_key) }
-#define HASH(name) { (name), &lg_field_hex, .size = sizeof(struct lg_hash) }
-#define SIGNATURE { "signature", &lg_field_hex, .size = sizeof(struct lg_signature) }
-#define I64(name, from) { (name), &lg_field_number, .size = 8, (from), INT64_MAX }
 #define I32(name, from, to) { (name), &lg_field_number, .size = 4, (from), (to) }
 #define VIEW I32("view", 0, INT32_MAX)
-#define REQUEST_ID { "requestId", &lg_field_hex, .size = 8 }
-#define DERIVED(name, function) { (name), &lg_field_derived, .derive = (function) }
-#define GROUP(layout) { NULL, &lg_field_group, .fields = (layout) }
+#define REQUEST_ID HEX("requestId", 8)
 #define SIZED(layout) { NULL, &lg_field_sized, .fields = (layout) }
 #define MESSAGE(kind, layout) \
 	LG_FIELDS(SIZED(LG_FIELDS({ NULL, &lg_field_tag, .min = (kind) }, GROUP(layout))))
-#define OBJECTS(name, limit, layout) \
-	{ (name), &lg_field_count, .max = (limit) }, \
-	{ (name), &lg_field_list, .fields = LG_FIELDS({ NULL, &lg_field_object, .fields = (layout) }) }
 /* clang-format on */
 
 static void display_hash_of(struct lg_display *display, const char *name, struct lg_span bytes)
@@ -80,7 +71,7 @@ static void derive_height(struct lg_display *display, const char *name, struct l
 static const struct lg_field mint[] = {
 	{ "recipient", .type = &lg_field_address },
 	{ "amount", &lg_field_coins, .min = 1 },
-	{ "reference", &lg_field_hex, .size = sizeof(struct lg_reference) },
+	HEX("reference", sizeof(struct lg_reference)),
 	{ 0 },
 };
 
@@ -98,7 +89,7 @@ static const struct lg_field claim[] = {
 	DERIVED("claimedAddress", derive_claimed_address),
 	{ "legacyKey", .type = &lg_field_sec1_key },
 	KEY("recipient"),
-	{ "signature", &lg_field_hex, .size = LG_LEGACY_SIGNATURE_SIZE },
+	HEX("signature", LG_LEGACY_SIGNATURE_SIZE),
 	{ 0 },
 };
 
@@ -138,7 +129,7 @@ const struct lg_field lg_block_layout[] = {
 	KEY("proposer"),
 	DERIVED("certifiedBy", derive_signers),
 	DERIVED("endorsements", derive_endorsements),
-	{ "certificate", &lg_field_object, .fields = certificate },
+	OBJECT("certificate", certificate),
 	{ "lastCommit", &lg_field_digested, .fields = certificate },
 	OBJECTS("transactions", LG_BLOCK_MAX_TXS, lg_tx_layout),
 	{ 0 },
@@ -168,14 +159,14 @@ static const struct lg_field proposal[] = {
 	I32("validView", -1, INT32_MAX),
 	KEY("sender"),
 	SIGNATURE,
-	{ "block", &lg_field_object, .fields = sized_block },
+	OBJECT("block", sized_block),
 	OBJECTS("proof", LG_MAX_VALIDATORS, prevote),
 	{ 0 },
 };
 
 static const struct lg_field decision[] = {
 	DERIVED("height", derive_height),
-	{ "block", &lg_field_object, .fields = sized_block },
+	OBJECT("block", sized_block),
 	{ 0 },
 };
 

@@ -100,12 +100,10 @@ static struct lg_mailboxes *of_service(struct lg_feed_service *service)
 	return LG_CONTAINER_OF(service, struct lg_mailboxes, service);
 }
 
-static void opened(struct lg_feed_service *service, uint64_t stream, const struct lg_peer_id *peer,
-		   bool dialled, uint64_t now_ms)
+static void opened(struct lg_feed_service *service, uint64_t stream, bool dialled)
 {
 	struct lg_mailboxes *mailboxes = of_service(service);
 
-	(void)peer, (void)now_ms;
 	lg_lock_acquire(mailboxes->lock);
 	struct mailbox *box = lg_map_put(&mailboxes->streams, &stream);
 
@@ -133,7 +131,7 @@ static struct lg_blob *copy_of(const struct lg_frame *frame)
 }
 
 static bool receive(struct lg_feed_service *service, uint64_t stream, const struct lg_frame *frame,
-		    uint64_t now_ms, struct lg_error *error)
+		    struct lg_error *error)
 {
 	struct lg_mailboxes *mailboxes = of_service(service);
 	struct mailbox *box = enter(mailboxes, stream);
@@ -141,7 +139,6 @@ static bool receive(struct lg_feed_service *service, uint64_t stream, const stru
 			frame->type == LG_FRAME_BLOB_DATA;
 	bool floods = !is_reply && box->requests.frames.count == MAX_REQUESTS;
 
-	(void)now_ms;
 	if (is_reply && box->expects_replies) {
 		/* The stream carries votes too, so it is neither paused nor closed for this. */
 		box->lost_replies |= box->replies.cost > MAX_REPLY_BYTES;
@@ -154,13 +151,12 @@ static bool receive(struct lg_feed_service *service, uint64_t stream, const stru
 	return !floods || lg_fail(error, LG_EINVALID, "it floods us with feed requests");
 }
 
-static struct lg_blob *pull(struct lg_feed_service *service, uint64_t stream, uint64_t now_ms)
+static struct lg_blob *pull(struct lg_feed_service *service, uint64_t stream)
 {
 	struct lg_mailboxes *mailboxes = of_service(service);
 	struct mailbox *box = enter(mailboxes, stream);
 	struct lg_blob *frame = take(&box->unsent);
 
-	(void)now_ms;
 	if (frame != NULL)
 		mailboxes->unsent_cost -= frame->len + FRAME_COST;
 	leave(mailboxes, frame != NULL && box->unsent.cost == 0);

@@ -256,8 +256,7 @@ static bool admit_if_settled(struct lg_gateway *gateway, struct lg_stream *strea
 	if (sporks != NULL)
 		sporks->opened(sporks, stream->number, &stream->setup, now_ms);
 	if (feeds != NULL)
-		feeds->opened(feeds, stream->number, lg_stream_peer(stream), stream->setup.dialled,
-			      now_ms);
+		feeds->opened(feeds, stream->number, stream->setup.dialled);
 	if (lg_link_has(stream->link, LG_FEATURE_PEER_LIST) && host->wants_peers != NULL)
 		host->wants_peers(host, stream->setup.owner);
 	if (stream->setup.dialled && lg_protocol_has_ledger(stream->setup.protocol))
@@ -427,7 +426,7 @@ static bool take_frame(struct lg_gateway *gateway, struct lg_stream *stream,
 	if (family == LG_FAMILY_LEDGER || family == LG_FAMILY_PACKAGE)
 		return take_item(gateway, stream, in, now_ms, error);
 	if (family == LG_FAMILY_FEED)
-		return feeds->receive(feeds, stream->number, &in->frame, now_ms, error);
+		return feeds->receive(feeds, stream->number, &in->frame, error);
 	if (in->frame.type == LG_FRAME_PUBLISH_SPORK && sporks_of(gateway, stream) != NULL)
 		gateway->setup.sporks->receive(gateway->setup.sporks, stream->number, in->bytes,
 					       now_ms);
@@ -538,7 +537,7 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 	if (frame == NULL)
 		frame = pull_batch(gateway, stream, now_ms);
 	if (frame == NULL && feeds != NULL)
-		frame = feeds->pull(feeds, stream->number, now_ms);
+		frame = feeds->pull(feeds, stream->number);
 	if (frame == NULL)
 		return NULL;
 	if (lg_frame_of(lg_blob_span(frame)).type == LG_FRAME_BLOCK_BATCH)

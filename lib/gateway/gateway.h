@@ -25,13 +25,12 @@ struct lg_stream;
  * are named by number, and only those with LG_FEATURE_FEEDS are shown. It keeps its own buckets.
  */
 struct lg_feed_service {
-	void (*opened)(struct lg_feed_service *service, uint64_t stream,
-		       const struct lg_peer_id *peer, bool dialled, uint64_t now_ms);
+	void (*opened)(struct lg_feed_service *service, uint64_t stream, bool dialled);
 	/* Failing closes the stream. */
 	bool (*receive)(struct lg_feed_service *service, uint64_t stream,
-			const struct lg_frame *frame, uint64_t now_ms, struct lg_error *error);
+			const struct lg_frame *frame, struct lg_error *error);
 	/* Asked only when nothing else waits. After NULL, lg_gateway_nudge has it asked again. */
-	struct lg_blob *(*pull)(struct lg_feed_service *service, uint64_t stream, uint64_t now_ms);
+	struct lg_blob *(*pull)(struct lg_feed_service *service, uint64_t stream);
 	void (*closed)(struct lg_feed_service *service, uint64_t stream);
 };
 

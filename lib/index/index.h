@@ -8,7 +8,6 @@
 #include "store/block_log.h"
 
 #define LG_INDEX_FILE "index.db"
-#define LG_HISTORY_MAX_PAGE 1000
 
 struct lg_index;
 
@@ -85,7 +84,7 @@ size_t lg_tx_addresses(const struct lg_tx *tx, struct lg_address addresses[2]);
 struct lg_history {
 	struct lg_address address;
 	struct lg_place before; /* the last place of the page before; zeros for the first page */
-	size_t max;		/* 1 to LG_HISTORY_MAX_PAGE */
+	size_t max;		/* at least 1 */
 	struct lg_committed *entries; /* the caller's, with room for `max` */
 
 	/* Set by the lookup. */

@@ -1,5 +1,4 @@
-/* Runs the command of --signer for the driver, with pipes that never make the ledger thread wait.
- */
+/* Runs the command of --signer for the driver, over pipes that never hold up the ledger thread. */
 #pragma once
 
 #include "driver/remote_signer.h"

@@ -20,8 +20,8 @@ struct lg_spool {
 	struct lg_mutex mutex; /* guards the next two */
 	struct lg_buf pending;
 	size_t being_written;
-	struct lg_task_queue
-		queue; /* it takes no tasks: a wake-up means bytes, and a close the stop */
+	/* It takes no tasks: a wake-up means that there are bytes, and closing it is the stop. */
+	struct lg_task_queue queue;
 	uv_thread_t thread;
 };
 

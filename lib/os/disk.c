@@ -18,14 +18,15 @@ struct lg_file {
 	char *path;
 };
 
+static bool is_full(int cause)
+{
+	return cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
+}
+
 static bool fail(struct lg_error *error, const char *path, const char *action)
 {
-	enum lg_err code = LG_EIO;
+	enum lg_err code = is_full(errno) ? LG_ENOSPACE : errno == ENOENT ? LG_EMISSING : LG_EIO;
 
-	if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)
-		code = LG_ENOSPACE;
-	else if (errno == ENOENT)
-		code = LG_EMISSING;
 	return lg_fail(error, code, "%s: cannot %s: %s", path, action, strerror(errno));
 }
 
@@ -252,11 +253,6 @@ struct lg_disk *lg_os_disk(void)
 	};
 
 	return &disk;
-}
-
-static bool is_full(int cause)
-{
-	return cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
 }
 
 void lg_error_of_open(struct lg_error *error, const char *path)

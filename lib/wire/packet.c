@@ -48,6 +48,16 @@ enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *pa
 	}
 }
 
+size_t lg_packet_blocks(const struct lg_packet *packet, const struct lg_block **blocks)
+{
+	bool is_batch = packet->type == LG_FRAME_BLOCK_BATCH;
+
+	*blocks = is_batch ? packet->batch.blocks : &packet->message.decision;
+	if (is_batch)
+		return packet->batch.count;
+	return packet->type == LG_FRAME_CONSENSUS && packet->message.kind == LG_DECISION;
+}
+
 struct lg_message_outline lg_message_frame_outline(const struct lg_frame *frame)
 {
 	struct lg_reader reader = { .rest = frame->body };

@@ -25,6 +25,9 @@ struct lg_packet {
 /* The frame must be of LG_FAMILY_LEDGER. */
 LG_MUST_USE enum lg_rule lg_packet_decode(const struct lg_frame *frame, struct lg_packet *packet);
 
+/* Points to the blocks of a batch or a decision, and returns their number: 0 for other frames. */
+size_t lg_packet_blocks(const struct lg_packet *packet, const struct lg_block **blocks);
+
 /* What can be told of a consensus frame without decoding it. Zeros if it is too short to tell. */
 struct lg_message_outline {
 	enum lg_message_kind kind;

@@ -16,7 +16,7 @@ static int set_up(void **fixture)
 	(void)fixture;
 	mailboxes = lg_mailboxes_new(NULL, NULL, NULL);
 	service = lg_mailboxes_service(mailboxes);
-	service->opened(service, STREAM, NULL, false, 0);
+	service->opened(service, STREAM, false);
 	return 0;
 }
 
@@ -32,7 +32,7 @@ static const uint8_t chunk[LG_FEED_MAX_CHUNK];
 
 static bool receive(uint16_t type, size_t len)
 {
-	return service->receive(service, STREAM, &(struct lg_frame){ type, { chunk, len } }, 0,
+	return service->receive(service, STREAM, &(struct lg_frame){ type, { chunk, len } },
 				&error);
 }
 
@@ -91,8 +91,8 @@ TEST(no_more_is_made_for_a_peer_that_does_not_read)
 		queue_chunk(STREAM);
 	assert_int_equal(queued, 2);
 	while (queued-- > 0)
-		lg_blob_release(service->pull(service, STREAM, 0));
-	assert_null(service->pull(service, STREAM, 0));
+		lg_blob_release(service->pull(service, STREAM));
+	assert_null(service->pull(service, STREAM));
 	assert_true(lg_mailboxes_has_room(mailboxes, STREAM, now_ms));
 }
 
@@ -108,7 +108,7 @@ TEST(past_16_mib_for_peers_that_do_not_read_the_others_get_a_frame_at_a_time)
 	const uint64_t first_deaf = 100, past_deaf = first_deaf + 128;
 
 	for (uint64_t deaf = first_deaf; deaf < past_deaf; deaf++) {
-		service->opened(service, deaf, NULL, false, 0);
+		service->opened(service, deaf, false);
 		queue_chunk(deaf);
 		queue_chunk(deaf);
 	}
@@ -116,7 +116,7 @@ TEST(past_16_mib_for_peers_that_do_not_read_the_others_get_a_frame_at_a_time)
 		assert_true(gets_room(STREAM));
 		queue_chunk(STREAM);
 		assert_false(lg_mailboxes_has_room(mailboxes, STREAM, now_ms));
-		lg_blob_release(service->pull(service, STREAM, 0));
+		lg_blob_release(service->pull(service, STREAM));
 	}
 	queue_chunk(STREAM);
 	service->closed(service, first_deaf);
@@ -129,7 +129,7 @@ TEST(a_stream_is_accepted_once_and_only_while_it_is_open)
 	uint64_t stream;
 	bool dialled;
 
-	service->opened(service, STREAM + 1, NULL, true, 0);
+	service->opened(service, STREAM + 1, true);
 	service->closed(service, STREAM + 1);
 	assert_true(lg_mailboxes_accept(mailboxes, &stream, &dialled));
 	assert_int_equal(stream, STREAM);

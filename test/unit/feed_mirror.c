@@ -45,8 +45,8 @@ static int set_up(void **fixture)
 		.mirror_count = 1,
 	};
 	service = lg_mailboxes_service(replicator.mailboxes);
-	service->opened(service, FIRST_PEER, NULL, true, 0);
-	service->opened(service, OTHER_PEER, NULL, false, 0);
+	service->opened(service, FIRST_PEER, true);
+	service->opened(service, OTHER_PEER, false);
 	now_ms = 0;
 	return 0;
 }
@@ -78,7 +78,7 @@ static void say(struct lg_feed_message message)
 
 	struct lg_frame frame = lg_frame_of(lg_buf_span(&bytes));
 
-	assert_true(service->receive(service, FIRST_PEER, &frame, now_ms, &error));
+	assert_true(service->receive(service, FIRST_PEER, &frame, &error));
 	lg_buf_free(&bytes);
 }
 
@@ -106,7 +106,7 @@ static uint64_t request_for_attachment(void)
 	while (heard.type != LG_FRAME_BLOB_GET) {
 		pass(0);
 
-		struct lg_blob *bytes = service->pull(service, FIRST_PEER, now_ms);
+		struct lg_blob *bytes = service->pull(service, FIRST_PEER);
 
 		if (bytes == NULL)
 			return 0;
@@ -126,7 +126,7 @@ static uint64_t request_for_attachment(void)
 
 static bool other_peer_is_asked(void)
 {
-	struct lg_blob *frame = service->pull(service, OTHER_PEER, now_ms);
+	struct lg_blob *frame = service->pull(service, OTHER_PEER);
 
 	lg_blob_release(frame);
 	return frame != NULL;

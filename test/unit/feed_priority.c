@@ -9,10 +9,9 @@ static void wake(struct lg_gateway_host *host)
 	(void)host;
 }
 
-static void opened(struct lg_feed_service *service, uint64_t stream, const struct lg_peer_id *peer,
-		   bool dialled, uint64_t now_ms)
+static void opened(struct lg_feed_service *service, uint64_t stream, bool dialled)
 {
-	(void)service, (void)stream, (void)peer, (void)dialled, (void)now_ms;
+	(void)service, (void)stream, (void)dialled;
 }
 
 static void closed(struct lg_feed_service *service, uint64_t stream)
@@ -20,12 +19,11 @@ static void closed(struct lg_feed_service *service, uint64_t stream)
 	(void)service, (void)stream;
 }
 
-static struct lg_blob *pull_without_end(struct lg_feed_service *service, uint64_t stream,
-					uint64_t now_ms)
+static struct lg_blob *pull_without_end(struct lg_feed_service *service, uint64_t stream)
 {
 	struct lg_buf buf = { 0 };
 
-	(void)service, (void)stream, (void)now_ms;
+	(void)service, (void)stream;
 	lg_put_frame(&buf, &(struct lg_frame){ .type = LG_FRAME_FEED_ENTRY });
 	return lg_blob_take(&buf);
 }
