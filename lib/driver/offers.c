@@ -4,6 +4,10 @@
 
 #define MAX_PENDING 1024
 #define REOFFER_MS 5000
+/* An entry is held back for at least this many full blocks, and at most twice as many. */
+#define HELD_BLOCKS 4
+/* If the tip stands for this long, the proposers may lack what is held back. */
+#define MAX_QUIET_MS 500
 
 static void add_pending(struct lg_contact *peer, uint64_t number)
 {
@@ -36,6 +40,46 @@ static bool fits_window(const struct lg_offers *offers, const struct lg_contact 
 	       lg_pool_nonce_lead(offers->pool, entry) < LG_POOL_WINDOW;
 }
 
+/* A node that tells us what to relay. A private one has no other way to the network. */
+static bool is_well_linked(const struct lg_contact *peer)
+{
+	return peer->view.takes_wishes && !peer->view.is_private;
+}
+
+static bool can_wait(const struct lg_offers *offers, const struct lg_contact *peer,
+		     const struct lg_pool_entry *entry)
+{
+	const struct lg_contact *origin = lg_roster_find(offers->roster, entry->origin);
+
+	return entry->origin != 0 && is_well_linked(peer) &&
+	       (origin == NULL || is_well_linked(origin));
+}
+
+static const struct lg_pool_entry *take_released(struct lg_offers *offers, struct lg_contact *peer)
+{
+	uint64_t end =
+		LG_MIN(peer->held_until, offers->full_blocks > 0 ? offers->released : UINT64_MAX);
+
+	while (peer->held_after < end) {
+		const struct lg_pool_entry *entry = lg_pool_after(offers->pool, peer->held_after);
+
+		if (entry == NULL || entry->number > end)
+			break;
+		peer->held_after = entry->number;
+		if (can_wait(offers, peer, entry) && is_meant_for(offers, peer, entry))
+			return entry;
+	}
+	peer->held_after = LG_MAX(peer->held_after, end);
+	return NULL;
+}
+
+static void hold_back(struct lg_contact *peer, uint64_t number)
+{
+	if (peer->held_after == peer->held_until)
+		peer->held_after = number - 1;
+	peer->held_until = number;
+}
+
 static const struct lg_pool_entry *take_next(struct lg_offers *offers, struct lg_contact *peer)
 {
 	const struct lg_pool *pool = offers->pool;
@@ -50,10 +94,15 @@ static const struct lg_pool_entry *take_next(struct lg_offers *offers, struct lg
 		if (entry != NULL && entry->number == number && fits_window(offers, peer, entry))
 			return entry;
 	}
+	if ((entry = take_released(offers, peer)) != NULL)
+		return entry;
 	while ((entry = lg_pool_after(pool, peer->cursor)) != NULL) {
 		peer->cursor = entry->number;
-		if ((entry->number > peer->joined_at || entry->origin == 0) &&
-		    is_meant_for(offers, peer, entry) && fits_window(offers, peer, entry))
+		if (entry->number <= peer->joined_at && entry->origin != 0)
+			continue;
+		if (offers->full_blocks > 0 && can_wait(offers, peer, entry))
+			hold_back(peer, entry->number);
+		else if (is_meant_for(offers, peer, entry) && fits_window(offers, peer, entry))
 			return entry;
 	}
 	peer->cursor = lg_pool_last_number(pool);
@@ -120,6 +169,11 @@ void lg_offers_committed(struct lg_offers *offers, const struct lg_block *block)
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
+	offers->full_blocks = block->tx_count == LG_BLOCK_MAX_TXS ? offers->full_blocks + 1 : 0;
+	if (offers->full_blocks % HELD_BLOCKS == 0) {
+		offers->released = offers->next_released;
+		offers->next_released = lg_pool_last_number(offers->pool);
+	}
 	while (lg_pool_count(offers->pool) > 0 && lg_tx_next(&txs, &tx).len > 0)
 		if (tx.kind == LG_TX_TRANSFER)
 			widen_window(offers, &tx.transfer);
@@ -130,6 +184,8 @@ void lg_offers_tick(struct lg_offers *offers, uint64_t tip_since_ms, struct lg_n
 {
 	const struct lg_pool_entry *oldest[LG_POOL_OFFER_COUNT];
 
+	if (now.ms >= tip_since_ms + MAX_QUIET_MS)
+		offers->full_blocks = 0;
 	if (lg_pool_oldest(offers->pool, now.wall_ms, oldest, 1) == 0)
 		return;
 	if (oldest[0]->number != offers->oldest_number) {

@@ -1,6 +1,10 @@
 /*
  * Sends waiting transactions to each peer, straight from the pool. Each peer has a cursor into the
  * pool, which moves as fast as the gateway allows. Entries that seem stuck are offered again.
+ *
+ * While blocks are full, the proposers lack no work, and most nodes have each entry from the one
+ * that it was submitted to. So what another node sent us is then *held back* for a few blocks,
+ * in which it is usually committed.
  */
 #pragma once
 
@@ -13,6 +17,9 @@ struct lg_offers {
 	struct lg_roster *roster;
 	uint64_t reoffer_allowed_ms;
 	uint64_t oldest_number, oldest_since_ms; /* of the entry that has waited longest */
+
+	uint64_t full_blocks;		  /* in a row, up to the tip */
+	uint64_t released, next_released; /* entries up to this number are no longer held back */
 };
 
 /* Sends each peer what it is due, up to its allowance. */

@@ -18,6 +18,7 @@ struct lg_contact {
 	uint64_t joined_at;    /* of the entries up to this one it gets only our own user's */
 	uint64_t *pending;     /* owned: a ring of entries to send apart from the cursor */
 	size_t pending_first, pending_count;
+	uint64_t held_after, held_until; /* the cursor held back entries between these */
 
 	/* For package_relay.c. It is one allocation, owned, or NULL. */
 	struct lg_attempt *attempt;

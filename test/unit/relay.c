@@ -159,6 +159,61 @@ TEST(what_a_validator_signs_goes_to_a_peer_that_wishes_for_nothing)
 	assert_int_equal(heard_messages(quiet, LG_PROPOSAL), 0);
 }
 
+static void decide_full_block(struct actor *actor, int64_t *nonce)
+{
+	static struct lg_tx txs[LG_BLOCK_MAX_TXS];
+
+	for (size_t i = 0; i < LG_COUNT(txs); i++)
+		txs[i] = transfer(&scene->payers[1], (*nonce)++, 1);
+	say_message(actor, decision(add_block(txs, LG_COUNT(txs))));
+	pass(10);
+}
+
+TEST(while_blocks_are_full_a_transfer_from_another_node_waits_a_few_of_them)
+{
+	int64_t nonce = 0;
+
+	start_at(1);
+
+	struct actor *source = wishing_peer(false), *other = wishing_peer(false);
+	struct actor *old = peer(LG_PROTOCOL_LEDGERKIT);
+
+	decide_full_block(source, &nonce);
+	say_tx(source, transfer(&scene->payers[0], 0, 1));
+	say_tx(old, transfer(&scene->payers[2], 0, 1));
+	pass(10);
+	assert_int_equal(heard(old, LG_FRAME_TRANSACTION), 1);
+	assert_int_equal(heard(other, LG_FRAME_TRANSACTION), 1);
+
+	while (heard(other, LG_FRAME_TRANSACTION) == 1) {
+		assert_in_range(report().height, 2, 8);
+		decide_full_block(source, &nonce);
+	}
+	assert_int_equal(report().height, 9);
+	assert_int_equal(heard(other, LG_FRAME_TRANSACTION), 2);
+	assert_int_equal(heard(source, LG_FRAME_TRANSACTION), 1);
+}
+
+TEST(a_transfer_that_is_held_back_leaves_once_a_block_has_room_or_none_comes)
+{
+	int64_t nonce = 0;
+
+	start_at(1);
+
+	struct actor *source = wishing_peer(false), *other = wishing_peer(false);
+
+	for (size_t sent = 0; sent < 2; sent++) {
+		decide_full_block(source, &nonce);
+		say_tx(source, transfer(&scene->payers[0], (int64_t)sent, 1));
+		pass(10);
+		assert_int_equal(heard(other, LG_FRAME_TRANSACTION), sent);
+		if (sent == 0)
+			say_message(source, decision(block_at(3)));
+		pass(sent == 0 ? 10 : 1500);
+		assert_int_equal(heard(other, LG_FRAME_TRANSACTION), sent + 1);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +222,8 @@ int main(void)
 		SCENE_TEST(a_quick_height_is_relayed_as_each_peer_wishes),
 		SCENE_TEST(a_slow_height_is_relayed_as_if_nobody_had_a_wish),
 		SCENE_TEST(what_a_validator_signs_goes_to_a_peer_that_wishes_for_nothing),
+		SCENE_TEST(while_blocks_are_full_a_transfer_from_another_node_waits_a_few_of_them),
+		SCENE_TEST(a_transfer_that_is_held_back_leaves_once_a_block_has_room_or_none_comes),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
