@@ -4,7 +4,10 @@
 
 #include "base/memory.h"
 
-#define WINDOW 8
+/* Small blocks need many requests to keep a step busy. Of full ones, about six batches fit. */
+#define WINDOW 32
+#define WINDOW_BYTES (16 * LG_MIB)
+#define MAX_HELD_BYTES (40 * LG_MIB)
 /* Votes get their turn after about this many signatures. */
 #define SIGNATURES_PER_STEP 2048
 
@@ -13,6 +16,8 @@ struct lg_catch_up lg_catch_up_of(struct lg_supervisor *supervisor, struct lg_ro
 	const struct lg_driver_options *options = supervisor->options;
 	struct lg_sync_options sync = { .window = WINDOW,
 					.last_height = INT64_MAX,
+					.window_bytes = WINDOW_BYTES,
+					.max_bytes = MAX_HELD_BYTES,
 					.status_ms = options->status_ms,
 					.timeout_ms = options->request_timeout_ms,
 					.tick_ms = options->tick_ms };
@@ -132,18 +137,26 @@ static bool take_block(struct lg_catch_up *catch_up, const struct lg_sync_reques
 	return verdict == LG_GUARD_NEW;
 }
 
-/* Checks the signatures of the answer's next blocks in bulk, as far as this step's budget goes. */
+/* Checks the signatures of the next blocks that have come, as far as this step's budget goes. */
 static void look_ahead(struct lg_catch_up *catch_up, const struct lg_sync_request *answer)
 {
-	const struct lg_block *blocks = answer->batch->blocks;
-	int64_t end = answer->applied;
+	struct lg_block *blocks = NULL;
+	size_t count = 0, capacity = 0;
 
-	for (; end < answer->count && catch_up->signatures < SIGNATURES_PER_STEP; end++)
-		catch_up->signatures += 1U + blocks[end].tx_count + blocks[end].certificate.count +
-					blocks[end].last_commit.count;
-	catch_up->blocks_ahead = end - answer->applied;
-	lg_look_ahead(lg_chain_verifier(catch_up->chain), &blocks[answer->applied],
-		      (size_t)catch_up->blocks_ahead);
+	for (; answer != NULL; answer = lg_sync_following(catch_up->sync, answer)) {
+		for (int64_t i = answer->applied;
+		     i < answer->count && catch_up->signatures < SIGNATURES_PER_STEP; i++) {
+			const struct lg_block *block = &answer->batch->blocks[i];
+
+			LG_GROW(blocks, capacity, count + 1);
+			blocks[count++] = *block;
+			catch_up->signatures += 1U + block->tx_count + block->certificate.count +
+						block->last_commit.count;
+		}
+	}
+	catch_up->blocks_ahead = count;
+	lg_look_ahead(lg_chain_verifier(catch_up->chain), blocks, count);
+	free(blocks);
 }
 
 const struct lg_block *lg_catch_up_commit_next(struct lg_catch_up *catch_up, struct lg_now now)

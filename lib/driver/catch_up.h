@@ -14,8 +14,8 @@ struct lg_catch_up {
 	struct lg_supervisor *supervisor;
 	struct lg_roster *roster;
 	struct lg_chain *chain;
-	size_t signatures;    /* that this step has checked */
-	int64_t blocks_ahead; /* whose signatures are checked, and which are not yet committed */
+	size_t signatures;   /* that this step has checked */
+	size_t blocks_ahead; /* whose signatures are checked, and which are not yet committed */
 };
 
 /* Borrows both. */

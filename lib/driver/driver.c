@@ -56,6 +56,11 @@ bool lg_driver_is_ready(const struct lg_driver *driver)
 	return driver->supervisor.replica != NULL;
 }
 
+bool lg_driver_is_syncing(const struct lg_driver *driver)
+{
+	return lg_sync_is_active(driver->catch_up.sync);
+}
+
 /* The driver must be ready. */
 static const struct lg_engine *engine_of(const struct lg_driver *driver)
 {
@@ -296,7 +301,10 @@ static void catch_up(struct lg_driver *driver)
 
 	struct lg_sync_state state = sync_state(driver);
 
-	if (!state.has_next && !lg_replica_resume(driver->supervisor.replica, &error))
+	/* Ending the log's group takes four syncs, so far from the end that is left to the tick. */
+	bool is_far = state.active && state.best_height > driver->tip->height + LG_BATCH_MAX_BLOCKS;
+
+	if (!state.has_next && !is_far && !lg_replica_resume(driver->supervisor.replica, &error))
 		lg_supervisor_failed(&driver->supervisor, &error, NULL, driver->now.ms);
 	if (!state.active)
 		note_end_of_sync(driver, state.began_at);
@@ -370,7 +378,36 @@ static void take_item(struct lg_driver *driver, struct lg_item *item)
 		lg_item_log_ignored(driver->log, item, "it is a copy of one that is held");
 }
 
-/* Checks the signatures of the new transfers together. Each then finds its own in the cache. */
+static bool is_new_ballot(const struct lg_driver *driver, const struct lg_item *item)
+{
+	const struct lg_message *message = &item->message;
+
+	return item->type == LG_FRAME_CONSENSUS && message->kind == LG_BALLOT &&
+	       message->ballot.height == driver->tip->height + 1 && !item->ticket.junk &&
+	       !lg_engine_holds(engine_of(driver), message);
+}
+
+static void look_ahead_ballots(struct lg_driver *driver, const struct lg_list *items)
+{
+	const struct lg_verifier *verifier = lg_chain_verifier(driver->chain);
+	struct lg_signed ballots[LG_ITEMS_PER_STEP];
+	size_t count = 0;
+
+	LG_LIST_FOR_EACH (struct lg_item, item, items, node) {
+		const struct lg_ballot *ballot = &item->message.ballot;
+		bool is_wanted = count < LG_COUNT(ballots) && is_new_ballot(driver, item);
+
+		for (size_t i = 0; i < count && is_wanted; i++)
+			is_wanted = !lg_span_equal(LG_SPAN_OF(ballots[i].signature),
+						   LG_SPAN_OF(ballot->signature));
+		if (is_wanted)
+			ballots[count++] = lg_ballot_signed(ballot, &verifier->chain_id);
+	}
+	if (count > 1 && verifier->cache != NULL)
+		lg_sigcache_verify_many(verifier->cache, ballots, count);
+}
+
+/* Checks the new transfers together, and the new ballots. Each then finds itself in the cache. */
 static void look_ahead(struct lg_driver *driver, const struct lg_list *items)
 {
 	struct lg_tx txs[LG_ITEMS_PER_STEP];
@@ -380,6 +417,7 @@ static void look_ahead(struct lg_driver *driver, const struct lg_list *items)
 		if (item->type == LG_FRAME_TRANSACTION && count < LG_COUNT(txs))
 			txs[count++] = item->tx;
 	lg_intake_look_ahead(driver->intake, txs, count);
+	look_ahead_ballots(driver, items);
 }
 
 static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)

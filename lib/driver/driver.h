@@ -42,6 +42,7 @@ uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now);
 
 /* False when halted, or between a failed replica and its replacement. */
 bool lg_driver_is_ready(const struct lg_driver *driver);
+bool lg_driver_is_syncing(const struct lg_driver *driver);
 
 /* A transaction from the node's own user, for every peer. The driver must be ready. */
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,

@@ -369,6 +369,17 @@ const struct lg_sync_request *lg_sync_next(struct lg_sync *sync, int64_t tip)
 	return &sync->window[0].request;
 }
 
+const struct lg_sync_request *lg_sync_following(const struct lg_sync *sync,
+						const struct lg_sync_request *answer)
+{
+	size_t index = index_of(sync, answer->id) + 1;
+
+	if (index >= sync->count || !is_answered(&sync->window[index]) ||
+	    sync->window[index].request.from != answer->from + answer->count)
+		return NULL;
+	return &sync->window[index].request;
+}
+
 void lg_sync_applied(struct lg_sync *sync, bool was_new)
 {
 	sync->window[0].request.applied++;

@@ -90,7 +90,11 @@ void lg_sync_blame(struct lg_sync *sync, struct lg_peer_id peer, uint64_t now_ms
  * frames until lg_sync_release or lg_sync_abandon.
  */
 const struct lg_sync_request *lg_sync_next(struct lg_sync *sync, int64_t tip);
-/* Counts one good block of that answer. `was_new` is false for one that the caller held before. */
+/* The answer that goes on where this one ends, if it has come, or NULL. It lasts as long. */
+const struct lg_sync_request *lg_sync_following(const struct lg_sync *sync,
+						const struct lg_sync_request *answer);
+/* Counts one good block of the next answer. `was_new` is false for one that the caller held before.
+ */
 void lg_sync_applied(struct lg_sync *sync, bool was_new);
 /* Frees that answer. If it brought no new block, the peer's advertised height is dropped. */
 void lg_sync_release(struct lg_sync *sync, uint64_t now_ms);

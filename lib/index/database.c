@@ -173,17 +173,20 @@ bool lg_database_delete(const struct lg_directory *directory, struct lg_error *e
 
 #define ID_KEY_SIZE 5
 
+/* Starting a statement costs SQLite more than adding a row does. */
+#define ROWS_PER_INSERT 64
+
 #define ADDRESS_STATEMENTS(table)                                                                  \
 	{                                                                                          \
-		"INSERT INTO " table " VALUES (?, ?, ?, ?)", "SELECT * FROM " table,               \
+		table, "SELECT * FROM " table,                                                     \
 			"SELECT * FROM " table                                                     \
 			" WHERE key = ? AND height BETWEEN ? AND ? ORDER BY height"                \
 	}
 
 static const struct {
-	const char *insert, *scan, *range;
+	const char *name, *scan, *range;
 } statements[LG_INDEX_TABLES] = {
-	{ "INSERT INTO ids VALUES (?, ?)", "SELECT key, height, 0, 0 FROM ids", NULL },
+	{ "ids", "SELECT key, height, 0, 0 FROM ids", NULL },
 	ADDRESS_STATEMENTS("named"),
 	ADDRESS_STATEMENTS("sent"),
 	ADDRESS_STATEMENTS("earned"),
@@ -325,35 +328,96 @@ static uint64_t row_checksum(size_t table, const struct lg_index_row *row)
 	return mixed(mixed(mixed(mixed(table, row->key), row->height), row->change), row->nonce);
 }
 
+/* The sign bit is turned, so that negative keys come first. */
+static uint8_t digit_of(const struct lg_index_row *row, int shift)
+{
+	return (uint8_t)((uint64_t)(row->key ^ INT64_MIN) >> shift);
+}
+
+/* A radix sort by key. It is stable, so each key's rows stay in order of height. */
+static void sort_rows(struct lg_index_rows *rows)
+{
+	struct lg_index_row *from = rows->items, *to = lg_realloc(NULL, rows->count, sizeof *to);
+
+	for (int shift = 0; shift < 64; shift += 8) {
+		struct lg_index_row *emptied = from;
+		size_t starts[257] = { 0 };
+
+		for (size_t i = 0; i < rows->count; i++)
+			starts[digit_of(&from[i], shift) + 1]++;
+		for (size_t digit = 1; digit < LG_COUNT(starts); digit++)
+			starts[digit] += starts[digit - 1];
+		for (size_t i = 0; i < rows->count; i++)
+			to[starts[digit_of(&from[i], shift)]++] = from[i];
+		from = to;
+		to = emptied;
+	}
+	free(to);
+}
+
+/* Leaves one row for each key and height. */
+static void merge_rows(struct lg_index_rows *rows)
+{
+	struct lg_index_row *last = rows->items;
+
+	for (const struct lg_index_row *row = last + 1; row < rows->items + rows->count; row++) {
+		if (compare_rows(last, row) != 0) {
+			*++last = *row;
+			continue;
+		}
+		last->change = lg_wrapping_sum(last->change, row->change);
+		last->nonce = LG_MAX(last->nonce, row->nonce);
+	}
+	rows->count = (size_t)(last + 1 - rows->items);
+}
+
+/* `count` is a multiple of `at_once`. */
+static bool insert_rows(const struct lg_index_row *rows, size_t count, size_t at_once, size_t table,
+			sqlite3 *database, struct lg_error *error)
+{
+	size_t columns = table == LG_INDEX_IDS ? 2 : 4;
+	struct lg_buf sql = { 0 };
+
+	if (count == 0)
+		return true;
+	/* The whole batch is rolled back after a failure, so a statement needs no journal. */
+	lg_put_format(&sql, "INSERT OR FAIL INTO %s VALUES ", statements[table].name);
+	for (size_t i = 0; i < at_once; i++)
+		lg_put_format(&sql, "%s(?, ?%s)", i > 0 ? ", " : "", columns > 2 ? ", ?, ?" : "");
+
+	sqlite3_stmt *insert = lg_database_prepare(database, lg_buf_text(&sql), NULL, 0, error);
+
+	lg_buf_free(&sql);
+	for (size_t i = 0; insert != NULL && i < count; i++) {
+		int64_t values[] = { rows[i].key, rows[i].height, rows[i].change, rows[i].nonce };
+
+		for (size_t column = 0; column < columns; column++)
+			sqlite3_bind_int64(insert, (int)(i % at_once * columns + column + 1),
+					   values[column]);
+		if ((i + 1) % at_once != 0)
+			continue;
+		if (sqlite3_step(insert) != SQLITE_DONE)
+			break;
+		sqlite3_reset(insert);
+	}
+	return lg_database_finish(insert, error);
+}
+
 static bool store_rows(struct lg_index_rows *rows, size_t table, sqlite3 *database,
 		       uint64_t *checksum, struct lg_error *error)
 {
 	if (rows->count == 0)
 		return true;
-	sqlite3_stmt *insert =
-		lg_database_prepare(database, statements[table].insert, NULL, 0, error);
-	struct lg_index_row *end = rows->items + rows->count;
-
 	/* In key order, each page is visited once. */
-	qsort(rows->items, rows->count, sizeof *rows->items, compare_rows);
-	for (struct lg_index_row *row = rows->items; insert != NULL && row < end; row++) {
-		if (row + 1 < end && compare_rows(row, row + 1) == 0) {
-			row[1].change = lg_wrapping_sum(row[1].change, row->change);
-			row[1].nonce = LG_MAX(row[1].nonce, row->nonce);
-			continue;
-		}
-		sqlite3_bind_int64(insert, 1, row->key);
-		sqlite3_bind_int64(insert, 2, row->height);
-		if (table != LG_INDEX_IDS) {
-			sqlite3_bind_int64(insert, 3, row->change);
-			sqlite3_bind_int64(insert, 4, row->nonce);
-		}
-		if (sqlite3_step(insert) != SQLITE_DONE)
-			break;
-		sqlite3_reset(insert);
-		*checksum += row_checksum(table, row);
-	}
-	return lg_database_finish(insert, error);
+	sort_rows(rows);
+	merge_rows(rows);
+	for (size_t i = 0; i < rows->count; i++)
+		*checksum += row_checksum(table, &rows->items[i]);
+
+	size_t rest = rows->count % ROWS_PER_INSERT, bulk = rows->count - rest;
+
+	return insert_rows(rows->items, bulk, ROWS_PER_INSERT, table, database, error) &&
+	       insert_rows(rows->items + bulk, rest, 1, table, database, error);
 }
 
 bool lg_index_batch_store(struct lg_index_batch *batch, sqlite3 *database, uint64_t *checksum,

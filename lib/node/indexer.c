@@ -41,6 +41,10 @@ struct lg_indexer {
 	int64_t checked_height;	   /* how far the thread has read those blocks */
 	uint64_t next_check_ms;
 
+	/* A sync outruns the index, which then rests only briefly. */
+	atomic_bool is_syncing;
+	int64_t height_before_sync; /* the ledger thread's */
+
 	/* Indexed since the last checkpoint was taken. */
 	_Atomic uint64_t signatures;
 	/* Of the checkpoint that is stored or on its way; 0 asks for one. */
@@ -78,6 +82,17 @@ static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *c
 	lg_mutex_unlock(&indexer->mutex);
 }
 
+static void follow_sync(struct lg_indexer *indexer, bool is_syncing, int64_t height)
+{
+	if (!is_syncing) {
+		if (indexer->is_syncing &&
+		    height > indexer->height_before_sync + LG_BATCH_MAX_BLOCKS)
+			lg_task_queue_wake(&indexer->rest);
+		indexer->height_before_sync = height;
+	}
+	indexer->is_syncing = is_syncing;
+}
+
 static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, struct lg_now now)
 {
 	struct lg_indexer *indexer = LG_CONTAINER_OF(watcher, struct lg_indexer, watcher);
@@ -85,6 +100,7 @@ static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, s
 	size_t accounts = lg_chain_tip(chain)->account_count;
 
 	(void)now;
+	follow_sync(indexer, lg_driver_is_syncing(driver), lg_chain_tip(chain)->height);
 	if (indexer->checkpoint_height > 0 &&
 	    indexer->signatures < CHECKPOINT_SIGNATURES + accounts / ACCOUNTS_PER_SIGNATURE)
 		return;
@@ -182,7 +198,7 @@ static uint64_t work(struct lg_indexer *indexer)
 		indexer->checkpoint_height = 0;
 	store_checkpoint(indexer);
 	prepare_buffer(indexer);
-	return step.has_more ? 0 : LG_MIN(rest_ms, MAX_REST_MS);
+	return step.has_more ? 0 : LG_MIN(rest_ms, indexer->is_syncing ? MIN_REST_MS : MAX_REST_MS);
 }
 
 static void run(void *context)
