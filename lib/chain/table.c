@@ -107,30 +107,33 @@ struct change {
 	uint8_t value[];
 };
 
+/* Most keys differ in their first eight bytes, which are compared without a call or a branch. */
+static inline bool is_before(const uint8_t *a, const uint8_t *b, size_t size)
+{
+	uint64_t first, second;
+
+	if (size < sizeof first)
+		return memcmp(a, b, size) < 0;
+	first = lg_load_be(a, sizeof first);
+	second = lg_load_be(b, sizeof second);
+	return first != second ? first < second : memcmp(a, b, size) < 0;
+}
+
 static bool search(const struct lg_table *table, const void *key, size_t *position)
 {
-	size_t low = 0, high = table->rows.count;
+	const struct lg_rows *rows = &table->rows;
+	size_t low = 0;
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
+	for (size_t left = rows->count; left > 0; left /= 2) {
+		size_t half = left / 2, upper = left - half;
 
 		/* A large table is mostly out of the cache, so both next steps are fetched now. */
-		__builtin_prefetch(lg_row(&table->rows, low + (middle - low) / 2));
-		__builtin_prefetch(lg_row(&table->rows, middle + (high - middle) / 2));
-
-		int order = memcmp(lg_row(&table->rows, middle), key, table->key_size);
-
-		if (order == 0) {
-			*position = middle;
-			return true;
-		}
-		if (order < 0)
-			low = middle + 1;
-		else
-			high = middle;
+		__builtin_prefetch(lg_row(rows, low + half / 2));
+		__builtin_prefetch(lg_row(rows, low + upper + half / 2));
+		low += upper * is_before(lg_row(rows, low + half), key, table->key_size);
 	}
 	*position = low;
-	return false;
+	return low < rows->count && memcmp(lg_row(rows, low), key, table->key_size) == 0;
 }
 
 static const uint8_t *value_at(const struct lg_table *table, size_t position)
@@ -213,10 +216,13 @@ void lg_overlay_clear(struct lg_overlay *overlay)
 
 static int compare_changes(const void *a, const void *b, void *context)
 {
+	const struct change *first = *(void *const *)a, *second = *(void *const *)b;
 	const struct lg_map *changes = context;
 
-	return memcmp(lg_map_key_of(changes, *(void *const *)a),
-		      lg_map_key_of(changes, *(void *const *)b), changes->key_size);
+	if (first->position != second->position)
+		return first->position < second->position ? -1 : 1;
+	return memcmp(lg_map_key_of(changes, first), lg_map_key_of(changes, second),
+		      changes->key_size);
 }
 
 static void add_edit(struct lg_edits *edits, const struct lg_overlay *overlay,
