@@ -1,5 +1,4 @@
-/* Loads the policy and the snapshot. They are apart from shared.c so that most programs link less.
- */
+/* Loads the policy and the snapshot, apart from shared.c so that most programs link less. */
 #include "base/memory.h"
 #include "cli/shared.h"
 #include "conf/policy_file.h"

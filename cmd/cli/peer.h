@@ -4,6 +4,9 @@
 #include "cli/cli.h"
 #include "client/client.h"
 
+/* A busy node holds frames back for a while, so it is given this many times the timeout. */
+#define CLI_STALL_FACTOR 8
+
 /* --timeout-millis, and --no-extensions for a program that may pass for one of upstream's. */
 extern const struct cli_option cli_timeout_options[], cli_protocol_options[];
 

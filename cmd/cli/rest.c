@@ -33,8 +33,7 @@ struct lg_http_options cli_rest_options(const char *url)
 	if (url != NULL)
 		return options;
 
-	/* The address in the data directory beats a config's, which the node's flags may override.
-	 */
+	/* The data directory's address beats a config's, which the node's flags may override. */
 	options.fallback_url = cli_keep(lg_rest_url(host, port));
 	if (cli_typed("resthost") || cli_typed("restport"))
 		options.url = options.fallback_url;

@@ -46,7 +46,7 @@ static void put_needs(struct lg_buf *line, const json_t *needs)
 
 	if (nonces > 0)
 		lg_put_format(line, "%" PRId64 " transfer%s from nonce %" PRId64, nonces,
-			      nonces == 1 ? "" : "s", first);
+			      cli_plural((uint64_t)nonces), first);
 	if (coins_of(needs, "funds") > 0)
 		lg_put_format(line, "%s%s more in funds", nonces > 0 ? " and " : "",
 			      text_of(needs, "funds"));

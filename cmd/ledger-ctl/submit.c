@@ -222,9 +222,9 @@ static bool take_spork(struct batch *batch, const struct lg_input_item *item,
 	return true;
 }
 
-static bool take_frame(struct batch *batch, const struct lg_input_item *item,
-		       struct lg_error *error)
+static bool take_frame(void *context, const struct lg_input_item *item, struct lg_error *error)
 {
+	struct batch *batch = context;
 	struct lg_packet packet;
 
 	if (item->frame.type == LG_FRAME_PUBLISH_SPORK)
@@ -247,22 +247,6 @@ static bool take_frame(struct batch *batch, const struct lg_input_item *item,
 	LG_GROW(batch->gathered, batch->capacity, batch->gathered_count + 1);
 	batch->gathered[batch->gathered_count++] = packet.tx;
 	return true;
-}
-
-static bool read_all(struct batch *batch, struct lg_error *error)
-{
-	struct lg_input_item item;
-	enum lg_input_result result;
-
-	if (!as_package && !dry_run && !cli_is_strict())
-		lg_input_before_wait(batch->input, deliver_before_wait, batch);
-	while ((result = lg_input_next(batch->input, &item, error)) == LG_INPUT_ITEM) {
-		if (!take_frame(batch, &item, error)) {
-			lg_input_locate(batch->input, error);
-			return false;
-		}
-	}
-	return result == LG_INPUT_END;
 }
 
 static void summarise(const struct batch *batch)
@@ -301,7 +285,9 @@ static int submit(struct cli_words operands)
 	batch.input = cli_open_input(cli_input_paths(operands).items[0]);
 	batch.start_ms = lg_clock_now().wall_ms;
 
-	bool was_whole = read_all(&batch, &error);
+	if (!as_package && !dry_run && !cli_is_strict())
+		lg_input_before_wait(batch.input, deliver_before_wait, &batch);
+	bool was_whole = cli_read_input(batch.input, take_frame, &batch, &error);
 
 	if (!was_whole && (as_package || cli_is_strict()))
 		return cli_fail(&error);

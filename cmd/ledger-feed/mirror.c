@@ -117,8 +117,6 @@ static int import(struct cli_words operands)
 /* Pull */
 
 #define SYNC_MS 250
-/* Feeds come last on a node's stream, so an answer is given longer than a silent peer. */
-#define STALL_FACTOR 8
 
 /* One pull over QUIC, on a loop of its own. */
 struct run {
@@ -193,8 +191,8 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 /* Sets the next alarm, and syncs the store now and then. Fails if the peer has gone silent. */
 static bool keep_up(struct run *run, enum lg_pull_state state)
 {
-	uint32_t timeout_ms = run->peer.timeout_ms ? run->peer.timeout_ms : LG_CLIENT_TIMEOUT_MS;
-	uint64_t now_ms = uv_now(&run->loop), patience_ms = (uint64_t)STALL_FACTOR * timeout_ms;
+	uint64_t patience_ms = (uint64_t)CLI_STALL_FACTOR * run->peer.timeout_ms;
+	uint64_t now_ms = uv_now(&run->loop);
 
 	if (state != LG_PULL_WAITING)
 		run->heard_ms = now_ms;

@@ -1,7 +1,6 @@
 /* ledger-probe: probes the peers, once or repeatedly, and prints facts, a table or JSON. */
 #include <unistd.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/peer.h"

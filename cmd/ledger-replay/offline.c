@@ -6,7 +6,6 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "base/memory.h"
 #include "base/text.h"
 #include "chain/txroot.h"
 #include "gateway/options.h"

@@ -14,9 +14,6 @@
 #include "wire/packet.h"
 #include "wire/signing.h"
 
-/* A node that is busy holds frames back for a while, so it is given longer than a silent one. */
-#define STALL_FACTOR 8
-
 static const char *peer_name;
 static bool fast;
 static double speed = 1; /* 0 to ignore the marks */
@@ -147,7 +144,7 @@ static void report_omissions(void)
 	for (enum omission omission = OMIT_NOTHING + 1; omission < OMISSIONS; omission++)
 		if (filter.omitted[omission] > 0)
 			cli_say("left out %" PRIu64 " frame%s: %s", filter.omitted[omission],
-				filter.omitted[omission] == 1 ? "" : "s", reasons[omission]);
+				cli_plural(filter.omitted[omission]), reasons[omission]);
 }
 
 /* The schedule: the frames to send, one at a time, each with the time at which it is due */
@@ -340,7 +337,7 @@ static void finish(void)
 
 static void expect_progress(void)
 {
-	run.deadline_ms = loop_ms() + (uint64_t)STALL_FACTOR * run.timeout_ms;
+	run.deadline_ms = loop_ms() + (uint64_t)CLI_STALL_FACTOR * run.timeout_ms;
 	lg_client_alarm(run.client, run.deadline_ms);
 }
 
@@ -421,7 +418,7 @@ static void on_turn(void *context)
 		finish();
 	} else if (loop_ms() >= run.deadline_ms) {
 		lg_error_set(&run.peer_failure, LG_EUNREACHABLE, "it has taken nothing for %g s",
-			     STALL_FACTOR * run.timeout_ms / 1000.0);
+			     CLI_STALL_FACTOR * run.timeout_ms / 1000.0);
 		finish();
 	}
 }
@@ -464,9 +461,8 @@ static void print_json(void)
 	};
 	const struct lg_error *failure =
 		run.peer_failure.code != LG_OK ? &run.peer_failure : &run.input_failure;
-	struct lg_json json = { .out = &cli_stdout()->buffer };
+	struct lg_json json = cli_json_begin();
 
-	lg_json_object(&json, NULL);
 	lg_json_string(&json, "peer", peer_name);
 	lg_json_uint(&json, "sent", run.sent);
 	lg_json_bool(&json, "received", run.peer_failure.code == LG_OK);
@@ -477,9 +473,7 @@ static void print_json(void)
 	lg_json_uint(&json, "shortenedPauses", schedule.capped_gaps);
 	if (failure->code != LG_OK)
 		lg_json_string(&json, "error", failure->text);
-	lg_json_object_end(&json);
-	lg_json_newline(&json);
-	cli_commit();
+	cli_json_end(&json);
 }
 
 static int report(void)
@@ -487,14 +481,13 @@ static int report(void)
 	report_omissions();
 	if (schedule.capped_gaps > 0)
 		cli_say("shortened %" PRIu64 " pause%s to %" PRIu64 " ms", schedule.capped_gaps,
-			schedule.capped_gaps == 1 ? "" : "s", max_gap_ms);
+			cli_plural(schedule.capped_gaps), max_gap_ms);
 	if (run.peer_failure.code != LG_OK) {
 		cli_say("%s: %s%s", peer_name, run.peer_failure.text,
 			run.sent > 0 ? "; not all that was sent may have arrived" : "");
 		return CLI_REFUSED;
 	}
-	cli_say("%s has received %" PRIu64 " frame%s", peer_name, run.sent,
-		run.sent == 1 ? "" : "s");
+	cli_say("%s has received %" PRIu64 " frame%s", peer_name, run.sent, cli_plural(run.sent));
 	if (run.input_failure.code != LG_OK)
 		return cli_fail(&run.input_failure);
 	return run.sent == 0 && filter.omitted[OMIT_OTHER_CHAIN] > 0 ? CLI_REFUSED : CLI_DONE;

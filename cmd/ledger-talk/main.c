@@ -10,8 +10,6 @@
 
 /* The input, the quiet time and the reader of the output are looked at this often. */
 #define TICK_MS 20
-/* A node that is busy holds frames back for a while, so it is given longer than a silent one. */
-#define STALL_FACTOR 8
 
 static bool listens, marks, raw;
 static uint64_t quiet_ms = 1000;
@@ -119,15 +117,10 @@ static void note_link(enum lg_direction direction, enum lg_link_event event, con
 
 static void write_bytes(enum lg_direction direction, const struct lg_talk_bytes *passed)
 {
-	struct lg_error error;
-
 	if (marks && passed->begins_frame)
 		put_mark(direction);
 	lg_put_span(&cli_stdout()->buffer, passed->bytes);
-	if (!passed->is_unfinished)
-		cli_commit();
-	else if (!lg_output_spill(cli_stdout(), &error))
-		cli_exit(&error);
+	cli_commit_part(!passed->is_unfinished);
 }
 
 static void on_passed(void *context, enum lg_direction direction, bool is_own,
@@ -175,8 +168,9 @@ static void on_tick(uv_timer_t *timer)
 		failure.code = LG_ECLOSED;
 		end();
 	} else if (pending.bytes.len > 0 &&
-		   now_ms >= pending_since_ms + STALL_FACTOR * timeout_ms) {
-		give_up("it has granted no token for the next frame", STALL_FACTOR * timeout_ms);
+		   now_ms >= pending_since_ms + CLI_STALL_FACTOR * timeout_ms) {
+		give_up("it has granted no token for the next frame",
+			CLI_STALL_FACTOR * timeout_ms);
 	} else if (input_ended_ms == 0 || quiet_ms == 0) {
 		lg_talk_wake(talk);
 	} else if (heard_ms == 0 && now_ms >= input_ended_ms + timeout_ms) {
@@ -208,7 +202,7 @@ static void on_closed(void *context, enum lg_quic_cause cause, const char *why)
 		lg_error_set(&failure, LG_EUNREACHABLE,
 			     "%s hung up after %.3f s and %" PRIu64 " %s%s of the input: %s",
 			     peer_name.text, (double)(lg_clock_ms() - opened_ms) / 1000, sent_count,
-			     raw ? "byte" : "frame", sent_count == 1 ? "" : "s", why);
+			     raw ? "byte" : "frame", cli_plural(sent_count), why);
 		note_link(LG_RECEIVED, LG_LINK_CLOSED, why);
 	}
 	end();

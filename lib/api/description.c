@@ -1,5 +1,4 @@
-/* The route that gives the API's description, which is share/openapi.json as it was at the build.
- */
+/* The route that gives the API's description: share/openapi.json as it was at the build. */
 #include "api/routes.h"
 
 /* C11 cannot include a file's bytes, but the assembler can. */

@@ -95,8 +95,7 @@ static void take_status(struct peer *peer, const struct lg_frame *frame)
 
 static bool close_request(struct peer *peer, uint64_t id)
 {
-	/* A request that was repeated while its answer arrived has left the link awaiting another.
-	 */
+	/* A request that was repeated as its answer arrived has left the link awaiting another. */
 	lg_link_cancel(lg_client_link(peer->client), id);
 	for (size_t i = 0; i < peer->request_count; i++) {
 		if (peer->requests[i].id == id) {

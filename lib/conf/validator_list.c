@@ -2,7 +2,6 @@
 #include "conf/validator_list.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "conf/file.h"
 #include "conf/tree.h"
 #include "conf/typed.h"

@@ -7,8 +7,7 @@
 #include "conf/key_file.h"
 #include "os/disk.h"
 
-/* By way of another name, so that a crash cannot leave a part of a key, which would stop a start.
- */
+/* By way of another name, since a crash that left a part of a key would stop every start. */
 static bool create(const char *path, struct lg_error *error)
 {
 	struct lg_disk *disk = lg_os_disk();

@@ -112,8 +112,7 @@ static void on_signal(int number)
 void lg_output_guard(struct lg_output *output)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-	/* Without SA_RESTART, so that a write that blocks on a full pipe returns and can time out.
-	 */
+	/* Without SA_RESTART, so that a write which blocks on a full pipe can time out. */
 	const struct sigaction guard = { .sa_handler = on_signal };
 
 	guarded_thread = pthread_self();

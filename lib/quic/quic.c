@@ -599,8 +599,7 @@ struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *optio
 	return quic;
 }
 
-/* The memory goes only now, because the owner may call lg_quic_free from inside a connection's
- * turn. */
+/* The memory goes only now, as the owner may call lg_quic_free inside a connection's turn. */
 static void on_closed(uv_handle_t *turns)
 {
 	struct lg_quic *quic = LG_CONTAINER_OF(turns, struct lg_quic, turns);

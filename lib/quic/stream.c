@@ -1,5 +1,4 @@
-/* A send queue is a list of shared blobs, with one mark for what is sent and one for what is
- * acknowledged. */
+/* A send queue is a list of shared blobs, with marks for what is sent and acknowledged. */
 #include "quic/stream.h"
 
 #include "base/memory.h"
@@ -98,8 +97,7 @@ void lg_side_read(struct lg_cutter *cutter, struct lg_span bytes, struct lg_send
 {
 	struct lg_span frame;
 
-	/* A wrong magic ends all reading. A wrong size does not: the limits are the main stream's.
-	 */
+	/* A wrong magic ends all reading. A wrong size does not: limits are the main stream's. */
 	while (cutter->fault != LG_RULE_FRAME_MAGIC) {
 		enum lg_cutter_step step = lg_cutter_next(cutter, &bytes, &frame);
 
