@@ -27,12 +27,16 @@ struct setting {
 	const struct cli_option *option;
 	enum source source;
 	const char *overridden_path; /* the config's, if the command line gave another */
+	struct cli_words texts;	     /* as they were given */
 };
 
 static struct {
 	struct setting *items;
 	size_t count, capacity;
+	bool only_takes_texts;
 } settings;
+
+static struct cli_words kept;
 
 static void add_settings(const struct cli_option *const *groups)
 {
@@ -97,8 +101,6 @@ static const char *suggestion(const char *name, const char *prefix)
 
 const char *cli_keep(char *text)
 {
-	static struct cli_words kept;
-
 	cli_words_add(&kept, text);
 	return text;
 }
@@ -111,7 +113,8 @@ static bool set_value(struct setting *setting, const char *text, enum source sou
 	const char *tidy = cli_keep(lg_trimmed(text));
 
 	setting->source = source;
-	if (option->type->parse(option, tidy, error))
+	cli_words_add(&setting->texts, tidy);
+	if (settings.only_takes_texts || option->type->parse(option, tidy, error))
 		return true;
 	error->code = LG_ECONFIG;
 	if ((option->flags & CLI_SECRET) == 0)
@@ -493,6 +496,43 @@ static void read_config(const struct cli_command *program)
 	if (config_path == NULL)
 		lg_error_locate(&error, "$LEDGER_CONFIG");
 	cli_exit(&error);
+}
+
+static bool are_equal(struct cli_words a, struct cli_words b)
+{
+	for (size_t i = 0; i < a.count && i < b.count; i++)
+		if (strcmp(a.items[i], b.items[i]) != 0)
+			return false;
+	return a.count == b.count;
+}
+
+bool cli_reread_config(cli_option_reader *read, void *context, struct lg_error *error)
+{
+	struct setting *first = settings.items, *again = lg_alloc(settings.count, sizeof *again);
+	size_t kept_before = kept.count;
+
+	for (size_t i = 0; i < settings.count; i++) {
+		again[i].option = first[i].option;
+		again[i].source = first[i].source == FROM_ARGUMENTS ? FROM_ARGUMENTS : UNSET;
+	}
+	settings.items = again;
+	settings.only_takes_texts = true;
+
+	bool good = apply_config(cli_config_path(), true, error);
+
+	settings.items = first;
+	for (size_t i = 0; i < settings.count; i++) {
+		if (good && first[i].source != FROM_ARGUMENTS &&
+		    !read(context, first[i].option, again[i].texts,
+			  !are_equal(first[i].texts, again[i].texts), error))
+			good = lg_fail_in(error, "%s: member \"%s\"", cli_config_path(),
+					  first[i].option->name);
+		free(again[i].texts.items);
+	}
+	free(again);
+	while (kept.count > kept_before)
+		free((char *)kept.items[--kept.count]);
+	return good;
 }
 
 /* Links and dots are resolved as far as the path exists. */

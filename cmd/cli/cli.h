@@ -68,5 +68,15 @@ void cli_refuse_together(const char *name, const char *other_name);
  */
 void cli_refuse_borrowed_key(const char *default_data);
 
+/* `texts` are the option's values, unparsed, and last only for the call. False refuses the config.
+ */
+typedef bool cli_option_reader(void *context, const struct cli_option *option,
+			       struct cli_words texts, bool has_changed, struct lg_error *error);
+/*
+ * For the program that owns a config: reads it again, and sets nothing. `read` is called for each
+ * option that was not typed, and told whether it differs from what the program started with.
+ */
+LG_MUST_USE bool cli_reread_config(cli_option_reader *read, void *context, struct lg_error *error);
+
 /* Takes over a string on the heap, and keeps it for the rest of the run. */
 const char *cli_keep(char *text);

@@ -3,19 +3,22 @@
  * them down again. With a maintenance flag it looks after the data directory instead.
  */
 #include <stdlib.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "base/shortage.h"
 #include "base/text.h"
 #include "conf/secret.h"
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
+#include "ledger-node/check_config.h"
 #include "ledger-node/options.h"
+#include "ledger-node/reload.h"
 #include "node/indexer.h"
 #include "node/logger.h"
 #include "node/node_key.h"
 #include "node/spork_thread.h"
+#include "node/startup.h"
+#include "node/systemd.h"
 #include "os/disk.h"
 #include "os/signals.h"
 #include "os/workers.h"
@@ -37,36 +40,6 @@ struct parts {
 	struct lg_node_watcher for_subscribers;
 };
 
-/* Tells a service manager how the node stands, if $NOTIFY_SOCKET names one. See sd_notify(3). */
-static void notify(const char *state)
-{
-	const char *path = getenv("NOTIFY_SOCKET");
-	struct sockaddr_un manager = { .sun_family = AF_UNIX };
-	size_t len = path != NULL ? strlen(path) : 0;
-
-	if (len == 0 || len >= sizeof manager.sun_path)
-		return;
-	memcpy(manager.sun_path, path, len);
-	if (path[0] == '@') /* the abstract namespace */
-		manager.sun_path[0] = '\0';
-
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd < 0)
-		return;
-	sendto(fd, state, strlen(state), 0, (struct sockaddr *)&manager,
-	       (socklen_t)(offsetof(struct sockaddr_un, sun_path) + len));
-	close(fd);
-}
-
-static bool goes_on_replaying(void *context, int64_t height, int64_t last_height)
-{
-	(void)context;
-	cli_progress("blocks", (uint64_t)height, (uint64_t)last_height);
-	notify("EXTEND_TIMEOUT_USEC=90000000");
-	return lg_signals_caught() == 0;
-}
-
 /* A second node, even of another chain, would replace the files that lead clients to the first. */
 static bool lock_data(struct parts *parts, struct lg_error *error)
 {
@@ -77,24 +50,22 @@ static bool lock_data(struct parts *parts, struct lg_error *error)
 	return parts->data_lock != NULL;
 }
 
-static bool open_data(struct parts *parts, struct lg_error *error)
+static bool open_data(struct parts *parts, struct lg_startup *startup, struct lg_error *error)
 {
 	if (settings.no_ledger)
-		return lock_data(parts, error);
+		return true;
 
 	struct lg_ledger_options options = settings_ledger();
 
-	if (!lock_data(parts, error))
-		return false;
 	options.log = settings.node.log;
 	options.chain.workers = settings.node.workers;
 	options.chain.cache = parts->cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
 	options.find_checkpoint = lg_checkpoint_find;
-	options.watcher.replayed = goes_on_replaying;
+	options.watcher = (struct lg_replay_watcher){ lg_startup_replayed, startup };
 	parts->ledger = lg_ledger_open(&options, error);
-	cli_progress_end();
 	if (parts->ledger == NULL || settings.feeds == NULL)
 		return parts->ledger != NULL;
+	lg_startup_step(startup, "opening the feeds");
 	parts->feeds = lg_feeds_open(settings.feeds, parts->ledger, options.log, error);
 	return parts->feeds != NULL;
 }
@@ -114,6 +85,20 @@ static void announce_blocks(struct lg_node_watcher *watcher, struct lg_driver *d
 	lg_api_announce_blocks(LG_CONTAINER_OF(watcher, struct parts, for_subscribers)->api);
 }
 
+/* All that may take long. */
+static bool load(struct parts *parts, struct lg_startup *startup, struct lg_error *error)
+{
+	if (!open_data(parts, startup, error))
+		return false;
+	lg_startup_step(startup, "opening the other files");
+	if (open_sporks(parts, error))
+		parts->node_key = lg_node_key_open(cli_shared.data, error);
+	return parts->node_key != NULL &&
+	       lg_node_attach(parts->node, parts->node_key, parts->ledger,
+			      lg_feeds_service(parts->feeds),
+			      lg_spork_thread_service(parts->sporks), error);
+}
+
 /* The ports come first, so that a start which is refused has written nothing. */
 static bool start(struct parts *parts, struct lg_error *error)
 {
@@ -122,12 +107,15 @@ static bool start(struct parts *parts, struct lg_error *error)
 	parts->node = lg_node_open(&settings.node, error);
 	if (parts->node != NULL)
 		parts->api = lg_api_open(&settings.api, error);
-	if (parts->api != NULL && open_data(parts, error) && open_sporks(parts, error))
-		parts->node_key = lg_node_key_open(cli_shared.data, error);
-	if (parts->node_key == NULL ||
-	    !lg_node_attach(parts->node, parts->node_key, parts->ledger,
-			    lg_feeds_service(parts->feeds), lg_spork_thread_service(parts->sporks),
-			    error))
+	if (parts->api == NULL || !lock_data(parts, error))
+		return false;
+
+	struct lg_startup *startup =
+		lg_startup_begin(parts->api, cli_shared.data, settings.node.log);
+	bool is_loaded = load(parts, startup, error);
+
+	lg_startup_end(startup);
+	if (!is_loaded)
 		return false;
 	lg_feeds_start(parts->feeds, parts->node);
 	if (parts->ledger != NULL) {
@@ -161,7 +149,8 @@ static void announce(const struct parts *parts)
 	lg_log(log, LG_INFO, "the node key is %s", LG_HEX(parts->node_key->key));
 	lg_log(log, LG_INFO, "ready: QUIC on %s, API at %s", lg_endpoint_text(&address).text,
 	       lg_api_url(parts->api));
-	notify("READY=1");
+	lg_systemd_status("ready");
+	lg_systemd_tell("READY=1");
 }
 
 static void finish(struct parts *parts)
@@ -186,15 +175,21 @@ static int run_node(void)
 	struct parts parts = { 0 };
 	struct lg_error error;
 
-	settings.node.log = lg_logger_start(settings.log_level, settings.log_json);
+	settings.node.log = lg_logger_start(settings.verbosity > 0 ? LG_DEBUG : settings.log_level,
+					    settings.log_json);
 	settings.node.workers = lg_workers_new(0);
+	settings.node.reload = cli_config_path() != NULL ? reload_config : NULL;
 
 	bool started = start(&parts, &error);
 
 	if (started) {
+		lg_node_start(parts.node);
 		announce(&parts);
 		lg_node_run(parts.node);
-		notify("STOPPING=1");
+		lg_systemd_status("stopping");
+		lg_systemd_tell("STOPPING=1");
+	} else {
+		lg_systemd_status(error.text);
 	}
 	finish(&parts);
 	if (started)
@@ -205,34 +200,6 @@ static int run_node(void)
 }
 
 /* Maintenance, in place of running. Each returns the exit status. */
-
-static const char *role_in_genesis(void)
-{
-	const struct lg_genesis *genesis = cli_genesis();
-
-	if (settings.node.signer_command != NULL)
-		return "a node with a signer, which was not tried,";
-	if (cli_signer() == NULL)
-		return "an observer";
-	for (size_t i = 0; i < genesis->validator_count; i++)
-		if (lg_key_equal(&genesis->validators[i], &cli_signer()->key))
-			return "a founding validator";
-	return "a validator once it is voted in";
-}
-
-static int check_config(void)
-{
-	struct lg_error error;
-
-	if (!lg_api_check(&settings.api, &error))
-		return cli_fail(&error);
-	if (settings.no_ledger)
-		cli_print("good: a node without a ledger\n");
-	else
-		cli_print("good: %s on chain %.16s, with %zu peers\n", role_in_genesis(),
-			  LG_HEX(*cli_chain_id()), settings.node.peer_count);
-	return CLI_DONE;
-}
 
 static bool show_progress(void *context, int64_t height, int64_t last_height)
 {
@@ -325,8 +292,15 @@ static const struct cli_command program = {
 	.owns_config = true,
 };
 
+/* Other threads still run, so nothing is taken down. The store recovers as from any crash. */
+static void exit_at_once(void)
+{
+	_exit(CLI_REFUSED);
+}
+
 int main(int argc, char **argv)
 {
+	lg_end_for_shortage = exit_at_once;
 	settings_start();
 	return cli_main(&program, argc, argv);
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "node/peer_table.h"
 #include "os/disk.h"
 #include "wire/packet.h"
 
@@ -17,7 +16,6 @@ static const char *host = "0.0.0.0";
 static uint16_t port = LG_DEFAULT_PORT;
 static struct cli_words peers, allowed_keys, private_keys;
 static bool no_extensions, no_discovery, ignored;
-static unsigned verbosity;
 static uint64_t max_incoming = 256, capture_megabytes = 100;
 static uint64_t pool_capacity = LG_POOL_DEFAULT_CAPACITY, pool_depth = LG_POOL_DEFAULT_DEPTH;
 
@@ -77,7 +75,7 @@ const struct cli_option node_options[] = {
 	{ "log-level", &level_type, &settings.log_level,
 	  .help = "error, warn, info or debug (info)" },
 	{ "log-json", &cli_flag, &settings.log_json, .help = "log as JSON Lines" },
-	{ "verbose", &cli_counter, &verbosity, .letter = 'v',
+	{ "verbose", &cli_counter, &settings.verbosity, .letter = 'v',
 	  .help = "the same as --log-level debug" },
 	{ "ledger", &cli_flag, &ignored, .help = "upstream's flag; it has no effect" },
 	{ "preview", &cli_flag, &ignored, .help = "likewise" },
@@ -163,17 +161,17 @@ static bool keeps_journal;
 
 static bool parse_mirror(const struct cli_option *option, const char *text, struct lg_error *error)
 {
+	struct lg_feeds_options *kept = option->value;
 	struct lg_feed_key key;
 
-	(void)option;
 	if (!lg_feed_key_parse(text, &key, error))
 		return false;
-	for (size_t i = 0; i < feeds.mirror_count; i++)
-		if (lg_feed_key_equal(&feeds.mirrors[i], &key))
+	for (size_t i = 0; i < kept->mirror_count; i++)
+		if (lg_feed_key_equal(&kept->mirrors[i], &key))
 			return true;
-	if (feeds.mirror_count == LG_MAX_MIRRORS)
+	if (kept->mirror_count == LG_MAX_MIRRORS)
 		return lg_fail(error, LG_ECONFIG, "more than %d mirrors", LG_MAX_MIRRORS);
-	feeds.mirrors[feeds.mirror_count++] = key;
+	kept->mirrors[kept->mirror_count++] = key;
 	return true;
 }
 
@@ -182,14 +180,14 @@ static const struct cli_type mirror_type = { "KEY", parse_mirror, .repeats = tru
 const struct cli_option feed_options[] = {
 	{ "journal", &cli_flag, &keeps_journal,
 	  .help = "keep and serve a signed feed of blocks, evidence and halts" },
-	{ "mirror", &mirror_type,
+	{ "mirror", &mirror_type, &feeds,
 	  .help = "keep and serve that node's journal, or that key's feed" },
 	{ 0 },
 };
 
 const struct cli_option maintenance_options[] = {
 	{ "check-config", &cli_flag, &settings.check_config, .flags = CLI_NEVER_CONFIG,
-	  .help = "check the options and the files that they name, and exit" },
+	  .help = "check the options, their files and that the data can be written, and exit" },
 	{ "check", &cli_flag, &settings.check, .flags = CLI_NEVER_CONFIG,
 	  .help = "verify the data directory, and exit" },
 	{ "repair", &cli_flag, &settings.repair, .flags = CLI_NEVER_CONFIG,
@@ -229,17 +227,17 @@ static struct lg_host parse_host(const char *option, const char *text, uint16_t 
 	return parsed;
 }
 
-/* `text` is the value of the option, in which `key` was found. */
-static void check_node_key(const char *option, const char *text, const struct lg_key *key)
+static bool may_be_proved(const struct lg_key *key, struct lg_error *error)
 {
 	if (no_extensions || settings.no_ledger)
-		cli_usage_error("%s %s: no node key is proved under %s", option, text,
-				no_extensions ? "--no-extensions" : "--no-ledger");
+		return lg_fail(error, LG_ECONFIG, "no node key is proved under %s",
+			       no_extensions ? "--no-extensions" : "--no-ledger");
 	for (size_t i = 0; i < cli_genesis()->validator_count; i++)
 		if (lg_key_equal(key, &cli_genesis()->validators[i]))
-			cli_usage_error("%s %s: that is a validator's key, and not a node key; "
-					"ledger-probe shows a node's",
-					option, text);
+			return lg_fail(error, LG_ECONFIG,
+				       "that is a validator's key, and not a node key; "
+				       "ledger-probe shows a node's");
+	return true;
 }
 
 static struct lg_key_list parse_keys(const char *option, struct cli_words texts,
@@ -249,42 +247,51 @@ static struct lg_key_list parse_keys(const char *option, struct cli_words texts,
 
 	if (texts.count > MAX_LISTED_KEYS)
 		cli_usage_error("%s may be given at most %d times", option, MAX_LISTED_KEYS);
-	for (size_t i = 0; i < texts.count; i++) {
-		if (!lg_node_key_parse(texts.items[i], &keys[i], &error))
+	for (size_t i = 0; i < texts.count; i++)
+		if (!lg_node_key_parse(texts.items[i], &keys[i], &error) ||
+		    !may_be_proved(&keys[i], &error))
 			cli_usage_error("%s %s: %s", option, texts.items[i], error.text);
-		check_node_key(option, texts.items[i], &keys[i]);
-	}
 	return (struct lg_key_list){ keys, texts.count };
+}
+
+static bool parse_peer(struct cli_words texts, size_t i, struct lg_pinned_host *named,
+		       struct lg_error *error)
+{
+	if (!lg_pinned_host_parse(texts.items[i], &named[i], error))
+		return false;
+	for (size_t j = 0; j < i; j++)
+		if (!lg_key_equal(&named[j].pin, &named[i].pin) &&
+		    memcmp(&named[j].host, &named[i].host, sizeof named[i].host) == 0)
+			return lg_fail(error, LG_ECONFIG, "it is also given as %s", texts.items[j]);
+	return !lg_is_node_key(&named[i].pin) || may_be_proved(&named[i].pin, error);
+}
+
+bool settings_parse_peers(struct cli_words texts, struct lg_peer_list *list, struct lg_error *error)
+{
+	if (texts.count > LG_PEER_TABLE_MAX)
+		return lg_fail(error, LG_ECONFIG, "there may be at most %d peers",
+			       LG_PEER_TABLE_MAX);
+	*list = (struct lg_peer_list){ lg_alloc(texts.count, sizeof *list->items), texts.count };
+	for (size_t i = 0; i < texts.count; i++)
+		if (!parse_peer(texts, i, list->items, error))
+			return lg_fail_in(error, "--peer %s", texts.items[i]);
+	return true;
 }
 
 static void complete_peers(struct lg_node_options *node)
 {
-	static struct lg_pinned_host named[LG_PEER_TABLE_MAX];
 	static struct lg_key to_allow[MAX_LISTED_KEYS + LG_PEER_TABLE_MAX],
 		to_hide[MAX_LISTED_KEYS];
 	struct lg_key_list *allowed = &node->access.allowed;
 	struct lg_error error;
 
-	if (peers.count > LG_COUNT(named))
-		cli_usage_error("there may be at most %zu peers", LG_COUNT(named));
 	*allowed = parse_keys("--allow", allowed_keys, to_allow);
 	node->access.private = parse_keys("--private", private_keys, to_hide);
-	for (size_t i = 0; i < peers.count; i++) {
-		if (!lg_pinned_host_parse(peers.items[i], &named[i], &error))
-			cli_usage_error("--peer %s: %s", peers.items[i], error.text);
-		for (size_t j = 0; j < i; j++)
-			if (!lg_key_equal(&named[j].pin, &named[i].pin) &&
-			    memcmp(&named[j].host, &named[i].host, sizeof named[i].host) == 0)
-				cli_usage_error("--peer %s: it is also given as %s", peers.items[i],
-						peers.items[j]);
-		if (!lg_is_node_key(&named[i].pin))
-			continue;
-		check_node_key("--peer", peers.items[i], &named[i].pin);
-		if (allowed->count > 0)
-			allowed->keys[allowed->count++] = named[i].pin;
-	}
-	node->peers = named;
-	node->peer_count = peers.count;
+	if (!settings_parse_peers(peers, &node->peers, &error))
+		cli_usage_error("%s", error.text);
+	for (size_t i = 0; i < node->peers.count && allowed->count > 0; i++)
+		if (lg_is_node_key(&node->peers.items[i].pin))
+			allowed->keys[allowed->count++] = node->peers.items[i].pin;
 	/* To dial strangers, only to refuse them, would give the node's address away. */
 	node->discovers = !no_discovery && allowed->count == 0;
 }
@@ -364,8 +371,6 @@ void settings_complete(void)
 		cli_usage_error("--genesis is needed: ledger-genesis or ledger-testnet makes one");
 	if (cli_shared.data == NULL)
 		cli_shared.data = default_data();
-	if (verbosity > 0)
-		settings.log_level = LG_DEBUG;
 	choose_key_or_signer();
 	if (cli_given("network-keys"))
 		cli_need_board("network-keys", &settings.board);

@@ -13,6 +13,7 @@ struct settings {
 	struct lg_board_keys board;	      /* the founders; none unless the node reads sporks */
 	bool no_ledger, log_json;
 	enum lg_level log_level;
+	unsigned verbosity; /* any overrides the level */
 	bool check_config, check, repair, clear_halt;
 };
 
@@ -24,6 +25,10 @@ extern const struct cli_option node_options[], driver_options[], orphan_options[
 void settings_start(void);
 /* After it: fills in what follows from them, and reads each file. A fault ends the program. */
 void settings_complete(void);
+
+/* The values of --peer. The caller frees the list's items, whatever the result. */
+LG_MUST_USE bool settings_parse_peers(struct cli_words texts, struct lg_peer_list *list,
+				      struct lg_error *error);
 
 /* For a node with a ledger. It lacks the log, the cache and the workers. */
 struct lg_ledger_options settings_ledger(void);

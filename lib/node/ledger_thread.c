@@ -133,11 +133,8 @@ static void reload_policy(struct lg_ledger_thread *thread)
 		finish_reading(reader, setup);
 	if (reader->is_running || !atomic_exchange(&thread->wants_policy, false))
 		return;
-	reader->is_running = setup->driver != NULL && setup->policy_path != NULL;
-	if (reader->is_running)
-		lg_thread_start(&reader->thread, "policy", read_policy, thread);
-	else
-		lg_log(setup->log, LG_WARN, "there is no policy file to read again");
+	reader->is_running = true;
+	lg_thread_start(&reader->thread, "policy", read_policy, thread);
 }
 
 static void publish(struct lg_ledger_thread *thread)

@@ -13,7 +13,7 @@ struct lg_ledger_thread;
 struct lg_ledger_thread_setup {
 	struct lg_driver *driver;    /* NULL for a node without a ledger */
 	struct lg_task_queue *tasks; /* waking it makes the driver take a step */
-	const char *policy_path;     /* may be NULL */
+	const char *policy_path;     /* may be NULL, and is without a driver */
 	struct lg_log *log;
 };
 
@@ -41,6 +41,6 @@ void lg_ledger_thread_start(struct lg_ledger_thread *thread);
 /* Closes the task queue, and waits for the turn in progress. */
 void lg_ledger_thread_stop(struct lg_ledger_thread *thread);
 
-/* These are for any thread, and neither waits for a turn. */
+/* These are for any thread, and neither waits for a turn. The first needs a policy file. */
 void lg_ledger_thread_reload_policy(struct lg_ledger_thread *thread);
 void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_report *report);

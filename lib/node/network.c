@@ -685,6 +685,50 @@ bool lg_network_remove_peer(struct lg_network *network, const struct lg_host *ho
 	return true;
 }
 
+static bool is_in(struct lg_peer_list list, const struct lg_pinned_host *named)
+{
+	for (size_t i = 0; i < list.count; i++)
+		if (memcmp(&list.items[i], named, sizeof *named) == 0)
+			return true;
+	return false;
+}
+
+static void add_listed(struct lg_network *network, const struct lg_pinned_host *named)
+{
+	const struct lg_peer *known = lg_peer_find(&network->table, &named->host);
+
+	if (known != NULL && !lg_key_equal(&known->known.pin, &named->pin) &&
+	    lg_is_node_key(&named->pin))
+		lg_network_remove_peer(network, &named->host);
+
+	enum lg_peer_added added = lg_network_add_peer(network, named);
+
+	if (added == LG_PEER_TABLE_FULL)
+		lg_log(network->host.log, LG_WARN, "the peer table has no room for %s",
+		       lg_host_text(&named->host).text);
+	else if (added == LG_PEER_ADDED || added == LG_PEER_WAS_HEARD_OF)
+		lg_log(network->host.log, LG_INFO, "added the peer %s",
+		       lg_host_text(&named->host).text);
+}
+
+void lg_network_change_peers(struct lg_network *network, struct lg_peer_list before,
+			     struct lg_peer_list after)
+{
+	for (size_t i = 0; i < before.count; i++) {
+		const struct lg_host *host = &before.items[i].host;
+
+		/* An address may also find the peer of a name, which is still listed. */
+		if (!is_in(after, &before.items[i]) &&
+		    lg_map_get(&network->table.by_host, host) != NULL &&
+		    lg_network_remove_peer(network, host))
+			lg_log(network->host.log, LG_INFO, "removed the peer %s",
+			       lg_host_text(host).text);
+	}
+	for (size_t i = 0; i < after.count; i++)
+		if (!is_in(before, &after.items[i]))
+			add_listed(network, &after.items[i]);
+}
+
 static struct lg_known_peer describe(const struct lg_network *network, const struct lg_peer *peer)
 {
 	struct lg_known_peer known = peer->known;

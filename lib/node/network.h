@@ -41,5 +41,8 @@ enum lg_peer_added lg_network_add_peer(struct lg_network *network,
 				       const struct lg_pinned_host *named);
 /* Forgets it and hangs up on it. False if it is not in the table. */
 bool lg_network_remove_peer(struct lg_network *network, const struct lg_host *host);
+/* Removes and adds the peers in which the lists differ, and logs each. Others stay as they are. */
+void lg_network_change_peers(struct lg_network *network, struct lg_peer_list before,
+			     struct lg_peer_list after);
 /* An array that the caller frees. */
 struct lg_known_peer *lg_network_peers(const struct lg_network *network, size_t *count);

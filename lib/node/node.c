@@ -7,6 +7,7 @@
 #include "node/narrator.h"
 #include "node/network.h"
 #include "node/signer_process.h"
+#include "node/systemd.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "store/ledger.h"
@@ -29,6 +30,7 @@ struct lg_node {
 	uv_async_t stop_asked;
 	uv_poll_t stop_signal;
 	uv_signal_t reload_signal;
+	uint64_t last_published_ms; /* for the watchdog */
 	uv_timer_t check_up;
 	struct lg_narrator narrator;
 };
@@ -60,9 +62,16 @@ static void on_stop_signal(uv_poll_t *handle, int status, int events)
 
 static void on_reload_signal(uv_signal_t *handle, int number)
 {
+	struct lg_node *node = LG_CONTAINER_OF(handle, struct lg_node, reload_signal);
+
 	(void)number;
-	lg_ledger_thread_reload_policy(
-		LG_CONTAINER_OF(handle, struct lg_node, reload_signal)->ledger_thread);
+	if (node->options.reload != NULL)
+		node->options.reload(node);
+	if (node->options.policy_path != NULL)
+		lg_ledger_thread_reload_policy(node->ledger_thread);
+	else if (node->options.reload == NULL)
+		lg_log(node->options.log, LG_WARN,
+		       "there is no policy file to read again, and no config");
 }
 
 static void on_check_up(uv_timer_t *handle)
@@ -77,6 +86,8 @@ static void on_check_up(uv_timer_t *handle)
 
 	lg_health_judge(&health, &report, now_ms);
 	lg_narrate(&node->narrator, &report, &health, now_ms);
+	lg_systemd_report(&health, report.published_ms != node->last_published_ms);
+	node->last_published_ms = report.published_ms;
 }
 
 static void start_loop(struct lg_node *node)
@@ -163,8 +174,8 @@ bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 			(uint32_t)lg_chain_genesis(lg_ledger_chain(ledger))->validator_count;
 	node->network.gateway = lg_gateway_new(&setup);
 	lg_quic_set_reset_secret(node->network.quic, LG_SPAN_OF(node_key->seed));
-	for (size_t i = 0; i < options->peer_count; i++)
-		lg_network_add_peer(&node->network, &options->peers[i]);
+	for (size_t i = 0; i < options->peers.count; i++)
+		lg_network_add_peer(&node->network, &options->peers.items[i]);
 	if (ledger != NULL && !start_driver(node, ledger, error))
 		return false;
 	node->ledger_thread = lg_ledger_thread_new(&(struct lg_ledger_thread_setup){
@@ -174,10 +185,20 @@ bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 	return options->capture.path == NULL || node->network.capture != NULL;
 }
 
+void lg_node_start(struct lg_node *node)
+{
+	lg_ledger_thread_start(node->ledger_thread);
+}
+
+void lg_node_change_peers(struct lg_node *node, struct lg_peer_list before,
+			  struct lg_peer_list after)
+{
+	lg_network_change_peers(&node->network, before, after);
+}
+
 void lg_node_run(struct lg_node *node)
 {
 	node->narrator.log = node->options.log;
-	lg_ledger_thread_start(node->ledger_thread);
 	uv_timer_start(&node->check_up, on_check_up, 0, CHECK_UP_MS);
 	uv_run(&node->loop, UV_RUN_DEFAULT);
 	lg_task_queue_close(&node->network_tasks);

@@ -10,6 +10,7 @@
 #include "mempool/pool.h"
 #include "node/capture.h"
 #include "node/ledger_thread.h"
+#include "node/peer_table.h"
 
 struct lg_feed_service;
 struct lg_ledger;
@@ -22,12 +23,12 @@ struct lg_node_options {
 	const struct lg_signer *signer; /* NULL for an observer */
 	const char *signer_command;	/* in its place, if a signer has the key */
 	uint64_t signer_timeout_ms;
-	const char *policy_path; /* read again on SIGHUP; may be NULL */
+	const char *policy_path;	      /* read again on SIGHUP; may be NULL */
+	void (*reload)(struct lg_node *node); /* called then, on the network thread; likewise */
 
 	struct lg_addresses addresses; /* as for lg_quic_listen */
 	struct lg_offered protocols;
-	const struct lg_pinned_host *peers;
-	size_t peer_count;
+	struct lg_peer_list peers; /* borrowed only until lg_node_attach */
 	struct lg_access access;
 	bool discovers; /* it also dials the peers that those publish */
 	size_t max_incoming;
@@ -46,13 +47,18 @@ LG_MUST_USE bool lg_node_attach(struct lg_node *node, const struct lg_signer *no
 				struct lg_ledger *ledger, struct lg_feed_service *feeds,
 				struct lg_spork_service *sporks, struct lg_error *error);
 
-/* For the services, between lg_node_attach and lg_node_run. */
+/* For the services, between lg_node_attach and lg_node_start. */
 struct lg_gateway *lg_node_gateway(const struct lg_node *node);
 /* The watcher is borrowed until lg_node_run returns. */
 void lg_node_watch(struct lg_node *node, struct lg_node_watcher *watcher);
 /* `index` is NULL for a node without a ledger. */
 struct lg_api_node lg_node_for_api(struct lg_node *node, struct lg_index *index);
 
+/* Starts the ledger thread. lg_node_run must follow. */
+void lg_node_start(struct lg_node *node);
+/* For the network thread, as lg_network_change_peers. */
+void lg_node_change_peers(struct lg_node *node, struct lg_peer_list before,
+			  struct lg_peer_list after);
 /* Returns after SIGINT, SIGTERM or the API's /stop. The block log is then durable. */
 void lg_node_run(struct lg_node *node);
 

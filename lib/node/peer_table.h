@@ -8,6 +8,12 @@
 /* How many links the node keeps to peers that the operator did not name. */
 #define LG_PEER_MAX_DISCOVERED 32
 
+/* The peers that the operator has named. */
+struct lg_peer_list {
+	struct lg_pinned_host *items;
+	size_t count;
+};
+
 /* In order of standing: a full table forgets the lowest first. */
 enum lg_peer_source {
 	LG_PEER_FROM_STRANGER, /* in the list of a peer that the operator did not name */

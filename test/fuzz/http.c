@@ -138,6 +138,7 @@ static void start_node(void)
 	context.node.list_peers = list_peers;
 	context.node.add_peer = add_peer;
 	context.node.remove_peer = remove_peer;
+	lg_node_start(node);
 	lg_thread_start(&network_thread, "network", run_node, NULL);
 	atexit(stop_node);
 }
