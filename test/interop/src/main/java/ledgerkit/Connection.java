@@ -12,6 +12,9 @@ final class Connection extends ChannelInboundHandlerAdapter {
   /** The port, or 0 if the connection is incoming. */
   int dialled;
 
+  /** Whether it sent more than pings. A probe does not, nor does a node that asks for a status. */
+  boolean hasSpoken;
+
   private QuicChannel channel;
   private int streams;
 
@@ -58,7 +61,7 @@ final class Connection extends ChannelInboundHandlerAdapter {
 
   @Override
   public void channelInactive(ChannelHandlerContext context) {
-    System.out.println("closed");
+    System.out.println(dialled != 0 || hasSpoken ? "closed" : "a visitor left");
   }
 
   @Override

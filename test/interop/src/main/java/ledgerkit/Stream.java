@@ -175,6 +175,7 @@ final class Stream extends ByteToMessageDecoder {
       Reader.require(body.getUnsignedShort(0) != 0, "the port");
       id = "" + body.getUnsignedShort(0);
     }
+    connection.hasSpoken |= type != Frames.PING;
     announce();
     if (type == Frames.PING && body.getBoolean(8)) {
       System.out.println("ping answered: " + role);
