@@ -169,7 +169,6 @@ struct reading {
 	/* `spork` is NULL if `body` does not parse, and the error then says why. */
 	bool (*handle)(struct lg_spork *spork, struct lg_span body, struct lg_error *error);
 	bool follows_marks;
-	struct lg_buf body;
 	size_t count;
 };
 
@@ -179,14 +178,14 @@ static bool take_frame(void *context, const struct lg_input_item *item, struct l
 
 	if (item->frame.type == LG_FRAME_MARK && reading->follows_marks)
 		clock_ms = lg_mark_decode(item->frame.body).time_us / 1000;
-	if (!cli_gather_spork(&reading->body, item))
+	if (item->frame.type != LG_FRAME_PUBLISH_SPORK)
 		return true;
 	/* In a pipeline the spork may have been signed after this program began. */
 	if (!reading->follows_marks && !cli_given("time"))
 		clock_ms = lg_clock_now().wall_ms;
 
-	struct lg_spork *spork = lg_spork_parse(lg_buf_span(&reading->body), error);
-	bool handled = reading->handle(spork, lg_buf_span(&reading->body), error);
+	struct lg_spork *spork = lg_spork_parse(item->frame.body, error);
+	bool handled = reading->handle(spork, item->frame.body, error);
 
 	reading->count++;
 	lg_spork_release(spork);
@@ -204,7 +203,6 @@ static int read_sporks(struct cli_words operands, struct reading reading)
 
 	bool done = cli_read_frames(paths, take_frame, &reading, &error);
 
-	lg_buf_free(&reading.body);
 	if (done && reading.count == 0)
 		cli_say("the input holds no spork");
 	return done ? CLI_DONE : cli_fail(&error);

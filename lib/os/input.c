@@ -185,7 +185,7 @@ static struct lg_input_item item_of(const struct lg_input *input, struct lg_fram
 
 static bool comes_in_pieces(struct lg_frame_header header)
 {
-	return header.size > LG_INPUT_PIECE_SIZE &&
+	return header.size > LG_INPUT_PIECE_SIZE && header.type != LG_FRAME_PUBLISH_SPORK &&
 	       lg_frame_spec(header.type).family == LG_FAMILY_OPAQUE;
 }
 

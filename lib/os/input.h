@@ -7,7 +7,7 @@
 
 #include "wire/frame.h"
 
-/* A body of LG_FAMILY_OPAQUE that is longer comes in pieces of at most this size. */
+/* A longer body of LG_FAMILY_OPAQUE, other than a spork, comes in pieces of at most this size. */
 #define LG_INPUT_PIECE_SIZE LG_MIB
 
 struct lg_input;

@@ -54,6 +54,13 @@ enact() {
 	ledger-decode -v frames | grep -q 'minimumTransferFee: 0.67742434'
 }
 
+@test "a spork of 16 MiB is judged, is decoded with its fields, and encodes back" {
+	keys=$(long-spork long)
+	ledger-spork judge --network-keys "$keys" long | grep ^stored
+	ledger-decode --json <(cat long) | tee decoded | ledger-encode | cmp - long
+	grep -q '"spork":{"name":"VESTING_STORAGE"' decoded
+}
+
 @test "a co-signer is shown what changes, and mistakes are named before anything is written" {
 	account=$(ledger-keygen account.key)
 	echo "{\"minimumFee\": 0.001, \"grants\": [{\"recipient\": \"$account\", \"number\": 0, \"amount\": 5}]}" >policy
