@@ -130,12 +130,17 @@ bool post_spork(struct lg_span body, bool dry_run, bool *is_refused, struct lg_e
 
 	if (spork == NULL)
 		return false;
-	if (lists(all, "stored", LG_HEX(spork->digest)))
-		answer.status = HTTP_OK;
-	else if (spork->cosignature.len == 0 && lists(all, "pending", LG_HEX(spork->digest)))
-		answer.status = HTTP_ACCEPTED;
-	else if (!dry_run)
+	/* One that the node has is sent all the same, since it may not have been saved. */
+	if (!dry_run)
 		answered = lg_http_call(node_http(), &request, &answer, error);
+
+	bool may_be_copy = dry_run || answer.status == HTTP_CONFLICT;
+
+	if (may_be_copy && lists(all, "stored", LG_HEX(spork->digest)))
+		answer.status = HTTP_OK;
+	else if (may_be_copy && spork->cosignature.len == 0 &&
+		 lists(all, "pending", LG_HEX(spork->digest)))
+		answer.status = HTTP_ACCEPTED;
 	*is_refused = answer.status != HTTP_OK && answer.status != HTTP_ACCEPTED;
 	if (answered && *is_refused)
 		print_outcome(spork, dry_run ? "to-send" : "refused", lg_buf_text(&answer.body));

@@ -205,6 +205,8 @@ static void submit(struct lg_request *request, struct lg_reply *reply, struct lg
 	struct lg_error reason;
 	enum lg_spork_outcome outcome =
 		lg_spork_keeper_submit(keeper, spork, lg_clock_now(), &reason);
+	const struct lg_signed_spork *stored = lg_sporks_stored(sporks_of(request), spork->type);
+	bool is_stored = stored != NULL && lg_hash_equal(&stored->spork->digest, &spork->digest);
 
 	if (outcome == LG_SPORK_HELD) {
 		struct lg_json *json = lg_reply_json(reply, MHD_HTTP_ACCEPTED);
@@ -216,7 +218,7 @@ static void submit(struct lg_request *request, struct lg_reply *reply, struct lg
 	} else if (!is_signed) {
 		reply_with_text(reply, MHD_HTTP_UNAUTHORIZED,
 				"a signature is not that of another active key of the board");
-	} else if (lg_spork_keeper_unsaved(keeper) != NULL && outcome == LG_SPORK_STORED) {
+	} else if (lg_spork_keeper_unsaved(keeper) != NULL && is_stored) {
 		lg_error_set(&reason, LG_EIO, "it is in force, but not saved: %s",
 			     lg_spork_keeper_unsaved(keeper)->text);
 		reply_with_text(reply, MHD_HTTP_INSUFFICIENT_STORAGE, reason.text);

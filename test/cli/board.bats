@@ -82,6 +82,64 @@ status_of() {
 	holds '.stored | length == 4' api 2 /gridspork
 }
 
+@test "blocks are decided while a spork of 16 MiB with a full log is taken in, and it is passed on" {
+	make_network 2 --sporks
+	keys=$(long-spork long),$(jq -r '."network-keys"' "$(node_config 1)")
+	for number in 1 2; do
+		jq --arg keys "$keys" '."network-keys" = $keys' "$(node_config "$number")" >config
+		mv config "$(node_config "$number")"
+	done
+	watch_disk_calls
+	spawn node1 "${WATCHED[@]}" ledger-node --config "$(node_config 1)"
+	start_node 2 --capture "$PWD/capture"
+	wait_for_height 2 1
+
+	# Each block needs both nodes, and the first is held in its saving of the spork.
+	printf sporks.frames.tmp >calls.hold
+	spawn talk ledger-talk --quiet-millis 0 "$(node_address 1)" long
+	pay 2
+	wait_until grep -q ' held ' calls
+	pay 2
+	rm calls.hold
+	wait_for_log node2 'stored spork VESTING_STORAGE, version 4097'
+	pay 1
+	stop node2
+	cmp "$NET/node1/sporks.frames" "$NET/node2/sporks.frames"
+	ledger-decode capture >captured
+	grep -Eq 'publish-spork.*bytes.[0-9]{7}' captured
+	run -1 grep spork-piece captured
+}
+
+@test "vestings and the whitelist are served entry by entry, and a failed save is not called a success" {
+	start_network 1 --sporks
+	read -r listed unlisted < <(jq -r '[.legacyKeys[].text] | unique[:2] | join(" ")' \
+		"$DATA/ledger/chain-full/chain.json")
+	[ "$(status_of 1 "/gridspork/vesting-storage/$BOB")" = 404 ]
+	[ "$(status_of 1 "/gridspork/legacy-whitelist/$listed")" = 404 ]
+
+	member 1 propose vesting-storage <<-END | member 2 cosign | ctl 1 submit
+		{"vestingAddresses": {"$BOB": {"startSeconds": 1800000000, "startNanos": 0, "amount": 12.5,
+		"durationSeconds": 60, "durationNanos": 0, "parts": 4, "cliff": 1, "percent": 25, "block": 7}}}
+	END
+	holds '.amount == 12.5 and .parts == 4 and .startSeconds == 1800000000' \
+		api 1 "/gridspork/vesting-storage/$BOB"
+	[ "$(status_of 1 "/gridspork/vesting-storage/$ALICE")" = 404 ]
+	holds '.vestingStoragEntries.amount == 1' api 1 /gridspork
+
+	member 1 propose legacy-whitelist <<<"{\"approvedLegacyAddresses\": [\"$listed\"]}" |
+		member 2 cosign >whitelist
+	mkdir "$NET/node1/sporks.frames.tmp"
+	run -1 ctl 1 submit whitelist
+	[[ $output == *"in force, but not saved"* ]]
+	run -1 ctl 1 submit whitelist
+	[[ $output == *"in force, but not saved"* ]]
+	logged node1 'in force, but not saved'
+	holds ".approved and .address == \"$listed\" and .signer != .cosigner" \
+		api 1 "/gridspork/legacy-whitelist/$listed"
+	[ "$(status_of 1 "/gridspork/legacy-whitelist/$unlisted")" = 404 ]
+	[ "$(status_of 1 "/gridspork/legacy-whitelist/$BOB")" = 400 ]
+}
+
 @test "ledger-genesis --board makes configs that take policy from sporks" {
 	keys=$(ledger-spork keygen 1.key),$(ledger-spork keygen 2.key)
 	ledger-genesis --validator "$(ledger-keygen v.key)@127.0.0.1" --board "$keys" --dir net
