@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 
 load ../support/helpers
+load ../support/tshark
 
 # The subcommands that a program's --help lists.
 commands_of() {
@@ -95,7 +96,7 @@ debugging_recipes_work() {
 	grep -q '^block height [1-9]' told6
 	grep -Eq 'late by [0-9]+ ms: node[34]$' told7
 
-	command -v tshark || skip "tshark is not installed, so the last two recipes were not tried"
+	has_tshark || skip "tshark is not installed, so the last two recipes were not tried"
 	bash -e -o pipefail debug8 | grep -q 'LEDGER.*precommit 2'
 	dumpcap -i lo -L || skip "packets cannot be captured here, so the last recipe was not tried"
 	bash -e -o pipefail debug9

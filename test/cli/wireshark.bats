@@ -4,9 +4,10 @@
 
 load ../support/helpers
 load ../support/frames
+load ../support/tshark
 
 setup() {
-	command -v tshark || skip "tshark is not installed"
+	has_tshark || skip "tshark is not installed"
 	common_setup
 	ledger-decode --dissector >ledger.lua
 }
