@@ -26,6 +26,7 @@ struct word {
 struct entry {
 	const char *name; /* NULL if two keys begin with this word */
 	bool is_short;
+	const char *typed; /* the name before it was escaped; NULL for a short word */
 };
 
 static const char *path;
@@ -77,7 +78,7 @@ static void add_short_forms(const struct word *key, const char *name)
 		struct word start = word_of((struct lg_span){ (const uint8_t *)key->text, digits });
 		struct entry *entry = lg_map_put(&entries, &start);
 
-		*entry = (struct entry){ entry->is_short ? NULL : name, true };
+		*entry = (struct entry){ entry->is_short ? NULL : name, .is_short = true };
 	}
 }
 
@@ -87,12 +88,13 @@ static bool add_name(const struct word *word, const char *name, struct lg_error 
 	struct entry *entry = lg_map_put(&entries, word);
 
 	if (entry->name != NULL)
-		return strcmp(entry->name, name) == 0 ||
+		return strcmp(entry->typed, name) == 0 ||
 		       lg_fail(error, LG_ECONFIG, "%s is already called \"%s\"", word->text,
 			       entry->name);
 	if (name[0] == '\0' || strlen(name) > MAX_NAME_BYTES)
 		return lg_fail(error, LG_ECONFIG, "%s needs a name of 1 to %d bytes", word->text,
 			       MAX_NAME_BYTES);
+	entry->typed = cli_keep(lg_strdup(name));
 	lg_put_escaped(&escaped, lg_span_text(name));
 	name = entry->name = cli_keep(lg_strdup(lg_buf_text(&escaped)));
 	lg_buf_free(&escaped);
@@ -213,7 +215,7 @@ const char *names_resolve(const char *text)
 	const char *found = NULL;
 
 	for (size_t cursor = 0; (entry = lg_map_next(&entries, &cursor)) != NULL;) {
-		if (entry->is_short || strcmp(entry->name, text) != 0)
+		if (entry->is_short || strcmp(entry->typed, text) != 0)
 			continue;
 		if (found != NULL)
 			cli_usage_error("%s gives the name \"%s\" twice, so it cannot be a filter",
@@ -223,26 +225,32 @@ const char *names_resolve(const char *text)
 	return found != NULL ? found : text;
 }
 
-static const char *look_up(struct lg_span text, bool may_be_short)
+static const char *look_up(struct lg_span text, bool may_be_short, bool is_json)
 {
 	struct word word = word_of(text);
 	const struct entry *entry = lg_map_get(&entries, &word);
 
-	return entry != NULL && (may_be_short || !entry->is_short) ? entry->name : NULL;
+	if (entry == NULL || (entry->is_short && !may_be_short))
+		return NULL;
+	return is_json ? entry->typed : entry->name;
 }
 
 const char *name_of(const char *text)
 {
-	return look_up(lg_span_text(text), false);
+	return look_up(lg_span_text(text), false, false);
 }
 
 static void put_name(struct lg_buf *out, const char *name, bool is_json)
 {
-	for (; *name != '\0'; name++) {
-		if (is_json && (*name == '"' || *name == '\\'))
-			lg_put_u8(out, '\\');
-		lg_put_u8(out, (uint8_t)*name);
+	struct lg_buf quoted = { 0 };
+
+	if (!is_json) {
+		lg_put_text(out, name);
+		return;
 	}
+	lg_json_string(&(struct lg_json){ .out = &quoted }, NULL, name);
+	lg_put(out, quoted.p + 1, quoted.len - 2);
+	lg_buf_free(&quoted);
 }
 
 /* Dots after a word show that it was cut short, and go with it. A named host keeps its port. */
@@ -252,7 +260,7 @@ static void put_word(struct lg_buf *out, struct lg_span word, bool is_json)
 
 	while (bare.len > 0 && bare.p[bare.len - 1] == '.')
 		bare.len--;
-	const char *name = look_up(bare, !is_json);
+	const char *name = look_up(bare, !is_json, is_json);
 	const uint8_t *colon = memrchr(word.p, ':', word.len);
 	size_t used = word.len;
 
@@ -260,7 +268,8 @@ static void put_word(struct lg_buf *out, struct lg_span word, bool is_json)
 		size_t bracket = word.p[0] == '[';
 
 		used = (size_t)(colon - word.p);
-		name = look_up((struct lg_span){ word.p + bracket, used - 2 * bracket }, false);
+		name = look_up((struct lg_span){ word.p + bracket, used - 2 * bracket }, false,
+			       is_json);
 	}
 	if (name != NULL)
 		put_name(out, name, is_json);

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli/node_rates.h"
 #include "cli/sporks.h"
 #include "client/http.h"
@@ -257,7 +258,7 @@ static _Noreturn void become_node(const char *config, int log, pid_t parent)
 	dup2(log, STDERR_FILENO);
 	if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent)
 		execlp(program, "ledger-node", "--config", config, NULL);
-	dprintf(log, "cannot run %s: %s\n", program, strerror(errno));
+	cli_say("cannot run %s: %s", program, strerror(errno));
 	_exit(CLI_USAGE);
 }
 
@@ -479,10 +480,19 @@ static const char *quoted_dir(void)
 {
 	struct lg_buf word = { 0 };
 
-	for (const char *at = network.dir; *at != '\0'; at++) {
-		if (strchr(" \t!\"#$&'()*;<>?[\\]^`{|}~", *at) != NULL)
-			lg_put_text(&word, "\\");
-		lg_put_u8(&word, (uint8_t)*at);
+	for (struct lg_span rest = lg_span_text(network.dir); rest.len > 0;) {
+		uint32_t character;
+		size_t len = lg_utf8_next(rest, &character);
+
+		if (len == 0 || lg_is_control(character)) {
+			len = 1;
+			lg_put_format(&word, "$'\\x%02x'", rest.p[0]);
+		} else {
+			if (strchr(" !\"#$&'()*;<>?[\\]^`{|}~", rest.p[0]) != NULL)
+				lg_put_text(&word, "\\");
+			lg_put(&word, rest.p, len);
+		}
+		rest = lg_span_after(rest, len);
 	}
 	lg_put_u8(&word, 0);
 	return cli_keep((char *)word.p);
