@@ -390,6 +390,11 @@ static bool parse_amount(const struct reader *reader, const char *text, bool may
 	} else if (point_fits || comma_fits) {
 		parsed = (may_be_zero ? lg_fee_parse : lg_amount_parse)(
 			lg_buf_text(point_fits ? &by_point : &by_comma), units, error);
+	} else if (isdigit((uint8_t)*text) && (strstr(text, "E+") || strstr(text, "E-"))) {
+		parsed =
+			lg_fail(error, LG_EINVALID,
+				"a spreadsheet may round what it writes with an exponent; "
+				"format the column as a number with 8 decimals, and save it again");
 	} else {
 		parsed = (may_be_zero ? lg_typed_fee : lg_typed_amount)(text, units, error);
 	}

@@ -122,6 +122,9 @@ batch() {
 	[ -z "$output" ]
 	[ "$(grep -o 'line [0-9]*' <<<"$stderr" | xargs)" = "line 2 line 5 line 6 line 7 line 8" ]
 	[[ $stderr == *'"1,000": a comma can mark thousands or decimals'* ]]
+	printf 'to,amount\n%s,1.2E-05\n' "$A" >pay.csv
+	run -1 batch pay.csv
+	[[ $output == *"line 2: "*"exponent; format the column as a number"* ]]
 }
 
 @test "a batch refuses what could be read two ways, and warns of a repeated row" {
