@@ -16,7 +16,7 @@
 #define CLOCK_SLACK_MS (2 * (int64_t)LG_BLOCK_MAX_AHEAD_MS)
 #define EXPLAIN_AFTER_MS 5000
 
-struct delivery_options delivery = { .sends = true, .timeout_seconds = 60 };
+struct delivery_options delivery = { .sends = true };
 
 const struct cli_option block_options[] = {
 	{ "wait", &cli_flag, &delivery.waits, .help = "wait until it is in a block" },
@@ -24,7 +24,7 @@ const struct cli_option block_options[] = {
 };
 
 const struct cli_option timeout_options[] = {
-	{ "timeout", &cli_u64, &delivery.timeout_seconds, .placeholder = "SECONDS", .min = 1,
+	{ "timeout", &cli_u64, &timeout_seconds, .placeholder = "SECONDS", .min = 1,
 	  .max = UINT32_MAX, .help = "give up after this long without progress (60)" },
 	{ 0 },
 };
@@ -102,10 +102,9 @@ void warn_if_maybe_behind(const char *consequence)
 	json_decref(health.json);
 }
 
-bool wait_until_caught_up(struct lg_error *error)
+static bool poll_health(struct lg_error *error)
 {
 	int64_t target = INT64_MAX, last_height = -1;
-	uint64_t progress_ms = 0;
 	bool has_said = false;
 
 	for (struct answer answer;
@@ -124,15 +123,23 @@ bool wait_until_caught_up(struct lg_error *error)
 			return true;
 		if (height > last_height) {
 			last_height = height;
-			progress_ms = lg_clock_ms();
+			restart_timeout();
 		}
-		if (is_halted || lg_clock_ms() - progress_ms > delivery.timeout_seconds * 1000)
+		if (is_halted || has_timed_out())
 			return false;
 		if (cause != NULL && !has_said)
 			cli_say("waiting, as %s", error->text);
 		has_said |= cause != NULL;
 	}
 	return false;
+}
+
+bool wait_until_caught_up(struct lg_error *error)
+{
+	bool has_caught_up = poll_health(error);
+
+	stop_timeout();
+	return has_caught_up;
 }
 
 /* `holder` is what the node has under the submission's id or nonce, or NULL. */
@@ -453,7 +460,7 @@ static void explain_wait(const struct submission *submissions, size_t count, str
 	json_decref(health.json);
 }
 
-bool deliver(struct submission *submissions, size_t count, struct lg_error *error)
+static bool deliver_in_rounds(struct submission *submissions, size_t count, struct lg_error *error)
 {
 	size_t min_left = SIZE_MAX;
 	uint64_t progress_ms = 0;
@@ -471,6 +478,7 @@ bool deliver(struct submission *submissions, size_t count, struct lg_error *erro
 			return true;
 		if (left < min_left) {
 			min_left = left;
+			restart_timeout();
 			progress_ms = lg_clock_ms();
 		}
 		if (answered && !has_explained && lg_clock_ms() - progress_ms > EXPLAIN_AFTER_MS) {
@@ -478,13 +486,23 @@ bool deliver(struct submission *submissions, size_t count, struct lg_error *erro
 			cli_say("still waiting: %s", error->text);
 			has_explained = true;
 		}
-		if (lg_clock_ms() - progress_ms <= delivery.timeout_seconds * 1000)
+		if (!has_timed_out())
 			continue;
 		if (answered)
 			explain_wait(submissions, count, error);
-		return lg_fail_in(error, "no progress in %" PRIu64 " s", delivery.timeout_seconds);
+		return lg_fail_in(error, "no progress in %" PRIu64 " s", timeout_seconds);
 	} while (pause_briefly());
 	return lg_fail(error, LG_EUNREACHABLE, "interrupted");
+}
+
+bool deliver(struct submission *submissions, size_t count, struct lg_error *error)
+{
+	restart_timeout();
+
+	bool delivered = deliver_in_rounds(submissions, count, error);
+
+	stop_timeout();
+	return delivered;
 }
 
 static const char *reason_of(const struct submission *submission)

@@ -40,10 +40,9 @@ bool is_made_or_waiting(const struct submission *submission);
 bool was_made_before(const struct submission *submission, int64_t wall_ms);
 
 struct delivery_options {
-	bool sends;		  /* otherwise it only looks */
-	bool waits;		  /* until each is in a block, or never will be */
-	bool spares_waiting;	  /* what is posted may not replace a transfer in the pool */
-	uint64_t timeout_seconds; /* without any progress */
+	bool sends;	     /* otherwise it only looks */
+	bool waits;	     /* until each is in a block, or never will be */
+	bool spares_waiting; /* what is posted may not replace a transfer in the pool */
 };
 
 extern struct delivery_options delivery;

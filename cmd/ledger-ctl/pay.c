@@ -107,7 +107,14 @@ static int take_verdict(const struct lg_tx *tx, struct answer answer, int64_t si
 	json_decref(answer.json);
 	if (!accepted)
 		return CLI_REFUSED;
-	return delivery.waits ? wait_for_block(&submission, signed_ms) : CLI_DONE;
+
+	int status = delivery.waits ? wait_for_block(&submission, signed_ms) : CLI_DONE;
+
+	/* The advice that goes with a full disk, to try again, would pay twice. */
+	if (status != CLI_DONE || (status = cli_finish(CLI_DONE)) != CLI_REFUSED)
+		return status;
+	cli_say("the node has taken the transaction all the same, so do not sign it again");
+	return status;
 }
 
 static int send_signed(const struct lg_tx *tx)

@@ -26,7 +26,7 @@ static struct cli_lateness lateness; /* at the height in progress */
 const struct cli_option replay_consensus_options[] = {
 	{ "consensus", &cli_flag, &chosen,
 	  .help = "say why each height of a capture was or was not decided" },
-	CLI_POLICY_OPTION("with --consensus, judge proposals by this policy too", 0),
+	CLI_POLICY_OPTION("judge proposals by this policy too, or with --peer fees", 0),
 	{ 0 },
 };
 

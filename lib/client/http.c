@@ -153,6 +153,9 @@ static bool find_token(struct target *target, const struct lg_http_options *opti
 	} else if (options->data == NULL) {
 		return lg_fail(error, LG_ECONFIG,
 			       "the node's token is needed: give --config, --data or --resttoken");
+	} else if (access(options->data, F_OK) != 0 && errno == ENOENT) {
+		return lg_fail(error, LG_EUNREACHABLE,
+			       "%s does not exist: no node is running there", options->data);
 	} else if ((target->token_source = left_by_node(options, LG_REST_TOKEN_FILE)) == NULL) {
 		return lg_fail(error, LG_EUNREACHABLE,
 			       "%s has no %s: no node is running there, or it was started with a "

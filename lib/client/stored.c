@@ -2,6 +2,7 @@
 #include "client/stored.h"
 
 #include <dirent.h>
+#include <errno.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -23,9 +24,13 @@ static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct l
 {
 	char *path = lg_format("%s/ledger", data);
 	DIR *chains = opendir(path);
+	int cause = chains == NULL ? errno : 0;
 	size_t count = 0;
 
 	free(path);
+	if (cause != 0 && cause != ENOENT && cause != ENOTDIR)
+		return lg_fail(error, LG_ECONFIG, "cannot open its directory ledger: %s",
+			       strerror(cause));
 	if (chains != NULL) {
 		for (const struct dirent *entry; (entry = readdir(chains)) != NULL;) {
 			struct lg_hash id = { 0 };
