@@ -123,7 +123,7 @@ bool post_spork(struct lg_span body, bool dry_run, bool *is_refused, struct lg_e
 	/* This call also tries the token, so a 401 to the next one is about the spork. */
 	const json_t *all = get("/gridspork");
 	struct lg_http_request request = { "POST", "/gridspork/wire", "application/octet-stream",
-					   body, .takes_401 = true };
+					   body,   .takes_401 = true, .limit_ms = call_limit_ms() };
 	struct lg_http_answer answer = { 0 };
 	struct lg_spork *spork = lg_spork_parse(body, error);
 	bool answered = spork != NULL;

@@ -1,6 +1,7 @@
 #include "ledger-spork/difference.h"
 
 #include "base/memory.h"
+#include "cli/brakes.h"
 #include "dump/spork_json.h"
 
 struct lg_span present_data(const struct lg_sporks *sporks, enum lg_spork_type type)
@@ -66,6 +67,24 @@ static json_t *flatten(const struct lg_sporks *sporks, enum lg_spork_type type,
 	return flat;
 }
 
+/* A mint is named ADDRESS/NUMBER. */
+static void check_new_mints(const json_t *old, json_t *new)
+{
+	size_t doubts = 0;
+	const char *name;
+	json_t *amount;
+
+	json_object_foreach (new, name, amount) {
+		char *text = lg_format("%.*s", (int)strcspn(name, "/"), name);
+		struct lg_address recipient;
+
+		if (doubts < CLI_MAX_DOUBTS && !json_equal(amount, json_object_get(old, name)) &&
+		    lg_address_parse(text, &recipient))
+			doubts += cli_check_recipient(&recipient);
+		free(text);
+	}
+}
+
 void describe_difference(const struct lg_sporks *sporks, enum lg_spork_type type,
 			 struct lg_span data, void (*say)(const char *line))
 {
@@ -81,6 +100,8 @@ void describe_difference(const struct lg_sporks *sporks, enum lg_spork_type type
 	json_object_foreach (new, name, value)
 		if (json_object_get(old, name) == NULL)
 			say_change(name, NULL, value, say);
+	if (type == LG_SPORK_MINTS)
+		check_new_mints(old, new);
 	json_decref(old);
 	json_decref(new);
 }

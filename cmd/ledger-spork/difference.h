@@ -3,7 +3,10 @@
 
 #include "spork/rules.h"
 
-/* Hands `say` each line, escaped and without its end. It compares with the stored version. */
+/*
+ * Hands `say` each line, escaped and without its end. It compares with the stored version, and
+ * doubts a new mint that looks wrong, as in cli/brakes.h.
+ */
 void describe_difference(const struct lg_sporks *sporks, enum lg_spork_type type,
 			 struct lg_span data, void (*say)(const char *line));
 

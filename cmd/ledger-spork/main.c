@@ -2,6 +2,7 @@
  * ledger-spork: the board's tool. It contacts nobody. Each command starts from the sporks that are
  * stored, and passes what it signs through a node's own rules before it writes the frame.
  */
+#include "cli/brakes.h"
 #include "cli/key.h"
 #include "conf/file.h"
 #include "dump/spork_json.h"
@@ -34,14 +35,16 @@ static bool emit(struct lg_spork *spork, struct lg_error *error)
 		return false;
 	describe(spork, say_line);
 
-	bool is_kept = lg_sporks_receive(sporks, spork, clock_ms, error) != LG_SPORK_DROPPED;
+	bool passes = cli_pass_doubts("the spork was not written", error);
+	bool is_kept =
+		passes && lg_sporks_receive(sporks, spork, clock_ms, error) != LG_SPORK_DROPPED;
 
 	if (is_kept) {
 		lg_put_span(&cli_stdout_for_frames()->buffer, lg_blob_span(spork->frame));
 		cli_commit();
 	}
 	lg_spork_release(spork);
-	return is_kept || lg_fail_in(error, "not written, as a node would drop it");
+	return is_kept || (passes && lg_fail_in(error, "not written, as a node would drop it"));
 }
 
 /* Proposing */
@@ -126,7 +129,8 @@ static const struct cli_command propose_command = {
 		"    ledger-spork propose --config node.json --key board1.key ledger-fee >fee.frames",
 	.operands = "[TYPE [FILE]]",
 	.max_operands = 2,
-	.groups = CLI_GROUPS(key_options, policy_options, state_options, data_options),
+	.groups = CLI_GROUPS(key_options, policy_options, cli_brake_options, state_options,
+			     data_options),
 	.run = propose,
 };
 
@@ -269,7 +273,7 @@ static const struct cli_command cosign_command = {
 		   "    ledger-ctl --config node.json submit",
 	.operands = "[FILE...]",
 	.max_operands = CLI_MANY,
-	.groups = CLI_GROUPS(key_options, state_options, data_options),
+	.groups = CLI_GROUPS(key_options, cli_brake_options, state_options, data_options),
 	.run = cosign,
 };
 

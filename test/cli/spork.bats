@@ -44,6 +44,19 @@ enact() {
 	grep -q 'more than an hour old' verdicts
 }
 
+@test "a mint to an account that no key can open is doubted, and refused under --strict" {
+	printf '{"mints": {"%s/0": "1"}}' "$(ledger-keygen good.key)" >good.json
+	printf '{"mints": {"02%062d/0": "1"}}' 0 >dead.json
+	member 1 propose --strict mint-storage good.json >proposal
+	run -1 --separate-stderr member 1 propose --strict mint-storage dead.json
+	[[ -z $output && $stderr == *"are lost"*"the spork was not written" ]]
+	member 1 propose mint-storage dead.json >proposal
+	run -1 --separate-stderr member 2 cosign --strict proposal
+	[[ -z $output && $stderr == *"are lost"* ]]
+	enact 2 <proposal
+	member 1 propose --strict mint-storage good.json >proposal
+}
+
 @test "every body of the vectors is decoded with its fields, and encodes back" {
 	gzip -dc "$DATA/spork/bodies.json.gz" >bodies
 	jq -c '.cases[] | {type: "publish-spork", body}' bodies | ledger-encode >frames
