@@ -86,13 +86,3 @@ struct lg_p521_signer cli_board_signer(const struct lg_key_file *file)
 	return (struct lg_p521_signer){ key_of_bytes(file->public_key), file->secret,
 					randombytes_buf };
 }
-
-bool cli_gather_spork(struct lg_buf *body, const struct lg_input_item *item)
-{
-	if (item->frame.type != LG_FRAME_PUBLISH_SPORK)
-		return false;
-	if (item->first)
-		body->len = 0;
-	lg_put_span(body, item->frame.body);
-	return item->last;
-}

@@ -17,6 +17,3 @@ extern const struct lg_key_kind cli_board_key_kind;
 struct lg_key_file *cli_new_board_key(const char *path);
 /* It borrows the file's secret. */
 struct lg_p521_signer cli_board_signer(const struct lg_key_file *file);
-
-/* Gathers a spork's pieces. True once `body` holds a whole one; false for any other item. */
-bool cli_gather_spork(struct lg_buf *body, const struct lg_input_item *item);

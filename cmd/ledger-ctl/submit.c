@@ -7,7 +7,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/brakes.h"
-#include "cli/sporks.h"
 #include "conf/pay_file.h"
 #include "ledger-ctl/advice.h"
 #include "ledger-ctl/commands.h"
@@ -210,12 +209,9 @@ static void deliver_before_wait(void *context)
 static bool take_spork(struct batch *batch, const struct lg_input_item *item,
 		       struct lg_error *error)
 {
-	static struct lg_buf body;
 	bool is_refused;
 
-	if (!cli_gather_spork(&body, item))
-		return true;
-	if (!post_spork(lg_buf_span(&body), dry_run, &is_refused, error))
+	if (!post_spork(item->frame.body, dry_run, &is_refused, error))
 		return false;
 	batch->has_sporks = true;
 	batch->unpaid += is_refused;
