@@ -1,4 +1,4 @@
-/* What the programs that handle sporks share: the board's keys, and whole bodies from a stream. */
+/* What the programs that handle sporks share: the board's keys. */
 #pragma once
 
 #include "cli/cli.h"
