@@ -21,20 +21,34 @@ static const char *take_turn(struct lg_topic *topic, uint64_t now_ms)
 	return was_held_back ? "; it changes often, so not each change is logged" : "";
 }
 
-static void tell_health(struct lg_narrator *narrator, const struct lg_driver_report *driver,
+static bool has_heard_quorum(const struct lg_node_report *report, const struct lg_health *health,
+			     uint64_t since_ms)
+{
+	size_t heard = 0;
+
+	for (size_t i = 0; i < report->driver.validator_count; i++)
+		heard += health->presence[i] == LG_PRESENT &&
+			 (report->heard_ms[i] >= since_ms ||
+			  lg_key_equal(&report->validators[i], &report->driver.key));
+	return heard >= health->quorum;
+}
+
+static void tell_health(struct lg_narrator *narrator, const struct lg_node_report *report,
 			const struct lg_health *health, uint64_t now_ms)
 {
 	enum lg_health_state state = health->state;
 	bool is_current = state == LG_HEALTH_CURRENT;
-	bool has_quorum = is_current && health->counts[LG_PRESENT] >= health->quorum;
 	bool was_lost = narrator->quorum_lost_ms != LG_NEVER;
+	bool has_quorum = is_current &&
+			  has_heard_quorum(report, health, was_lost ? narrator->quorum_lost_ms : 0);
 	/* A quorum may well go on without an observer that is alone. */
-	bool is_lost = narrator->had_quorum && (state == LG_HEALTH_NO_QUORUM ||
-						(state == LG_HEALTH_ALONE && driver->is_validator));
+	bool is_lost =
+		narrator->had_quorum && (state == LG_HEALTH_NO_QUORUM ||
+					 (state == LG_HEALTH_ALONE && report->driver.is_validator));
 	char news[64] = "";
 
 	narrator->had_quorum |= has_quorum;
-	/* After a loss, only hearing the validators is good news. */
+	/* After a loss, only hearing the validators again is good news. */
 	if (state == narrator->state || (was_lost && is_current && !has_quorum))
 		return;
 
@@ -144,11 +158,10 @@ void lg_narrate(struct lg_narrator *narrator, const struct lg_node_report *repor
 		narrator->state = LG_HEALTH_STATES;
 		narrator->quorum_lost_ms = LG_NEVER;
 		tell_validators(narrator, report);
-		narrator->role = report->driver.role;
 		return;
 	}
 	tell_role(narrator, report->driver.role, now_ms);
-	tell_health(narrator, &report->driver, health, now_ms);
+	tell_health(narrator, report, health, now_ms);
 	/* A sync may pass through many lists, of which only the last matters. */
 	if (health->state != LG_HEALTH_BEHIND)
 		tell_validators(narrator, report);

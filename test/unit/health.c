@@ -187,7 +187,19 @@ TEST(a_lost_quorum_is_told_once_and_is_back_only_when_it_is_heard)
 	after(100, 2);
 	assert_int_equal(told("the quorum is lost; health is now no-quorum: 2 of 4"), 1);
 	assert_int_equal(told("the quorum is back after 78 s; health is now current"), 1);
-	assert_int_equal(told("\n"), 4);
+	assert_int_equal(told("\n"), 5);
+}
+
+TEST(validators_that_were_heard_only_before_the_loss_do_not_bring_the_quorum_back)
+{
+	after(5, 3);
+	driver->peers = 0;
+	after(1, 0);
+	driver->peers = 1;
+	assert_int_equal(after(5, 1), LG_HEALTH_CURRENT);
+	assert_int_equal(told("quorum is lost") + told("quorum is back"), 1);
+	after(1, 2);
+	assert_int_equal(told("quorum is back after 6 s"), 1);
 }
 
 TEST(an_hour_of_flapping_takes_a_line_a_minute_and_the_last_line_is_true)
@@ -201,7 +213,7 @@ TEST(an_hour_of_flapping_takes_a_line_a_minute_and_the_last_line_is_true)
 	assert_in_range(told("health is now"), 60, 71);
 	assert_in_range(told("the role is now"), 60, 71);
 	assert_int_equal(told("quorum is lost"), told("quorum is back") + 1);
-	assert_int_equal(told("now voting") + 1, told("now signer-down"));
+	assert_int_equal(told("now voting"), told("now signer-down"));
 	assert_true(told("not each change is logged") > 100);
 }
 
@@ -234,6 +246,8 @@ int main(void)
 		HEALTH_TEST(advice_on_a_role_is_given_only_where_it_holds),
 		HEALTH_TEST(a_stuck_ledger_is_not_blamed_on_the_validators),
 		HEALTH_TEST(a_lost_quorum_is_told_once_and_is_back_only_when_it_is_heard),
+		HEALTH_TEST(
+			validators_that_were_heard_only_before_the_loss_do_not_bring_the_quorum_back),
 		HEALTH_TEST(an_hour_of_flapping_takes_a_line_a_minute_and_the_last_line_is_true),
 		HEALTH_TEST(
 			a_long_sync_shows_its_progress_and_then_the_validators_that_it_has_brought),
