@@ -7,6 +7,7 @@ load ../support/helpers
 ODD=$'Zoë\e[31m\n\xe2\x80\xae\xff北'
 SHOWN='Zoë\x1b[31m\x0a\xe2\x80\xae\xff北'
 # What a JSON file and a line of text can hold of it.
+# shellcheck disable=SC2034 # the table uses them
 JSON='Zoë\u001b[31m' LINE=$'Zoë\e[31m' SHORT='Zoë\x1b[31m'
 
 # shows TEXT COMMAND...: it prints that text, and nothing that a terminal would act on.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Every timeout holds against a silent or trickling server, and an error names what really failed.
-# shellcheck disable=SC2154 # bad_server.py names the ports
+# shellcheck disable=SC2153,SC2154 # the helpers and bad_server.py name the ports
 
 load ../support/helpers
 load ../support/mock
@@ -12,7 +12,7 @@ setup_file() {
 	spawn server python3 -B "$TOP/test/support/bad_server.py" "$NET"/node1/rest.{crt,key}
 	wait_until_ready server
 	# shellcheck disable=SC2046 # each line is one assignment
-	export $(grep = "$(log_of server)")
+	export $(grep '=' "$(log_of server)")
 	transfers 0 1 >pay.frames
 }
 
