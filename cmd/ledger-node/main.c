@@ -10,6 +10,7 @@
 #include "conf/secret.h"
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
+#include "ledger-node/backup.h"
 #include "ledger-node/check_config.h"
 #include "ledger-node/options.h"
 #include "ledger-node/reload.h"
@@ -265,16 +266,20 @@ static int clear_halt(void)
 
 static int run(struct cli_words operands)
 {
-	int tasks = settings.check + settings.repair + settings.clear_halt;
+	int tasks =
+		settings.check + settings.repair + settings.clear_halt + (settings.backup != NULL);
 
 	(void)operands;
 	if (tasks + settings.check_config > 1)
-		cli_usage_error("give one of --check-config, --check, --repair and --clear-halt");
+		cli_usage_error(
+			"give one of --check-config, --backup, --check, --repair and --clear-halt");
 	if (tasks > 0 && settings.no_ledger)
 		cli_usage_error("under --no-ledger there is no ledger to look after");
 	settings_complete();
 	if (settings.check_config)
 		return check_config();
+	if (settings.backup != NULL)
+		return back_up(settings.backup);
 	if (settings.clear_halt)
 		return clear_halt();
 	return tasks > 0 ? check_or_repair() : run_node();

@@ -188,6 +188,8 @@ const struct cli_option feed_options[] = {
 const struct cli_option maintenance_options[] = {
 	{ "check-config", &cli_flag, &settings.check_config, .flags = CLI_NEVER_CONFIG,
 	  .help = "check the options, their files and that the data can be written, and exit" },
+	{ "backup", &cli_dir, &settings.backup, .flags = CLI_NEVER_CONFIG,
+	  .help = "copy all that is safe to restore into this new directory, and exit" },
 	{ "check", &cli_flag, &settings.check, .flags = CLI_NEVER_CONFIG,
 	  .help = "verify the data directory, and exit" },
 	{ "repair", &cli_flag, &settings.repair, .flags = CLI_NEVER_CONFIG,
@@ -365,7 +367,8 @@ void settings_complete(void)
 {
 	struct lg_node_options *node = &settings.node;
 	/* It signs nothing, so nobody is asked for a passphrase. */
-	bool is_maintenance = settings.check || settings.repair || settings.clear_halt;
+	bool is_maintenance =
+		settings.check || settings.repair || settings.clear_halt || settings.backup != NULL;
 
 	if (cli_shared.genesis == NULL && !settings.no_ledger)
 		cli_usage_error("--genesis is needed: ledger-genesis or ledger-testnet makes one");

@@ -15,6 +15,7 @@ struct settings {
 	enum lg_level log_level;
 	unsigned verbosity; /* any overrides the level */
 	bool check_config, check, repair, clear_halt;
+	const char *backup; /* where to make one, or NULL */
 };
 
 extern struct settings settings;

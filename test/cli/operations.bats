@@ -40,22 +40,27 @@ found_network() {
 	ledger-probe 127.0.0.1{1,2,3,4}:"$PORT"
 }
 
-@test "a backup of a running node is restored, and sits out one height before it votes" {
+@test "a backup of a node under load is restored, and sits out one height before it votes" {
 	start_network 4
-	pay 4
-	wait_until have_one_tip 1 2 3 4
-	(cd "$NET/node4" && tar -czf "$OLDPWD/backup.tar.gz" node.json validator.key node-id.key ledger/*/blocks.log)
-	pay 1
+	start_load
+	for number in 1 2 3; do
+		goes_on 4
+		ledger-node --config "$(node_config 4)" --backup "backup$number"
+		ledger-node --genesis "$GENESIS" --data "backup$number" --check
+	done
+	goes_on 4
+	crash load
 	crash node4
-	rm -r "$NET/node4" && mkdir "$NET/node4"
+	mv "$NET/node4" old
 
-	tar -xzf backup.tar.gz -C "$NET/node4"
-	ledger-node --config "$(node_config 4)" --check
+	cp -aT backup3 "$NET/node4"
 	start_node 4
 	wait_until holds '.role == "sitting-out"' api 4 /health
-	[ ! -e "$(ledger_file 4 sign.state)" ]
+	cmp old/rest.crt "$NET/node4/rest.crt"
+	cmp old/node-id.key "$NET/node4/node-id.key"
 	pay 1
 	votes 4
+	wait_until have_one_tip 1 4
 }
 
 @test "a key added to a directory made by --into stalls a network that needs it, until --sign-now" {

@@ -468,6 +468,7 @@ TEST(a_call_that_fails_while_an_offset_is_mended_stops_the_log)
 
 		mend_disk(number, 0);
 		assert_int_equal(lg_block_log_check(log, &error), loaded);
+		assert_true(loaded || error.code == LG_EIO);
 		failures += !loaded;
 		assert_true(number < 15 || failures == 6);
 		lg_block_log_close(log);
