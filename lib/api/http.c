@@ -28,6 +28,11 @@
 #define LARGE_REPLIES_MAX (64 * LG_MIB)
 /* Left to itself, the kernel would hold megabytes more for each client that does not read. */
 #define KERNEL_UNSENT_MAX (64 * LG_KIB)
+/*
+ * libmicrohttpd corks the socket, so the kernel keeps a part-filled segment for up to 200 ms, and
+ * takes no more while half of the above waits. Loopback's segments of 64 KiB would stall on that.
+ */
+#define SEGMENT_MAX (KERNEL_UNSENT_MAX / 4)
 
 /* For a whole request, however steadily it trickles in, and then for a whole reply. */
 #define READ_TIMEOUT_MS 5000
@@ -875,7 +880,7 @@ static bool add_listener(struct lg_http_listeners *listeners, struct lg_endpoint
 {
 	struct lg_sockaddr local = lg_sockaddr_of(address, lg_endpoint_family(address));
 	int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	int on = 1, max_unsent = KERNEL_UNSENT_MAX;
+	int on = 1, max_unsent = KERNEL_UNSENT_MAX, max_segment = SEGMENT_MAX;
 
 	if (fd < 0)
 		return false;
@@ -883,6 +888,7 @@ static bool add_listener(struct lg_http_listeners *listeners, struct lg_endpoint
 	if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &max_unsent, sizeof max_unsent) != 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &max_segment, sizeof max_segment) != 0 ||
 	    bind(fd, &local.any, local.len) != 0 || listen(fd, BACKLOG) != 0 ||
 	    getsockname(fd, &local.any, &local.len) != 0)
 		return false;

@@ -1,5 +1,6 @@
 /* The HTTP server with clients that do not read, and with requests that wait for another thread. */
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -166,6 +167,17 @@ TEST(a_client_that_holds_memory_which_others_need_is_cut_off_after_5_s)
 	assert_in_range(read_to_end(stuck), 1, LG_MIB);
 }
 
+TEST(a_segment_is_too_small_to_stall_a_long_answer_on_loopback)
+{
+	int client = ask("pool", LG_MIB), segment;
+
+	assert_int_equal(getsockopt(client, IPPROTO_TCP, TCP_MAXSEG, &segment,
+				    &(socklen_t){ sizeof segment }),
+			 0);
+	assert_in_range(segment, 1, 16 * LG_KIB);
+	assert_true(read_to_end(client) > LG_MIB);
+}
+
 TEST(a_newcomer_waits_for_room_when_all_connections_are_taken)
 {
 	int stuck[MAX_CONNECTIONS];
@@ -261,6 +273,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_SERVER(unread_answers_share_64_mib_and_small_ones_are_still_given),
 		WITH_SERVER(a_client_that_holds_memory_which_others_need_is_cut_off_after_5_s),
+		WITH_SERVER(a_segment_is_too_small_to_stall_a_long_answer_on_loopback),
 		WITH_SERVER(a_newcomer_waits_for_room_when_all_connections_are_taken),
 		WITH_SERVER(a_request_waits_for_another_thread_while_others_are_answered),
 		WITH_SERVER(a_full_queue_is_a_429_and_a_closed_one_a_503),
