@@ -264,17 +264,28 @@ struct level_jobs {
 	size_t stale; /* the changed nodes, then the moved ones */
 };
 
+static size_t stale_node(const struct lg_tree *tree, size_t index)
+{
+	return index < tree->changed_count ? tree->changed[index]
+					   : tree->moved_from + index - tree->changed_count;
+}
+
 static void hash_nodes(void *context, size_t job)
 {
 	const struct level_jobs *jobs = context;
-	const struct lg_tree *tree = jobs->tree;
 	size_t end = LG_MIN((job + 1) * NODES_PER_JOB, jobs->stale);
 	struct lg_hasher hasher = { 0 };
 
 	for (size_t i = job * NODES_PER_JOB; i < end; i++) {
-		size_t node = i < tree->changed_count ? tree->changed[i]
-						      : tree->moved_from + i - tree->changed_count;
+		size_t node = stale_node(jobs->tree, i);
+		size_t later = stale_node(jobs->tree, LG_MIN(i + LG_HASHER_LANES, end - 1));
+		const struct lg_hash *children = lg_row(jobs->below, 2 * later);
 
+		/* A large tree is mostly out of the cache. Two hashes lie on up to three lines. */
+		__builtin_prefetch(children);
+		__builtin_prefetch(children + 1);
+		__builtin_prefetch((const uint8_t *)(children + 1) + sizeof *children - 1);
+		__builtin_prefetch(lg_row(jobs->above, later), 1);
 		lg_merkle_add_node(&hasher, lg_row(jobs->below, 0), jobs->below->count, node,
 				   lg_row(jobs->above, node));
 	}

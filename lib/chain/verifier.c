@@ -16,7 +16,7 @@ struct cut {
 };
 
 /* A batch costs less for each signature the larger it is. Single checks only need spreading. */
-static const struct cut into_batches = { 2, 32, 1024 }, for_single_checks = { 32, 1, 16 };
+static const struct cut into_batches = { 2, 64, 1024 }, for_single_checks = { 32, 1, 16 };
 
 /* One signature: that of a transaction in either form or, with a certificate, of an entry. */
 struct check {

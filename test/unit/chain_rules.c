@@ -912,7 +912,7 @@ TEST(batches_name_the_first_forgery_among_transactions_of_every_kind_known_or_no
 TEST(a_list_is_cut_into_few_and_large_batches)
 {
 	static struct lg_tx mints[2049];
-	static const size_t counts[] = { 63, 64, 2048, 2049 }, jobs[] = { 0, 2, 2, 3 };
+	static const size_t counts[] = { 127, 128, 2048, 2049 }, jobs[] = { 0, 2, 2, 3 };
 	struct lg_verifier verifier = *lg_chain_verifier(chain);
 
 	lg_cpu_limit(LG_CPU_IFMA);
