@@ -24,6 +24,7 @@ void bench_books(void);
 void bench_live(void);
 void bench_scaling(void);
 void bench_signer(void);
+void bench_traffic(void);
 
 /* A wrong result, or anything else that makes the figures worthless. */
 _Noreturn void give_up(const char *format, ...) LG_PRINTF(1);

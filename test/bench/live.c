@@ -6,11 +6,13 @@
 
 /* The first window is discarded. */
 #define WINDOWS 6
-#define WINDOW_SECONDS 10.0
+#define WINDOW_SECONDS 5.0
 /* Enough to fill every block. */
 #define MOST_IN_FLIGHT 4000
 #define STEADY_RATE 100
-#define PATIENCE_SECONDS 60
+/* So many are signed beforehand. The benchmark fails if they are all used. */
+#define MOST_PER_SECOND (25000.0 * uv_available_parallelism())
+#define LAST_COMMIT_SECONDS 60
 
 static struct load {
 	const struct network *network;
@@ -63,7 +65,7 @@ static void submit_due(uv_timer_t *timer)
 	if (window_at(now) == NULL) {
 		if (load.committed == load.submitted)
 			uv_stop(timer->loop);
-		if (elapsed > WINDOWS * load.window_seconds + PATIENCE_SECONDS)
+		if (elapsed > WINDOWS * load.window_seconds + LAST_COMMIT_SECONDS)
 			give_up("%" PRIu64 " transactions were never committed",
 				load.submitted - load.committed);
 		return;
@@ -94,17 +96,18 @@ static void drive(const struct network *network, bool is_steady, double most_per
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 	if (load.submitted == load.most)
 		give_up("the benchmark ran out of transactions");
+	free(load.submitted_at);
 }
 
 struct figures {
 	struct samples rate, median_ms, slow_ms;
 };
 
-static struct figures measure(const struct network *network, double v)
+static struct figures measure(const struct network *network)
 {
 	struct figures figures = { 0 };
 
-	drive(network, false, v);
+	drive(network, false, MOST_PER_SECOND);
 	for (size_t i = 1; i < WINDOWS; i++)
 		add_sample(&figures.rate, (double)load.windows[i].committed / load.window_seconds);
 	drive(network, true, STEADY_RATE);
@@ -117,34 +120,45 @@ static struct figures measure(const struct network *network, double v)
 	return figures;
 }
 
+static struct figures theirs; /* no samples without CometBFT */
+
+static void report_figures(const char *name, struct figures figures)
+{
+	report(text("%s, four validators", name), "a second", figures.rate, NO_TARGET, 0);
+	report("  time to commit at 100 a second, median", "ms", figures.median_ms, NO_TARGET, 0);
+	report("  and its 99th percentile", "ms", figures.slow_ms, NO_TARGET, 0);
+}
+
+static void compare(const char *row, struct samples ours, struct samples cometbft, enum bound bound,
+		    double target)
+{
+	if (cometbft.count == 0)
+		report_not_run(on_path(row), "COMETBFT names no binary");
+	else
+		report(on_path(row), "of CometBFT's", divided(ours, median(cometbft)), bound,
+		       target);
+}
+
+static void measure_ours(enum lg_cpu_path path)
+{
+	static const double targets[LG_CPU_PATHS] = { 1, 3, 3.5, 4 };
+	struct figures ours = measure(&ledgerkit_network);
+	struct samples submitted = ledgerkit_submit_rates();
+
+	report_figures(on_path("ledgerkit"), ours);
+	report("  ledger-ctl submit --wait", "a second", submitted, NO_TARGET, 0);
+	compare("committed transfers", ours.rate, theirs.rate, AT_LEAST, targets[path]);
+	compare("time to commit, median", ours.median_ms, theirs.median_ms, AT_MOST, 1.0 / 50);
+	compare("time to commit, 99th percentile", ours.slow_ms, theirs.slow_ms, AT_MOST, 1.0 / 3);
+	report(on_path("ledger-ctl submit --wait of 10,000"), "of the live rate",
+	       divided(submitted, median(ours.rate)), AT_LEAST, 0.5);
+}
+
 void bench_live(void)
 {
-	static const char *const rows[] = { "four validators, against CometBFT",
-					    "latency at 100 a second, median",
-					    "latency at 100 a second, 99th percentile" };
-	static const double targets[LG_CPU_PATHS] = { 1, 3, 3.5, 4 };
-	double v = measure_v();
-	struct figures ours = measure(&ledgerkit_network, v);
-
-	report("four validators, committed transfers", "V/4", divided(ours.rate, v / 4), AT_LEAST,
-	       0.5);
-	report("  ledgerkit", "a second", ours.rate, NO_TARGET, 0);
-	report("  ledgerkit at 100 a second, median", "ms", ours.median_ms, NO_TARGET, 0);
-	report("  ledgerkit at 100 a second, 99th percentile", "ms", ours.slow_ms, NO_TARGET, 0);
-	if (getenv("COMETBFT") == NULL) {
-		for (size_t i = 0; i < LG_COUNT(rows); i++)
-			report_not_run(rows[i], "COMETBFT names no binary");
-		return;
+	if (getenv("COMETBFT") != NULL) {
+		theirs = measure(&cometbft_network);
+		report_figures("CometBFT", theirs);
 	}
-	struct figures theirs = measure(&cometbft_network, v);
-
-	report("  CometBFT", "a second", theirs.rate, NO_TARGET, 0);
-	report("  CometBFT at 100 a second, median", "ms", theirs.median_ms, NO_TARGET, 0);
-	report("  CometBFT at 100 a second, 99th percentile", "ms", theirs.slow_ms, NO_TARGET, 0);
-	report(on_path(rows[0]), "times", divided(ours.rate, median(theirs.rate)), AT_LEAST,
-	       targets[lg_cpu_path()]);
-	report(rows[1], "of CometBFT's", divided(ours.median_ms, median(theirs.median_ms)), AT_MOST,
-	       1.0 / 50);
-	report(rows[2], "of CometBFT's", divided(ours.slow_ms, median(theirs.slow_ms)), AT_MOST,
-	       1.0 / 3);
+	for_each_path(measure_ours);
 }

@@ -16,6 +16,9 @@ struct network {
 
 extern const struct network ledgerkit_network, cometbft_network;
 
+/* How many transfers a second ledger-ctl submit --wait gets committed by such a network. */
+struct samples ledgerkit_submit_rates(void);
+
 /* A network calls this as the first validator tells of each commit. */
 void live_committed(uint64_t index);
 /* Or this, unless it was asked to tell which. */

@@ -15,9 +15,16 @@
 #include "process.h"
 #include "wire/packet.h"
 
+#define SUBMITTED 10000
+
+/* Every run begins at the genesis, so all send the same transfers. */
 static struct {
 	struct lg_hash chain_id;
 	struct lg_tx *txs;
+	size_t count;
+} payments;
+
+static struct {
 	struct node nodes[VALIDATORS];
 	struct door {
 		struct lg_client *client;
@@ -33,7 +40,21 @@ static struct {
 static void sign_payment(void *context, size_t index)
 {
 	(void)context;
-	net.txs[index] = forge_payment(&net.chain_id, index);
+	payments.txs[index] = forge_payment(&payments.chain_id, index);
+}
+
+static void sign_payments(size_t count)
+{
+	if (count <= payments.count)
+		return;
+
+	struct lg_workers *workers = lg_workers_new(0);
+
+	payments.chain_id = lg_genesis_chain_id(forge_genesis());
+	payments.txs = lg_realloc(payments.txs, count, sizeof *payments.txs);
+	payments.count = count;
+	lg_for_each(workers, count, sign_payment, NULL);
+	lg_workers_free(workers);
 }
 
 static void write_files(void)
@@ -101,7 +122,7 @@ static void send_waiting(void *context)
 				     uv_now(uv_default_loop()));
 
 	for (; room > 0 && door->next < door->end; room--, door->next += VALIDATORS) {
-		lg_put_tx_frame(&frame, &net.txs[door->next]);
+		lg_put_tx_frame(&frame, &payments.txs[door->next]);
 		if (!lg_client_send(door->client, &frame))
 			break;
 	}
@@ -168,20 +189,20 @@ static void await_agreement(void)
 	}
 }
 
-static void start_network(uint64_t count, bool tells_which)
+static void start_validators(void)
 {
-	struct lg_workers *workers = lg_workers_new(0);
-
-	(void)tells_which;
 	memset(&net, 0, sizeof net);
-	net.chain_id = lg_genesis_chain_id(forge_genesis());
-	net.txs = lg_alloc(count, sizeof *net.txs);
-	lg_for_each(workers, count, sign_payment, NULL);
-	lg_workers_free(workers);
 	write_files();
 	for (unsigned i = 0; i < VALIDATORS; i++)
 		start_validator(i);
 	await_agreement();
+}
+
+static void start_network(uint64_t count, bool tells_which)
+{
+	(void)tells_which;
+	sign_payments(count);
+	start_validators();
 	connect_all();
 	while (net.doors_ready < VALIDATORS || net.height == 0)
 		uv_run(uv_default_loop(), UV_RUN_ONCE);
@@ -206,9 +227,45 @@ static void stop_network(void)
 		lg_client_free(net.doors[i].client);
 		stop_node(&net.nodes[i]);
 	}
-	free(net.txs);
 	run_to(NULL, ARGS("ledger-node", "--check", "--genesis", "live/our-genesis.json", "--data",
 			  "live/0"));
 }
 
 const struct network ledgerkit_network = { start_network, submit, stop_network };
+
+/* The transfers of one founding account, as ledger-tx makes them. */
+static void write_batch(uint64_t account, uint64_t count)
+{
+	struct lg_signer payer = forge_signer(VALIDATORS + account);
+	struct lg_error error;
+
+	unlink("live/payer.key");
+	must(lg_file_create("live/payer.key", 0600, lg_span_text(LG_HEX(payer.seed)), &error),
+	     &error);
+	run_to("live/batch",
+	       ARGS("ledger-tx", "transfer", "--genesis", "live/our-genesis.json", "--key",
+		    "live/payer.key", "--to", LG_HEX(forge_genesis()->validators[0]), "--amount",
+		    "1", "--fee", "0.001", "--nonce", "0", "--count", text("%" PRIu64, count)));
+}
+
+struct samples ledgerkit_submit_rates(void)
+{
+	uint64_t count = SUBMITTED / settings.shrink;
+	struct samples rates = { 0 };
+
+	start_validators();
+	for (uint64_t run = 0; run < settings.runs; run++) {
+		write_batch(run, count);
+
+		struct usage usage = run_to("submitted", ARGS("ledger-ctl", "--data", "live/0",
+							      "-r", text("%u", settings.port + 10),
+							      "submit", "--wait", "live/batch"));
+
+		if (count_in_file("submitted", "committed") != count)
+			give_up("ledger-ctl submit did not report every transfer as committed");
+		add_sample(&rates, (double)count / usage.seconds);
+	}
+	for (size_t i = 0; i < VALIDATORS; i++)
+		stop_node(&net.nodes[i]);
+	return rates;
+}

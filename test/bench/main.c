@@ -15,9 +15,10 @@ static const struct part {
 	const char *name;
 	void (*run)(void);
 } parts[] = {
-	{ "batch", bench_batch }, { "replay", bench_replay },	{ "million", bench_million },
-	{ "sync", bench_sync },	  { "streams", bench_streams }, { "scaling", bench_scaling },
-	{ "books", bench_books }, { "live", bench_live },	{ "signer", bench_signer },
+	{ "batch", bench_batch },     { "replay", bench_replay },   { "million", bench_million },
+	{ "sync", bench_sync },	      { "streams", bench_streams }, { "scaling", bench_scaling },
+	{ "books", bench_books },     { "live", bench_live },	    { "signer", bench_signer },
+	{ "traffic", bench_traffic },
 };
 
 static bool is_named(const char *name, struct cli_words names)
@@ -54,7 +55,8 @@ static int run(struct cli_words names)
 		known += is_named(parts[i].name, names);
 	if (known < names.count)
 		cli_usage_error(
-			"the parts are batch, replay, million, sync, streams, scaling, live and signer");
+			"the parts are batch, replay, million, sync, streams, scaling, books, "
+			"live, signer and traffic");
 	must(lg_os_disk()->make_directory(lg_os_disk(), dir, &error), &error);
 	if (chdir(dir) != 0)
 		give_up("cannot enter %s", dir);
@@ -75,7 +77,8 @@ static const struct cli_option options[] = {
 	  .max = MOST_SAMPLES },
 	{ "shrink", &cli_u64, &settings.shrink, .help = "divide sizes and durations by this",
 	  .min = 1, .max = 100 },
-	{ "base-port", &cli_port, &settings.port, .help = "the first of 20 loopback ports (9301)" },
+	{ "base-port", &cli_port, &settings.port,
+	  .help = "the first of 140 loopback ports (9301)" },
 	{ 0 },
 };
 

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #define MOST_ARGUMENTS 48
-#define PATIENCE_SECONDS 600
 #define POLL_MS 20
 
 int create_file(const char *path)
@@ -81,12 +80,32 @@ void kill_process(struct process process)
 	waitpid(process.pid, NULL, 0);
 }
 
-static void go_on_waiting(const struct node *node)
+size_t count_in_file(const char *path, const char *wanted)
 {
-	if (waitpid(node->process.pid, NULL, WNOHANG) != 0 ||
-	    seconds_now() - node->process.began > PATIENCE_SECONDS)
-		give_up_on(node->process);
+	FILE *file = fopen(path, "re");
+	char line[1024];
+	size_t count = 0;
+
+	if (file == NULL)
+		give_up("%s is missing", path);
+	while (fgets(line, sizeof line, file) != NULL)
+		count += strstr(line, wanted) != NULL;
+	fclose(file);
+	return count;
+}
+
+void wait_a_little(struct process process)
+{
+	if (waitpid(process.pid, NULL, WNOHANG) != 0 ||
+	    seconds_now() - process.began > PATIENCE_SECONDS)
+		give_up_on(process);
 	pause_ms(POLL_MS);
+}
+
+struct lg_http *api_of(unsigned port_offset, const char *data)
+{
+	return lg_http_new(&(struct lg_http_options){
+		.url = text("https://127.0.0.1:%u", settings.port + port_offset), .data = data });
 }
 
 struct node start_node(unsigned number, const char *data, const char *genesis,
@@ -113,32 +132,33 @@ struct node start_node(unsigned number, const char *data, const char *genesis,
 		count++;
 	while (more != NULL && *more != NULL)
 		argv[count++] = *more++;
-	struct node node = {
-		start(argv, -1, -1), text("127.0.0.1:%u", settings.port + number),
-		lg_http_new(&(struct lg_http_options){
-			.url = text("https://127.0.0.1:%u", settings.port + 10 + number),
-			.data = data })
-	};
+	struct node node = { start(argv, -1, -1), text("127.0.0.1:%u", settings.port + number),
+			     api_of(10 + number, data) };
 
 	while (!lg_http_tip(node.http, &tip, &error))
-		go_on_waiting(&node);
+		wait_a_little(node.process);
 	return node;
 }
 
-static int64_t indexed_height(const struct node *node)
+double read_metric(struct lg_http *http, const char *name)
 {
-	static const char name[] = "_indexed_height ";
 	struct lg_http_request request = { "GET", .path = "/metrics" };
 	struct lg_http_answer answer = { 0 };
 	struct lg_error error;
-	int64_t height = -1;
+	char line[128];
 
-	must(lg_http_call(node->http, &request, &answer, &error), &error);
-	/* The sample follows the lines that describe it. */
-	for (const char *at = lg_buf_text(&answer.body); (at = strstr(at, name)) != NULL; at++)
-		height = (int64_t)strtod(at + strlen(name), NULL);
+	must(lg_http_call(http, &request, &answer, &error), &error);
+	snprintf(line, sizeof line, "\nledger_%s ", name);
+
+	const char *sample = strstr(lg_buf_text(&answer.body), line);
+
+	if (sample == NULL)
+		give_up("there is no metric %s", name);
+
+	double value = strtod(sample + strlen(line), NULL);
+
 	lg_buf_free(&answer.body);
-	return height;
+	return value;
 }
 
 void await_tip(const struct node *node, int64_t height, const struct lg_hash *hash)
@@ -146,8 +166,8 @@ void await_tip(const struct node *node, int64_t height, const struct lg_hash *ha
 	struct lg_status tip;
 	struct lg_error error;
 
-	while (indexed_height(node) < height)
-		go_on_waiting(node);
+	while (read_metric(node->http, "indexed_height") < (double)height)
+		wait_a_little(node->process);
 	must(lg_http_tip(node->http, &tip, &error), &error);
 	if (!lg_hash_equal(&tip.tip_hash, hash))
 		give_up("the node at %s has the wrong tip", node->address);

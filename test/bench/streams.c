@@ -147,7 +147,7 @@ static void idle(const struct forged *chain)
 	struct node node = start_node(0, "fresh", chain->genesis, NULL);
 
 	pause_ms((unsigned)(5000 / settings.shrink));
-	report_one("memory: idle node", "MB", stop_node(&node).peak_mb, AT_MOST, 32);
+	report_one("memory: idle node", "MB", stop_node(&node).peak_mb, AT_MOST, 9.4);
 }
 
 void bench_streams(void)
