@@ -22,7 +22,7 @@ build_release() {
 		git archive "$1" | tar -x -C "$2.new"
 		mv "$2.new" "$2"
 	fi
-	mapfile -t tools < <(find "$2/test" -path '*/tools/*.c' -printf 'build/test/tools/%f\n')
+	mapfile -t tools < <(cd "$2" && find test -path '*/tools/*.c' -printf 'build/test/tools/%f\n')
 	# A later compiler may warn of more than the release knew, and -O1 halves the time.
 	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$2" -j"$(nproc)" BUILD=build WERROR= CFLAGS=-O1 \
 		all "${tools[@]%.c}" >"$2.log" 2>&1 || { tail -n 30 "$2.log" && false; }
