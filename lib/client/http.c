@@ -24,12 +24,14 @@
 #define SILENCE_TIMEOUT_MS 15000
 #define MIN_BYTES_PER_MS 4
 #define TICK_MS 1000
+#define MAX_QUOTED 200
 
 enum {
 	HTTP_OK = 200,
 	HTTP_UNAUTHORIZED = 401,
 	HTTP_TOO_MANY_REQUESTS = 429,
 	HTTP_BAD_GATEWAY = 502,
+	HTTP_UNAVAILABLE = 503,
 	HTTP_GATEWAY_TIMEOUT = 504,
 };
 
@@ -261,14 +263,21 @@ static long info_of(CURL *curl, CURLINFO number)
 	return value;
 }
 
+static bool has_type(CURL *curl, const char *part)
+{
+	char *type = NULL;
+
+	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
+	return type != NULL && strcasestr(type, part) != NULL;
+}
+
 /* A node sends neither pages nor redirections. */
 static bool is_web_page(CURL *curl)
 {
-	char *type = NULL, *elsewhere = NULL;
+	char *elsewhere = NULL;
 
-	curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
 	curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &elsewhere);
-	return elsewhere != NULL || (type != NULL && strcasestr(type, "html") != NULL);
+	return elsewhere != NULL || has_type(curl, "html");
 }
 
 struct receiver {
@@ -511,6 +520,12 @@ static bool is_temporary(long status)
 static bool is_from_node(const struct lg_http *http, const struct lg_http_answer *answer,
 			 struct lg_error *error)
 {
+	/* So speaks upstream's daemon without a ledger, but also some proxies. */
+	if (answer->status == HTTP_UNAVAILABLE && has_type(http->curl, "text/plain") &&
+	    answer->body.len > 0)
+		return lg_fail(error, LG_EUNREACHABLE,
+			       "the node or a proxy says: %.*s (status 503)",
+			       (int)LG_MIN(answer->body.len, MAX_QUOTED), answer->body.p);
 	if (answer->status >= HTTP_BAD_GATEWAY && answer->status <= HTTP_GATEWAY_TIMEOUT) {
 		json_t *body = lg_tree_parse(lg_buf_span(&answer->body), LG_TREE_SMALL, error);
 		bool says_why = json_is_string(json_object_get(body, "error")) ||

@@ -67,6 +67,7 @@ all_said() {
 	says "gave up after 2 s" "${ctl[@]}" "$bad_gateway" wait --height 1 --timeout 2
 	says 'a web page, and not a node (status 200)' "${ctl[@]}" "$page" stop
 	says 'a web page, and not a node (status 401)' "${ctl[@]}" "$sign_in" info
+	says 'the node or a proxy says: no\x1b ledger' "${ctl[@]}" "$plain" info
 	says 'a web page' ledger-fetch --resttoken any "https://127.0.0.1:$page"
 	says "is this the port of a node's API?" "${ctl[@]}" "$proxy" info
 

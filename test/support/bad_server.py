@@ -13,6 +13,7 @@ ANSWERS = {
     "bad_gateway": (502, "text/plain", b""),
     "unavailable": (503, "text/html", PAGE),
     "gateway_timeout": (504, "application/json", b'{"message":"upstream"}'),
+    "plain": (503, "text/plain", b"no\x1b ledger"),
     "page": (200, "text/html", PAGE),
     "sign_in": (401, "text/html", PAGE),
     "busy": (429, "application/json", b'{"error":"too many requests"}'),
