@@ -4,6 +4,8 @@
  */
 #include "ledger-ctl/delivery.h"
 
+#include <poll.h>
+
 #include "base/containers.h"
 #include "base/text.h"
 #include "chain/chain.h"
@@ -15,6 +17,10 @@
 /* How far a block's time may lie behind our clock: each may be off by what the ledger allows. */
 #define CLOCK_SLACK_MS (2 * (int64_t)LG_BLOCK_MAX_AHEAD_MS)
 #define EXPLAIN_AFTER_MS 5000
+/* See pause_for_block. */
+#define MIN_WATCHED 100
+#define WATCH_MS 10
+#define WATCH_LOOKS 20
 
 struct delivery_options delivery = { .sends = true };
 
@@ -460,6 +466,27 @@ static void explain_wait(const struct submission *submissions, size_t count, str
 	json_decref(health.json);
 }
 
+/*
+ * The pause between two rounds. A look-up of a long list costs more than a block takes, so only its
+ * last is asked after meanwhile, and the pause ends once that is in a block.
+ */
+static bool pause_for_block(const struct submission *submissions, size_t count)
+{
+	if (!delivery.waits || count < MIN_WATCHED ||
+	    submissions[count - 1].status != STATUS_WAITING)
+		return pause_briefly();
+
+	struct submission last = submissions[count - 1];
+	struct lg_error ignored; /* the next round meets it again */
+
+	for (int looks = 0; looks < WATCH_LOOKS && last.status == STATUS_WAITING; looks++) {
+		poll(NULL, 0, WATCH_MS);
+		if (lg_signals_caught() != 0 || !look_up_run(&last, 1, &ignored))
+			return pause_briefly();
+	}
+	return true;
+}
+
 static bool deliver_in_rounds(struct submission *submissions, size_t count, struct lg_error *error)
 {
 	size_t min_left = SIZE_MAX;
@@ -491,7 +518,7 @@ static bool deliver_in_rounds(struct submission *submissions, size_t count, stru
 		if (answered)
 			explain_wait(submissions, count, error);
 		return lg_fail_in(error, "no progress in %" PRIu64 " s", timeout_seconds);
-	} while (pause_briefly());
+	} while (pause_for_block(submissions, count));
 	return lg_fail(error, LG_EUNREACHABLE, "interrupted");
 }
 
