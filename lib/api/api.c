@@ -119,21 +119,27 @@ bool lg_api_check(const struct lg_api_options *options, struct lg_error *error)
 	return good;
 }
 
-static bool take_port(struct port *port, const char *option, struct lg_error *error)
+/* `prefix` begins the names of the port's two options. */
+static bool take_port(struct port *port, const char *prefix, struct lg_error *error)
 {
 	struct lg_error cause;
 
-	return lg_http_listen(&port->addresses, &port->listeners, &cause) ||
-	       lg_fail(error, LG_ECONFIG, "%s; stop what uses it, or choose another with %s",
-		       cause.text, option);
+	if (lg_http_listen(&port->addresses, &port->listeners, &cause))
+		return true;
+	if (cause.code == LG_ELOCKED)
+		return lg_fail(error, LG_ECONFIG,
+			       "%s; stop what uses it, or choose another with %sport", cause.text,
+			       prefix);
+	return lg_fail(error, LG_ECONFIG, "%s; check %shost and %sport", cause.text, prefix,
+		       prefix);
 }
 
 struct lg_api *lg_api_open(const struct lg_api_options *options, struct lg_error *error)
 {
 	struct lg_api *api = new_api(options);
 
-	if (!take_options(api, error) || !take_port(&api->main, "--restport", error) ||
-	    (options->open_port != 0 && !take_port(&api->open, "--openport", error))) {
+	if (!take_options(api, error) || !take_port(&api->main, "--rest", error) ||
+	    (options->open_port != 0 && !take_port(&api->open, "--open", error))) {
 		lg_api_close(api);
 		return NULL;
 	}

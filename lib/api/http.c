@@ -902,11 +902,12 @@ static bool add_listeners(struct lg_http_listeners *listeners, struct lg_address
 	for (size_t i = 0; i < local->count; i++) {
 		local->items[i].port = local->items[0].port;
 		if (!add_listener(listeners, &local->items[i])) {
-			const char *cause = strerror(errno);
+			int cause = errno;
 
 			lg_http_listeners_close(listeners);
-			return lg_fail(error, LG_ECONFIG, "cannot listen on TCP %s: %s",
-				       lg_endpoint_text(&local->items[i]).text, cause);
+			return lg_fail(error, cause == EADDRINUSE ? LG_ELOCKED : LG_ECONFIG,
+				       "cannot listen on TCP %s: %s",
+				       lg_endpoint_text(&local->items[i]).text, strerror(cause));
 		}
 	}
 	return true;

@@ -111,7 +111,7 @@ struct lg_http_listeners {
 
 /*
  * A socket for each address, all with the port of the first. Port 0 is replaced by the one chosen.
- * Fails with LG_ECONFIG and no socket.
+ * Fails with no socket: with LG_ELOCKED if the port is in use, and else LG_ECONFIG.
  */
 LG_MUST_USE bool lg_http_listen(struct lg_addresses *local, struct lg_http_listeners *listeners,
 				struct lg_error *error);

@@ -177,6 +177,8 @@ SUPERVISE='unit=$1; shift
 	"${inside[@]}" ledger-ctl --data bare info
 	run -1 "${inside[@]}" ledger-probe localhost:1
 	[[ $output == *"nothing listens there"* ]]
+	run -2 "${inside[@]}" ledger-node --no-ledger --data other -p 0 -R ::1
+	[[ $output == *"TCP [::1]:52884: "*"; check --resthost and --restport" ]]
 }
 
 # reload JQ-FILTER: changes the config of node 1, and tells it so.
