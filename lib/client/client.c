@@ -33,7 +33,7 @@ struct lg_client {
 
 void lg_progress_begin(struct lg_progress *progress, uint64_t now_ms)
 {
-	progress->begun_ms = progress->last_ms = now_ms;
+	progress->last_ms = now_ms;
 	progress->bytes_at_start = progress->max_bytes = progress->bytes;
 }
 
@@ -41,12 +41,13 @@ void lg_progress_update(struct lg_progress *progress, uint64_t now_ms)
 {
 	if (progress->bytes <= progress->max_bytes)
 		return;
-	uint64_t gained = progress->bytes - progress->bytes_at_start;
+	/* A burst earns time only up to now, or it would pay for a long trickle. */
+	uint64_t earned_ms = progress->bytes / MIN_PROGRESS_BYTES_PER_MS -
+			     progress->max_bytes / MIN_PROGRESS_BYTES_PER_MS;
 
 	progress->max_bytes = progress->bytes;
-	if (gained <= MAX_PROGRESS_BYTES)
-		progress->last_ms =
-			LG_MIN(now_ms, progress->begun_ms + gained / MIN_PROGRESS_BYTES_PER_MS);
+	if (progress->bytes - progress->bytes_at_start <= MAX_PROGRESS_BYTES)
+		progress->last_ms = LG_MIN(now_ms, progress->last_ms + earned_ms);
 }
 
 static uint64_t now_of(const struct lg_client *client)

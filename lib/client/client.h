@@ -92,7 +92,7 @@ bool lg_client_shares_address(const struct lg_client *client, const struct lg_fr
  * answer, are progress. Gossip is not, and nor is a trickle or a flood, so every wait ends.
  */
 struct lg_progress {
-	uint64_t begun_ms, last_ms;
+	uint64_t last_ms;
 	uint64_t bytes;	    /* of the whole stream, less its gossip */
 	uint64_t max_bytes; /* its peak; it falls when a frame turns out to be gossip */
 	uint64_t bytes_at_start;

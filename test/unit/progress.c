@@ -19,6 +19,14 @@ TEST(progress_takes_4000_bytes_a_second)
 	assert_int_equal(after(&progress, 1, 9000), 2500);
 }
 
+TEST(a_burst_does_not_pay_for_a_later_trickle)
+{
+	struct lg_progress progress = { 0 };
+
+	assert_int_equal(after(&progress, LG_MIB, 10), 10);
+	assert_int_equal(after(&progress, 4, 5000), 11);
+}
+
 TEST(progress_ends_after_256_mebibytes_of_one_wait)
 {
 	struct lg_progress progress = { 0 };
@@ -33,6 +41,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(progress_takes_4000_bytes_a_second),
+		cmocka_unit_test(a_burst_does_not_pay_for_a_later_trickle),
 		cmocka_unit_test(progress_ends_after_256_mebibytes_of_one_wait),
 	};
 
