@@ -14,7 +14,7 @@ load ../support/helpers
 
 @test "the package's programs are hardened, and run the demo" {
 	[[ -n ${SOAK:-} ]] || skip "it builds everything again, so only make soak runs it"
-	make -s -C "$TOP" deb OUTPUT="$PWD" PACKAGE_BUILD="$PWD/objects"
+	make -s -C "$TOP" deb OUTPUT="$PWD" BUILD="${BUILD#"$TOP"/}"
 	dpkg-deb --extract ledgerkit_*.deb root
 	for program in root/usr/bin/*; do
 		readelf --wide --dynamic --dyn-syms "$program" >facts
