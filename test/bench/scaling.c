@@ -47,6 +47,43 @@ static struct usage replay_up_to(const struct forged *chain, int64_t height)
 				       "--heights", text(":%" PRId64, height), chain->frames));
 }
 
+/* Until it says that it is ready. start_node looks too seldom to time that. */
+static double start_seconds(const struct forged *chain)
+{
+	struct process node =
+		start(ARGS("ledger-node", "--data", chain->data, "--genesis", chain->genesis, "-H",
+			   "127.0.0.1", "-p", "0", "-R", "127.0.0.1", "-r", "0"),
+		      -1, -1);
+
+	for (unsigned looks = 1; count_in_file(node.log, "ready: ") == 0; looks++)
+		if (looks % 1000 == 0)
+			wait_a_little(node);
+		else
+			pause_ms(1);
+	double seconds = seconds_now() - node.began;
+
+	kill_process(node);
+	return seconds;
+}
+
+static void scale_start(void)
+{
+	static const struct recipe recipes[] = { { "short", .phases = { { 2000, 25, false } } },
+						 { "long", .phases = { { 20000, 25, false } } } };
+	struct forged chains[] = { forge(&recipes[0]), forge(&recipes[1]) };
+	struct samples ratios = { 0 };
+
+	for (size_t i = 0; i < LG_COUNT(chains); i++) {
+		struct node node = start_node(0, chains[i].data, chains[i].genesis, NULL);
+
+		await_tip(&node, chains[i].height, &chains[i].tip_hash);
+		stop_node(&node);
+	}
+	for (uint64_t run = 0; run < settings.runs; run++)
+		add_sample(&ratios, start_seconds(&chains[1]) / start_seconds(&chains[0]));
+	report("start with ten times the blocks", "times the time", ratios, AT_MOST, 1.5);
+}
+
 static void commit_next(struct lg_chain *chain, struct lg_pool *pool, int64_t clock)
 {
 	struct lg_buf built = { 0 };
@@ -202,6 +239,7 @@ void bench_scaling(void)
 		add_sample(&peers, visit_seconds(&chain, LG_COUNT(visitors)) /
 					   visit_seconds(&chain, FEW_PEERS));
 	}
+	scale_start();
 	scale_pool();
 	report("ten times the peers", "times the time", peers, AT_MOST, 12);
 	report("arbiter with one line silent", "times lockstep", silent, AT_MOST, 2);

@@ -10,7 +10,7 @@ bench() {
 
 @test "every row is measured, or says that it was not run" {
 	LEDGER_CPU=avx2 run -0 bench
-	[ "$(grep -cE ': (holds|FALLS SHORT)$' <<<"$output")" = 27 ]
+	[ "$(grep -cE ': (holds|FALLS SHORT)$' <<<"$output")" = 28 ]
 	[ "$(grep -c 'not run: COMETBFT' <<<"$output")" = 3 ]
 }
 
