@@ -240,6 +240,9 @@ static int run(struct cli_words operands)
 	struct lg_client_options peer = cli_client_options(operands.items[0]);
 	uv_loop_t *loop = uv_default_loop();
 
+	if (lg_is_node_key(&peer.pin))
+		cli_usage_error(
+			"ledger-talk checks no node key; leave out KEY@, and check it with ledger-probe");
 	choose_protocols(peer.no_extensions);
 	cli_stdout_for_frames();
 	/* Nobody types frames, so from a terminal there is nothing to send. */

@@ -130,3 +130,9 @@ talk() {
 	signal peer CONT
 	wait_until shows capture 'map(.event // empty)[:3] == ["opened", "closed", "opened"]'
 }
+
+@test "a peer that is named with its key is refused, since no key would be checked" {
+	key=$(ledger-keygen any.key)
+	run -2 ledger-talk "$key@$(node_address 1)" </dev/null
+	[[ $output == *"checks no node key"* ]]
+}
