@@ -3,7 +3,7 @@
 #include "index/database.h"
 
 /* SQLite holds a value in memory as a whole, so the state is stored in parts. */
-#define PART_SIZE LG_MIB
+#define PART_SIZE (256 * LG_KIB)
 
 int64_t lg_checkpoint_find(const struct lg_directory *directory, int64_t max_height,
 			   struct lg_buf *state)

@@ -1,5 +1,7 @@
 #include "node/indexer.h"
 
+#include <malloc.h>
+
 #include "base/memory.h"
 #include "driver/driver.h"
 #include "index/checkpoint.h"
@@ -18,7 +20,7 @@
 
 /*
  * Most of the time of a large copy goes to the first touch of each page. Past this size the
- * background thread does that beforehand, with a tenth to spare in case the state grows meanwhile.
+ * background thread does that beforehand.
  */
 #define MAX_UNPREPARED_BYTES LG_MIB
 
@@ -109,7 +111,7 @@ static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, s
 
 	if (size <= MAX_UNPREPARED_BYTES || indexer->has_buffer)
 		take_checkpoint(indexer, chain);
-	else if (atomic_exchange(&indexer->wanted_bytes, size + size / 10) == 0)
+	else if (atomic_exchange(&indexer->wanted_bytes, size) == 0)
 		lg_task_queue_wake(&indexer->rest);
 }
 
@@ -127,7 +129,10 @@ static void prepare_buffer(struct lg_indexer *indexer)
 
 	if (size == 0)
 		return;
-	lg_put_zeros(&indexer->buffer, size);
+	/* This is the peak of the node's memory, so what has been freed is given back first. */
+	malloc_trim(0);
+	/* The state may grow meanwhile. Room that is not touched takes no memory. */
+	memset(lg_buf_extend(&indexer->buffer, size + size / 10), 0, size);
 	indexer->buffer.len = 0;
 	indexer->has_buffer = true;
 }
