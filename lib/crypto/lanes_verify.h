@@ -38,14 +38,15 @@ STEP words own_entry(words number)
 	return number * LANES + LANE_NUMBERS;
 }
 
-/* The caller frees them. */
-static struct entry *new_entries(size_t count)
+/*
+ * The caller frees *memory. aligned_alloc leaves small pieces on both sides, which keep each freed
+ * table from being used for the next.
+ */
+static struct entry *new_entries(size_t count, void **memory)
 {
-	struct entry *entries = aligned_alloc(sizeof(words), count * sizeof *entries);
+	uint8_t *bytes = *memory = lg_realloc(NULL, count + 1, sizeof(struct entry));
 
-	if (entries == NULL)
-		lg_shortage("a table of points", "out of memory");
-	return entries;
+	return (void *)(bytes + -(uintptr_t)bytes % sizeof(words));
 }
 
 /* Stores 0 to `max` times a decoded point, as addends, from `index` on and `stride` apart. */
@@ -79,7 +80,8 @@ ROUTINE const struct entry *base_multiples(void)
 	if (kept != NULL)
 		return kept;
 
-	struct entry *made = new_entries(MAX_DIGIT(WIDE_WINDOW) + 1);
+	void *memory;
+	struct entry *made = new_entries(MAX_DIGIT(WIDE_WINDOW) + 1, &memory);
 
 	for (size_t i = 0; i < LG_COUNT(minus_base); i++)
 		encoded[0].parts[i] = encoded[1].parts[i] = in_all_lanes(minus_base[i]);
@@ -87,7 +89,7 @@ ROUTINE const struct entry *base_multiples(void)
 	store_multiples(made, in_all_lanes(0), 1, points, MAX_DIGIT(WIDE_WINDOW));
 	if (atomic_compare_exchange_strong(&shared, &kept, made))
 		return made;
-	free(made);
+	free(memory);
 	return kept;
 }
 
@@ -268,10 +270,11 @@ ROUTINE bool check_sum(const struct lg_equation *equations, size_t count,
 {
 	size_t bits = count < MIN_FOR_WIDE_WINDOWS ? NARROW_WINDOW : WIDE_WINDOW;
 	size_t buckets = (MAX_DIGIT(bits) + 1) * LANES, addends = 2 * (count + LANES);
-	struct entry *entries = new_entries(buckets + addends);
+	void *memory;
+	struct entry *entries = new_entries(buckets + addends, &memory);
 	struct sum sum = { equations, count, times_b, bits, entries + buckets, entries };
 	bool holds = decode_all(&sum) && sum_has_small_order(&sum);
 
-	free(entries);
+	free(memory);
 	return holds;
 }
