@@ -96,15 +96,25 @@ struct batch {
 	size_t count;
 	struct lg_hasher hasher;
 	struct lg_buf preimage;
+	const struct lg_certificate *certificate; /* of the last entry */
+	struct lg_hash precommit;		  /* what all its entries sign */
 };
 
 static void batch_entry(struct batch *batch, const struct list *list, size_t place)
 {
 	const struct check *check = &list->checks[place];
-	struct lg_ballot precommit = lg_certificate_ballot(check->certificate, check->entry,
-							   check->height, check->block_hash);
+	const struct lg_endorsement *entry = &check->certificate->entries[check->entry];
 
-	batch->items[batch->count] = lg_ballot_signed(&precommit, &list->verifier->chain_id);
+	if (batch->certificate != check->certificate) {
+		struct lg_ballot ballot = lg_certificate_ballot(check->certificate, check->entry,
+								check->height, check->block_hash);
+
+		batch->precommit = lg_ballot_signed(&ballot, &list->verifier->chain_id).message;
+		batch->certificate = check->certificate;
+	}
+	batch->items[batch->count] = (struct lg_signed){ .key = entry->signer,
+							 .message = batch->precommit,
+							 .signature = entry->signature };
 	batch->places[batch->count++] = place;
 }
 
