@@ -8,8 +8,8 @@ VALIDATORS ?= 0
 $(BUILD)/libworld.a: $(call objects_of,test/sim/*.c)
 	$(archive)
 
-# The simulator watches the first four, and has cheap stand-ins for the rest.
-SIMULATOR_WRAPS := $(foreach name,lg_handover_take lg_ballot_sign lg_proposal_sign \
+# The simulator watches the first five, and has cheap stand-ins for the rest.
+SIMULATOR_WRAPS := $(foreach name,lg_handover_take lg_sign_guard_new lg_ballot_sign lg_proposal_sign \
 	lg_heartbeat_sign crypto_sign_detached crypto_sign_verify_detached crypto_generichash \
 	crypto_shorthash nettle_sha512_update nettle_sha512_digest gnutls_hash_fast \
 	lg_key_is_eligible lg_p521_sign lg_p521_verify,-Xlinker --wrap=$(name))

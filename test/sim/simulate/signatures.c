@@ -643,12 +643,25 @@ void signatures_starting(struct node *node)
 	if (node->memory.is_vouched_for)
 		settle(&node->memory, node->checked_height);
 	node->memory.is_vouched_for = node->sim.setup.options.sign_now;
-	node->validator->had_clock_set_back |=
-		lg_sim_node_now(&node->sim).wall_ms < node->validator->latest_heartbeat_time;
 	node->signed_height = 0;
 	node->has_seen_other_signer = false;
 	node->last_heartbeat_time = 0;
 	node->started_ms = node->run->world->now_ms;
+}
+
+__typeof__(lg_sign_guard_new) WRAPPER(lg_sign_guard_new), ORIGINAL(lg_sign_guard_new);
+
+/* The guard begins with the node, or later, when a signer names its key. */
+struct lg_sign_guard *wrapped_lg_sign_guard_new(const struct lg_sign_guard_setup *setup,
+						struct lg_now now)
+{
+	FOR_EACH_NODE(node, watched_run)
+	{
+		if (node->sim.ledger == setup->ledger)
+			node->validator->had_clock_set_back |=
+				now.wall_ms < node->validator->latest_heartbeat_time;
+	}
+	return original_lg_sign_guard_new(setup, now);
 }
 
 void signatures_started(struct node *node)
