@@ -22,7 +22,7 @@ static struct load {
 	double *submitted_at; /* negative once it is committed */
 	struct window {
 		uint64_t committed, timed;
-		double *latencies;
+		double last_commit, *latencies;
 	} windows[WINDOWS];
 	uv_timer_t timer;
 } load;
@@ -39,8 +39,10 @@ void live_committed_some(uint64_t count)
 	struct window *window = window_at(seconds_now());
 
 	load.committed += count;
-	if (window != NULL)
-		window->committed += count;
+	if (window == NULL)
+		return;
+	window->committed += count;
+	window->last_commit = seconds_now();
 }
 
 void live_committed(uint64_t index)
@@ -103,13 +105,27 @@ struct figures {
 	struct samples rate, median_ms, slow_ms;
 };
 
+/* From commit to commit, since a window may hold only a few blocks. */
+static struct samples rates(void)
+{
+	double since = LG_MAX(load.began, load.windows[0].last_commit);
+	struct samples samples = { 0 };
+
+	for (struct window *window = load.windows + 1; window < load.windows + WINDOWS; window++) {
+		add_sample(&samples, window->committed > 0 ? (double)window->committed /
+								     (window->last_commit - since)
+							   : 0);
+		since = LG_MAX(since, window->last_commit);
+	}
+	return samples;
+}
+
 static struct figures measure(const struct network *network)
 {
 	struct figures figures = { 0 };
 
 	drive(network, false, MOST_PER_SECOND);
-	for (size_t i = 1; i < WINDOWS; i++)
-		add_sample(&figures.rate, (double)load.windows[i].committed / load.window_seconds);
+	figures.rate = rates();
 	drive(network, true, STEADY_RATE);
 	for (struct window *window = load.windows + 1; window < load.windows + WINDOWS; window++) {
 		if (window->timed == 0)
