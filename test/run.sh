@@ -6,7 +6,7 @@ set -uo pipefail
 
 export BUILD=${BUILD:-build}
 # Most suites spend their time waiting, so there are more jobs than cores.
-jobs=${TEST_JOBS:-$((2 * $(nproc)))}
+jobs=${TEST_JOBS:-$((3 * $(nproc)))}
 limit_seconds=${TEST_SECONDS:-900}
 reports=$BUILD/reports
 
