@@ -22,7 +22,7 @@
 /* A deadline that is never reached. */
 #define LG_NEVER UINT64_MAX
 
-/* Both clocks at once. Intervals use the first; only blocks and heartbeats use the second. */
+/* Both clocks at once. Intervals use the first; blocks, heartbeats and sporks use the second. */
 struct lg_now {
 	uint64_t ms;	 /* monotonic, from any origin */
 	int64_t wall_ms; /* since the Unix epoch; may step either way */

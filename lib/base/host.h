@@ -23,8 +23,7 @@ const char *lg_level_name(enum lg_level level);
 
 /*
  * Folds lines of one kind, so that a repeated event cannot flood a log: the first is written at
- * once, and those that follow within a quiet time as the last of them with a count. Start it
- * zeroed.
+ * once, and of those that follow within a quiet time only the last, with a count. Start it zeroed.
  */
 struct lg_fold {
 	char *last;	/* owned; NULL before the first line */

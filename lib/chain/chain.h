@@ -47,7 +47,7 @@ uint64_t lg_chain_policy_version(const struct lg_chain *chain);
 /* Valid until the policy is replaced. */
 const struct lg_hash *lg_chain_policy_digest(const struct lg_chain *chain);
 
-/* A proposed block that only the policy stood against. */
+/* A proposed block with a valid transaction that the policy refused. The rest was not checked. */
 struct lg_refusal {
 	uint64_t count; /* of all refusals up to this one */
 	int64_t height;
@@ -135,7 +135,8 @@ bool lg_chain_has_signed(const struct lg_chain *chain, const struct lg_key *key)
  * Blocks, as lg_block_decode gives them; the certificate may have been replaced since.
  *
  * A block is executed once. What the last few that passed lead to is kept, and serves a later
- * call only for the same transactions, byte for byte. A check changes nothing that can be seen.
+ * call only for the same transactions, byte for byte. A check changes nothing that can be seen,
+ * except for lg_chain_refusal.
  */
 
 /* Fit to vote for: every rule but those on its own certificate, and also clock and policy. */

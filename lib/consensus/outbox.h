@@ -37,7 +37,7 @@ struct lg_outgoing {
 struct lg_outbox {
 	struct lg_outgoing *items; /* in the order in which they must leave */
 	size_t count, capacity;
-	/* At most once for each slot. It points into the engine, and into the event's message. */
+	/* Each slot's is reported once. It points into the engine, and into the event's message. */
 	bool has_offence;
 	struct lg_offence offence;
 };

@@ -49,8 +49,7 @@ STEP words times_19(words x)
 	return x + (x << 1) + (x << 4);
 }
 
-/* Moves what exceeds its width from each limb to the next. Limbs below 2^(w + 10) come out tight.
- */
+/* Carries each limb's excess to the next. Limbs below 2^(w + 10) come out tight. */
 STEP void carry_all(struct field *out, const words limbs[LIMBS])
 {
 	words carry = times_19(limbs[LIMBS - 1] >> limb_width(LIMBS - 1));

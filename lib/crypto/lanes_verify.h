@@ -39,8 +39,8 @@ STEP words own_entry(words number)
 }
 
 /*
- * The caller frees *memory. aligned_alloc leaves small pieces on both sides, which keep each freed
- * table from being used for the next.
+ * A table aligned for vectors, inside *memory, which the caller frees. It is aligned by hand
+ * because aligned_alloc leaves scraps on both sides, which keep a freed table from being reused.
  */
 static struct entry *new_entries(size_t count, void **memory)
 {

@@ -43,7 +43,10 @@ enum lg_guard_verdict lg_guard_hash(struct lg_guard *guard, int64_t height,
 enum lg_guard_verdict lg_guard_block(struct lg_guard *guard, const struct lg_block *block,
 				     uint64_t now_ms, struct lg_error *why);
 
-/* Both give LG_GUARD_HALT if the chain contradicts the trusted block, and LG_GUARD_HELD if not. */
+/*
+ * Both give LG_GUARD_HALT if the chain contradicts the trusted block, and LG_GUARD_HELD if not. The
+ * first reads the log, and so may also give LG_GUARD_UNREADABLE.
+ */
 enum lg_guard_verdict lg_guard_start(const struct lg_guard *guard, struct lg_error *why);
 enum lg_guard_verdict lg_guard_committed(struct lg_guard *guard, const struct lg_block *block,
 					 struct lg_error *why);

@@ -3,8 +3,7 @@
 #include "base/memory.h"
 
 #define MAX_REMEMBERED 4096
-/* Any transaction can start a search for a package, so it is kept short. Longer ones are fetched.
- */
+/* Any transfer can start a search for a package, so that is kept short. Long ones are fetched. */
 #define MAX_AT_HAND 32
 
 struct lg_intake {
@@ -300,7 +299,7 @@ void lg_intake_committed(struct lg_intake *intake, const struct lg_block *block)
 			wake_orphans_of(intake, &tx.claim.recipient);
 		}
 	}
-	/* The signers of the last commit and the proposer are paid the block's fees. */
+	/* The signers of the last commit are paid the fees of the block before. */
 	for (size_t i = 0; i < block->last_commit.count; i++)
 		wake_orphans_of(intake, &block->last_commit.entries[i].signer);
 	wake_orphans_of(intake, &block->header.proposer);

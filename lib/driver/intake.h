@@ -40,7 +40,10 @@ enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, u
 /* The second half of that, for a caller that has submitted the transaction itself. */
 enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *tx,
 			    struct lg_admission admission);
-/* Remembers the fate, and tries a package that `tx` completes. `tx` must not be an orphan's own. */
+/*
+ * Remembers the fate, and tries a package that `tx` completes. That may erase orphans, so `tx` must
+ * not point into one.
+ */
 void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,
 			 uint64_t origin, int64_t clock);
 

@@ -12,8 +12,10 @@ static inline uint64_t lg_next_delay_ms(uint64_t delay_ms)
 	return delay_ms == 0 ? 1000 : LG_MIN(2 * delay_ms, 60000);
 }
 
-/* Start one with its tip and log, and set the rest of the first five once the key is known. It
- * borrows what they point to. */
+/*
+ * Start one with `tip` and `log`, and set `sign_guard`, `key` and `not_before_ms` once the key is
+ * known. It borrows what they point to.
+ */
 struct lg_promotion {
 	struct lg_sign_guard *sign_guard; /* NULL without a key, as is the next */
 	const struct lg_key *key;

@@ -17,7 +17,9 @@
 struct lg_signer_pipes {
 	bool (*start)(struct lg_signer_pipes *pipes, struct lg_error *error);
 	void (*stop)(struct lg_signer_pipes *pipes);
-	/* Removes from `out` what it could write, and appends to `in` a bounded part of what came.
+	/*
+	 * Removes from `out` what it could write, and appends to `in` a bounded part of what came.
+	 * If it appends anything, the host must step the driver again.
 	 */
 	bool (*exchange)(struct lg_signer_pipes *pipes, struct lg_buf *out, struct lg_buf *in,
 			 struct lg_error *error);

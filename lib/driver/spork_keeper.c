@@ -15,7 +15,7 @@
 #define OFFERS (2 * (size_t)LG_SPORK_TYPES)
 #define ALL_OFFERS ((1u << OFFERS) - 1)
 
-/* Verifications a second for peers that we did not dial. The others get three times as many. */
+/* Verifications a second for peers that dialled us. Those that we dialled get three times that. */
 enum budget { SOURCE_AND_TYPE, TYPE, EVERYTHING, BUDGETS };
 static const uint64_t budget_rates[BUDGETS] = { 8, 32, 64 };
 
@@ -32,8 +32,7 @@ struct source {
 	uint8_t dialled, type;
 };
 
-/* Only the keeper's thread frees one, and it alone uses `waiting` and `echoed`. The rest is locked.
- */
+/* The keeper's thread alone frees one, and uses `waiting` and `echoed`. The rest is locked. */
 struct link {
 	struct lg_list_node node;
 	uint64_t stream;
@@ -309,7 +308,10 @@ static bool settle(struct lg_spork_keeper *keeper, const struct link *link, stru
 	       judge(keeper, link, arrival->spork, is_retry, now);
 }
 
-/* A link without pieces holds up its votes behind a large spork, so that is not sent in vain. */
+/*
+ * Where sporks cannot go in pieces, a large one holds up the votes behind it. So one that the peer
+ * has sent to us is left out of later rounds.
+ */
 static void note_echo(const struct lg_spork_keeper *keeper, struct link *link,
 		      const struct lg_spork *spork)
 {
@@ -382,8 +384,7 @@ uint64_t lg_spork_keeper_step(struct lg_spork_keeper *keeper, struct lg_now now)
 	lg_lock_acquire(keeper->host->lock);
 	LG_LIST_FOR_EACH (struct link, link, &keeper->links, node)
 		some_wait |= serve(keeper, link, now);
-	/* The links take turns at being first, so that no one of them has all of a shared budget.
-	 */
+	/* The links take turns at being first, so that none gets all of a shared budget. */
 	if (keeper->links.count > 1)
 		lg_list_append(&keeper->links, lg_list_pop(&keeper->links));
 	lg_lock_release(keeper->host->lock);

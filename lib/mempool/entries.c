@@ -375,8 +375,7 @@ struct lg_waiting *lg_entries_occupant(const struct lg_entries *entries, const s
 	return found == NULL ? NULL : *found;
 }
 
-/* The ready transfers lead their queue, so only marks on either side of the first gap can change.
- */
+/* The ready transfers lead their queue, so only marks next to the first gap can change. */
 void lg_entries_mark_ready(struct lg_entries *entries, struct lg_queue *queue)
 {
 	struct lg_waiting **transfers = queue->transfers;

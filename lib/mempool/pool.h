@@ -13,6 +13,7 @@
 #define LG_POOL_DEFAULT_DEPTH 1000
 /* Upstream's depth, and how far past its last ready transfer a sender may leave gaps here. */
 #define LG_POOL_WINDOW 16
+/* How many of the oldest entries are offered to peers again at a time. */
 #define LG_POOL_OFFER_COUNT 64
 
 struct lg_pool;

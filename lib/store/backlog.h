@@ -17,8 +17,10 @@ struct lg_block_run {
 /* Set the first three members, and leave the rest zeroed. */
 struct lg_backlog {
 	const struct lg_verifier *verifier;
-	/* Called in order, perhaps on another thread while the caller waits. False drops all that
-	 * waits. */
+	/*
+	 * Called in order, perhaps on another thread while the caller waits. False drops the blocks
+	 * that are left.
+	 */
 	bool (*commit)(void *context, const struct lg_block *block, uint64_t offset,
 		       struct lg_error *error);
 	void *context;

@@ -23,7 +23,7 @@ struct lg_directory lg_directory_of(struct lg_disk *disk, const char *data,
 LG_MUST_USE bool lg_directory_lock(struct lg_directory *directory, struct lg_error *error);
 /* The same for a reader, which makes nothing and so may be on a read-only disk. */
 LG_MUST_USE bool lg_directory_lock_to_read(struct lg_directory *directory, struct lg_error *error);
-/* Also gives up the lock. */
+/* Also gives up the lock. Not for one that borrows its path. */
 void lg_directory_free(struct lg_directory *directory);
 
 /* The caller frees the path. */

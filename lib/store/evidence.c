@@ -192,8 +192,7 @@ bool lg_evidence_add_rival(struct lg_evidence_file *evidence, const struct lg_bl
 	struct lg_buf *frames = &evidence->rival_frames;
 
 	lg_put_message_frame(frames, &(struct lg_message){ LG_DECISION, .decision = *block });
-	/* It is listed even if the disk fails, so that a peer cannot make us try again and again.
-	 */
+	/* It is listed even if the disk fails, so that a peer cannot make us keep trying. */
 	list_rivals(evidence);
 	return lg_directory_save(evidence->directory, LG_RIVALS_FILE, lg_buf_span(frames), error);
 }

@@ -33,7 +33,8 @@ struct lg_ledger_options {
 struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct lg_error *error);
 /*
  * A ledger with no directory and no log, for an observer's replica in a tool. It commits to its
- * chain alone and cannot load a block. NULL as lg_chain_new fails.
+ * chain alone. Of the calls below it takes only lg_ledger_close, lg_ledger_chain, lg_ledger_commit
+ * and lg_ledger_end_group. NULL as lg_chain_new fails.
  */
 struct lg_ledger *lg_ledger_new_unlogged(const struct lg_chain_options *options,
 					 struct lg_error *error);
@@ -75,7 +76,7 @@ LG_MUST_USE bool lg_ledger_check(const struct lg_ledger *ledger, struct lg_error
 
 /*
  * After a failure of the disk: makes the log durable up to the tip and ends any group. The chain,
- * and so a pool over it, stays as it is. It may be tried again, and does nothing if nothing failed.
+ * and so a pool over it, stays as it is. It may be tried again, and also when nothing failed.
  */
 LG_MUST_USE bool lg_ledger_reopen(struct lg_ledger *ledger, struct lg_error *error);
 

@@ -134,8 +134,7 @@ enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_bloc
 	struct lg_record record;
 	enum lg_record_verdict verdict = lg_record_judge(reader->ahead, &record);
 
-	/* The window may end inside the record, and a node may have written or cut the tail since.
-	 */
+	/* The window may end inside the record, or a node may have changed the tail since. */
 	if (verdict != LG_RECORD_GOOD) {
 		if (!fill_window(reader, error))
 			return LG_LOG_FAILED;

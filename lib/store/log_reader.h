@@ -1,6 +1,6 @@
 /*
- * Reads a block log in order, and tells the end of an unfinished write from damage. It takes no
- * lock and writes nothing, so it may run beside the node that appends.
+ * Reads a block log in order, and tells the end of an unfinished write from damage. A reader takes
+ * no lock and writes nothing, so it may run beside the node that appends.
  */
 #pragma once
 
@@ -50,7 +50,6 @@ struct lg_group {
 
 LG_MUST_USE bool lg_group_save(const struct lg_directory *directory, struct lg_group group,
 			       struct lg_error *error);
-/* Sets *covers if the saved group holds all of `bytes`. A missing or damaged file covers nothing.
- */
+/* Sets *covers if the saved group holds all of `bytes`. A missing or damaged file holds none. */
 LG_MUST_USE bool lg_group_covers(const struct lg_directory *directory, struct lg_group bytes,
 				 bool *covers, struct lg_error *error);

@@ -19,7 +19,7 @@ void lg_put_stored_sporks(struct lg_buf *out, const struct lg_sporks *sporks);
 
 /*
  * A missing file holds nothing. If something is left out, the log says why and the file is first
- * copied aside. It fails only if the disk does.
+ * copied aside. It fails if the disk does, and with LG_ECORRUPT above LG_SPORK_FILE_MAX.
  */
 LG_MUST_USE bool lg_spork_file_load(const struct lg_directory *data, struct lg_sporks *sporks,
 				    struct lg_log *log, struct lg_error *error);

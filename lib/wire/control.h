@@ -1,6 +1,6 @@
 /*
  * The frames that are about a link and not about the ledger: hello, ping and lists of peers, and
- * the features and grants of ledgerkit/1.
+ * the features, policy advice, wishes and grants of ledgerkit/1.
  */
 #pragma once
 

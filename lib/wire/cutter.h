@@ -17,8 +17,7 @@ enum lg_cutter_step {
 
 /* Zeroed, it is at the start of a stream. */
 struct lg_cutter {
-	/* Set it if the caller keeps what is left of its input and adds to it. Then nothing is
-	 * copied. */
+	/* Set it if the caller keeps its unread input and adds to it, so nothing is copied. */
 	bool caller_buffers;
 
 	/* For the caller to read. */
@@ -40,8 +39,7 @@ LG_MUST_USE enum lg_cutter_step lg_cutter_next(struct lg_cutter *cutter, struct 
 
 /* After LG_CUTTER_HEAD, or a fault in the size: drops the frame. */
 void lg_cutter_skip(struct lg_cutter *cutter);
-/* After LG_CUTTER_HEAD: gives the frame in pieces of `size` bytes of body, the last perhaps less.
- */
+/* After LG_CUTTER_HEAD: gives the body in pieces of `size` bytes, the last perhaps shorter. */
 void lg_cutter_in_pieces(struct lg_cutter *cutter, size_t size);
 
 /* After LG_CUTTER_BROKEN: sets LG_EINVALID with the rule, type and size. Always false. */

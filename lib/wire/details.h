@@ -18,8 +18,8 @@ struct lg_listed_link {
 struct lg_details {
 	/* Decoding puts ? for all but letters, digits and ".+-~", so it is safe in any output. */
 	char release[LG_DETAILS_MAX_RELEASE + 1];
-	int64_t stuck_ms; /* for how long its height has been undecided; 0 unless that is too long
-			   */
+	/* For how long its height has been undecided; 0 unless that is too long. */
+	int64_t stuck_ms;
 	size_t link_count;
 	struct lg_listed_link links[LG_DETAILS_MAX_LINKS];
 };

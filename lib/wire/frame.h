@@ -1,6 +1,6 @@
 /*
  * Frames: the header, the sizes that each type may have, and the marks that a capture puts between
- * frames. The bodies of other frames are in wire/control.h and wire/packet.h.
+ * frames. Most other bodies are in wire/control.h and wire/packet.h.
  */
 #pragma once
 

@@ -37,8 +37,7 @@ enum lg_refusal_reason {
 
 #define LG_REFUSAL_MAX_BALLOTS 4
 
-/* It tells where the signer stands, so that a node which has forgotten that can go on from there.
- */
+/* It tells where the signer stands, so that a node which has forgotten can go on from there. */
 struct lg_sign_refusal {
 	enum lg_refusal_reason reason;
 	int64_t height; /* of the last signature, or 0 */
