@@ -28,6 +28,8 @@ static bool is_writable(const char *path, bool is_directory, struct lg_error *er
 {
 	struct stat found;
 
+	if (!lg_refuse_dangling_link(path, error))
+		return false;
 	if (stat(path, &found) != 0 && errno == ENOENT) {
 		char *copy = lg_strdup(path);
 		bool can_be_made = is_writable(dirname(copy), true, error);
@@ -48,7 +50,7 @@ static bool can_write_data(struct lg_error *error)
 	const char *data = cli_shared.data;
 
 	if (!is_writable(data, true, error) ||
-	    !is_writable(cli_keep(lg_format("%s/node.lock", data)), false, error))
+	    !is_writable(cli_keep(lg_format("%s/" DATA_LOCK_FILE, data)), false, error))
 		return false;
 	if (settings.no_ledger)
 		return true;

@@ -6,8 +6,10 @@
 #include "node/node.h"
 #include "store/ledger.h"
 
+#define DATA_LOCK_FILE "node.lock"
+
 struct settings {
-	struct lg_node_options node; /* without log and workers */
+	struct lg_node_options node; /* main.c adds `log` and `reload` */
 	struct lg_api_options api;
 	const struct lg_feeds_options *feeds; /* NULL if the node keeps no feed */
 	struct lg_board_keys board;	      /* the founders; none unless the node reads sporks */

@@ -258,6 +258,11 @@ names_ports() {
 	[[ $output == *"genesis.json is not a directory" ]]
 	run -2 "${check[@]}" --capture missing/frames
 	[[ $output == *"--capture: missing: No such file or directory" ]]
+	ln -s unmounted dangling
+	for option in --data=dangling --data=dangling/data --capture=dangling; do
+		run -2 "${check[@]}" "$option"
+		[[ $output == *"dangling: is a symbolic link to unmounted, which is missing"* ]]
+	done
 	start_node 1
 	stop node1
 	chmod 444 "$(ledger_file 1 blocks.log)"
