@@ -1,5 +1,5 @@
-/* --check-config: what would stop a start, as far as that shows without a port or a write. */
+/* --check-config: judges the options, and whether the node could write where they say. */
 #pragma once
 
-/* After settings_complete. Returns the exit status. */
+/* After settings_complete. It takes no port and writes nothing. Returns the exit status. */
 int check_config(void);

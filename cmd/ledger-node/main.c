@@ -29,6 +29,7 @@
 
 /* In the order in which they start. */
 struct parts {
+	struct lg_workers *workers;
 	struct lg_sigcache *cache;
 	struct lg_node *node;
 	struct lg_api *api;
@@ -47,7 +48,7 @@ static bool lock_data(struct parts *parts, struct lg_error *error)
 	struct lg_directory data = { .disk = lg_os_disk(), .path = (char *)cli_shared.data };
 
 	if (data.disk->make_directory(data.disk, data.path, error))
-		parts->data_lock = lg_directory_take_lock(&data, "node.lock", error);
+		parts->data_lock = lg_directory_take_lock(&data, DATA_LOCK_FILE, error);
 	return parts->data_lock != NULL;
 }
 
@@ -59,7 +60,7 @@ static bool open_data(struct parts *parts, struct lg_startup *startup, struct lg
 	struct lg_ledger_options options = settings_ledger();
 
 	options.log = settings.node.log;
-	options.chain.workers = settings.node.workers;
+	options.chain.workers = parts->workers;
 	options.chain.cache = parts->cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
 	options.find_checkpoint = lg_checkpoint_find;
 	options.watcher = (struct lg_replay_watcher){ lg_startup_replayed, startup };
@@ -178,7 +179,7 @@ static int run_node(void)
 
 	settings.node.log = lg_logger_start(settings.verbosity > 0 ? LG_DEBUG : settings.log_level,
 					    settings.log_json);
-	settings.node.workers = lg_workers_new(0);
+	parts.workers = lg_workers_new(0);
 	settings.node.reload = cli_config_path() != NULL ? reload_config : NULL;
 
 	bool started = start(&parts, &error);
@@ -195,7 +196,7 @@ static int run_node(void)
 	finish(&parts);
 	if (started)
 		lg_log(settings.node.log, LG_INFO, "stopped");
-	lg_workers_free(settings.node.workers);
+	lg_workers_free(parts.workers);
 	lg_logger_stop(settings.node.log);
 	return started || lg_signals_caught() != 0 ? CLI_DONE : cli_fail(&error);
 }

@@ -159,6 +159,12 @@ static bool serve(struct lg_api *api, struct port *port, struct lg_http_setup se
 	return port->server != NULL;
 }
 
+/* The first step of start_servers records the data directory, even if it then fails. */
+static bool has_tried_to_start(const struct lg_api *api)
+{
+	return api->credentials.data != NULL;
+}
+
 static bool start_servers(struct lg_api *api, const char *data,
 			  const struct lg_http_route *early_route, struct lg_error *error)
 {
@@ -211,7 +217,7 @@ void lg_api_show_progress(struct lg_api *api, const char *data,
 	lg_mutex_lock(&api->mutex);
 	api->progress = *progress;
 	lg_mutex_unlock(&api->mutex);
-	if (api->credentials.data == NULL && !start_servers(api, data, &health, &error))
+	if (!has_tried_to_start(api) && !start_servers(api, data, &health, &error))
 		api->early_failure = error;
 }
 
@@ -219,10 +225,10 @@ bool lg_api_start(struct lg_api *api, const struct lg_api_node *node, const char
 		  struct lg_error *error)
 {
 	lg_api_context_init(&api->context, node);
-	if (api->credentials.data == NULL)
+	if (!has_tried_to_start(api))
 		return start_servers(api, data, NULL, error);
-	lg_http_server_release(api->main.server);
-	lg_http_server_release(api->open.server);
+	lg_http_server_end_hold(api->main.server);
+	lg_http_server_end_hold(api->open.server);
 	*error = api->early_failure;
 	return error->code == LG_OK;
 }

@@ -67,8 +67,7 @@ uint64_t lg_health_max_silence_ms(const struct lg_driver_report *driver)
 	return MISSED_HEARTBEATS * driver->heartbeat_ms + HEARTBEAT_SLACK_MS;
 }
 
-/* Until its signer has told it the key, a node is taken to be its chain's only validator, if any.
- */
+/* Until its signer has named the key, a node on a chain of one validator is taken to be it. */
 static bool is_own(const struct lg_driver_report *driver, const struct lg_key *validator)
 {
 	if (lg_key_equal(&driver->key, &(struct lg_key){ 0 }))
@@ -110,7 +109,7 @@ static void count_present(struct lg_health *health, const struct lg_node_report 
 	}
 }
 
-/* Without that, a node knows that it is current only from the heights that its peers tell. */
+/* Without a quorum, only the heights that its peers tell show that a node is current. */
 static bool has_heard_quorum(const struct lg_health *health)
 {
 	return health->counts[LG_PRESENT] >= health->quorum;

@@ -63,7 +63,7 @@ struct lg_http_server {
 enum phase {
 	IDLE,	  /* in the handshake, or between requests */
 	READING,  /* the request line has come */
-	HELD,	  /* suspended, until the server is released */
+	HELD,	  /* suspended, until lg_http_server_end_hold */
 	HANDLING, /* suspended, while other threads run the request's steps */
 	WRITING,
 	RESTING, /* suspended, as a stream that has sent all that there is */
@@ -250,9 +250,14 @@ const char *lg_request_nth_parameter(struct lg_request *request, const char *nam
 	return search.value;
 }
 
+static const char *header_of(const struct connection *connection, const char *name)
+{
+	return MHD_lookup_connection_value(connection->socket, MHD_HEADER_KIND, name);
+}
+
 const char *lg_request_header(struct lg_request *request, const char *name)
 {
-	return MHD_lookup_connection_value(connection_of(request)->socket, MHD_HEADER_KIND, name);
+	return header_of(connection_of(request), name);
 }
 
 void *lg_request_keep(struct lg_request *request, void *memory)
@@ -403,11 +408,6 @@ static ssize_t read_piece(void *closure, uint64_t position, char *out, size_t ma
 }
 
 /* Admitting a request. Each check that fails has put its refusal into the reply. */
-
-static const char *header_of(const struct connection *connection, const char *name)
-{
-	return MHD_lookup_connection_value(connection->socket, MHD_HEADER_KIND, name);
-}
 
 /* Hashes are compared, so that the time taken tells nothing of the token, not even its length. */
 static bool shows_token(const char *authorization, const char *token)
@@ -985,7 +985,7 @@ struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 	return server;
 }
 
-void lg_http_server_release(struct lg_http_server *server)
+void lg_http_server_end_hold(struct lg_http_server *server)
 {
 	if (server == NULL)
 		return;

@@ -130,7 +130,7 @@ struct lg_http_setup {
 	uint64_t requests_per_second;
 	const char *read_token; /* is good for GET and HEAD alone; may be NULL */
 	/*
-	 * If set, it stands in for the route of its path until lg_http_server_release. Other
+	 * If set, it stands in for the route of its path until lg_http_server_end_hold. Other
 	 * requests wait for that, as long as their clients do.
 	 */
 	const struct lg_http_route *early_route;
@@ -141,8 +141,8 @@ struct lg_http_server;
 /* NULL on failure. */
 struct lg_http_server *lg_http_server_start(const struct lg_http_setup *setup,
 					    struct lg_error *error);
-/* For any thread. Takes NULL too. */
-void lg_http_server_release(struct lg_http_server *server);
+/* For any thread. Serves every route from now on, also to those who wait. Takes NULL too. */
+void lg_http_server_end_hold(struct lg_http_server *server);
 /* For any thread, and it never waits. Has each stream that rests take a step. */
 void lg_http_server_wake_streams(struct lg_http_server *server);
 /*

@@ -2,8 +2,8 @@
  * For lib/api alone: what the routes share, and the table of routes that each file serves.
  *
  * A route's handler checks the request on the server's thread. A step named read_ then copies what
- * is needed on the ledger thread, and one named answer_ reads the disk or writes a long reply in
- * the server's pool. Short replies are written by whichever step has the facts.
+ * is needed on the thread that owns it, and one named answer_ reads the disk or writes a long reply
+ * in the server's pool. Short replies are written by whichever step has the facts.
  */
 #pragma once
 

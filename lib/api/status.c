@@ -241,7 +241,6 @@ static void put_offence(struct lg_json *json, const struct lg_offence *offence)
 	lg_json_object_end(json);
 }
 
-/* The reply is written on the ledger thread, since the offences point into the driver's memory. */
 static void put_rivals(struct lg_json *json, const struct lg_evidence_file *evidence)
 {
 	size_t count;
@@ -261,6 +260,7 @@ static void put_rivals(struct lg_json *json, const struct lg_evidence_file *evid
 	lg_json_array_end(json);
 }
 
+/* The reply is written on the ledger thread, since the offences point into the driver's memory. */
 static void read_evidence(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_evidence_file *evidence = lg_driver_evidence(lg_node_of(request)->driver);

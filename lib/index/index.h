@@ -11,7 +11,7 @@
 
 struct lg_index;
 
-/* Touches no file yet; until it does, lookups read the log alone. Borrows all three. */
+/* Borrows all three. Until lg_index_advance has opened the file, lookups read the log alone. */
 struct lg_index *lg_index_new(const struct lg_directory *directory,
 			      const struct lg_block_log *blocks, struct lg_log *log);
 /* No lookup may be running. Takes NULL too. */

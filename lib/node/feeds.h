@@ -22,7 +22,7 @@ struct lg_feeds *lg_feeds_open(const struct lg_feeds_options *options,
 /* The rest take NULL too. */
 
 struct lg_feed_service *lg_feeds_service(struct lg_feeds *feeds);
-/* After lg_node_attach, and before lg_node_run. */
+/* After lg_node_attach, and before lg_node_start. */
 void lg_feeds_start(struct lg_feeds *feeds, struct lg_node *node);
 /* Before the node is freed. */
 void lg_feeds_stop(struct lg_feeds *feeds);

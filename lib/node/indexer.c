@@ -40,7 +40,7 @@ struct lg_indexer {
 	struct lg_index *index;
 	uv_thread_t thread;
 	struct lg_task_queue rest; /* it takes no tasks; closing it stops the thread */
-	int64_t checked_height;	   /* how far the thread has read those blocks */
+	int64_t checked_height;	   /* of the blocks that the start took on trust */
 	uint64_t next_check_ms;
 
 	/* A sync outruns the index, which then rests only briefly. */
@@ -54,10 +54,10 @@ struct lg_indexer {
 
 	/* The size of the buffer that the ledger thread has asked for, or 0. */
 	_Atomic size_t wanted_bytes;
-	atomic_bool has_buffer; /* the next is the ledger thread's while this is set */
+	atomic_bool has_buffer; /* while set, `buffer` is the ledger thread's */
 	struct lg_buf buffer;
 
-	struct lg_mutex mutex; /* for the next */
+	struct lg_mutex mutex; /* for `waiting` */
 	struct checkpoint waiting;
 };
 

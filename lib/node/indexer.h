@@ -10,7 +10,7 @@
 
 struct lg_indexer;
 
-/* Before lg_node_run. It cannot fail: trouble with the index is logged, and tried again. */
+/* Before lg_node_start. It cannot fail: trouble with the index is logged, and tried again. */
 struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger,
 				    struct lg_log *log);
 /* After lg_node_run and the last lookup, and before the ledger is closed. Takes NULL too. */

@@ -21,8 +21,8 @@ static const char *take_turn(struct lg_topic *topic, uint64_t now_ms)
 	return was_held_back ? "; it changes often, so not each change is logged" : "";
 }
 
-static bool has_heard_quorum(const struct lg_node_report *report, const struct lg_health *health,
-			     uint64_t since_ms)
+static bool has_heard_quorum_since(const struct lg_node_report *report,
+				   const struct lg_health *health, uint64_t since_ms)
 {
 	size_t heard = 0;
 
@@ -39,8 +39,8 @@ static void tell_health(struct lg_narrator *narrator, const struct lg_node_repor
 	enum lg_health_state state = health->state;
 	bool is_current = state == LG_HEALTH_CURRENT;
 	bool was_lost = narrator->quorum_lost_ms != LG_NEVER;
-	bool has_quorum = is_current &&
-			  has_heard_quorum(report, health, was_lost ? narrator->quorum_lost_ms : 0);
+	uint64_t since_ms = was_lost ? narrator->quorum_lost_ms : 0;
+	bool has_quorum = is_current && has_heard_quorum_since(report, health, since_ms);
 	/* A quorum may well go on without an observer that is alone. */
 	bool is_lost =
 		narrator->had_quorum && (state == LG_HEALTH_NO_QUORUM ||
@@ -162,11 +162,11 @@ void lg_narrate(struct lg_narrator *narrator, const struct lg_node_report *repor
 	}
 	tell_role(narrator, report->driver.role, now_ms);
 	tell_health(narrator, report, health, now_ms);
-	/* A sync may pass through many lists, of which only the last matters. */
-	if (health->state != LG_HEALTH_BEHIND)
-		tell_validators(narrator, report);
-	if (health->state == LG_HEALTH_BEHIND)
+	if (health->state == LG_HEALTH_BEHIND) {
 		tell_sync(narrator, &report->driver, now_ms);
-	else
-		narrator->sync_interval_ms = 0;
+		return;
+	}
+	narrator->sync_interval_ms = 0;
+	/* A sync may pass through many lists, of which only the last matters. */
+	tell_validators(narrator, report);
 }

@@ -17,7 +17,7 @@ struct lg_narrator {
 	struct lg_log *log;
 	bool has_begun;
 
-	/* Each is followed by what it has last told. */
+	/* What the log was last told, by subject. */
 	struct lg_topic health_topic;
 	enum lg_health_state state;
 	bool had_quorum;

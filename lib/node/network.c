@@ -314,6 +314,15 @@ static bool is_published(const struct connection *link)
 	       !lg_access_is_private(&setup_of(link->network)->access, &link->key);
 }
 
+/* Takes over the buffer, which holds one frame. */
+static void send_frame(const struct connection *to, struct lg_buf *buf)
+{
+	struct lg_blob *frame = lg_blob_take(buf);
+
+	lg_gateway_send_on(to->network->gateway, to->stream, frame);
+	lg_blob_release(frame);
+}
+
 static void send_peers(struct connection *to)
 {
 	struct lg_network *network = to->network;
@@ -329,11 +338,7 @@ static void send_peers(struct connection *to)
 		return;
 	lg_put_peers_frame(&buf, to->takes_peer_list ? LG_FRAME_PEER_LIST : LG_FRAME_PUBLISH_PEERS,
 			   peers, count);
-
-	struct lg_blob *frame = lg_blob_take(&buf);
-
-	lg_gateway_send_on(network->gateway, to->stream, frame);
-	lg_blob_release(frame);
+	send_frame(to, &buf);
 }
 
 static void on_wants_peers(struct lg_gateway_host *host, void *owner)
@@ -369,11 +374,7 @@ static void on_wants_details(struct lg_gateway_host *host, void *owner)
 			listed->address = link->peer->known.address;
 	}
 	lg_put_details_frame(&buf, &details);
-
-	struct lg_blob *frame = lg_blob_take(&buf);
-
-	lg_gateway_send_on(network->gateway, to->stream, frame);
-	lg_blob_release(frame);
+	send_frame(to, &buf);
 }
 
 static void publish_peers(struct lg_network *network)

@@ -15,8 +15,8 @@ struct lg_network {
 	struct lg_gateway *gateway;  /* the owner's, and set before the loop runs */
 	struct lg_capture *capture;  /* likewise, or NULL */
 	bool discovers;		     /* it dials the peers that configured ones publish */
-	uint64_t (*stalled_ms)(
-		struct lg_network *network); /* the owner's: as lg_health_stalled_ms */
+	/* The owner's. It answers as lg_health_stalled_ms does. */
+	uint64_t (*stalled_ms)(struct lg_network *network);
 
 	struct lg_quic *quic;
 	struct lg_addresses local;

@@ -19,12 +19,12 @@ struct lg_node;
 /* All that it points to is borrowed for the node's life. */
 struct lg_node_options {
 	struct lg_log *log;
-	struct lg_workers *workers;
 	const struct lg_signer *signer; /* NULL for an observer */
 	const char *signer_command;	/* in its place, if a signer has the key */
 	uint64_t signer_timeout_ms;
-	const char *policy_path;	      /* read again on SIGHUP; may be NULL */
-	void (*reload)(struct lg_node *node); /* called then, on the network thread; likewise */
+	/* On SIGHUP the file is read again, and the network thread calls back. Both may be NULL. */
+	const char *policy_path;
+	void (*reload)(struct lg_node *node);
 
 	struct lg_addresses addresses; /* as for lg_quic_listen */
 	struct lg_offered protocols;
@@ -42,7 +42,7 @@ struct lg_node_options {
 struct lg_node *lg_node_open(const struct lg_node_options *options, struct lg_error *error);
 struct lg_endpoint lg_node_address(const struct lg_node *node);
 
-/* Call it once. All three must outlive the node. The ledger and the feeds may be NULL. */
+/* Call it once. All four must outlive the node, and all but the key may be NULL. */
 LG_MUST_USE bool lg_node_attach(struct lg_node *node, const struct lg_signer *node_key,
 				struct lg_ledger *ledger, struct lg_feed_service *feeds,
 				struct lg_spork_service *sporks, struct lg_error *error);
@@ -59,7 +59,7 @@ void lg_node_start(struct lg_node *node);
 /* For the network thread, as lg_network_change_peers. */
 void lg_node_change_peers(struct lg_node *node, struct lg_peer_list before,
 			  struct lg_peer_list after);
-/* Returns after SIGINT, SIGTERM or the API's /stop. The block log is then durable. */
+/* Returns after SIGINT, SIGTERM or /stop, with the block log synced or that failure logged. */
 void lg_node_run(struct lg_node *node);
 
 /* No other thread may still use it. Takes NULL too. */

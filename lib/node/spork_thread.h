@@ -1,5 +1,4 @@
-/* The thread that runs a node's spork keeper, and prepares each new policy for the ledger thread.
- */
+/* The thread that runs a node's spork keeper, and prepares each new policy for the ledger. */
 #pragma once
 
 #include "driver/spork_keeper.h"
@@ -19,7 +18,7 @@ struct lg_spork_thread *lg_spork_thread_open(const struct lg_board_keys *founder
 
 /* For lg_node_attach. */
 struct lg_spork_service *lg_spork_thread_service(struct lg_spork_thread *thread);
-/* After that, and before lg_node_run. It adds the sporks to what the API is lent. */
+/* After that, and before lg_node_start. It adds the sporks to what the API is lent. */
 void lg_spork_thread_start(struct lg_spork_thread *thread, struct lg_node *node,
 			   struct lg_api_node *for_api);
 /* Before the API is closed. */

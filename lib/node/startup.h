@@ -1,7 +1,7 @@
 /*
  * The thread that speaks for a node while it starts. A quick start says nothing. After a second it
- * shows the progress in the log, through /health and to systemd, whom it asks for more time as long
- * as there is any.
+ * shows the progress in the log, through /health and to systemd, which it asks for more time
+ * whenever the start has moved on.
  */
 #pragma once
 

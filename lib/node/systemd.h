@@ -13,6 +13,6 @@ void lg_systemd_status(const char *text);
 
 /*
  * For the network thread, once a second. It sets the status line, and feeds the watchdog if the
- * ledger thread has turned too since the last call.
+ * ledger thread has also finished a turn since the last call.
  */
 void lg_systemd_report(const struct lg_health *health, bool ledger_has_turned);

@@ -59,8 +59,7 @@ struct lg_addresses {
  * machine has it, ::1. None for any other name.
  */
 struct lg_addresses lg_host_addresses(const struct lg_host *host);
-/* Where to listen: those, or else the first that a look-up finds. It blocks. Fails with LG_ECONFIG.
- */
+/* Those addresses, or else the first that a blocking look-up finds. Fails with LG_ECONFIG. */
 LG_MUST_USE bool lg_host_resolve_now(const struct lg_host *host, struct lg_addresses *local,
 				     struct lg_error *error);
 

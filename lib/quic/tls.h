@@ -30,8 +30,7 @@ gnutls_session_t lg_tls_start(const struct lg_tls *tls, bool is_listener,
 /* The entry of `protocols` that the handshake chose, or NULL. */
 const char *lg_tls_protocol(const struct lg_tls *tls, gnutls_session_t session);
 
-/* Follows the TLS messages that a listener sends after the handshake. Zeroed, it is at the start.
- */
+/* Follows the TLS messages that a listener sends after the handshake. Start one zeroed. */
 struct lg_ticket_reader {
 	uint8_t header[4]; /* a type, and a length of 24 bits */
 	size_t have;

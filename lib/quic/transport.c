@@ -622,8 +622,7 @@ struct lg_binding lg_transport_binding(const struct lg_transport *transport)
 {
 	struct lg_binding binding;
 
-	/* After a failure no proof must hold, and none can for bytes that the peer does not know.
-	 */
+	/* After a failure it is random, so that no peer can prove a key against it. */
 	if (gnutls_prf_rfc5705(transport->tls, strlen(LG_BINDING_LABEL), LG_BINDING_LABEL, 0, NULL,
 			       sizeof binding, (char *)binding.bytes) < 0)
 		randombytes_buf(&binding, sizeof binding);

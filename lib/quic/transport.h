@@ -71,8 +71,7 @@ bool lg_transport_send(struct lg_transport *transport, struct lg_blob *(*next)(v
 /* Tells the peer `reason`. The caller sets the end. */
 void lg_transport_close(struct lg_transport *transport, const char *reason);
 
-/* What has come on the main stream and is not yet consumed. Valid until the next read or consume.
- */
+/* The main stream's bytes that are not yet consumed. Valid until the next read or consume. */
 struct lg_span lg_transport_unread(const struct lg_transport *transport);
 /* The peer may send only as much more as is consumed, so at most one window is ever unread. */
 void lg_transport_consume(struct lg_transport *transport, size_t len);
