@@ -107,18 +107,28 @@ static void on_opened(struct lg_spork_service *service, uint64_t stream,
 	lg_lock_release(keeper->host->lock);
 }
 
+/* With the lock held. False if the link or its pool has no room. */
+static bool charge(struct lg_spork_keeper *keeper, struct link *link, size_t size)
+{
+	size_t *pool_bytes = &keeper->pool_bytes[link->source.dialled];
+
+	if (link->bytes + size > LG_SPORK_LINK_BYTES || *pool_bytes + size > LG_SPORK_POOL_BYTES)
+		return false;
+	link->bytes += size;
+	*pool_bytes += size;
+	return true;
+}
+
 /* A frame that finds no room is lost, and comes again with the peer's next round. */
 static void on_receive(struct lg_spork_service *service, uint64_t stream, struct lg_span frame,
 		       uint64_t now_ms)
 {
 	struct lg_spork_keeper *keeper = enter(service);
 	struct link *link = link_of(keeper, stream);
-	size_t *pool_bytes = &keeper->pool_bytes[link->source.dialled];
 	size_t size = frame.len + FRAME_OVERHEAD;
 
 	if (lg_spork_type_of(lg_frame_of(frame).body) < LG_SPORK_TYPES &&
-	    link->frames < LG_SPORK_LINK_FRAMES && link->bytes + size <= LG_SPORK_LINK_BYTES &&
-	    *pool_bytes + size <= LG_SPORK_POOL_BYTES) {
+	    link->frames < LG_SPORK_LINK_FRAMES && charge(keeper, link, size)) {
 		struct arrival *arrival = LG_NEW(struct arrival);
 
 		*arrival = (struct arrival){ .frame = lg_blob_new(frame),
@@ -126,8 +136,6 @@ static void on_receive(struct lg_spork_service *service, uint64_t stream, struct
 					     .arrived_ms = now_ms };
 		lg_list_append(&link->inbox, &arrival->node);
 		link->frames++;
-		link->bytes += size;
-		*pool_bytes += size;
 	}
 	lg_lock_release(keeper->host->lock);
 	keeper->host->wake(keeper->host);
@@ -338,6 +346,22 @@ static void discard(struct lg_spork_keeper *keeper, struct link *link, struct ar
 	lg_lock_release(keeper->host->lock);
 }
 
+/* Parsed, a spork can be several times as large as it came. False if that finds no room. */
+static bool may_wait(struct lg_spork_keeper *keeper, struct link *link, struct arrival *arrival)
+{
+	const struct lg_spork *spork = arrival->spork;
+	size_t size = FRAME_OVERHEAD + spork->canonical->len +
+		      (spork->frame != spork->canonical ? spork->frame->len : 0);
+
+	if (size <= arrival->size)
+		return true;
+	lg_lock_acquire(keeper->host->lock);
+	if (charge(keeper, link, size - arrival->size))
+		arrival->size = size;
+	lg_lock_release(keeper->host->lock);
+	return arrival->size == size;
+}
+
 static void take_inbox(struct link *link)
 {
 	while (link->inbox.count > 0)
@@ -358,7 +382,8 @@ static bool serve(struct lg_spork_keeper *keeper, struct link *link, struct lg_n
 	}
 	lg_lock_release(keeper->host->lock);
 	LG_LIST_FOR_EACH (struct arrival, arrival, &link->waiting, node) {
-		if (settle(keeper, link, arrival, blocked, now) || is_closed) {
+		if (settle(keeper, link, arrival, blocked, now) || is_closed ||
+		    !may_wait(keeper, link, arrival)) {
 			note_echo(keeper, link, arrival->spork);
 			discard(keeper, link, arrival);
 		} else {

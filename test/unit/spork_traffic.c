@@ -233,6 +233,52 @@ TEST(false_signatures_cost_only_their_budget_and_only_so_many_wait)
 	lg_spork_release(real);
 }
 
+/* Each of its mints takes 11 bytes on the wire, and 56 in canonical form. */
+static void say_swelling_spork(struct actor *forger, const struct lg_spork *real, uint8_t time,
+			       uint32_t mints)
+{
+	struct lg_buf forged = { 0 };
+	size_t begun = lg_frame_begin(&forged, LG_FRAME_PUBLISH_SPORK);
+
+	lg_put_u16(&forged, lg_spork_specs[LG_SPORK_MINTS].number);
+	lg_put(&forged, real->body.p + 2, (size_t)(real->data.p - real->body.p) - 2);
+	forged.p[LG_FRAME_HEADER_SIZE + 15] = time;
+	lg_put_spork_count(&forged, LG_SPORK_MINTS, mints);
+	for (uint32_t number = 0; number < mints; number++) {
+		lg_put_u8(&forged, 0);
+		lg_put_u32(&forged, number);
+		lg_put(&forged, "0E-48", sizeof "0E-48");
+	}
+	lg_put_spork_empty(&forged, LG_SPORK_MINTS);
+	lg_put_sized(&forged, real->signature);
+	lg_put_sized(&forged, real->cosignature);
+	lg_put_u32(&forged, 0);
+	lg_length_end(&forged, begun);
+	say(forger, &forged);
+}
+
+TEST(a_waiting_spork_counts_for_the_memory_that_it_takes_once_parsed)
+{
+	const uint32_t mints = (uint32_t)lg_spork_specs[LG_SPORK_MINTS].max_count;
+	struct lg_error error;
+	struct lg_spork *real = lg_spork_parse(lg_frame_of(lg_buf_span(&canonical)).body, &error);
+
+	start_validator();
+
+	struct actor *forger = peer(OURS);
+
+	for (uint8_t time = 0; time < LG_SPORK_LINK_FRAMES; time++)
+		say_swelling_spork(forger, real, time, mints);
+	pass(100);
+
+	uint64_t at_once = failed_checks() / founders.count;
+
+	pass(20000);
+	assert_in_range(failed_checks() / founders.count - at_once, 1,
+			LG_SPORK_LINK_BYTES / mints / (11 + 56));
+	lg_spork_release(real);
+}
+
 TEST(a_spork_that_cannot_be_saved_is_in_force_and_is_saved_later)
 {
 	start_validator();
@@ -260,6 +306,7 @@ int main(void)
 		SCENE_TEST(past_64_mib_an_unfinished_spork_is_dropped_and_its_link_is_kept),
 		SCENE_TEST(pieces_that_hold_no_spork_close_the_link_and_need_the_feature),
 		SCENE_TEST(false_signatures_cost_only_their_budget_and_only_so_many_wait),
+		SCENE_TEST(a_waiting_spork_counts_for_the_memory_that_it_takes_once_parsed),
 		SCENE_TEST(a_spork_that_cannot_be_saved_is_in_force_and_is_saved_later),
 	};
 
