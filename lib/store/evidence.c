@@ -122,22 +122,26 @@ void lg_evidence_close(struct lg_evidence_file *evidence)
 	free(evidence);
 }
 
+static size_t count_of(const struct lg_evidence_file *evidence, const struct lg_key *signer)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < evidence->count; i++)
+		count += lg_key_equal(&evidence->entries[i].slot.signer, signer);
+	return count;
+}
+
 static bool is_wanted(const struct lg_evidence_file *evidence, const struct slot *slot)
 {
-	size_t of_signer = 0;
-
 	for (size_t i = 0; i < evidence->count; i++) {
 		const struct slot *known = &evidence->entries[i].slot;
 
-		if (memcmp(&known->signer, &slot->signer, sizeof slot->signer) != 0)
-			continue;
-		if (known->height == slot->height && known->view == slot->view &&
-		    strcmp(known->step, slot->step) == 0)
+		if (lg_key_equal(&known->signer, &slot->signer) && known->height == slot->height &&
+		    known->view == slot->view && strcmp(known->step, slot->step) == 0)
 			return false;
-		of_signer++;
 	}
 	return evidence->count < LG_EVIDENCE_MAX_OFFENCES &&
-	       of_signer < LG_EVIDENCE_MAX_PER_VALIDATOR;
+	       count_of(evidence, &slot->signer) < LG_EVIDENCE_MAX_PER_VALIDATOR;
 }
 
 bool lg_evidence_add(struct lg_evidence_file *evidence, const struct lg_offence *offence,
@@ -152,7 +156,9 @@ bool lg_evidence_add(struct lg_evidence_file *evidence, const struct lg_offence 
 	lg_put_message_frame(frames, &offence->first);
 	lg_put_message_frame(frames, &offence->second);
 
-	bool fits = frames->len <= LG_EVIDENCE_MAX_SIZE;
+	/* Otherwise one validator's large proposals could keep out the proof against all others. */
+	bool gets_half = offence->first.kind == LG_PROPOSAL && count_of(evidence, &slot.signer) > 0;
+	bool fits = frames->len <= LG_EVIDENCE_MAX_SIZE / (gets_half ? 2 : 1);
 
 	if (fits &&
 	    lg_directory_save(evidence->directory, LG_EVIDENCE_FILE, lg_buf_span(frames), error)) {

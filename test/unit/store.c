@@ -452,6 +452,15 @@ TEST(evidence_holds_1024_offences_and_4_mib)
 	assert_int_equal(offences_kept(&proposal, &proposal.proposal.sender, fitting + 1), fitting);
 	/* One that was too large does not shut out a smaller one. */
 	assert_int_equal(offences_kept(&ballot, &ballot.ballot.validator, 1), fitting + 1);
+
+	/* Past half of the room proposals are kept only as a validator's first offence. */
+	new_disk(1);
+	assert_true(lg_directory_lock(&directory, &error));
+	assert_int_equal(offences_kept(&proposal, &proposal.proposal.sender, fitting / 2 - 1),
+			 fitting / 2 - 1);
+	proposal.proposal.view = 1;
+	assert_int_equal(offences_kept(&proposal, &proposal.proposal.sender, fitting / 2),
+			 fitting / 2 + 1);
 	lg_buf_free(&frame);
 }
 
