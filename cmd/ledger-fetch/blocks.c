@@ -59,7 +59,7 @@ static bool check_resumed(const struct lg_input_item *item, struct lg_error *err
 	}
 	if (file_first == 0) {
 		file_first = batch->blocks[0].header.height;
-		links = lg_follower_after(file_first - 1);
+		links = lg_follower_after(LG_MAX(file_first, 1) - 1);
 	}
 	const struct lg_block *last = &batch->blocks[batch->count - 1];
 	bool feeds_ledger = follower.chain != NULL && file_first <= restored_height + 1;

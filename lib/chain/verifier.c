@@ -235,8 +235,8 @@ void lg_look_ahead_during(const struct lg_verifier *verifier, const struct lg_bl
 
 		add_certificate(&list, &block->certificate, height, &block->hash, NULL);
 		/* A last commit mostly repeats the certificate of the block before. */
-		add_certificate(&list, &block->last_commit, height - 1, &block->header.parent,
-				i > 0 ? &blocks[i - 1].certificate : NULL);
+		add_certificate(&list, &block->last_commit, LG_MAX(height, 0) - 1,
+				&block->header.parent, i > 0 ? &blocks[i - 1].certificate : NULL);
 		add_txs(&list, block);
 	}
 	check_list(&list);

@@ -59,8 +59,7 @@ void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules
 
 /* Embed it in what keeps figures. It is called within a step, and may only ask the driver. */
 struct lg_driver_watcher {
-	/* The block is the tip. Its height woke at `began_ms`, or with LG_NEVER a sync brought it.
-	 */
+	/* The block is the tip. Its height woke at `began_ms`, or LG_NEVER if it was synced. */
 	void (*committed)(struct lg_driver_watcher *watcher, const struct lg_block *block,
 			  uint64_t began_ms, uint64_t now_ms);
 	/* A sync that has raised the tip is over. */

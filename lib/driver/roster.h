@@ -61,8 +61,7 @@ uint64_t lg_roster_tag(const struct lg_roster *roster, struct lg_peer_name name)
 /* Both give NULL if no such peer gets gossip. */
 struct lg_contact *lg_roster_find(const struct lg_roster *roster, uint64_t tag);
 struct lg_contact *lg_roster_sender(const struct lg_roster *roster, const struct lg_item *item);
-/* These walk the contacts that share the peer's id, and so its limits. The second ends with NULL.
- */
+/* These walk the contacts that share the peer's id and limits. The second ends with NULL. */
 struct lg_contact *lg_roster_first_of_id(const struct lg_roster *roster,
 					 const struct lg_contact *peer);
 struct lg_contact *lg_roster_next_of_id(const struct lg_roster *roster, struct lg_contact *peer);

@@ -93,8 +93,7 @@ const struct lg_sync_request *lg_sync_next(struct lg_sync *sync, int64_t tip);
 /* The answer that goes on where this one ends, if it has come, or NULL. It lasts as long. */
 const struct lg_sync_request *lg_sync_following(const struct lg_sync *sync,
 						const struct lg_sync_request *answer);
-/* Counts one good block of the next answer. `was_new` is false for one that the caller held before.
- */
+/* Counts one good block of the next answer. `was_new` is false if the caller held it before. */
 void lg_sync_applied(struct lg_sync *sync, bool was_new);
 /* Frees that answer. If it brought no new block, the peer's advertised height is dropped. */
 void lg_sync_release(struct lg_sync *sync, uint64_t now_ms);
