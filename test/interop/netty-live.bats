@@ -16,9 +16,12 @@ teardown() {
 	stop_all
 }
 
+# Like upstream, Netty relays a vote only once, so there is no work until it is linked to all.
 start_around_netty() {
 	local number
 
+	mv "$NET/policy.json" funding.json
+	echo '{}' >"$NET/policy.json"
 	start_node 3
 	start_node 4
 	# Among busy nodes the JVM itself may lag for seconds, so its timers are hurried less.
@@ -29,8 +32,10 @@ start_around_netty() {
 		start_node $number
 	done
 	for number in 1 2 3 4; do wait_until is_voting $number; done
-	wait_for_height 1 1
 	wait_until tally netty '.peers == 4'
+	mv funding.json "$NET/policy.json"
+	for number in 1 2 3 4; do signal "node$number" HUP; done
+	wait_for_height 1 1
 }
 
 has_our_height() {
