@@ -268,9 +268,10 @@ void lg_sign_record_greet(const struct lg_sign_record *record, struct lg_buf *ou
 	lg_put_frame(out, &(struct lg_frame){ LG_FRAME_SIGNER_HELLO, LG_SPAN_OF(hello) });
 }
 
-static void sign(const struct lg_sign_record_setup *setup, struct lg_sign_request *request,
+static void sign(const struct lg_sign_record *record, struct lg_sign_request *request,
 		 struct lg_buf *out)
 {
+	const struct lg_sign_record_setup *setup = &record->setup;
 	struct lg_signature *signature;
 
 	if (request->is_heartbeat) {
@@ -283,7 +284,8 @@ static void sign(const struct lg_sign_record_setup *setup, struct lg_sign_reques
 		lg_proposal_sign(&request->message.proposal, &setup->chain_id, setup->signer);
 		signature = &request->message.proposal.signature;
 	}
-	lg_put_frame(out, &(struct lg_frame){ LG_FRAME_SIGNATURE, LG_SPAN_OF(*signature) });
+	lg_put_sign_reply(
+		out, &(struct lg_sign_reply){ *signature, record->at.height, record->at.view });
 }
 
 static void refuse(const struct lg_sign_record *record, enum lg_refusal_reason reason,
@@ -315,7 +317,7 @@ static bool answer_message(struct lg_sign_record *record, struct lg_sign_request
 
 	if (slot != NULL && slot->is_signed) {
 		if (lg_hash_equal(&slot->value, &entry.value))
-			sign(&record->setup, request, out);
+			sign(record, request, out);
 		else
 			refuse(record, LG_REFUSED_CONFLICT, out);
 	} else if (is_older(at, &entry)) {
@@ -326,7 +328,7 @@ static bool answer_message(struct lg_sign_record *record, struct lg_sign_request
 		advance(at, &entry);
 		if (!save(record, error))
 			return false;
-		sign(&record->setup, request, out);
+		sign(record, request, out);
 	}
 	return true;
 }
@@ -339,7 +341,7 @@ bool lg_sign_record_answer(struct lg_sign_record *record, const struct lg_frame 
 	if (!lg_sign_request_decode(frame, &request))
 		refuse(record, LG_REFUSED_NO_REQUEST, out);
 	else if (request.is_heartbeat)
-		sign(&record->setup, &request, out);
+		sign(record, &request, out);
 	else
 		return answer_message(record, &request, out, error);
 	return true;

@@ -211,16 +211,19 @@ static bool take_signature(struct lg_remote_signer *remote, struct lg_span body,
 			   struct lg_signer_news *news, struct lg_error *error)
 {
 	const struct lg_message *message = &remote->request.message;
-	struct lg_signature signature;
+	struct lg_sign_reply reply;
 
-	memcpy(&signature, body.p, sizeof signature);
-	if (!complete(remote, &signature))
+	if (!lg_sign_reply_decode(body, &reply) || !complete(remote, &reply.signature))
 		return lg_fail(error, LG_EINVALID, "it has answered with a wrong signature");
 	if (remote->state == PROVING) {
 		remote->key_is_proved = true;
 		lg_log(remote->log, LG_INFO, "the signer is up, with key %s", LG_HEX(remote->key));
 	} else if (remote->request.is_heartbeat) {
 		news->heartbeat = &remote->request.heartbeat;
+		/* An engine that waits in a view which its key has left asks for nothing else. */
+		remote->answer = (struct lg_signer_answer){ reply.height, .view = reply.view };
+		if (reply.height == news->heartbeat->height + 1)
+			news->answer = &remote->answer;
 	} else {
 		remote->answer = (struct lg_signer_answer){ lg_message_height(message),
 							    lg_message_view(message),

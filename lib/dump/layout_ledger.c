@@ -212,7 +212,7 @@ static const struct {
 	{ "sign-proposal",
 	  LG_FIELDS({ NULL, &lg_field_tag, .min = LG_PROPOSAL }, GROUP(proposal)) },
 	{ "sign-heartbeat", heartbeat },
-	{ "signature", LG_FIELDS(SIGNATURE) },
+	{ "signature", LG_FIELDS(SIGNATURE, I64("height", 0), VIEW) },
 	{ "sign-refusal", sign_refusal },
 };
 

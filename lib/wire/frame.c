@@ -48,7 +48,7 @@ static const struct lg_frame_spec specs[] = {
 	{ LG_FRAME_SIGN_BALLOT, "sign-ballot", LG_FAMILY_SIGNER, 178, 178 },
 	{ LG_FRAME_SIGN_PROPOSAL, "sign-proposal", LG_FAMILY_SIGNER, 1, 528441 },
 	{ LG_FRAME_SIGN_HEARTBEAT, "sign-heartbeat", LG_FAMILY_SIGNER, 176, 176 },
-	{ LG_FRAME_SIGNATURE, "signature", LG_FAMILY_SIGNER, 64, 64 },
+	{ LG_FRAME_SIGNATURE, "signature", LG_FAMILY_SIGNER, 76, 76 },
 	{ LG_FRAME_SIGN_REFUSAL, "sign-refusal", LG_FAMILY_SIGNER, 15, 711 },
 
 	{ LG_FRAME_HELLO, "hello", LG_FAMILY_COMMON, 16, 16 },

@@ -50,6 +50,26 @@ bool lg_sign_request_decode(const struct lg_frame *frame, struct lg_sign_request
 	       request->valid_view < message->ballot.view;
 }
 
+void lg_put_sign_reply(struct lg_buf *buf, const struct lg_sign_reply *reply)
+{
+	size_t begun = lg_frame_begin(buf, LG_FRAME_SIGNATURE);
+
+	lg_put_span(buf, LG_SPAN_OF(reply->signature));
+	lg_put_i64(buf, reply->height);
+	lg_put_i32(buf, reply->view);
+	lg_length_end(buf, begun);
+}
+
+bool lg_sign_reply_decode(struct lg_span body, struct lg_sign_reply *reply)
+{
+	struct lg_reader reader = { .rest = body };
+
+	lg_read_into(&reader, &reply->signature, sizeof reply->signature);
+	reply->height = lg_read_i64(&reader);
+	reply->view = lg_read_i32(&reader);
+	return !reader.ran_out && reply->height >= 0 && reply->view >= 0;
+}
+
 void lg_put_sign_refusal(struct lg_buf *buf, const struct lg_sign_refusal *refusal)
 {
 	size_t begun = lg_frame_begin(buf, LG_FRAME_SIGN_REFUSAL);
@@ -88,9 +108,11 @@ bool lg_signer_frame_is_whole(const struct lg_frame *frame)
 {
 	struct lg_sign_request request;
 	struct lg_sign_refusal refusal;
+	struct lg_sign_reply reply;
 
+	if (frame->type == LG_FRAME_SIGNATURE)
+		return lg_sign_reply_decode(frame->body, &reply);
 	if (frame->type == LG_FRAME_SIGN_REFUSAL)
 		return lg_sign_refusal_decode(frame->body, &refusal);
-	return frame->type == LG_FRAME_SIGNER_HELLO || frame->type == LG_FRAME_SIGNATURE ||
-	       lg_sign_request_decode(frame, &request);
+	return frame->type == LG_FRAME_SIGNER_HELLO || lg_sign_request_decode(frame, &request);
 }

@@ -28,6 +28,16 @@ void lg_put_sign_request(struct lg_buf *buf, const struct lg_sign_request *reque
 LG_MUST_USE bool lg_sign_request_decode(const struct lg_frame *frame,
 					struct lg_sign_request *request);
 
+/* It also tells where the signer stands, which may be a view that its node has forgotten. */
+struct lg_sign_reply {
+	struct lg_signature signature;
+	int64_t height; /* of the last ballot or proposal, or 0 */
+	int32_t view;
+};
+
+void lg_put_sign_reply(struct lg_buf *buf, const struct lg_sign_reply *reply);
+LG_MUST_USE bool lg_sign_reply_decode(struct lg_span body, struct lg_sign_reply *reply);
+
 enum lg_refusal_reason {
 	LG_REFUSED_NO_REQUEST,
 	LG_REFUSED_OLDER,    /* than the last height, view or step that was signed */

@@ -156,7 +156,7 @@ fails_as() {
 @test "a signer that is late or answers wrongly is stopped, and the log says why" {
 	sole_validator
 	"${SIGNER[@]}" </dev/null >hello
-	ballot prevote 1 1 | ledger-encode | "${SIGNER[@]}" | tail -c 72 >signature
+	ballot prevote 1 1 | ledger-encode | "${SIGNER[@]}" | tail -c 84 >signature
 	ledger-decode --json hello | jq -c '.chainId = "0" * 128' | ledger-encode >stranger
 	fails_as 'has not answered in 40 ms' 'exec sleep 600' --signer-timeout-millis 10
 	fails_as 'has not answered in 100 ms' 'cat hello; exec sleep 600' --signer-timeout-millis 100
@@ -188,4 +188,15 @@ fails_as() {
 	start_node 1 --sign-now
 	ctl 1 wait --voting --timeout "$PATIENCE"
 	pay 1
+}
+
+@test "a node that has forgotten a view follows its signer there, though nothing is refused" {
+	make_network 4
+	use_signer 1
+	echo '{}' >"$NET/policy.json" # so that it has nothing to propose
+	read -ra SIGNER <<<"$(signer_of 1)"
+	ballot prevote 1 0 | jq -c '.view = 1' | answers
+	start_node 1 --sign-now --heartbeat-millis 200
+	wait_until holds '.view == 1' api 1 /ledger/round
+	(($(metric 1 signer_refusals_total) == 0))
 }
