@@ -84,7 +84,10 @@ struct validator {
 	struct lg_sim_disk *signer_disk; /* NULL unless the key is with a signer */
 	bool is_hostile;		 /* the adversary has it, or twins do */
 	bool has_copy;			 /* an operator has started a second node with it */
-	/* It has started with its clock behind one of its own heartbeats, which then looks new. */
+	/*
+	 * It has started with its clock behind one of its own heartbeats, or behind the chain when
+	 * it had forgotten signatures. What it signed before then looks new.
+	 */
 	bool had_clock_set_back;
 	int64_t latest_heartbeat_time;
 	unsigned memories;

@@ -657,9 +657,13 @@ struct lg_sign_guard *wrapped_lg_sign_guard_new(const struct lg_sign_guard_setup
 {
 	FOR_EACH_NODE(node, watched_run)
 	{
+		struct validator *validator = node->validator;
+
 		if (node->sim.ledger == setup->ledger)
-			node->validator->had_clock_set_back |=
-				now.wall_ms < node->validator->latest_heartbeat_time;
+			validator->had_clock_set_back |=
+				now.wall_ms < validator->latest_heartbeat_time ||
+				(may_have_forgotten(node) &&
+				 now.wall_ms < referee_tip(node->run)->time);
 	}
 	return original_lg_sign_guard_new(setup, now);
 }
