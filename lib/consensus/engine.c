@@ -909,6 +909,11 @@ uint64_t lg_engine_deadline(const struct lg_engine *engine)
 	return engine->deadlines[earliest_timer(engine)];
 }
 
+uint64_t lg_engine_woke_ms(const struct lg_engine *engine)
+{
+	return engine->running ? engine->since_ms : LG_NEVER;
+}
+
 void lg_engine_timeout(struct lg_engine *engine, struct lg_now now)
 {
 	enum lg_step timer = earliest_timer(engine);

@@ -89,6 +89,8 @@ void lg_engine_answer(struct lg_engine *engine, const struct lg_signer_answer *a
 const struct lg_block *lg_engine_decision(const struct lg_engine *engine);
 /* Of the earliest timer, or LG_NEVER. */
 uint64_t lg_engine_deadline(const struct lg_engine *engine);
+/* When it last woke, or LG_NEVER while it is at rest. */
+uint64_t lg_engine_woke_ms(const struct lg_engine *engine);
 
 /* Starting a view or a step is not worth a save until something is signed in it. */
 bool lg_engine_is_unsaved(const struct lg_engine *engine);

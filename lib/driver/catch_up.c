@@ -89,7 +89,6 @@ void lg_catch_up_take_batch(struct lg_catch_up *catch_up, const struct lg_item *
 		blame(catch_up, request->peer.id, LG_CHARGE_WRONG_BLOCK,
 		      "a batch that starts at another height than asked", now_ms);
 	} else {
-		lg_roster_note_block(catch_up->roster, item, request->from);
 		lg_sync_answer(catch_up->sync, request->id, item->frame, &packet.batch,
 			       packet.batch.count, tip_of(catch_up), now_ms);
 	}
@@ -113,18 +112,19 @@ static bool take_block(struct lg_catch_up *catch_up, const struct lg_sync_reques
 		       const struct lg_block *block, struct lg_now now)
 {
 	struct lg_supervisor *supervisor = catch_up->supervisor;
-	enum lg_guard_verdict verdict = lg_supervisor_check_block(supervisor, block, now.ms);
+	enum lg_fork_finding finding =
+		lg_supervisor_check_block(supervisor, block, &answer->peer.id, now.ms);
 	enum lg_rule rule = LG_VALID;
 	struct lg_error error;
 
 	if (supervisor->replica == NULL)
 		return false;
-	if (verdict == LG_GUARD_CONFLICT ||
+	if (finding == LG_FOUND_CONFLICT ||
 	    block->header.height != answer->from + answer->applied) {
 		reject_block(catch_up, answer, "not the one that belongs there", now.ms);
 		return false;
 	}
-	if (verdict == LG_GUARD_NEW &&
+	if (finding == LG_FOUND_NEW &&
 	    !lg_replica_catch_up(supervisor->replica, block, now, &rule, &error)) {
 		lg_supervisor_failed(supervisor, &error, &answer->peer.id, now.ms);
 		return false;
@@ -133,8 +133,12 @@ static bool take_block(struct lg_catch_up *catch_up, const struct lg_sync_reques
 		reject_block(catch_up, answer, lg_rule_name(rule), now.ms);
 		return false;
 	}
-	lg_sync_applied(catch_up->sync, verdict == LG_GUARD_NEW);
-	return verdict == LG_GUARD_NEW;
+	if (finding == LG_FOUND_NEW)
+		lg_roster_note_block(catch_up->roster,
+				     (struct lg_peer_name){ answer->peer.id, answer->peer.key },
+				     block->header.height);
+	lg_sync_applied(catch_up->sync, finding == LG_FOUND_NEW);
+	return finding == LG_FOUND_NEW;
 }
 
 /* Checks the signatures of the next blocks that have come, as far as this step's budget goes. */

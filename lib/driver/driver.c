@@ -201,7 +201,7 @@ static void try_promotion(struct lg_driver *driver)
 
 /* The validator's key, here or with a signer */
 
-/* The grace begins only now, since only now can the guard watch for the key. */
+/* The grace begins only now, since only now can the sign guard watch for the key. */
 static void guard_key(struct lg_driver *driver, const struct lg_key *key)
 {
 	struct lg_sign_guard_setup setup = { driver->setup.ledger, driver->setup.signer,
@@ -533,15 +533,14 @@ static uint64_t next_step_ms(const struct lg_driver *driver)
 
 static void begin_step(struct lg_driver *driver, struct lg_now now)
 {
-	struct lg_position position;
+	uint64_t woke_ms =
+		lg_driver_is_ready(driver) ? lg_engine_woke_ms(engine_of(driver)) : LG_NEVER;
 
 	driver->now = now;
 	if (driver->roster.count == 0 || !lg_driver_is_ready(driver))
 		driver->listening_ms = now.ms;
 	driver->knows_a_height &= driver->roster.count > 0;
-	driver->height_began_ms = now.ms;
-	if (driver->watcher != NULL && lg_driver_position(driver, &position) && position.running)
-		driver->height_began_ms = position.since_ms;
+	driver->height_began_ms = LG_MIN(woke_ms, now.ms);
 }
 
 uint64_t lg_driver_step(struct lg_driver *driver, struct lg_now now)
@@ -595,10 +594,8 @@ static void make_parts(struct lg_driver *driver)
 		.options = options,
 		.log = driver->log,
 		.outbound = &driver->outbound,
-		.guard = { .ledger = setup->ledger,
-			   .trusted = &options->trusted,
-			   .evidence = driver->evidence,
-			   .log = driver->log },
+		.fork_check = lg_fork_check_of(setup->ledger, &options->trusted, driver->evidence,
+					       driver->log),
 	};
 	driver->catch_up = lg_catch_up_of(&driver->supervisor, roster);
 	driver->gossip = lg_gossip_of(&driver->supervisor, roster, &driver->announcer,
@@ -658,6 +655,7 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_evidence_close(driver->evidence);
 	lg_gossip_free(&driver->gossip);
 	lg_catch_up_free(&driver->catch_up);
+	lg_fork_check_free(&driver->supervisor.fork_check);
 	lg_announcer_free(&driver->announcer);
 	lg_intake_free(driver->intake);
 	lg_relay_free(&driver->relay);

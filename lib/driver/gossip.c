@@ -92,10 +92,10 @@ bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item,
 		return false;
 	}
 
-	enum lg_guard_verdict verdict = lg_supervisor_check_hash(gossip->supervisor, status->height,
-								 &status->tip_hash, now.ms);
+	enum lg_fork_finding finding = lg_supervisor_check_hash(gossip->supervisor, status->height,
+								&status->tip_hash, now.ms);
 
-	if ((verdict != LG_GUARD_NEW && verdict != LG_GUARD_HELD) ||
+	if ((finding != LG_FOUND_NEW && finding != LG_FOUND_HELD) ||
 	    !lg_sync_advertise(gossip->sync, lg_item_sender(item), status->height, now.ms))
 		return ignore(gossip, item, "its tip contradicts ours, or its sender is in doubt");
 	lg_sync_begin(gossip->sync, tip_of(gossip), LG_SYNC_LEAD, now.ms);
@@ -258,16 +258,17 @@ static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, st
 	struct lg_supervisor *supervisor = gossip->supervisor;
 	const struct lg_message *message = &item->message;
 	struct lg_error error;
-	enum lg_guard_verdict verdict =
+	enum lg_fork_finding finding =
 		message->kind == LG_DECISION
-			? lg_supervisor_check_block(supervisor, &message->decision, now.ms)
-			: LG_GUARD_NEW;
+			? lg_supervisor_check_block(supervisor, &message->decision,
+						    &item->ticket.peer, now.ms)
+			: LG_FOUND_NEW;
 
-	if (verdict == LG_GUARD_CONFLICT)
+	if (finding == LG_FOUND_CONFLICT)
 		charge(gossip, item, LG_CHARGE_FORGED_MESSAGE, "a false decision of a past height");
-	else if (verdict != LG_GUARD_NEW)
+	else if (finding != LG_FOUND_NEW)
 		ignore(gossip, item, "that height is decided");
-	if (verdict != LG_GUARD_NEW)
+	if (finding != LG_FOUND_NEW)
 		return false;
 	if (!lg_replica_message(supervisor->replica, message, item->frame, now, effects, &error)) {
 		lg_supervisor_failed(supervisor, &error, &item->ticket.peer, now.ms);
@@ -276,7 +277,8 @@ static bool run_message(struct lg_gossip *gossip, const struct lg_item *item, st
 	if (effects->verdict == LG_VERDICT_KEPT)
 		reward(gossip, item, lg_message_signer(message), now.ms);
 	else if (effects->verdict == LG_VERDICT_DECIDED && message->kind == LG_DECISION)
-		lg_roster_note_block(gossip->roster, item, lg_message_height(message));
+		lg_roster_note_block(gossip->roster, lg_item_sender(item),
+				     lg_message_height(message));
 	else if (effects->verdict == LG_VERDICT_NOTHING)
 		ignore(gossip, item, why_unused(gossip, message, effects));
 	return true;

@@ -11,7 +11,7 @@ struct lg_intake {
 	struct lg_pool *pool;
 	const struct lg_driver_options *options;
 	struct lg_orphanage *orphanage;
-	struct lg_lru rejected;	 /* the ids of transfers that are forged or against policy */
+	struct lg_lru rejected;	 /* the ids of transfers that no later block can let in */
 	struct lg_lru too_cheap; /* transfers that a later one may yet pay for, by place */
 	struct lg_pool_listener listener;
 	bool has_news;
@@ -221,9 +221,9 @@ enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *
 		return LG_FATE_FORGED;
 	case LG_RULE_TRANSFER_OVERFLOW:
 	case LG_RULE_POLICY_FEE:
-	case LG_RULE_POLICY_NEW_ACCOUNT:
 		return LG_FATE_REJECTED;
 	default:
+		/* A later block may undo any other rule, as by opening the payee's account. */
 		return LG_FATE_USELESS;
 	}
 }

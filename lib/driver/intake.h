@@ -12,7 +12,7 @@ enum lg_fate {
 	LG_FATE_ENTERED,
 	LG_FATE_ORPHANED,  /* it lacks earlier transfers or funds */
 	LG_FATE_TOO_CHEAP, /* but a later transfer of its sender may pay for it */
-	LG_FATE_REJECTED,  /* by the policy, or for good */
+	LG_FATE_REJECTED,  /* for good, or until the policy changes */
 	LG_FATE_FORGED,
 	LG_FATE_FORGED_UNFUNDED, /* upstream does not check the signature of such a transfer */
 	LG_FATE_USELESS,
@@ -47,7 +47,7 @@ enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *
 void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,
 			 uint64_t origin, int64_t clock);
 
-/* Whether the transfer was lately found to be forged or against the policy. */
+/* Whether the transfer was lately given a fate that is a rejection. */
 bool lg_intake_has_rejected(const struct lg_intake *intake, const struct lg_hash *id);
 /* Forgets those, and counts as new work. */
 void lg_intake_policy_changed(struct lg_intake *intake);

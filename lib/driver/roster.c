@@ -117,9 +117,9 @@ void lg_roster_update(struct lg_roster *roster, const struct lg_peer_view *views
 	lg_roster_free(&old);
 }
 
-void lg_roster_note_block(struct lg_roster *roster, const struct lg_item *item, int64_t height)
+void lg_roster_note_block(struct lg_roster *roster, struct lg_peer_name name, int64_t height)
 {
-	struct lg_contact *peer = lg_roster_sender(roster, item);
+	struct lg_contact *peer = lg_roster_find(roster, lg_roster_tag(roster, name));
 
 	if (peer != NULL)
 		peer->brought_height = height;

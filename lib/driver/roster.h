@@ -66,8 +66,8 @@ struct lg_contact *lg_roster_first_of_id(const struct lg_roster *roster,
 					 const struct lg_contact *peer);
 struct lg_contact *lg_roster_next_of_id(const struct lg_roster *roster, struct lg_contact *peer);
 
-/* Records that the item's sender, if it is a peer, has brought a block that we lacked. */
-void lg_roster_note_block(struct lg_roster *roster, const struct lg_item *item, int64_t height);
+/* Records that the peer, if it gets gossip, has brought a block that we have now committed. */
+void lg_roster_note_block(struct lg_roster *roster, struct lg_peer_name name, int64_t height);
 
 /* Whether the peer is among the few that get an item with that hash, which came from `sender`. */
 bool lg_roster_relays_to(const struct lg_roster *roster, const struct lg_contact *peer,

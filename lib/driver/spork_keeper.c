@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "gateway/pieces.h"
 
 #define ROUND_MS 180000
 #define RETRY_MS 250
@@ -10,7 +11,6 @@
 #define MAX_SOURCES 4096
 /* What a waiting frame counts for beside its bytes, so that small ones are bounded too. */
 #define FRAME_OVERHEAD LG_KIB
-#define LARGE_FRAME (4 * LG_KIB)
 /* A stored version for each type, and then a proposal for each: the order of sending. */
 #define OFFERS (2 * (size_t)LG_SPORK_TYPES)
 #define ALL_OFFERS ((1u << OFFERS) - 1)
@@ -323,7 +323,7 @@ static bool settle(struct lg_spork_keeper *keeper, const struct link *link, stru
 static void note_echo(const struct lg_spork_keeper *keeper, struct link *link,
 		      const struct lg_spork *spork)
 {
-	if (spork == NULL || spork->frame->len <= LARGE_FRAME)
+	if (spork == NULL || spork->frame->len <= LG_PIECE_SIZE)
 		return;
 	for (size_t offer = spork->type; offer < OFFERS; offer += LG_SPORK_TYPES)
 		if (keeper->offers[offer] != NULL &&

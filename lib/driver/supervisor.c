@@ -110,49 +110,52 @@ bool lg_supervisor_start(struct lg_supervisor *supervisor, struct lg_error *erro
 	}
 	free(reason);
 
-	enum lg_guard_verdict verdict = lg_guard_start(&supervisor->guard, &why);
+	enum lg_fork_finding finding = lg_fork_check_start(&supervisor->fork_check, &why);
 
-	if (verdict == LG_GUARD_UNREADABLE)
+	if (finding == LG_FOUND_UNREADABLE)
 		lg_supervisor_halt(supervisor, false, "cannot check the trusted block: %s",
 				   why.text);
-	else if (verdict == LG_GUARD_HALT)
+	else if (finding == LG_FOUND_FORK)
 		lg_supervisor_halt(supervisor, true, "%s", why.text);
 	return true;
 }
 
-static enum lg_guard_verdict enforce(struct lg_supervisor *supervisor,
-				     enum lg_guard_verdict verdict, const struct lg_error *why,
-				     uint64_t now_ms)
+static enum lg_fork_finding enforce(struct lg_supervisor *supervisor, enum lg_fork_finding finding,
+				    const struct lg_error *why, uint64_t now_ms)
 {
-	if (verdict == LG_GUARD_UNREADABLE)
+	if (finding == LG_FOUND_UNREADABLE)
 		lg_supervisor_failed(supervisor, why, NULL, now_ms);
-	else if (verdict == LG_GUARD_HALT)
+	else if (finding == LG_FOUND_FORK)
 		lg_supervisor_halt(supervisor, true, "%s", why->text);
-	return verdict;
+	return finding;
 }
 
-enum lg_guard_verdict lg_supervisor_check_hash(struct lg_supervisor *supervisor, int64_t height,
-					       const struct lg_hash *hash, uint64_t now_ms)
+enum lg_fork_finding lg_supervisor_check_hash(struct lg_supervisor *supervisor, int64_t height,
+					      const struct lg_hash *hash, uint64_t now_ms)
 {
 	struct lg_error why;
 
-	return enforce(supervisor, lg_guard_hash(&supervisor->guard, height, hash, now_ms, &why),
+	return enforce(
+		supervisor,
+		lg_fork_check_hash(&supervisor->fork_check, height, hash, NULL, now_ms, &why), &why,
+		now_ms);
+}
+
+enum lg_fork_finding lg_supervisor_check_block(struct lg_supervisor *supervisor,
+					       const struct lg_block *block,
+					       const struct lg_peer_id *sender, uint64_t now_ms)
+{
+	struct lg_error why;
+
+	return enforce(supervisor,
+		       lg_fork_check_block(&supervisor->fork_check, block, sender, now_ms, &why),
 		       &why, now_ms);
-}
-
-enum lg_guard_verdict lg_supervisor_check_block(struct lg_supervisor *supervisor,
-						const struct lg_block *block, uint64_t now_ms)
-{
-	struct lg_error why;
-
-	return enforce(supervisor, lg_guard_block(&supervisor->guard, block, now_ms, &why), &why,
-		       now_ms);
 }
 
 void lg_supervisor_committed(struct lg_supervisor *supervisor, const struct lg_block *block)
 {
 	struct lg_error why;
 
-	if (lg_guard_committed(&supervisor->guard, block, &why) == LG_GUARD_HALT)
+	if (lg_fork_check_committed(&supervisor->fork_check, block, &why) == LG_FOUND_FORK)
 		lg_supervisor_halt(supervisor, true, "%s", why.text);
 }

@@ -1,21 +1,21 @@
 /*
  * Keeps a replica running. It replaces one that has failed, and halts the node when that does not
- * help or when the guard says so. Any call that takes a verdict or a failure may end the replica,
- * so look at `replica` again afterwards.
+ * help or when the fork check says so. Any call that takes a finding or a failure may end the
+ * replica, so look at `replica` again afterwards.
  */
 #pragma once
 
 #include "consensus/replica.h"
-#include "driver/guard.h"
+#include "driver/fork_check.h"
 #include "gateway/handover.h"
 
-/* Start one with the members down to `guard`. It borrows what they point to. */
+/* Start one with the members down to `fork_check`. It borrows what they point to. */
 struct lg_supervisor {
 	struct lg_replica_setup setup;
 	const struct lg_driver_options *options;
 	struct lg_log *log;
 	struct lg_outbound *outbound; /* for the charge on a suspect */
-	struct lg_guard guard;
+	struct lg_fork_check fork_check;
 
 	struct lg_replica *replica; /* NULL when halted, or until a failed one is replaced */
 	uint64_t rebuild_ms, delay_ms;
@@ -49,10 +49,11 @@ bool lg_supervisor_suspects(const struct lg_supervisor *supervisor, const struct
 void lg_supervisor_halt(struct lg_supervisor *supervisor, bool outlasts_restart, const char *format,
 			...) LG_PRINTF(3);
 
-/* Each asks the guard, and ends the replica on LG_GUARD_UNREADABLE or LG_GUARD_HALT. */
-enum lg_guard_verdict lg_supervisor_check_hash(struct lg_supervisor *supervisor, int64_t height,
-					       const struct lg_hash *hash, uint64_t now_ms);
-enum lg_guard_verdict lg_supervisor_check_block(struct lg_supervisor *supervisor,
-						const struct lg_block *block, uint64_t now_ms);
+/* Each asks the fork check, and ends the replica on LG_FOUND_UNREADABLE or LG_FOUND_FORK. */
+enum lg_fork_finding lg_supervisor_check_hash(struct lg_supervisor *supervisor, int64_t height,
+					      const struct lg_hash *hash, uint64_t now_ms);
+enum lg_fork_finding lg_supervisor_check_block(struct lg_supervisor *supervisor,
+					       const struct lg_block *block,
+					       const struct lg_peer_id *sender, uint64_t now_ms);
 /* Halts if the block that has just been committed contradicts the trusted one. */
 void lg_supervisor_committed(struct lg_supervisor *supervisor, const struct lg_block *block);

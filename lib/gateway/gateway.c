@@ -126,10 +126,8 @@ static void pass_door(struct lg_gateway *gateway, struct lg_stream *stream, stru
 	struct lg_neighbour *neighbour = stream->member.neighbour;
 	int64_t height = lg_door_height_shown(&gateway->door, item);
 
-	/* The peer may send on the stream that it dialled, while we gossip on ours. */
-	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
-		if (lg_members_share_key(member, &stream->member))
-			lg_link_peer_holds(member->link, height);
+	LG_FOR_EACH_OF_PEER (member, &stream->member)
+		lg_link_peer_holds(member->link, height);
 	if (!lg_stream_has_key(stream))
 		neighbour->keyless_heard_ms = now_ms;
 	item->ticket.junk = lg_door_is_junk(&gateway->door, item, neighbour->gossip_count > 0);
@@ -381,13 +379,10 @@ static void take_ask_for_details(struct lg_gateway *gateway, struct lg_stream *s
 	stream->was_asked_details = true;
 }
 
-/* The peer may send on the stream that it dialled, while we gossip on ours. */
 static void take_wish(struct lg_gateway *gateway, const struct lg_stream *stream, enum lg_wish wish)
 {
-	LG_LIST_FOR_EACH (struct lg_member, member, &stream->member.neighbour->members,
-			  in_neighbour)
-		if (lg_members_share_key(member, &stream->member))
-			LG_CONTAINER_OF(member, struct lg_stream, member)->wish = wish;
+	LG_FOR_EACH_OF_PEER (member, &stream->member)
+		LG_CONTAINER_OF(member, struct lg_stream, member)->wish = wish;
 	lg_streams_note_change(&gateway->streams);
 }
 
@@ -519,22 +514,23 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 
 	lg_streams_notice_stall(&gateway->streams, now_ms);
 
-	struct lg_blob *frame = lg_link_pull_urgent(stream->link, now_ms);
-
 	/* Bulk frames can fill a slow link for ever, so they and batches take equal turns. */
-	if (frame == NULL && stream->bytes_before_batch == 0)
+	bool is_asked = stream->requests.count > 0;
+	bool batch_is_first = is_asked && stream->bytes_before_batch == 0;
+	struct lg_blob *frame = batch_is_first ? lg_link_pull_urgent(stream->link, now_ms) : NULL;
+
+	if (frame == NULL && batch_is_first)
 		frame = pull_batch(gateway, stream, now_ms);
 	if (frame == NULL)
 		frame = lg_link_pull(stream->link, now_ms);
 	if (frame == NULL)
 		frame = pull_policy(gateway, stream);
 	if (frame == NULL) {
-		/* Sporks, batches and feeds can go on for long, and must not keep transactions out.
-		 */
+		/* Sporks, batches and feeds can last long, and must not keep transactions out. */
 		lg_streams_update(&gateway->streams, stream, now_ms);
 		frame = pull_spork(gateway, stream);
 	}
-	if (frame == NULL)
+	if (frame == NULL && is_asked && !batch_is_first)
 		frame = pull_batch(gateway, stream, now_ms);
 	if (frame == NULL && feeds != NULL)
 		frame = feeds->pull(feeds, stream->number);

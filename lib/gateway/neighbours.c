@@ -79,16 +79,14 @@ static void set_gossip(struct lg_neighbours *all, struct lg_member *member, bool
 static void choose_gossip(struct lg_neighbours *all, const struct lg_member *changed,
 			  uint64_t now_ms)
 {
-	const struct lg_list *members = &changed->neighbour->members;
 	const struct lg_member *best = NULL;
 
-	LG_LIST_FOR_EACH (struct lg_member, member, members, in_neighbour)
-		if (member->is_ledger_peer && lg_members_share_key(member, changed) &&
+	LG_FOR_EACH_OF_PEER (member, changed)
+		if (member->is_ledger_peer &&
 		    (best == NULL || preference(member, now_ms) >= preference(best, now_ms)))
 			best = member;
-	LG_LIST_FOR_EACH (struct lg_member, member, members, in_neighbour)
-		if (lg_members_share_key(member, changed))
-			set_gossip(all, member, member == best);
+	LG_FOR_EACH_OF_PEER (member, changed)
+		set_gossip(all, member, member == best);
 }
 
 bool lg_member_must_yield(const struct lg_member *member, enum lg_kind kind)
@@ -158,9 +156,8 @@ static struct lg_member *in_the_way(const struct lg_neighbours *all, struct lg_m
 	struct lg_member *oldest = NULL;
 	size_t count = 0;
 
-	LG_LIST_FOR_EACH (struct lg_member, member, &neighbour->members, in_neighbour)
-		if (member->is_ledger_peer && !member->dialled &&
-		    lg_members_share_key(member, newcomer) && count++ == 0)
+	LG_FOR_EACH_OF_PEER (member, newcomer)
+		if (member->is_ledger_peer && !member->dialled && count++ == 0)
 			oldest = member;
 	if (count >= MAX_INCOMING_PER_KEY)
 		return oldest;
@@ -185,9 +182,8 @@ bool lg_neighbours_enrol(struct lg_neighbours *all, struct lg_member *member, bo
 		lg_list_append(&all->incoming, &member->in_incoming);
 		neighbour->incoming_count++;
 	}
-	LG_LIST_FOR_EACH (struct lg_member, other, &neighbour->members, in_neighbour) {
-		if (other->is_ledger_peer && other->challenged_ms == LG_NEVER &&
-		    lg_members_share_key(other, member)) {
+	LG_FOR_EACH_OF_PEER (other, member) {
+		if (other->is_ledger_peer && other->challenged_ms == LG_NEVER) {
 			other->challenged_ms = now_ms;
 			lg_link_ping(other->link, now_ms);
 		}

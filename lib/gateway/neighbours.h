@@ -38,6 +38,14 @@ static inline bool lg_members_share_key(const struct lg_member *a, const struct 
 	return lg_key_equal(lg_link_peer_key(a->link), lg_link_peer_key(b->link));
 }
 
+/*
+ * Walks the streams with the id and key of `like`, oldest first. What a peer tells holds for them
+ * all, since it may send on the stream that it dialled while we gossip on ours.
+ */
+#define LG_FOR_EACH_OF_PEER(each, like)                                                            \
+	LG_LIST_FOR_EACH (struct lg_member, each, &(like)->neighbour->members, in_neighbour)       \
+		if (lg_members_share_key(each, like))
+
 /* Whether another stream of the id has waited longer for tokens of the kind. */
 bool lg_member_must_yield(const struct lg_member *member, enum lg_kind kind);
 

@@ -86,6 +86,13 @@ int scene_close(void **fixture)
 	return 0;
 }
 
+void make_voter(size_t validator)
+{
+	scene->node.setup.signer = &scene->validators[validator];
+	scene->node.setup.options.grace_ms = 1;
+	scene->node.setup.options.sign_now = true;
+}
+
 void start(void)
 {
 	struct lg_error error;

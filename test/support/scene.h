@@ -62,6 +62,8 @@ int scene_close(void **fixture);
 
 /* The node */
 
+/* From its next start it has that validator's key, and votes at once. */
+void make_voter(size_t validator);
 /* Starts the node, or starts it again. */
 void start(void);
 /* The same, and gives it the model's first blocks. */

@@ -12,9 +12,7 @@ static struct actor *others;
 
 static void join(void)
 {
-	scene->node.setup.signer = &scene->validators[0];
-	scene->node.setup.options.grace_ms = 1;
-	scene->node.setup.options.sign_now = true;
+	make_voter(0);
 	start_at(HEIGHT - 1);
 	others = peer(LG_PROTOCOL_LEDGERKIT);
 }

@@ -20,7 +20,9 @@ TEST(it_rests_after_a_view_with_no_work_and_wakes_into_the_next)
 	tick();
 	assert_false(now().running);
 	assert_int_equal(now().view, 0);
+	assert_int_equal(lg_engine_woke_ms(engine), LG_NEVER);
 	wake_with_work();
+	assert_int_equal(lg_engine_woke_ms(engine), rig.now.ms);
 	assert_true(now().running);
 	assert_int_equal(now().view, 1);
 }

@@ -438,9 +438,7 @@ TEST(the_threads_lock_once_for_each_batch_and_not_for_each_item)
 {
 	static struct lg_lock lock = { count_lock, ignore_lock };
 
-	scene->node.setup.signer = &scene->validators[0];
-	scene->node.setup.options.grace_ms = 100;
-	scene->node.setup.options.sign_now = true;
+	make_voter(0);
 	start_at(1);
 
 	struct actor *peers[] = { peer(OURS), peer(OURS), peer(OURS) };

@@ -238,9 +238,7 @@ TEST(a_late_precommit_joins_the_last_commit_that_the_node_proposes)
 	struct lg_block tip = *block_at(1);
 	struct lg_certificate whole = tip.certificate;
 
-	scene->node.setup.signer = &scene->validators[1];
-	scene->node.setup.options.grace_ms = 1;
-	scene->node.setup.options.sign_now = true;
+	make_voter(1);
 	start();
 
 	struct actor *sender = peer(OURS);
@@ -273,9 +271,7 @@ TEST(one_peer_can_have_512_messages_held_and_all_together_4096)
 
 TEST(a_peer_that_reaches_our_height_gets_our_messages_again)
 {
-	scene->node.setup.signer = &scene->validators[0];
-	scene->node.setup.options.grace_ms = 1;
-	scene->node.setup.options.sign_now = true;
+	make_voter(0);
 	start_at(1);
 
 	struct actor *slow = peer(UPSTREAM);

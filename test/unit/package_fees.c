@@ -97,9 +97,7 @@ TEST(and_also_when_the_child_came_first_and_waits_behind_the_gap)
 TEST(the_relay_floor_never_affects_a_vote)
 {
 	scene->node.setup.pool.relay_floor = LG_COIN;
-	scene->node.setup.signer = &scene->validators[0];
-	scene->node.setup.options.grace_ms = 1;
-	scene->node.setup.options.sign_now = true;
+	make_voter(0);
 	start_at(1);
 
 	struct actor *proposer = peer(OURS);

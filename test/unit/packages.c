@@ -1,5 +1,6 @@
 /* Package relay: asking for an orphan's parents, the tokens that protect it, and lying answers. */
 #include "support/scene.h"
+#include "wire/signing.h"
 
 #define OURS LG_PROTOCOL_LEDGERKIT
 #define CHAIN 300
@@ -165,6 +166,28 @@ TEST(tokens_return_when_a_member_is_rejected_for_good)
 	assert_int_equal(heard(second, DATA), 0);
 	sign_transfers(ORPHAN);
 	say_members(list_parents(third), ORPHAN, txs, ORPHAN);
+	assert_released(0, ORPHAN + 1);
+}
+
+TEST(a_member_too_small_to_open_an_account_is_fetched_once_that_is_open)
+{
+	struct lg_tx opening = transfer(&scene->payers[1], 0, 1);
+
+	scene->policy.minimum_new_account = opening.transfer.amount = 5;
+	sign_transfers(ORPHAN + 1);
+	txs[3].transfer.recipient = opening.transfer.recipient =
+		lg_account_address(&scene->pauper.key);
+	lg_transfer_sign(&opening.transfer, &scene->chain_id, &scene->payers[1]);
+	lg_transfer_sign(&txs[3].transfer, &scene->chain_id, &scene->payers[0]);
+	set_transfer(3, txs[3]);
+	start_at(1);
+
+	struct actor *early = peer(OURS);
+
+	say_tx(early, txs[3]);
+	assert_released(0, 0);
+	say_message(early, decision(add_block(&opening, 1)));
+	say_members(list_parents(announcer()), ORPHAN, txs, ORPHAN);
 	assert_released(0, ORPHAN + 1);
 }
 
@@ -452,6 +475,7 @@ int main(void)
 		SCENE_TEST(tokens_return_when_the_orphan_enters_the_pool),
 		SCENE_TEST(tokens_return_when_a_block_settles_its_nonce),
 		SCENE_TEST(tokens_return_when_a_member_is_rejected_for_good),
+		SCENE_TEST(a_member_too_small_to_open_an_account_is_fetched_once_that_is_open),
 		SCENE_TEST(tokens_return_when_the_members_are_not_found),
 		SCENE_TEST(tokens_return_when_the_members_time_out),
 		SCENE_TEST(a_parent_whose_nonce_is_used_counts_as_arrived),

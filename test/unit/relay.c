@@ -104,6 +104,30 @@ TEST(a_peer_that_had_to_bring_a_block_becomes_a_source)
 	assert_int_equal(count_asked_for(LG_WISH_EVERYTHING), LG_RELAY_SOURCES);
 }
 
+TEST(a_peer_whose_batch_does_not_hold_becomes_no_source)
+{
+	struct lg_block uncertified = *block_at(2);
+	struct lg_buf bytes = { 0 };
+
+	uncertified.certificate.count = 2;
+	lg_put_block(&bytes, &uncertified);
+	uncertified.bytes = lg_buf_span(&bytes);
+	start_at(1);
+	for (size_t i = 0; i < LG_RELAY_SOURCES; i++)
+		wishing_peer(true);
+
+	struct actor *liar = wishing_peer(false);
+
+	block_at(6);
+	say_status(liar, 6);
+	pass(5);
+	say_batch(liar, &uncertified, 1);
+	pass(1100);
+	assert_int_equal(score_of(liar), 50);
+	assert_int_equal(last_wish(liar), LG_WISH_NOTHING);
+	lg_buf_free(&bytes);
+}
+
 TEST(a_quick_height_is_relayed_as_each_peer_wishes)
 {
 	scene->node.setup.options.relay_fanout = 1;
@@ -144,9 +168,7 @@ TEST(a_slow_height_is_relayed_as_if_nobody_had_a_wish)
 
 TEST(what_a_validator_signs_goes_to_a_peer_that_wishes_for_nothing)
 {
-	scene->node.setup.signer = &scene->validators[3];
-	scene->node.setup.options.grace_ms = 100;
-	scene->node.setup.options.sign_now = true;
+	make_voter(3);
 	start_at(1);
 
 	struct actor *voter = peer(LG_PROTOCOL_LEDGERKIT);
@@ -219,6 +241,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCENE_TEST(a_node_has_sources_only_while_it_has_more_peers_than_that),
 		SCENE_TEST(a_peer_that_had_to_bring_a_block_becomes_a_source),
+		SCENE_TEST(a_peer_whose_batch_does_not_hold_becomes_no_source),
 		SCENE_TEST(a_quick_height_is_relayed_as_each_peer_wishes),
 		SCENE_TEST(a_slow_height_is_relayed_as_if_nobody_had_a_wish),
 		SCENE_TEST(what_a_validator_signs_goes_to_a_peer_that_wishes_for_nothing),

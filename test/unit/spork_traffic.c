@@ -18,9 +18,7 @@ static struct lg_buf canonical, padded;
 static void start_validator(void)
 {
 	scene->node.setup.board = &founders;
-	scene->node.setup.signer = &scene->validators[US];
-	scene->node.setup.options.grace_ms = 1;
-	scene->node.setup.options.sign_now = true;
+	make_voter(US);
 	start_at(1);
 	say_status(peer(OURS), 1);
 	pass(1000);

@@ -309,6 +309,24 @@ TEST(two_certified_blocks_at_one_height_halt_until_cleared)
 	lg_buf_free(&storage);
 }
 
+TEST(a_flood_of_old_blocks_does_not_hide_another_peers_proof_of_a_fork)
+{
+	struct lg_buf storage = { 0 };
+
+	start_at(70);
+
+	struct actor *flooder = peer(OURS), *honest = peer(OURS);
+	struct lg_block fork = fork_at(2, false, &storage);
+
+	for (size_t i = 0; i < 150; i++)
+		say_message(flooder, decision(block_at(1)));
+	pass(3);
+	say_message(honest, decision(&fork));
+	pass(3);
+	assert_halted("two certified blocks at height 2", true);
+	lg_buf_free(&storage);
+}
+
 TEST(a_certified_block_on_another_parent_halts)
 {
 	struct lg_buf storage = { 0 };
@@ -453,6 +471,7 @@ int main(void)
 		SCENE_TEST(what_the_sender_of_such_an_item_had_queued_behind_it_is_not_run),
 		SCENE_TEST(a_full_disk_halts_with_that_reason),
 		SCENE_TEST(two_certified_blocks_at_one_height_halt_until_cleared),
+		SCENE_TEST(a_flood_of_old_blocks_does_not_hide_another_peers_proof_of_a_fork),
 		SCENE_TEST(a_certified_block_on_another_parent_halts),
 		SCENE_TEST(a_decision_against_the_trusted_block_halts_and_is_not_logged),
 		SCENE_TEST(

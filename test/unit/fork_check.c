@@ -1,20 +1,22 @@
-/* What the guard makes of the blocks that peers show, and what promotion tells the operator. */
-#include "driver/guard.h"
+/* What the fork check makes of the blocks that peers show, and what promotion tells the operator.
+ */
+#include "driver/fork_check.h"
 
 #include "driver/promotion.h"
 #include "support/rig.h"
 #include "wire/signing.h"
 
 static struct lg_trusted trusted;
-static struct lg_guard guard;
+static struct lg_fork_check check;
+static struct lg_peer_id sender; /* of blocks */
 static struct lg_buf storage;
 
-static void start_guard(void)
+static void start_check(void)
 {
-	lg_evidence_close(guard.evidence);
-	guard = (struct lg_guard){ rig.ledger, &trusted,
-				   lg_evidence_open(rig.directory, &rig.error),
-				   .log = &scene->node.log };
+	lg_evidence_close(check.evidence);
+	lg_fork_check_free(&check);
+	check = lg_fork_check_of(rig.ledger, &trusted, lg_evidence_open(rig.directory, &rig.error),
+				 &scene->node.log);
 }
 
 static void hold_blocks(int64_t height)
@@ -22,29 +24,30 @@ static void hold_blocks(int64_t height)
 	rig_start(NULL);
 	while (rig.tip->height < height)
 		rig_hear(decision(block_at(rig.tip->height + 1)));
-	start_guard();
+	start_check();
 }
 
-static int close_guard(void **fixture)
+static int close_check(void **fixture)
 {
-	lg_evidence_close(guard.evidence);
-	guard.evidence = NULL;
+	lg_evidence_close(check.evidence);
+	check.evidence = NULL;
+	lg_fork_check_free(&check);
 	trusted = (struct lg_trusted){ 0 };
 	lg_buf_free(&storage);
 	return rig_close(fixture);
 }
 
-#define GUARD_TEST(name) cmocka_unit_test_setup_teardown(name, scene_open, close_guard)
+#define CHECK_TEST(name) cmocka_unit_test_setup_teardown(name, scene_open, close_check)
 
-static enum lg_guard_verdict on_hash(int64_t height, const struct lg_hash *hash)
+static enum lg_fork_finding on_hash(int64_t height, const struct lg_hash *hash)
 {
-	return lg_guard_hash(&guard, height, hash, rig.now.ms, &rig.error);
+	return lg_fork_check_hash(&check, height, hash, NULL, rig.now.ms, &rig.error);
 }
 
-static enum lg_guard_verdict on_block(struct lg_block block)
+static enum lg_fork_finding on_block(struct lg_block block)
 {
 	rig.error = (struct lg_error){ 0 };
-	return lg_guard_block(&guard, &block, rig.now.ms, &rig.error);
+	return lg_fork_check_block(&check, &block, &sender, rig.now.ms, &rig.error);
 }
 
 TEST(a_hash_is_compared_with_the_block_held_at_its_height)
@@ -54,24 +57,40 @@ TEST(a_hash_is_compared_with_the_block_held_at_its_height)
 		const struct lg_hash *held =
 			height == 0 ? &scene->chain_id : &block_at(height)->hash;
 
-		assert_int_equal(on_hash(height, held), LG_GUARD_HELD);
-		assert_int_equal(on_hash(height, &block_at(4)->hash), LG_GUARD_CONFLICT);
+		assert_int_equal(on_hash(height, held), LG_FOUND_HELD);
+		assert_int_equal(on_hash(height, &block_at(4)->hash), LG_FOUND_CONFLICT);
 	}
-	assert_int_equal(on_hash(4, &scene->chain_id), LG_GUARD_NEW);
-	assert_int_equal(on_block(*block_at(2)), LG_GUARD_HELD);
-	assert_int_equal(on_block(*block_at(5)), LG_GUARD_NEW);
+	assert_int_equal(on_hash(4, &scene->chain_id), LG_FOUND_NEW);
+	assert_int_equal(on_block(*block_at(2)), LG_FOUND_HELD);
+	assert_int_equal(on_block(*block_at(5)), LG_FOUND_NEW);
 }
 
 TEST(peers_can_make_it_read_only_so_many_old_blocks_but_recent_ones_are_free)
 {
 	hold_blocks(3);
-	assert_int_equal(lg_guard_committed(&guard, block_at(2), &rig.error), LG_GUARD_HELD);
+	assert_int_equal(lg_fork_check_committed(&check, block_at(2), &rig.error), LG_FOUND_HELD);
 	for (size_t lookups = 0; lookups < 100; lookups++)
-		assert_int_equal(on_hash(1, &scene->chain_id), LG_GUARD_CONFLICT);
-	assert_int_equal(on_hash(1, &scene->chain_id), LG_GUARD_HELD);
-	assert_int_equal(on_hash(2, &scene->chain_id), LG_GUARD_CONFLICT);
-	assert_int_equal(on_hash(2, &block_at(2)->hash), LG_GUARD_HELD);
-	assert_int_equal(on_hash(3, &scene->chain_id), LG_GUARD_CONFLICT);
+		assert_int_equal(on_hash(1, &scene->chain_id), LG_FOUND_CONFLICT);
+	assert_int_equal(on_hash(1, &scene->chain_id), LG_FOUND_HELD);
+	assert_int_equal(on_hash(2, &scene->chain_id), LG_FOUND_CONFLICT);
+	assert_int_equal(on_hash(2, &block_at(2)->hash), LG_FOUND_HELD);
+	assert_int_equal(on_hash(3, &scene->chain_id), LG_FOUND_CONFLICT);
+}
+
+TEST(when_those_are_used_up_each_site_can_have_a_few_blocks_compared)
+{
+	struct lg_block rival = fork_at(1, false, &storage);
+
+	hold_blocks(3);
+	for (size_t lookups = 0; lookups < 100; lookups++)
+		assert_int_equal(on_block(rival), LG_FOUND_FORK);
+	for (uint8_t site = 1; site <= 2; site++) {
+		for (uint8_t host = 0; host <= 4; host++) {
+			sender.masked =
+				(struct lg_endpoint){ .ip = { 0x20, [5] = site, [7] = host } };
+			assert_int_equal(on_block(rival), host < 4 ? LG_FOUND_FORK : LG_FOUND_HELD);
+		}
+	}
 }
 
 TEST(a_block_that_cannot_be_read_is_no_conflict)
@@ -79,8 +98,8 @@ TEST(a_block_that_cannot_be_read_is_no_conflict)
 	hold_blocks(3);
 	trusted = (struct lg_trusted){ 1, block_at(1)->hash };
 	rig_empty_log();
-	assert_int_equal(on_hash(1, &scene->chain_id), LG_GUARD_UNREADABLE);
-	assert_int_equal(lg_guard_start(&guard, &rig.error), LG_GUARD_UNREADABLE);
+	assert_int_equal(on_hash(1, &scene->chain_id), LG_FOUND_UNREADABLE);
+	assert_int_equal(lg_fork_check_start(&check, &rig.error), LG_FOUND_UNREADABLE);
 }
 
 TEST(the_trusted_block_is_checked_at_the_start_if_it_is_held)
@@ -88,10 +107,10 @@ TEST(the_trusted_block_is_checked_at_the_start_if_it_is_held)
 	hold_blocks(2);
 	for (int64_t height = 1; height <= 3; height++) {
 		trusted = (struct lg_trusted){ height, block_at(height)->hash };
-		assert_int_equal(lg_guard_start(&guard, &rig.error), LG_GUARD_HELD);
+		assert_int_equal(lg_fork_check_start(&check, &rig.error), LG_FOUND_HELD);
 		trusted.hash = scene->chain_id;
-		assert_int_equal(lg_guard_start(&guard, &rig.error),
-				 height <= 2 ? LG_GUARD_HALT : LG_GUARD_HELD);
+		assert_int_equal(lg_fork_check_start(&check, &rig.error),
+				 height <= 2 ? LG_FOUND_FORK : LG_FOUND_HELD);
 	}
 }
 
@@ -103,7 +122,7 @@ TEST(no_block_without_a_certificate_halts)
 		struct lg_block block = fork_at(height, true, &storage);
 
 		block.certificate.count = 2;
-		assert_int_equal(on_block(block), height == 2 ? LG_GUARD_CONFLICT : LG_GUARD_NEW);
+		assert_int_equal(on_block(block), height == 2 ? LG_FOUND_CONFLICT : LG_FOUND_NEW);
 	}
 }
 
@@ -126,10 +145,10 @@ static void outgrow_the_founder(void)
 	rig_pass((uint64_t)scene->genesis.round_ms);
 	rig_extend(1);
 	assert_int_equal(rig.tip->validators->count, 3);
-	start_guard();
+	start_check();
 }
 
-static enum lg_guard_verdict on_rival_of_founder(int64_t time)
+static enum lg_fork_finding on_rival_of_founder(int64_t time)
 {
 	struct lg_block block = *block_at(1);
 	struct lg_buf bytes = { 0 };
@@ -143,34 +162,34 @@ static enum lg_guard_verdict on_rival_of_founder(int64_t time)
 
 	block.certificate = (struct lg_certificate){ 0, 1, &entry };
 
-	enum lg_guard_verdict verdict = on_block(block);
+	enum lg_fork_finding finding = on_block(block);
 
 	lg_buf_free(&bytes);
-	return verdict;
+	return finding;
 }
 
 static size_t rivals_kept(void)
 {
 	size_t count;
 
-	lg_evidence_rivals(guard.evidence, &count);
+	lg_evidence_rivals(check.evidence, &count);
 	return count;
 }
 
 TEST(the_first_rivals_of_a_past_set_are_kept_and_logged_once_and_halt_nothing)
 {
 	outgrow_the_founder();
-	assert_int_equal(on_rival_of_founder(0), LG_GUARD_HELD);
+	assert_int_equal(on_rival_of_founder(0), LG_FOUND_HELD);
 	assert_true(logged("rivals ours of height 1"));
 	assert_false(logged("could not be stored"));
-	start_guard();
+	start_check();
 	scene->log.len = 0;
-	assert_int_equal(on_rival_of_founder(0), LG_GUARD_HELD);
+	assert_int_equal(on_rival_of_founder(0), LG_FOUND_HELD);
 	assert_false(logged("rivals ours"));
 	assert_int_equal(rivals_kept(), 1);
 	for (int64_t time = 1; time <= LG_EVIDENCE_MAX_RIVALS; time++)
-		assert_int_equal(on_rival_of_founder(time), LG_GUARD_HELD);
-	start_guard();
+		assert_int_equal(on_rival_of_founder(time), LG_FOUND_HELD);
+	start_check();
 	assert_int_equal(rivals_kept(), LG_EVIDENCE_MAX_RIVALS);
 }
 
@@ -178,7 +197,7 @@ TEST(a_rival_that_cannot_be_stored_is_reported)
 {
 	outgrow_the_founder();
 	lg_sim_disk_fail(scene->node.disk, LG_CALL_WRITE, 0);
-	assert_int_equal(on_rival_of_founder(0), LG_GUARD_HELD);
+	assert_int_equal(on_rival_of_founder(0), LG_FOUND_HELD);
 	assert_true(logged("could not be stored"));
 }
 
@@ -265,19 +284,20 @@ TEST(sitting_out_is_said_once_for_a_height_and_not_during_a_sync)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		GUARD_TEST(a_hash_is_compared_with_the_block_held_at_its_height),
-		GUARD_TEST(peers_can_make_it_read_only_so_many_old_blocks_but_recent_ones_are_free),
-		GUARD_TEST(a_block_that_cannot_be_read_is_no_conflict),
-		GUARD_TEST(the_trusted_block_is_checked_at_the_start_if_it_is_held),
-		GUARD_TEST(no_block_without_a_certificate_halts),
-		GUARD_TEST(
+		CHECK_TEST(a_hash_is_compared_with_the_block_held_at_its_height),
+		CHECK_TEST(peers_can_make_it_read_only_so_many_old_blocks_but_recent_ones_are_free),
+		CHECK_TEST(when_those_are_used_up_each_site_can_have_a_few_blocks_compared),
+		CHECK_TEST(a_block_that_cannot_be_read_is_no_conflict),
+		CHECK_TEST(the_trusted_block_is_checked_at_the_start_if_it_is_held),
+		CHECK_TEST(no_block_without_a_certificate_halts),
+		CHECK_TEST(
 			the_first_rivals_of_a_past_set_are_kept_and_logged_once_and_halt_nothing),
-		GUARD_TEST(a_rival_that_cannot_be_stored_is_reported),
-		GUARD_TEST(promotion_is_due_when_the_grace_ends_and_happens_once),
-		GUARD_TEST(a_promotion_that_fails_is_not_tried_again_for_a_second),
-		GUARD_TEST(an_observer_awaits_no_promotion),
-		GUARD_TEST(a_key_outside_the_list_is_promoted_but_does_not_vote),
-		GUARD_TEST(sitting_out_is_said_once_for_a_height_and_not_during_a_sync),
+		CHECK_TEST(a_rival_that_cannot_be_stored_is_reported),
+		CHECK_TEST(promotion_is_due_when_the_grace_ends_and_happens_once),
+		CHECK_TEST(a_promotion_that_fails_is_not_tried_again_for_a_second),
+		CHECK_TEST(an_observer_awaits_no_promotion),
+		CHECK_TEST(a_key_outside_the_list_is_promoted_but_does_not_vote),
+		CHECK_TEST(sitting_out_is_said_once_for_a_height_and_not_during_a_sync),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
