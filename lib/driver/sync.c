@@ -42,7 +42,7 @@ struct record {
 struct slot {
 	struct lg_sync_request request;
 	uint64_t asked_ms;
-	uint64_t since_ms;  /* the timeout runs from the request, or the stream's last answer */
+	uint64_t since_ms;  /* the timeout runs from the request, or an earlier one's answer */
 	uint64_t unread_ms; /* the stream's total at that time */
 	bool has_failed, is_in_use, raised_tip;
 };
@@ -347,8 +347,10 @@ void lg_sync_answer(struct lg_sync *sync, uint64_t id, struct lg_blob *frames,
 	record_delivery(sync, &sync->window[index], count, now_ms);
 	sync->has_retried = false;
 	sync->last_answer_bytes = lg_blob_span(frames).len;
+	/* Only later requests have queued behind it. A peer must not put off an earlier one. */
 	for (size_t i = 0; i < sync->count; i++)
-		if (sync->window[i].request.peer.stream == request->peer.stream)
+		if (sync->window[i].request.peer.stream == request->peer.stream &&
+		    sync->window[i].request.id > id)
 			start_timeout(sync, &sync->window[i], now_ms);
 	if (max_bytes > 0 && request->from > tip + 1 &&
 	    sync->held_bytes + sync->last_answer_bytes > max_bytes) {

@@ -125,6 +125,26 @@ TEST(large_answers_narrow_the_window_and_are_not_held_past_the_limit)
 	expect(LG_SYNC_WAIT);
 }
 
+TEST(an_answer_gives_more_time_only_to_the_requests_that_were_made_after_it)
+{
+	for (size_t answered = 0; answered < 2; answered++) {
+		start((struct lg_sync_options){ .timeout_ms = 3000, .tick_ms = 5000 }, 32, 0);
+
+		uint64_t requests[2];
+
+		requests[0] = expect_ask(0, 1, 16);
+		requests[1] = expect_ask(0, 17, 16);
+		now_ms = 2000;
+		answer(requests[answered], 16, 1);
+		now_ms = answered == 0 ? 4999 : 2999;
+		expect(LG_SYNC_WAIT);
+		now_ms++;
+		assert_int_equal(expect(LG_SYNC_SILENT).id, requests[1 - answered]);
+		if (answered == 0)
+			lg_sync_free(sync);
+	}
+}
+
 TEST(a_slow_peer_is_overtaken_and_then_asked_only_for_what_no_other_has)
 {
 	start((struct lg_sync_options){ .slow_ms = 1000 }, 16, 16);
@@ -188,6 +208,7 @@ int main(void)
 		SYNC_TEST(
 			answers_come_out_in_order_and_the_rest_of_a_short_one_is_asked_of_another),
 		SYNC_TEST(large_answers_narrow_the_window_and_are_not_held_past_the_limit),
+		SYNC_TEST(an_answer_gives_more_time_only_to_the_requests_that_were_made_after_it),
 		SYNC_TEST(a_slow_peer_is_overtaken_and_then_asked_only_for_what_no_other_has),
 		SYNC_TEST(a_peer_is_polled_when_that_is_due_and_only_above_a_block_that_exists),
 		SYNC_TEST(a_liars_answers_are_thrown_away_but_for_the_one_in_use),
