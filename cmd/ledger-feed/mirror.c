@@ -130,8 +130,8 @@ struct run {
 	/* A mirror asks every peer for its feed, and must hear that we offer none. */
 	struct lg_feed_set no_feeds;
 	struct lg_feed_server *server;
-	uint64_t heard_ms, synced_ms;
-	bool is_ready, awaits_confirmation;
+	uint64_t progress_ms, synced_ms;
+	bool awaits_confirmation;
 	struct lg_error failure;
 };
 
@@ -163,8 +163,7 @@ static void on_ready(void *context)
 {
 	struct run *run = context;
 
-	run->is_ready = true;
-	run->heard_ms = uv_now(&run->loop);
+	run->progress_ms = uv_now(&run->loop);
 	lg_client_wake(run->client);
 	end_unless(run,
 		   lg_link_has(lg_client_link(run->client), LG_FEATURE_FEEDS) ||
@@ -184,19 +183,17 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	    !lg_feed_server_receive(run->server, &message, &error) ||
 	    !lg_feed_puller_receive(run->puller, &message, &error))
 		on_closed(run, 0, &error);
-	else if (message.type != LG_FRAME_FEED_REQUEST_RANGE)
-		run->heard_ms = uv_now(&run->loop);
 }
 
-/* Sets the next alarm, and syncs the store now and then. Fails if the peer has gone silent. */
+/* Sets the next alarm, and syncs the store now and then. Fails if the pull has stalled. */
 static bool keep_up(struct run *run, enum lg_pull_state state)
 {
 	uint64_t patience_ms = (uint64_t)CLI_STALL_FACTOR * run->peer.timeout_ms;
 	uint64_t now_ms = uv_now(&run->loop);
 
-	if (state != LG_PULL_WAITING)
-		run->heard_ms = now_ms;
-	if (now_ms - run->heard_ms > patience_ms)
+	if (lg_feed_puller_take_progress(run->puller) || state != LG_PULL_WAITING)
+		run->progress_ms = now_ms;
+	if (now_ms - run->progress_ms > patience_ms)
 		return lg_fail(&run->failure, LG_EUNREACHABLE, "it has not answered for %g s",
 			       (double)patience_ms / 1000);
 	lg_client_alarm(run->client, state == LG_PULL_WORKING ? now_ms : now_ms + SYNC_MS);
@@ -211,8 +208,6 @@ static void on_turn(void *context)
 	struct run *run = context;
 	struct lg_buf frame = { 0 };
 
-	if (!run->is_ready)
-		return;
 	while (lg_feed_server_next(run->server, &frame))
 		lg_client_send(run->client, &frame);
 	enum lg_pull_state state = lg_feed_puller_step(run->puller, &frame);

@@ -5,14 +5,12 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "client/progress.h"
 #include "wire/control.h"
 #include "wire/packet.h"
 
 /* Enough to keep a fast and distant peer busy. */
 #define WINDOW (4 * LG_MIB)
-#define MIN_PROGRESS_BYTES_PER_MS 4
-/* Sixteen sporks of the largest size. */
-#define MAX_PROGRESS_BYTES (256 * LG_MIB)
 
 struct lg_client {
 	struct lg_client_options options;
@@ -25,30 +23,12 @@ struct lg_client {
 	struct lg_endpoint local, peer;
 
 	struct lg_progress progress;
+	uint64_t useless_bytes; /* of skipped frames, and not yet left out of the progress */
 	uv_timer_t timer;
 	uint64_t ready_by_ms, alarm_ms;
 	bool is_ready, is_paused, is_freed;
 	struct lg_error failure; /* why we hung up */
 };
-
-void lg_progress_begin(struct lg_progress *progress, uint64_t now_ms)
-{
-	progress->last_ms = now_ms;
-	progress->bytes_at_start = progress->max_bytes = progress->bytes;
-}
-
-void lg_progress_update(struct lg_progress *progress, uint64_t now_ms)
-{
-	if (progress->bytes <= progress->max_bytes)
-		return;
-	/* A burst earns time only up to now, or it would pay for a long trickle. */
-	uint64_t earned_ms = progress->bytes / MIN_PROGRESS_BYTES_PER_MS -
-			     progress->max_bytes / MIN_PROGRESS_BYTES_PER_MS;
-
-	progress->max_bytes = progress->bytes;
-	if (progress->bytes - progress->bytes_at_start <= MAX_PROGRESS_BYTES)
-		progress->last_ms = LG_MIN(now_ms, progress->last_ms + earned_ms);
-}
 
 static uint64_t now_of(const struct lg_client *client)
 {
@@ -116,6 +96,18 @@ static void on_timer(uv_timer_t *timer)
 	set_timer(client);
 }
 
+/* Under upstream's name a request may be repeated, and so be answered twice. */
+static void on_skipped(void *context, uint16_t type, const char *why)
+{
+	struct lg_client *client = context;
+	bool may_be_repeat = type == LG_FRAME_BLOCK_BATCH && client->protocol == LG_PROTOCOL_LEDGER;
+	(void)why;
+
+	if (type != LG_FRAME_PUBLISH_SPORK && !may_be_repeat)
+		client->useless_bytes +=
+			LG_FRAME_HEADER_SIZE + lg_link_cutter(client->link)->header.size;
+}
+
 static void on_opened(void *context, struct lg_quic_conn *conn)
 {
 	struct lg_client *client = context;
@@ -134,6 +126,8 @@ static void on_opened(void *context, struct lg_quic_conn *conn)
 		.node_key = &client->throwaway_key,
 		.binding = lg_quic_binding(conn),
 		.dialled = true,
+		.skipped = on_skipped,
+		.context = client,
 	};
 
 	client->link = lg_link_new(&options, now_of(client));
@@ -158,6 +152,14 @@ static void hand_over(struct lg_client *client, const struct lg_link_frame *fram
 		events->frame(client->options.context, frame);
 }
 
+static void count_bytes(struct lg_client *client, size_t len)
+{
+	uint64_t useless = LG_MIN(len, client->useless_bytes);
+
+	client->useless_bytes -= useless;
+	client->progress.bytes += len - useless;
+}
+
 static size_t on_received(void *owner, struct lg_span bytes)
 {
 	struct lg_client *client = owner;
@@ -171,7 +173,7 @@ static size_t on_received(void *owner, struct lg_span bytes)
 
 		result = lg_link_read(client->link, &rest, now_of(client), &frame, &error);
 		tap(client, LG_RECEIVED, (struct lg_span){ before.p, before.len - rest.len });
-		client->progress.bytes += before.len - rest.len;
+		count_bytes(client, before.len - rest.len);
 		if (result == LG_LINK_FRAME && frame.frame.type != LG_FRAME_BLOCK_BATCH)
 			client->progress.bytes -= frame.bytes.len;
 		if (result != LG_LINK_BROKEN) {

@@ -73,7 +73,11 @@ void lg_client_alarm(struct lg_client *client, uint64_t at_ms);
 
 /* Starts to wait for an answer, as dialling does. */
 void lg_client_begin_wait(struct lg_client *client);
-/* When that wait began or last made progress. Timeouts run from this time. */
+/*
+ * When that wait began or last made progress, as client/progress.h judges it. Timeouts run from
+ * this time. The bytes of a long batch, or of a spork ahead of the answer, count; no other frame
+ * does.
+ */
 uint64_t lg_client_progress_ms(const struct lg_client *client);
 
 /* While paused no frame is read, and the peer soon runs out of credit. */
@@ -86,19 +90,3 @@ void lg_client_pause(struct lg_client *client, bool paused);
  * on loopback, where the port counts too.
  */
 bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame);
-
-/*
- * The rule behind lg_client_progress_ms. The bytes of a long batch, or of a spork ahead of the
- * answer, are progress. Gossip is not, and nor is a trickle or a flood, so every wait ends.
- */
-struct lg_progress {
-	uint64_t last_ms;
-	uint64_t bytes;	    /* of the whole stream, less its gossip */
-	uint64_t max_bytes; /* its peak; it falls when a frame turns out to be gossip */
-	uint64_t bytes_at_start;
-};
-
-/* Starts a wait. */
-void lg_progress_begin(struct lg_progress *progress, uint64_t now_ms);
-/* Call it after `bytes` has changed. */
-void lg_progress_update(struct lg_progress *progress, uint64_t now_ms);

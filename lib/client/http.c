@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "client/progress.h"
 #include "conf/file.h"
 #include "conf/tree.h"
 #include "conf/typed.h"
@@ -22,7 +23,6 @@
 
 #define CONNECT_TIMEOUT_MS 4000
 #define SILENCE_TIMEOUT_MS 15000
-#define MIN_BYTES_PER_MS 4
 #define TICK_MS 1000
 #define MAX_QUOTED 200
 
@@ -365,7 +365,7 @@ static CURLcode transfer(struct lg_http *http, struct receiver *receiver)
 {
 	bool is_stream = receiver->request->take != NULL;
 	uint64_t timeout_ms = (uint64_t)timeout_or(http, SILENCE_TIMEOUT_MS);
-	uint64_t due_ms = lg_clock_ms() + timeout_ms, passed = 0;
+	struct lg_progress progress = { .last_ms = lg_clock_ms() };
 	curl_off_t sent = 0;
 	int left;
 
@@ -374,11 +374,13 @@ static CURLcode transfer(struct lg_http *http, struct receiver *receiver)
 		uint64_t now_ms = lg_clock_ms();
 
 		curl_easy_getinfo(http->curl, CURLINFO_SIZE_UPLOAD_T, &sent);
-		if (receiver->received + (uint64_t)sent >=
-		    passed + (is_stream ? 1 : MIN_BYTES_PER_MS * timeout_ms)) {
-			passed = receiver->received + (uint64_t)sent;
-			due_ms = now_ms + timeout_ms;
-		}
+		progress.bytes = receiver->received + (uint64_t)sent;
+		/* A stream has no end to come nearer to, so any byte will do. */
+		if (is_stream && progress.bytes > progress.max_bytes)
+			lg_progress_begin(&progress, now_ms);
+		lg_progress_update(&progress, now_ms);
+		uint64_t due_ms = progress.last_ms + timeout_ms;
+
 		if (now_ms >= due_ms || (is_stream && !hand_on(receiver, (struct lg_span){ 0 })))
 			return CURLE_OPERATION_TIMEDOUT;
 		curl_multi_poll(http->connections, NULL, 0, (int)LG_MIN(due_ms - now_ms, TICK_MS),

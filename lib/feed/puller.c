@@ -16,7 +16,7 @@ struct search {
 	size_t part; /* of that entry: 0 is its content, and the attachments follow */
 
 	/* A live pull sends a blob-want for what the peer lacks, and restarts after a blob-have. */
-	bool owes_want, must_restart;
+	bool owes_want, must_restart, has_restarted;
 	uint64_t wanted_from; /* the lowest entry with such a blob, or 0 */
 };
 
@@ -27,6 +27,7 @@ struct lg_feed_puller {
 	struct lg_pull_result result;
 	uint64_t *last_request;
 	enum phase phase;
+	bool has_progress;
 
 	uint64_t probe; /* the entry that is compared with the peer's */
 	bool has_probed_lower;
@@ -45,6 +46,7 @@ struct lg_feed_puller {
 	struct lg_feed_blob blob;
 	bool is_content;
 	struct lg_buf bytes;
+	size_t most_chunks; /* that any request has brought since a blob was last stored */
 };
 
 struct lg_feed_puller *lg_feed_puller_new(struct lg_feed_store *store,
@@ -87,6 +89,14 @@ void lg_feed_puller_free(struct lg_feed_puller *puller, struct lg_buf *out)
 const struct lg_pull_result *lg_feed_puller_result(const struct lg_feed_puller *puller)
 {
 	return &puller->result;
+}
+
+bool lg_feed_puller_take_progress(struct lg_feed_puller *puller)
+{
+	bool had_progress = puller->has_progress;
+
+	puller->has_progress = false;
+	return had_progress;
 }
 
 static bool is_store_empty(const struct lg_feed_puller *puller)
@@ -136,6 +146,7 @@ static bool find_attachment(struct lg_feed_puller *puller, const struct lg_feed_
 /* Moves the search on by one part, and returns whether that part must be fetched. */
 static bool visit_part(struct lg_feed_puller *puller, const struct lg_feed_entry *entry)
 {
+	puller->has_progress |= !puller->search.has_restarted;
 	puller->search.seqno = entry->self.seqno;
 	puller->is_content = puller->search.part == 0;
 	if (puller->is_content) {
@@ -195,7 +206,7 @@ static enum lg_pull_state step_blobs(struct lg_feed_puller *puller, struct lg_bu
 	}
 	if (puller->search.must_restart) {
 		puller->search.must_restart = false;
-		puller->result.has_searched_again = true;
+		puller->search.has_restarted = true;
 		puller->search.seqno = puller->search.wanted_from;
 		puller->search.part = 0;
 		puller->search.wanted_from = 0;
@@ -235,6 +246,8 @@ static bool end_blob(struct lg_feed_puller *puller, enum lg_feed_done_code code,
 		lg_feed_store_take_blob(puller->store, &puller->blob.digest, bytes,
 					puller->selection.source);
 		puller->result.blobs++;
+		puller->has_progress = true;
+		puller->most_chunks = 0;
 	} else {
 		note_missing(puller, code);
 	}
@@ -252,6 +265,10 @@ static bool take_data(struct lg_feed_puller *puller, const struct lg_feed_messag
 		return lg_fail(error, LG_EINVALID, "it runs past the limit of %" PRIu64 " bytes",
 			       puller->blob.size);
 	lg_put_span(&puller->bytes, message->data.bytes);
+	if (puller->bytes.len / LG_FEED_MAX_CHUNK > puller->most_chunks) {
+		puller->most_chunks++;
+		puller->has_progress = true;
+	}
 	return true;
 }
 
@@ -393,6 +410,7 @@ static bool take_entry(struct lg_feed_puller *puller, const struct lg_feed_messa
 		puller->store, entry, &message->payload, puller->selection.source, error);
 
 	puller->last_seqno = entry->self.seqno;
+	puller->has_progress = true;
 	puller->result.entries += entry_verdict == LG_ENTRY_NEW;
 	return entry_verdict != LG_ENTRY_REFUSED && entry_verdict != LG_ENTRY_UNLINKED;
 }

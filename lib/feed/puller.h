@@ -29,8 +29,6 @@ struct lg_pull_result {
 	uint64_t missing_blobs;	 /* that the peer did not give */
 	uint64_t oversized_blobs;
 	bool peer_has_feed;
-	/* A blob-have restarted the search. A peer can cause that at will, so it is no progress. */
-	bool has_searched_again;
 	bool is_incomplete; /* the peer lacks, or refused, an entry of the selection */
 };
 
@@ -60,5 +58,12 @@ enum lg_pull_state lg_feed_puller_step(struct lg_feed_puller *puller, struct lg_
 LG_MUST_USE bool lg_feed_puller_receive(struct lg_feed_puller *puller,
 					const struct lg_feed_message *message,
 					struct lg_error *error);
+
+/*
+ * Whether the pull has come nearer to its end since the last call: by an entry, a blob, another
+ * 64 KiB of one, or a step of its search. Nothing that a peer can repeat at will counts, so a
+ * timeout that runs from here holds.
+ */
+bool lg_feed_puller_take_progress(struct lg_feed_puller *puller);
 
 const struct lg_pull_result *lg_feed_puller_result(const struct lg_feed_puller *puller);

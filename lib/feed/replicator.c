@@ -96,7 +96,6 @@ static void start_pulling(struct lg_replicator *replicator, struct lg_feed_mirro
 
 static bool step_mirror(struct lg_replicator *replicator, struct lg_feed_mirror *mirror)
 {
-	const struct lg_feed_summary *feed = lg_feed_store_summary(mirror->store);
 	struct lg_buf frame = { 0 };
 
 	if (mirror->puller == NULL && replicator->now_ms >= mirror->moves_on_ms &&
@@ -108,10 +107,8 @@ static bool step_mirror(struct lg_replicator *replicator, struct lg_feed_mirror 
 	const struct lg_pull_result *result = lg_feed_puller_result(mirror->puller);
 
 	send_frames(replicator, mirror->stream, &frame);
-	if (feed->revision != mirror->revision ||
-	    (state == LG_PULL_WORKING && !result->has_searched_again))
+	if (lg_feed_puller_take_progress(mirror->puller))
 		mirror->moves_on_ms = replicator->now_ms + PATIENCE_MS;
-	mirror->revision = feed->revision;
 	if (state >= LG_PULL_FOLLOWING && result->peer_has_feed && result->missing_blobs == 0)
 		mirror->blobs_from = lg_feed_store_first_missing(mirror->store, 1);
 	if (state == LG_PULL_FINISHED || replicator->now_ms >= mirror->moves_on_ms) {
@@ -189,12 +186,6 @@ static bool handle(struct lg_replicator *replicator, struct peer *peer, const st
 
 		if (mirror->puller == NULL || mirror->stream != peer->stream)
 			continue;
-		/* A full chunk counts as progress, since a blob is stored only at its end. */
-		if (message.type == LG_FRAME_BLOB_DATA &&
-		    message.data.bytes.len == LG_FEED_MAX_CHUNK &&
-		    message.request == peer->last_request &&
-		    !lg_feed_puller_result(mirror->puller)->has_searched_again)
-			mirror->moves_on_ms = replicator->now_ms + PATIENCE_MS;
 		/* Our own disk's failure is not the peer's fault. */
 		if (!lg_feed_puller_receive(mirror->puller, &message, error) &&
 		    lg_feed_store_check(mirror->store, error))

@@ -19,7 +19,6 @@ struct lg_feed_mirror {
 	uint64_t stream;
 	uint64_t last_asked[2]; /* among the streams that came in, and those that we dialled */
 	uint64_t moves_on_ms;	/* when it leaves this peer, or tries the next */
-	uint64_t revision;	/* of the store, at the last step */
 	uint64_t blobs_from;	/* the entries below it have all their blobs */
 	unsigned turns;
 	uint64_t fork_told;

@@ -1,9 +1,13 @@
 #!/usr/bin/env bats
-# Every timeout holds against a silent or trickling server, and an error names what really failed.
+# Every timeout holds against a silent, trickling or useless server, and an error names what really failed.
 # shellcheck disable=SC2153,SC2154 # the helpers and bad_server.py name the ports
 
 load ../support/helpers
+load ../support/frames
 load ../support/mock
+
+ANY=$(printf '%064d' 1)
+PULL=(ledger-feed pull --cap "$ANY" --author "$ANY" --feed)
 
 setup_file() {
 	cd "$BATS_FILE_TMPDIR" || return
@@ -37,7 +41,7 @@ all_said() {
 @test "each timeout holds against a stalled handshake, and a server that is silent, trickles or stays busy" {
 	ctl=(ledger-ctl -R 127.0.0.1 --resttoken any -r)
 	for way in "$handshake handshake does not finish" "$silent does not answer in time" \
-		"$trickle comes too slowly"; do
+		"$trickle comes too slowly" "$interim its answer has stopped"; do
 		port=${way%% *} words=${way#* }
 		says "$words" "${ctl[@]}" "$port" wait --height 1 --timeout 2
 		says "$words" "${ctl[@]}" "$port" submit --timeout 2 "$BATS_FILE_TMPDIR/pay.frames"
@@ -46,6 +50,9 @@ all_said() {
 	says 'in time' "${ctl[@]}" "$silent" nonce "$BOB" --timeout 2
 	says 'slowly' "${ctl[@]}" "$trickle" transfer --key "$NET/alice.key" --to "$BOB" --amount 1 --timeout 2
 	says 'too many requests' "${ctl[@]}" "$busy" submit --timeout 2 "$BATS_FILE_TMPDIR/pay.frames"
+	says 'gave up after 2 s' "${ctl[@]}" "$useless" wait --height 1 --timeout 2
+	says 'may be behind' "${ctl[@]}" "$useless" nonce "$BOB" --timeout 2
+	says 'no status frame' ledger-fetch --resttoken any --timeout-millis 2000 "https://127.0.0.1:$useless"
 
 	for way in silent drip; do
 		start_mock $way --$way
@@ -54,6 +61,59 @@ all_said() {
 		says "$peer" ledger-fetch --timeout-millis 1500 --traffic "$peer"
 		says "$peer" ledger-probe --timeout-millis 1500 "$peer"
 		says "$peer" ledger-replay --timeout-millis 1500 --peer "$peer" "$BATS_FILE_TMPDIR/pay.frames"
+		says "$peer" "${PULL[@]}" $way --timeout-millis 1500 "$peer"
+		says "$peer" ledger-talk --timeout-millis 1500 "$peer"
+	done
+	all_said
+}
+
+# stall WAY NAME OPTION...: a mock that opens the link well, and then is mute, trickles, or chatters
+# with the valid frames of the file "useless".
+stall() {
+	local chatter=(--send useless --flood sent --rate 10)
+
+	case $1 in
+	mute) start_mock "$2" --chain "$BASIC/blocks.frames" "${@:3}" ;;
+	trickling) stall mute "${@:2}" "${chatter[@]}" --trickle ;;
+	chattering) stall mute "${@:2}" "${chatter[@]}" ;;
+	esac
+}
+
+@test "each timeout holds against a peer that greets, and then is mute, trickles or sends useless frames" {
+	ledger-encode >useless <<-END
+		{"type":"ping","token":"00000000000000aa","answer":false}
+		{"type":"blob-data","requestId":"0000000000000007","offset":0,"data":"00ff"}
+		{"type":"block-batch","requestId":"00000000000000ff","blocks":[]}
+		{"type":"unknown","number":61049,"body":"$(printf '%04000d' 0)"}
+	END
+	ledger-decode --frames --count 1 --type transaction "$BASIC/traffic.frames" >pay
+	for way in mute trickling chattering; do
+		stall $way $way --answer none --grant 0 --features 8
+		peer=$(address_of $way)
+		says 'has not answered for 4.8 s' "${PULL[@]}" $way --timeout-millis 600 "$peer"
+		says 'has taken nothing for 4.8 s' ledger-replay --timeout-millis 600 --peer "$peer" pay
+		says 'no token for the next frame in 4.8 s' ledger-talk --timeout-millis 600 "$peer" pay
+		says 'has not answered a request for blocks in 2 s' ledger-fetch --timeout-millis 2000 "$peer"
+	done
+	stall chattering deaf --read-limit 0
+	says 'has read nothing more in 4.8 s' ledger-talk --timeout-millis 600 --raw "$(address_of deaf)" /dev/zero
+
+	for way in mute trickling chattering; do
+		stall $way $way-unready --no-status
+		unready+=("$(address_of $way-unready)")
+		says 'sent no status in 2 s' ledger-fetch --timeout-millis 2000 "${unready[-1]}"
+	done
+	timeout 12 ledger-probe --json --timeout-millis 2000 "${unready[@]}" |
+		all_hold 'map(.state) == ["no-status", "no-status", "no-status"]'
+
+	for way in mute trickling chattering; do
+		stall $way $way-source --answer none --grant 1000
+		sources+=(--peer "$(address_of $way-source)")
+	done
+	claim_ports
+	start_node 2 --genesis "$BASIC/genesis.json" --data observer --request-timeout-millis 200 "${sources[@]}"
+	for way in mute trickling chattering; do
+		wait_for_log node2 "peer $(address_of $way-source) did not answer a request for blocks"
 	done
 	all_said
 }

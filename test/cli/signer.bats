@@ -160,6 +160,8 @@ fails_as() {
 	ledger-decode --json hello | jq -c '.chainId = "0" * 128' | ledger-encode >stranger
 	fails_as 'has not answered in 40 ms' 'exec sleep 600' --signer-timeout-millis 10
 	fails_as 'has not answered in 100 ms' 'cat hello; exec sleep 600' --signer-timeout-millis 100
+	fails_as 'has not answered in 200 ms' \
+		'while dd bs=1 count=1 status=none; do sleep 0.05; done <hello' --signer-timeout-millis 50
 	fails_as 'other than the answer' yes
 	fails_as 'another chain' 'cat stranger -'
 	fails_as 'a wrong signature' 'cat hello; head -c 184 >/dev/null; cat signature -'

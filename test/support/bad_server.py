@@ -17,6 +17,7 @@ ANSWERS = {
     "page": (200, "text/html", PAGE),
     "sign_in": (401, "text/html", PAGE),
     "busy": (429, "application/json", b'{"error":"too many requests"}'),
+    "useless": (200, "application/json", b"{}"),
     "proxy": (407, "text/html", PAGE),
 }
 tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -41,6 +42,10 @@ def serve(name, client):
             while True:
                 client.sendall(b" " * 10)
                 time.sleep(0.1)
+        elif name == "interim":
+            while True:
+                client.sendall(b"HTTP/1.1 102 Processing\r\n\r\n")
+                time.sleep(0.1)
         while client.recv(65536):
             pass
     except OSError:
@@ -53,7 +58,7 @@ def accept(name, listener):
         threading.Thread(target=serve, args=(name, listener.accept()[0])).start()
 
 
-for way in ["handshake", "silent", "trickle", *ANSWERS]:
+for way in ["handshake", "silent", "trickle", "interim", *ANSWERS]:
     port = socket.create_server(("127.0.0.1", 0))
     print(f"{way}={port.getsockname()[1]}")
     threading.Thread(target=accept, args=(way, port)).start()

@@ -27,6 +27,7 @@ struct mock_peer {
 	struct lg_list queue;
 	uint64_t requests_waiting;
 	bool is_mute;
+	size_t opening_left; /* entries of the queue, up to the first status */
 	uint64_t flooded, dripped;
 	struct lg_buf dripping;
 	struct lg_buf torn_off;
@@ -222,6 +223,9 @@ static void put_flood(struct mock_peer *peer, struct lg_buf *out)
 	case MOCK_SPORKS:
 		put_spork(out);
 		break;
+	case MOCK_SENT:
+		lg_put_span(out, lg_blob_span(mock->script.to_send));
+		break;
 	default:
 		break;
 	}
@@ -291,6 +295,7 @@ struct mock_peer *mock_peer_new(struct mock *mock, struct lg_quic_conn *conn)
 	}
 	enqueue(peer, lg_blob_take(&opening));
 	send_status(peer);
+	peer->opening_left = peer->queue.count;
 	if (script->to_send != NULL)
 		enqueue(peer, lg_blob_share(script->to_send));
 	return peer;
@@ -425,6 +430,7 @@ static struct lg_blob *next_queued(struct mock_peer *peer)
 
 	peer->requests_waiting -= entry->is_answer;
 	peer->is_mute = entry->is_last;
+	peer->opening_left -= peer->opening_left > 0;
 	lg_list_remove(&peer->queue, &entry->node);
 	free(entry);
 	return bytes;
@@ -456,9 +462,9 @@ static struct lg_blob *next_whole(struct mock_peer *peer)
 	return bytes != NULL ? bytes : next_of_flood(peer);
 }
 
-static struct lg_blob *next_byte(struct mock_peer *peer)
+static struct lg_blob *next_byte(struct mock_peer *peer, uint64_t pause_ms)
 {
-	if (peer->dripped * 1000 > now_ms() - peer->opened_ms)
+	if (peer->dripped * pause_ms > now_ms() - peer->opened_ms)
 		return NULL;
 	if (peer->dripping.len == 0) {
 		struct lg_blob *whole = next_whole(peer);
@@ -479,7 +485,9 @@ struct lg_blob *mock_peer_next(void *owner)
 {
 	struct mock_peer *peer = owner;
 
-	return peer->mock->script.drip ? next_byte(peer) : next_whole(peer);
+	if (peer->mock->script.trickle && peer->opening_left == 0)
+		return next_byte(peer, 50);
+	return peer->mock->script.drip ? next_byte(peer, 1000) : next_whole(peer);
 }
 
 void mock_wake(struct mock *mock, bool with_status)

@@ -32,13 +32,14 @@ enum mock_flood {
 	MOCK_STATUSES,
 	MOCK_PINGS,
 	MOCK_SPORKS,
+	MOCK_SENT, /* `to_send`, again and again */
 };
 
 /* As mock-peer's options describe them. */
 struct mock_script {
 	struct lg_hash chain_id, tip_hash; /* zeros if not given */
 	int64_t advertised;		   /* -1 for the truth */
-	bool no_status, silent, drip;
+	bool no_status, silent, drip, trickle;
 	uint64_t features;
 	uint16_t hello_port;
 	uint64_t read_limit, grant, founders;

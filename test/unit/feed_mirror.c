@@ -143,10 +143,8 @@ TEST(a_silent_peer_is_left_after_3_s)
 	assert_true(other_peer_is_asked());
 }
 
-TEST(a_slow_peer_may_finish_a_large_attachment)
+static void assert_may_give_slowly(uint64_t request)
 {
-	uint64_t request = request_for_attachment();
-
 	for (uint64_t index = 0; index < CHUNKS; index++) {
 		say_chunk(request, index);
 		pass(PATIENCE_MS - 1);
@@ -155,6 +153,17 @@ TEST(a_slow_peer_may_finish_a_large_attachment)
 	pass(0);
 	assert_int_equal(lg_feed_puller_result(mirror.puller)->blobs, 1);
 	assert_false(other_peer_is_asked());
+}
+
+TEST(a_slow_peer_may_finish_a_large_attachment)
+{
+	assert_may_give_slowly(request_for_attachment());
+}
+
+TEST(also_one_that_it_lacked_at_first)
+{
+	say_done(request_for_attachment(), LG_FEED_NOT_HELD);
+	assert_may_give_slowly(request_for_attachment());
 }
 
 /* Each second the first peer offers the attachment, gives that many chunks, and gives up. */
@@ -191,6 +200,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_MIRROR(a_silent_peer_is_left_after_3_s),
 		WITH_MIRROR(a_slow_peer_may_finish_a_large_attachment),
+		WITH_MIRROR(also_one_that_it_lacked_at_first),
 		WITH_MIRROR(a_peer_cannot_hold_the_mirror_by_offering_what_it_never_gives),
 		WITH_MIRROR(nor_by_giving_the_same_first_chunk_again_and_again),
 	};

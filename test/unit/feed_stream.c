@@ -217,12 +217,14 @@ TEST(a_live_pull_fetches_a_missing_blob_once_the_peer_has_it)
 	assert_true(end_request(LG_FEED_NOT_HELD));
 	assert_asks(LG_FRAME_BLOB_WANT);
 	assert_asks(LG_FRAME_FEED_REQUEST_RANGE);
-	assert_false(lg_feed_puller_result(puller)->has_searched_again);
+	assert_true(lg_feed_puller_take_progress(puller));
 	assert_true(answer((struct lg_feed_message){ LG_FRAME_BLOB_HAVE,
 						     .list = { 1, { blob_of("late") } } }));
 	assert_asks(LG_FRAME_BLOB_GET);
-	assert_true(lg_feed_puller_result(puller)->has_searched_again);
-	assert_true(give(0, "la") && give(2, "te") && end_request(LG_FEED_COMPLETE));
+	assert_true(give(0, "la") && give(2, "te"));
+	assert_false(lg_feed_puller_take_progress(puller));
+	assert_true(end_request(LG_FEED_COMPLETE));
+	assert_true(lg_feed_puller_take_progress(puller));
 	assert_int_equal(lg_feed_puller_result(puller)->blobs, 1);
 	assert_int_equal(lg_feed_puller_step(puller, &out), LG_PULL_FOLLOWING);
 }

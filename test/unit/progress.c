@@ -1,5 +1,5 @@
 /* What counts as progress while a tool waits for a peer. */
-#include "client/client.h"
+#include "client/progress.h"
 #include "support/unit.h"
 
 static uint64_t after(struct lg_progress *progress, uint64_t bytes, uint64_t now_ms)

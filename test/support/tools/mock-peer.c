@@ -54,6 +54,8 @@ static const struct cli_option options[] = {
 	{ "features", &cli_u64, &mock.script.features, .help = "set these feature bits too" },
 	{ "silent", &cli_flag, &mock.script.silent, .help = "send nothing" },
 	{ "drip", &cli_flag, &mock.script.drip, .help = "send one byte a second" },
+	{ "trickle", &cli_flag, &mock.script.trickle,
+	  .help = "after the status, send 20 bytes a second" },
 	{ "hello", &cli_port, &mock.script.hello_port, .help = "begin with a hello for this port" },
 	{ "read-limit", &cli_u64, &mock.script.read_limit, .help = "stop reading after so much" },
 	{ "grant", &cli_u64, &mock.script.grant, .help = "the tokens that it grants, once" },
@@ -63,7 +65,8 @@ static const struct cli_option options[] = {
 	{ "honest-to", &cli_i64, &mock.script.honest_to, .help = "answer well up to this height" },
 	{ "delay-millis", &cli_u64, &mock.script.delay_ms, .help = "wait before each answer" },
 	{ "flood", &choice, &mock.script.flood, .help = "what to send without end",
-	  .placeholder = "none|junk|transfers|ballots|heartbeats|requests|statuses|pings|sporks" },
+	  .placeholder =
+		  "none|junk|transfers|ballots|heartbeats|requests|statuses|pings|sporks|sent" },
 	{ "count", &cli_u64, &mock.script.count, .help = "end the flood after so many" },
 	{ "rate", &cli_u64, &mock.script.rate, .help = "flood so many a second" },
 	{ "as", &cli_account, &mock.script.posing_as, .help = "name this key in the flood" },
