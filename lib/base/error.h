@@ -10,7 +10,8 @@ enum lg_err {
 	LG_OK,
 	LG_EINVALID,	 /* data was refused: a bad frame, block or entry */
 	LG_ECONFIG,	 /* a bad option, key, genesis, policy or config; a port in use */
-	LG_ECUT,	 /* the input ended inside a frame, or a replay was told to stop */
+	LG_ECUT,	 /* the input ended inside a frame */
+	LG_ESTOPPED,	 /* long work was told to stop */
 	LG_EMISSING,	 /* no such file or block */
 	LG_EEXISTS,	 /* a file that must be new is not */
 	LG_ELOCKED,	 /* another process holds the lock */

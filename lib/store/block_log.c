@@ -151,7 +151,8 @@ bool lg_replay_goes_on(const struct lg_replay_watcher *watcher, int64_t height, 
 {
 	return watcher == NULL || watcher->replayed == NULL ||
 	       watcher->replayed(watcher->context, height, last_height) ||
-	       lg_fail(error, LG_ECUT, "stopped at height %" PRId64 " of the block log", height);
+	       lg_fail(error, LG_ESTOPPED, "stopped at height %" PRId64 " of the block log",
+		       height);
 }
 
 /* What a reading of the log has shown, before anything is changed. */

@@ -16,7 +16,7 @@ struct lg_replay_watcher {
 	void *context;
 };
 
-/* Tells the watcher, which may be NULL. False with LG_ECUT if it gives up. */
+/* Tells the watcher, which may be NULL. False with LG_ESTOPPED if it gives up. */
 LG_MUST_USE bool lg_replay_goes_on(const struct lg_replay_watcher *watcher, int64_t height,
 				   int64_t last_height, struct lg_error *error);
 

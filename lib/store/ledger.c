@@ -50,7 +50,7 @@ static bool may_go_on(const struct replay *replay, int64_t before, struct lg_err
 
 /*
  * Commits the log's blocks beyond the chain's tip. LG_ECORRUPT for damage or a broken rule, with
- * every block before it committed; LG_ECUT if the watcher gave up.
+ * every block before it committed; LG_ESTOPPED if the watcher gave up.
  */
 static bool replay_log(struct replay *replay, struct lg_error *error)
 {

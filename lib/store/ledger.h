@@ -28,7 +28,7 @@ struct lg_ledger_options {
 /*
  * Locks the directory, cuts a torn tail and rebuilds the state. NULL on failure: LG_ECONFIG for a
  * wrong snapshot, LG_ELOCKED, LG_ECORRUPT for a damaged log or a block in it that breaks a rule,
- * LG_ECUT if the watcher gave up, or the disk's error.
+ * LG_ESTOPPED if the watcher gave up, or the disk's error.
  */
 struct lg_ledger *lg_ledger_open(const struct lg_ledger_options *options, struct lg_error *error);
 /*

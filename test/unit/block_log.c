@@ -515,7 +515,7 @@ TEST(a_log_that_is_read_whole_shows_progress_and_can_be_interrupted)
 	for (int calls = 1; calls <= 3; calls++) {
 		calls_left = calls;
 		assert_null(lg_block_log_open(&directory, NULL, &watcher, &error));
-		assert_true(error.code == LG_ECUT && calls_left == 0);
+		assert_true(error.code == LG_ESTOPPED && calls_left == 0);
 	}
 	cut_file(OFFSETS_FILE, 0);
 	lg_sim_disk_fail(sim, LG_CALL_WRITE, 0);
