@@ -149,6 +149,13 @@ bool lg_directory_remove(const struct lg_directory *directory, const char *name,
 	return removed;
 }
 
+char *lg_left_out_name(const char *name, struct lg_span content)
+{
+	struct lg_hash hash = lg_hash_of(content);
+
+	return lg_format("%s.left-out-%s", name, LG_HEX_SHORT(hash));
+}
+
 #define HALT_FILE_MAX (64 * LG_KIB)
 
 bool lg_halt_save(const struct lg_directory *directory, const char *reason, struct lg_error *error)

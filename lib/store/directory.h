@@ -50,6 +50,12 @@ LG_MUST_USE bool lg_directory_save(const struct lg_directory *directory, const c
 LG_MUST_USE bool lg_directory_remove(const struct lg_directory *directory, const char *name,
 				     struct lg_error *error);
 
+/*
+ * The name under which a file is kept whole when some of its content is left out. It follows from
+ * the content, so that each start does not make another copy. The caller frees it.
+ */
+char *lg_left_out_name(const char *name, struct lg_span content);
+
 /* The record of a halt that must outlast a restart, until the operator clears it. */
 
 #define LG_HALT_FILE "halted"

@@ -13,16 +13,21 @@ struct slot {
 
 struct entry {
 	struct slot slot;
-	size_t start; /* in `frames` */
+	size_t start; /* in the frames */
+};
+
+/* Either of the two files. Each is replaced whole, so a crash leaves no torn tail in it. */
+struct file {
+	const char *name;
+	struct lg_buf frames;
+	struct lg_buf damaged; /* its content on disk, until that has been copied aside */
 };
 
 struct lg_evidence_file {
 	const struct lg_directory *directory;
-	struct lg_buf frames;
+	struct file offences_file, rivals_file;
 	struct entry *entries;
 	size_t count, capacity;
-
-	struct lg_buf rival_frames;
 	struct lg_block rivals[LG_EVIDENCE_MAX_RIVALS];
 	size_t rival_count;
 };
@@ -49,10 +54,14 @@ static bool take_message(struct lg_span *frames, struct lg_message *message)
 	return true;
 }
 
+/* Takes both frames even if the first is damaged, so that later pairs stay in step. */
 static bool take_offence(struct lg_span *frames, struct lg_offence *offence)
 {
-	return take_message(frames, &offence->first) && offence->first.kind != LG_DECISION &&
-	       take_message(frames, &offence->second) && offence->second.kind != LG_DECISION;
+	bool has_first = take_message(frames, &offence->first);
+	bool has_second = take_message(frames, &offence->second);
+
+	return has_first && has_second && offence->first.kind != LG_DECISION &&
+	       offence->second.kind != LG_DECISION;
 }
 
 static void list(struct lg_evidence_file *evidence, struct slot slot, size_t start)
@@ -61,53 +70,105 @@ static void list(struct lg_evidence_file *evidence, struct slot slot, size_t sta
 	evidence->entries[evidence->count++] = (struct entry){ slot, start };
 }
 
-static void list_stored(struct lg_evidence_file *evidence)
-{
-	struct lg_span rest = lg_buf_span(&evidence->frames);
-	struct lg_offence offence;
-	size_t good = 0;
-
-	while (take_offence(&rest, &offence)) {
-		list(evidence, slot_of(&offence.first), good);
-		good = evidence->frames.len - rest.len;
-	}
-	evidence->frames.len = good;
-}
-
+/* Listed anew each time, because the frames may have moved. */
 static void list_rivals(struct lg_evidence_file *evidence)
 {
-	struct lg_span rest = lg_buf_span(&evidence->rival_frames);
+	struct lg_span rest = lg_buf_span(&evidence->rivals_file.frames);
 	struct lg_message message;
-	size_t good = 0;
 
 	evidence->rival_count = 0;
-	while (evidence->rival_count < LG_EVIDENCE_MAX_RIVALS && take_message(&rest, &message) &&
-	       message.kind == LG_DECISION) {
+	while (evidence->rival_count < LG_EVIDENCE_MAX_RIVALS && take_message(&rest, &message))
 		evidence->rivals[evidence->rival_count++] = message.decision;
-		good = evidence->rival_frames.len - rest.len;
-	}
-	evidence->rival_frames.len = good;
 }
 
-static bool load_if_there(const struct lg_directory *directory, const char *name,
-			  struct lg_buf *frames, struct lg_error *error)
+/* Each takes a record off *stored, and says whether it is one to keep. */
+typedef bool record_taker(struct lg_evidence_file *evidence, struct lg_span *stored);
+
+static bool take_stored_offence(struct lg_evidence_file *evidence, struct lg_span *stored)
 {
-	return lg_directory_load(directory, name, LG_EVIDENCE_MAX_SIZE, frames, error) ||
-	       error->code == LG_EMISSING;
+	struct lg_offence offence;
+
+	if (!take_offence(stored, &offence))
+		return false;
+	list(evidence, slot_of(&offence.first), evidence->offences_file.frames.len);
+	return true;
 }
 
-struct lg_evidence_file *lg_evidence_open(const struct lg_directory *directory,
+static bool take_stored_rival(struct lg_evidence_file *evidence, struct lg_span *stored)
+{
+	struct lg_message message;
+
+	return take_message(stored, &message) && message.kind == LG_DECISION &&
+	       evidence->rival_count++ < LG_EVIDENCE_MAX_RIVALS;
+}
+
+/* Reads on past a damaged record, until a frame's header is broken too. */
+static bool load(struct lg_evidence_file *evidence, struct file *file, record_taker *take,
+		 struct lg_log *log, struct lg_error *error)
+{
+	struct lg_buf *content = &file->damaged;
+
+	if (!lg_directory_load(evidence->directory, file->name, LG_EVIDENCE_MAX_SIZE, content,
+			       error))
+		return error->code == LG_EMISSING;
+
+	struct lg_span rest = lg_buf_span(content);
+	size_t first_fault = SIZE_MAX;
+
+	for (size_t start = 0, end; start < content->len; start = end) {
+		bool is_good = take(evidence, &rest);
+
+		end = content->len - rest.len;
+		if (is_good)
+			lg_put(&file->frames, content->p + start, end - start);
+		else
+			first_fault = LG_MIN(first_fault, start);
+		if (end == start)
+			break;
+	}
+	if (first_fault == SIZE_MAX) {
+		lg_buf_free(content);
+		return true;
+	}
+	char *copy = lg_left_out_name(file->name, lg_buf_span(content));
+
+	lg_log(log, LG_WARN,
+	       "%s/%s: damaged at byte %zu; %zu of its %zu bytes are left out, and the file is "
+	       "copied to %s before it next changes",
+	       evidence->directory->path, file->name, first_fault, content->len - file->frames.len,
+	       content->len, copy);
+	free(copy);
+	return true;
+}
+
+static bool save(const struct lg_directory *directory, struct file *file, struct lg_error *error)
+{
+	if (file->damaged.len > 0) {
+		char *copy = lg_left_out_name(file->name, lg_buf_span(&file->damaged));
+		bool copied =
+			lg_directory_save(directory, copy, lg_buf_span(&file->damaged), error);
+
+		free(copy);
+		if (!copied)
+			return false;
+		lg_buf_free(&file->damaged);
+	}
+	return lg_directory_save(directory, file->name, lg_buf_span(&file->frames), error);
+}
+
+struct lg_evidence_file *lg_evidence_open(const struct lg_directory *directory, struct lg_log *log,
 					  struct lg_error *error)
 {
 	struct lg_evidence_file *evidence = LG_NEW(struct lg_evidence_file);
 
 	evidence->directory = directory;
-	if (!load_if_there(directory, LG_EVIDENCE_FILE, &evidence->frames, error) ||
-	    !load_if_there(directory, LG_RIVALS_FILE, &evidence->rival_frames, error)) {
+	evidence->offences_file.name = LG_EVIDENCE_FILE;
+	evidence->rivals_file.name = LG_RIVALS_FILE;
+	if (!load(evidence, &evidence->offences_file, take_stored_offence, log, error) ||
+	    !load(evidence, &evidence->rivals_file, take_stored_rival, log, error)) {
 		lg_evidence_close(evidence);
 		return NULL;
 	}
-	list_stored(evidence);
 	list_rivals(evidence);
 	return evidence;
 }
@@ -116,8 +177,10 @@ void lg_evidence_close(struct lg_evidence_file *evidence)
 {
 	if (evidence == NULL)
 		return;
-	lg_buf_free(&evidence->frames);
-	lg_buf_free(&evidence->rival_frames);
+	lg_buf_free(&evidence->offences_file.frames);
+	lg_buf_free(&evidence->offences_file.damaged);
+	lg_buf_free(&evidence->rivals_file.frames);
+	lg_buf_free(&evidence->rivals_file.damaged);
 	free(evidence->entries);
 	free(evidence);
 }
@@ -148,7 +211,7 @@ bool lg_evidence_add(struct lg_evidence_file *evidence, const struct lg_offence 
 		     struct lg_error *error)
 {
 	struct slot slot = slot_of(&offence->first);
-	struct lg_buf *frames = &evidence->frames;
+	struct lg_buf *frames = &evidence->offences_file.frames;
 	size_t start = frames->len;
 
 	if (!is_wanted(evidence, &slot))
@@ -160,8 +223,7 @@ bool lg_evidence_add(struct lg_evidence_file *evidence, const struct lg_offence 
 	bool gets_half = offence->first.kind == LG_PROPOSAL && count_of(evidence, &slot.signer) > 0;
 	bool fits = frames->len <= LG_EVIDENCE_MAX_SIZE / (gets_half ? 2 : 1);
 
-	if (fits &&
-	    lg_directory_save(evidence->directory, LG_EVIDENCE_FILE, lg_buf_span(frames), error)) {
+	if (fits && save(evidence->directory, &evidence->offences_file, error)) {
 		list(evidence, slot, start);
 		return true;
 	}
@@ -176,8 +238,8 @@ size_t lg_evidence_count(const struct lg_evidence_file *evidence)
 
 struct lg_offence lg_evidence_get(const struct lg_evidence_file *evidence, size_t index)
 {
-	struct lg_span frames =
-		lg_span_after(lg_buf_span(&evidence->frames), evidence->entries[index].start);
+	struct lg_span frames = lg_span_after(lg_buf_span(&evidence->offences_file.frames),
+					      evidence->entries[index].start);
 	struct lg_offence offence = { 0 };
 
 	take_offence(&frames, &offence);
@@ -195,12 +257,11 @@ bool lg_evidence_wants_rival(const struct lg_evidence_file *evidence, const stru
 bool lg_evidence_add_rival(struct lg_evidence_file *evidence, const struct lg_block *block,
 			   struct lg_error *error)
 {
-	struct lg_buf *frames = &evidence->rival_frames;
-
-	lg_put_message_frame(frames, &(struct lg_message){ LG_DECISION, .decision = *block });
+	lg_put_message_frame(&evidence->rivals_file.frames,
+			     &(struct lg_message){ LG_DECISION, .decision = *block });
 	/* It is listed even if the disk fails, so that a peer cannot make us keep trying. */
 	list_rivals(evidence);
-	return lg_directory_save(evidence->directory, LG_RIVALS_FILE, lg_buf_span(frames), error);
+	return save(evidence->directory, &evidence->rivals_file, error);
 }
 
 const struct lg_block *lg_evidence_rivals(const struct lg_evidence_file *evidence, size_t *count)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/host.h"
 #include "store/directory.h"
 #include "wire/message.h"
 
@@ -21,8 +22,11 @@ struct lg_offence {
 
 struct lg_evidence_file;
 
-/* Loads what is stored, up to any damage. NULL if it cannot be read. Borrows `directory`. */
-struct lg_evidence_file *lg_evidence_open(const struct lg_directory *directory,
+/*
+ * Loads what is stored, and writes nothing. NULL if it cannot be read. Borrows `directory`.
+ * What is damaged is left out, and `log` says so; the file is copied aside before it next changes.
+ */
+struct lg_evidence_file *lg_evidence_open(const struct lg_directory *directory, struct lg_log *log,
 					  struct lg_error *error);
 /* Takes NULL too. */
 void lg_evidence_close(struct lg_evidence_file *evidence);

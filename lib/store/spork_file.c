@@ -1,7 +1,6 @@
 #include "store/spork_file.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "wire/frame.h"
 
 static bool restore_body(struct lg_sporks *sporks, struct lg_span body, struct lg_error *error)
@@ -31,20 +30,10 @@ bool lg_sporks_restore_all(struct lg_sporks *sporks, struct lg_span frames, stru
 						     frames.len - rest.len));
 }
 
-void lg_put_stored_sporks(struct lg_buf *out, const struct lg_sporks *sporks)
-{
-	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++)
-		if (lg_sporks_stored(sporks, type) != NULL)
-			lg_put_span(out,
-				    lg_blob_span(lg_sporks_stored(sporks, type)->spork->frame));
-}
-
-/* The copy is named for its content, so that each start does not make another. */
 static bool copy_aside(const struct lg_directory *data, struct lg_span content, struct lg_log *log,
 		       struct lg_error *error)
 {
-	struct lg_hash hash = lg_hash_of(content);
-	char *name = lg_format(LG_SPORK_FILE ".left-out-%s", LG_HEX_SHORT(hash));
+	char *name = lg_left_out_name(LG_SPORK_FILE, content);
 
 	lg_log(log, LG_WARN,
 	       "%s/" LG_SPORK_FILE ": %s; it is left out, and the file is copied to %s. "
@@ -75,7 +64,12 @@ bool lg_spork_file_save(const struct lg_directory *data, const struct lg_sporks 
 {
 	struct lg_buf content = { 0 };
 
-	lg_put_stored_sporks(&content, sporks);
+	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++) {
+		const struct lg_signed_spork *stored = lg_sporks_stored(sporks, type);
+
+		if (stored != NULL)
+			lg_put_span(&content, lg_blob_span(stored->spork->frame));
+	}
 
 	bool saved = lg_directory_save(data, LG_SPORK_FILE, lg_buf_span(&content), error);
 

@@ -14,8 +14,6 @@
  */
 LG_MUST_USE bool lg_sporks_restore_all(struct lg_sporks *sporks, struct lg_span frames,
 				       struct lg_error *error);
-/* Appends the frame of each stored version. */
-void lg_put_stored_sporks(struct lg_buf *out, const struct lg_sporks *sporks);
 
 /*
  * A missing file holds nothing. If something is left out, the log says why and the file is first

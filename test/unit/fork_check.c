@@ -15,7 +15,8 @@ static void start_check(void)
 {
 	lg_evidence_close(check.evidence);
 	lg_fork_check_free(&check);
-	check = lg_fork_check_of(rig.ledger, &trusted, lg_evidence_open(rig.directory, &rig.error),
+	check = lg_fork_check_of(rig.ledger, &trusted,
+				 lg_evidence_open(rig.directory, NULL, &rig.error),
 				 &scene->node.log);
 }
 

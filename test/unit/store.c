@@ -1,6 +1,8 @@
 /* The ledger on a disk that fails, fills up and loses power. */
 #include <sodium.h>
+#include <stdio.h>
 
+#include "base/memory.h"
 #include "consensus/sign_guard.h"
 #include "sim/disk.h"
 #include "store/evidence.h"
@@ -394,7 +396,7 @@ TEST(evidence_is_durable_kept_once_and_bounded_per_validator)
 
 	new_disk(1);
 	assert_true(lg_directory_lock(&directory, &error));
-	struct lg_evidence_file *evidence = lg_evidence_open(&directory, &error);
+	struct lg_evidence_file *evidence = lg_evidence_open(&directory, NULL, &error);
 
 	for (int32_t i = 0; i < 4 * LG_EVIDENCE_MAX_PER_VALIDATOR; i++) {
 		offence.first.ballot.view = i / 2;
@@ -404,7 +406,7 @@ TEST(evidence_is_durable_kept_once_and_bounded_per_validator)
 	}
 	lg_sim_disk_power_cut(disk, LG_CUT_LOSE);
 	lg_evidence_close(evidence);
-	evidence = lg_evidence_open(&directory, &error);
+	evidence = lg_evidence_open(&directory, NULL, &error);
 	assert_int_equal(lg_evidence_count(evidence), LG_EVIDENCE_MAX_PER_VALIDATOR);
 	assert_int_equal(lg_evidence_get(evidence, 3).second.ballot.view, 3);
 	lg_evidence_close(evidence);
@@ -413,7 +415,7 @@ TEST(evidence_is_durable_kept_once_and_bounded_per_validator)
 /* Adds the message as an offence of each of `signers` keys, and counts what a restart finds. */
 static size_t offences_kept(struct lg_message *message, struct lg_key *signer, size_t signers)
 {
-	struct lg_evidence_file *evidence = lg_evidence_open(&directory, &error);
+	struct lg_evidence_file *evidence = lg_evidence_open(&directory, NULL, &error);
 
 	for (size_t i = 0; i < signers; i++) {
 		lg_store_be(signer->bytes, sizeof(uint16_t), i);
@@ -421,7 +423,7 @@ static size_t offences_kept(struct lg_message *message, struct lg_key *signer, s
 					    &error));
 	}
 	lg_evidence_close(evidence);
-	evidence = lg_evidence_open(&directory, &error);
+	evidence = lg_evidence_open(&directory, NULL, &error);
 	assert_non_null(evidence);
 	size_t count = lg_evidence_count(evidence);
 
@@ -464,6 +466,133 @@ TEST(evidence_holds_1024_offences_and_4_mib)
 	lg_buf_free(&frame);
 }
 
+static char warning[1024];
+
+static void keep_warning(struct lg_log *log, enum lg_level level, const char *text)
+{
+	(void)log, (void)level;
+	snprintf(warning, sizeof warning, "%s", text);
+}
+
+/* The message that the files below hold for a number: a ballot of that view, or that block. */
+static struct lg_message numbered(bool is_rival, int32_t number)
+{
+	if (is_rival)
+		return (struct lg_message){ LG_DECISION, .decision = vector->blocks[number] };
+	return (struct lg_message){ LG_BALLOT, .ballot = { .height = 1, .view = number } };
+}
+
+static bool add_numbered(struct lg_evidence_file *evidence, bool is_rival, int32_t number)
+{
+	struct lg_message message = numbered(is_rival, number);
+
+	if (is_rival)
+		return lg_evidence_add_rival(evidence, &message.decision, &error);
+	return lg_evidence_add(evidence, &(struct lg_offence){ message, message }, &error);
+}
+
+/* Opens the files, and asserts which numbers they hold, as digits. */
+static struct lg_evidence_file *open_holding(const char *expected)
+{
+	static struct lg_log log = { keep_warning, LG_WARN };
+	struct lg_buf found = { 0 };
+	size_t count;
+
+	warning[0] = '\0';
+	struct lg_evidence_file *evidence = lg_evidence_open(&directory, &log, &error);
+	const struct lg_block *rivals = lg_evidence_rivals(evidence, &count);
+
+	for (size_t i = 0; i < count; i++)
+		lg_put_format(&found, "%" PRId64, rivals[i].header.height);
+	for (size_t i = 0; i < lg_evidence_count(evidence); i++)
+		lg_put_format(&found, "%d", lg_evidence_get(evidence, i).second.ballot.view);
+	assert_string_equal(lg_buf_text(&found), expected);
+	lg_buf_free(&found);
+	return evidence;
+}
+
+static void assert_file_holds(const char *name, const struct lg_buf *expected)
+{
+	struct lg_buf found = get_file(name);
+
+	assert_true(lg_span_equal(lg_buf_span(&found), lg_buf_span(expected)));
+	lg_buf_free(&found);
+}
+
+enum harm { BAD_BODY, BAD_HEADER, CUT_SHORT, HARMS };
+
+/* Stores records 1 to 3, and harms the second. Returns where that starts. */
+static size_t put_harmed(const char *name, bool is_rival, enum harm harm, struct lg_buf *bytes)
+{
+	size_t second = 0;
+
+	for (int32_t number = 1; number <= 3; number++) {
+		struct lg_message message = numbered(is_rival, number);
+
+		lg_put_message_frame(bytes, &message);
+		if (!is_rival)
+			lg_put_message_frame(bytes, &message);
+		if (number == 1)
+			second = bytes->len;
+	}
+	if (harm == CUT_SHORT)
+		bytes->len = second + 20;
+	else
+		bytes->p[second + (harm == BAD_BODY ? LG_FRAME_HEADER_SIZE : 0)] ^= 0x40;
+	put_file(name, lg_buf_span(bytes));
+	return second;
+}
+
+TEST(damaged_evidence_is_named_and_never_overwritten_before_it_is_copied)
+{
+	for (int trial = 0; trial < 2 * HARMS; trial++) {
+		bool is_rival = trial / HARMS;
+		enum harm harm = (enum harm)(trial % HARMS);
+		const char *name = is_rival ? LG_RIVALS_FILE : LG_EVIDENCE_FILE;
+		struct lg_buf bytes = { 0 };
+
+		new_disk(1);
+		char *place = lg_format("%s: damaged at byte %zu;", name,
+					put_harmed(name, is_rival, harm, &bytes));
+		char *copy = lg_left_out_name(name, lg_buf_span(&bytes));
+		struct lg_evidence_file *evidence = open_holding(harm == BAD_BODY ? "13" : "1");
+
+		assert_non_null(strstr(warning, place));
+		assert_non_null(strstr(warning, copy));
+		lg_sim_disk_fail(disk, LG_CALL_WRITE, 0);
+		assert_false(add_numbered(evidence, is_rival, 4));
+		assert_file_holds(name, &bytes);
+		assert_true(add_numbered(evidence, is_rival, 5));
+		assert_file_holds(copy, &bytes);
+		lg_evidence_close(evidence);
+
+		/* A rival is remembered even if its own write failed. */
+		const char *const kept[][2] = { { "15", "135" }, { "145", "1345" } };
+
+		lg_evidence_close(open_holding(kept[is_rival][harm == BAD_BODY]));
+		assert_string_equal(warning, "");
+		lg_buf_free(&bytes);
+		free(place);
+		free(copy);
+	}
+}
+
+TEST(rivals_past_the_limit_are_left_out_with_a_warning)
+{
+	struct lg_buf bytes = { 0 };
+
+	new_disk(1);
+	for (int32_t number = 1; number <= LG_EVIDENCE_MAX_RIVALS + 1; number++) {
+		struct lg_message message = numbered(true, number);
+
+		lg_put_message_frame(&bytes, &message);
+	}
+	put_file(LG_RIVALS_FILE, lg_buf_span(&bytes));
+	lg_evidence_close(open_holding("12345678"));
+	assert_non_null(strstr(warning, "left out"));
+	lg_buf_free(&bytes);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -483,6 +612,9 @@ int main(void)
 		cmocka_unit_test(the_sign_state_is_wholly_old_or_wholly_new_after_a_power_cut),
 		cmocka_unit_test(evidence_is_durable_kept_once_and_bounded_per_validator),
 		cmocka_unit_test(evidence_holds_1024_offences_and_4_mib),
+		cmocka_unit_test(
+			damaged_evidence_is_named_and_never_overwritten_before_it_is_copied),
+		cmocka_unit_test(rivals_past_the_limit_are_left_out_with_a_warning),
 	};
 
 	return sodium_init() < 0 || cmocka_run_group_tests(tests, NULL, drop_disk);
