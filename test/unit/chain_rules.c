@@ -703,10 +703,15 @@ TEST(while_its_spork_is_unusable_no_transfer_or_claim_is_allowed)
 
 	assert_int_equal(lg_chain_judge(chain, &payment, now), LG_VALID);
 	assert_int_equal(lg_chain_judge(chain, &claimed, now), LG_VALID);
-	policy.refuses_transfers = policy.refuses_claims = true;
-	lg_chain_set_policy(chain, &policy);
-	assert_int_equal(lg_chain_judge(chain, &payment, now), LG_RULE_POLICY_FEE);
-	assert_int_not_equal(lg_chain_judge(chain, &claimed, now), LG_VALID);
+	for (int of_claims = 0; of_claims <= 1; of_claims++) {
+		policy.refuses_claims = of_claims;
+		policy.refuses_transfers = !of_claims;
+		lg_chain_set_policy(chain, &policy);
+		assert_int_equal(lg_chain_judge(chain, &payment, now),
+				 of_claims ? LG_VALID : LG_RULE_POLICY_FEE);
+		assert_int_equal(lg_chain_judge(chain, &claimed, now),
+				 of_claims ? LG_RULE_POLICY_CLAIM : LG_VALID);
+	}
 }
 
 TEST(a_refusal_by_policy_stands_until_the_tip_moves_or_the_policy_is_replaced)
