@@ -5,12 +5,35 @@
 
 #include "base/memory.h"
 
+int lg_span_compare(struct lg_span a, struct lg_span b)
+{
+	size_t common = LG_MIN(a.len, b.len);
+	int order = common > 0 ? memcmp(a.p, b.p, common) : 0;
+
+	return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
+}
+
 bool lg_span_is_zero(struct lg_span span)
 {
 	for (size_t i = 0; i < span.len; i++)
 		if (span.p[i] != 0)
 			return false;
 	return true;
+}
+
+struct lg_span lg_read_sized(struct lg_reader *reader)
+{
+	return lg_read_span(reader, lg_read_u16(reader));
+}
+
+struct lg_span lg_read_terminated(struct lg_reader *reader)
+{
+	struct lg_span rest = reader->rest;
+	struct lg_span text =
+		lg_read_span(reader, rest.len > 0 ? strnlen((const char *)rest.p, rest.len) : 0);
+
+	lg_read_u8(reader);
+	return text;
 }
 
 void lg_buf_free(struct lg_buf *buf)
@@ -57,24 +80,36 @@ void lg_put_zeros(struct lg_buf *buf, size_t len)
 	memset(lg_buf_extend(buf, len), 0, len);
 }
 
+void lg_put_sized(struct lg_buf *buf, struct lg_span span)
+{
+	lg_put_u16(buf, (uint16_t)span.len);
+	lg_put_span(buf, span);
+}
+
+/* Inline, so that the writers below have a constant width. */
+inline void lg_put_uint(struct lg_buf *buf, size_t width, uint64_t value)
+{
+	lg_store_be(lg_buf_extend(buf, width), width, value);
+}
+
 void lg_put_u8(struct lg_buf *buf, uint8_t value)
 {
-	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+	lg_put_uint(buf, sizeof value, value);
 }
 
 void lg_put_u16(struct lg_buf *buf, uint16_t value)
 {
-	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+	lg_put_uint(buf, sizeof value, value);
 }
 
 void lg_put_u32(struct lg_buf *buf, uint32_t value)
 {
-	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+	lg_put_uint(buf, sizeof value, value);
 }
 
 void lg_put_u64(struct lg_buf *buf, uint64_t value)
 {
-	lg_store_be(lg_buf_extend(buf, sizeof value), sizeof value, value);
+	lg_put_uint(buf, sizeof value, value);
 }
 
 void lg_put_i32(struct lg_buf *buf, int32_t value)

@@ -34,6 +34,8 @@ static inline bool lg_span_equal(struct lg_span a, struct lg_span b)
 	return a.len == b.len && (a.len == 0 || memcmp(a.p, b.p, a.len) == 0);
 }
 
+/* As memcmp, with a prefix first. */
+int lg_span_compare(struct lg_span a, struct lg_span b);
 bool lg_span_is_zero(struct lg_span span);
 
 static inline uint64_t lg_load_be(const uint8_t *p, size_t width)
@@ -115,6 +117,17 @@ static inline int64_t lg_read_i64(struct lg_reader *reader)
 	return (int64_t)lg_read_u64(reader);
 }
 
+/* The bytes after a 16-bit length. */
+struct lg_span lg_read_sized(struct lg_reader *reader);
+/* The bytes up to a zero, which it skips. */
+struct lg_span lg_read_terminated(struct lg_reader *reader);
+
+/* Whether exactly all of its bytes were read. */
+static inline bool lg_reader_is_done(const struct lg_reader *reader)
+{
+	return !reader->ran_out && reader->rest.len == 0;
+}
+
 /* Owns its bytes. Zeroed, it is empty; any write may move `p`. */
 struct lg_buf {
 	uint8_t *p;
@@ -138,6 +151,9 @@ const char *lg_buf_text(struct lg_buf *buf);
 void lg_put(struct lg_buf *buf, const void *bytes, size_t len);
 void lg_put_span(struct lg_buf *buf, struct lg_span span);
 void lg_put_zeros(struct lg_buf *buf, size_t len);
+/* After a 16-bit length, which they must fit. */
+void lg_put_sized(struct lg_buf *buf, struct lg_span span);
+void lg_put_uint(struct lg_buf *buf, size_t width, uint64_t value);
 void lg_put_u8(struct lg_buf *buf, uint8_t value);
 void lg_put_u16(struct lg_buf *buf, uint16_t value);
 void lg_put_u32(struct lg_buf *buf, uint32_t value);

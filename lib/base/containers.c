@@ -150,6 +150,18 @@ bool lg_map_remove(struct lg_map *map, const void *key)
 	return true;
 }
 
+void *lg_map_pointer(const struct lg_map *map, const void *key)
+{
+	void **found = lg_map_get(map, key);
+
+	return found != NULL ? *found : NULL;
+}
+
+void lg_map_set_pointer(struct lg_map *map, const void *key, void *pointer)
+{
+	*(void **)lg_map_put(map, key) = pointer;
+}
+
 void *lg_map_next(const struct lg_map *map, size_t *cursor)
 {
 	while (*cursor < map->capacity)
@@ -168,13 +180,6 @@ struct entry {
 	uint8_t value_then_key[];
 };
 
-static struct entry *find_entry(const struct lg_lru *lru, const void *key)
-{
-	struct entry **found = lg_map_get(&lru->entries, key);
-
-	return found != NULL ? *found : NULL;
-}
-
 void lg_lru_free(struct lg_lru *lru)
 {
 	LG_LIST_FOR_EACH (struct entry, entry, &lru->by_age, by_age)
@@ -185,21 +190,21 @@ void lg_lru_free(struct lg_lru *lru)
 
 void *lg_lru_get(const struct lg_lru *lru, const void *key)
 {
-	struct entry *entry = find_entry(lru, key);
+	struct entry *entry = lg_map_pointer(&lru->entries, key);
 
 	return entry != NULL ? entry->value_then_key : NULL;
 }
 
 void *lg_lru_put(struct lg_lru *lru, const void *key)
 {
-	struct entry *entry = find_entry(lru, key);
+	struct entry *entry = lg_map_pointer(&lru->entries, key);
 
 	if (entry != NULL) {
 		lg_list_remove(&lru->by_age, &entry->by_age);
 	} else {
 		entry = lg_alloc(1, sizeof *entry + lru->value_size + lru->entries.key_size);
 		memcpy(entry->value_then_key + lru->value_size, key, lru->entries.key_size);
-		*(struct entry **)lg_map_put(&lru->entries, key) = entry;
+		lg_map_set_pointer(&lru->entries, key, entry);
 	}
 	lg_list_append(&lru->by_age, &entry->by_age);
 	if (lru->by_age.count > lru->limit)
@@ -209,7 +214,7 @@ void *lg_lru_put(struct lg_lru *lru, const void *key)
 
 void lg_lru_remove(struct lg_lru *lru, const void *key)
 {
-	struct entry *entry = find_entry(lru, key);
+	struct entry *entry = lg_map_pointer(&lru->entries, key);
 
 	if (entry == NULL)
 		return;
@@ -230,4 +235,47 @@ void *lg_lru_next(const struct lg_lru *lru, const void *value)
 const void *lg_lru_key_of(const struct lg_lru *lru, const void *value)
 {
 	return (const uint8_t *)value + lru->value_size;
+}
+
+size_t lg_sorted_below(const struct lg_sorted *sorted, int64_t key)
+{
+	size_t low = 0, high = sorted->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sorted->slots[middle].key < key)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void *lg_sorted_get(const struct lg_sorted *sorted, int64_t key)
+{
+	size_t at = lg_sorted_below(sorted, key);
+
+	return at < sorted->count && sorted->slots[at].key == key ? sorted->slots[at].item : NULL;
+}
+
+void lg_sorted_insert(struct lg_sorted *sorted, int64_t key, void *item)
+{
+	bool goes_last = sorted->count == 0 || sorted->slots[sorted->count - 1].key <= key;
+	size_t at = goes_last ? sorted->count : lg_sorted_below(sorted, key + 1);
+
+	LG_GROW(sorted->slots, sorted->capacity, sorted->count + 1);
+	memmove(sorted->slots + at + 1, sorted->slots + at,
+		(sorted->count++ - at) * sizeof *sorted->slots);
+	sorted->slots[at] = (struct lg_sorted_slot){ key, item };
+}
+
+void lg_sorted_remove(struct lg_sorted *sorted, int64_t key, const void *item)
+{
+	size_t at = lg_sorted_below(sorted, key);
+
+	while (sorted->slots[at].item != item)
+		at++;
+	memmove(sorted->slots + at, sorted->slots + at + 1,
+		(--sorted->count - at) * sizeof *sorted->slots);
 }

@@ -1,6 +1,6 @@
 /*
- * The three containers: a linked list, a hash table, and a bounded table that is made of those two.
- * None has a lock. A growing array is a plain pointer and LG_GROW, from base/memory.h.
+ * The containers: a linked list, a hash table, a bounded table that is made of those two, and a
+ * sorted array. None has a lock. A growing array is a plain pointer and LG_GROW, of base/memory.h.
  */
 #pragma once
 
@@ -68,6 +68,10 @@ void *lg_map_get(const struct lg_map *map, const void *key);
 void *lg_map_put(struct lg_map *map, const void *key);
 bool lg_map_remove(struct lg_map *map, const void *key);
 
+/* For a table of pointers: the key's, or NULL if it is absent. */
+void *lg_map_pointer(const struct lg_map *map, const void *key);
+void lg_map_set_pointer(struct lg_map *map, const void *key, void *pointer);
+
 /* Walks the values in no useful order, from *cursor = 0 until NULL. No put or remove meanwhile. */
 void *lg_map_next(const struct lg_map *map, size_t *cursor);
 const void *lg_map_key_of(const struct lg_map *map, const void *value);
@@ -98,3 +102,21 @@ void lg_lru_remove(struct lg_lru *lru, const void *key);
 /* Walks the values from the oldest, starting and ending with NULL. */
 void *lg_lru_next(const struct lg_lru *lru, const void *value);
 const void *lg_lru_key_of(const struct lg_lru *lru, const void *value);
+
+/* Pointers in the order of their keys. Zeroed, it is empty; release it with free(slots). */
+struct lg_sorted {
+	struct lg_sorted_slot {
+		int64_t key;
+		void *item;
+	} * slots;
+	size_t count, capacity;
+};
+
+/* How many keys are lower, which is also the index of the first that is not. */
+size_t lg_sorted_below(const struct lg_sorted *sorted, int64_t key);
+/* The first item of that key, or NULL. */
+void *lg_sorted_get(const struct lg_sorted *sorted, int64_t key);
+/* Puts it behind any others of that key. */
+void lg_sorted_insert(struct lg_sorted *sorted, int64_t key, void *item);
+/* The item must be there, under that key. */
+void lg_sorted_remove(struct lg_sorted *sorted, int64_t key, const void *item);

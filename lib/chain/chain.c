@@ -624,13 +624,12 @@ static void seal(struct lg_chain *chain, const struct lg_draft *draft, struct lg
 		 struct lg_buf *out)
 {
 	struct execution *execution = finish_execution(chain, draft);
-	size_t start = out->len;
 
 	block->header.state_root = execution->state_root;
 	block->header.tx_root = lg_block_tx_root(block);
 	block->header.last_commit_hash = lg_certificate_hash(&block->last_commit);
 	lg_put_block(out, block);
-	block->hash = lg_hash_of((struct lg_span){ out->p + start, LG_HEADER_SIZE });
+	block->hash = lg_header_hash(&block->header);
 	execution->policy_version = chain->policy_version;
 	keep_execution(chain, execution, block);
 }

@@ -54,10 +54,7 @@ struct lg_hash lg_genesis_chain_id(const struct lg_genesis *genesis)
 	struct lg_buf encoding = { 0 };
 
 	lg_put_genesis(&encoding, genesis);
-	struct lg_hash id = lg_hash_of(lg_buf_span(&encoding));
-
-	lg_buf_free(&encoding);
-	return id;
+	return lg_hash_take(&encoding);
 }
 
 int64_t lg_genesis_round(const struct lg_genesis *genesis, int64_t time)

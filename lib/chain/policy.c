@@ -132,11 +132,7 @@ static struct lg_hash digest_of(const struct lg_local_rules *rules)
 	for (size_t i = 0; i < policy->barred_count; i++)
 		if (i == 0 || lg_address_compare(&policy->barred[i - 1], &policy->barred[i]) != 0)
 			lg_put_span(&bytes, lg_address_span(&policy->barred[i]));
-
-	struct lg_hash digest = lg_hash_of(lg_buf_span(&bytes));
-
-	lg_buf_free(&bytes);
-	return digest;
+	return lg_hash_take(&bytes);
 }
 
 struct lg_local_rules lg_local_rules_of(const struct lg_policy *policy,

@@ -1,32 +1,23 @@
 /* Makes a receipt from a block, and checks one with nothing but a list of validators. */
 #include "chain/receipt.h"
 
-#include "base/memory.h"
 #include "chain/txroot.h"
 #include "chain/verifier.h"
-
-static size_t position_of(const struct lg_block *block, const struct lg_hash *id)
-{
-	struct lg_hash *ids = lg_alloc(block->tx_count + 1U, sizeof *ids);
-	size_t position = 0;
-
-	lg_block_tx_ids(block, ids);
-	while (position < block->tx_count && !lg_hash_equal(&ids[position], id))
-		position++;
-	free(ids);
-	return position;
-}
 
 bool lg_receipt_make(struct lg_receipt *receipt, const struct lg_hash *chain_id,
 		     const struct lg_block *block, const struct lg_hash *id)
 {
-	size_t position = position_of(block, id);
 	struct lg_span txs = block->txs;
+	size_t position = 0;
 
+	for (; position < block->tx_count; position++) {
+		struct lg_hash found = lg_hash_of(lg_tx_next(&txs, &receipt->tx));
+
+		if (lg_hash_equal(&found, id))
+			break;
+	}
 	if (position == block->tx_count)
 		return false;
-	for (size_t i = 0; i <= position; i++)
-		lg_tx_next(&txs, &receipt->tx);
 	lg_block_tx_path(block, position, &receipt->path);
 	receipt->chain_id = *chain_id;
 	receipt->header = block->header;
@@ -49,24 +40,13 @@ void lg_receipt_set_certificate(struct lg_receipt *receipt,
 		receipt->endorsements[i] = certificate->entries[i];
 }
 
-struct lg_hash lg_receipt_block_hash(const struct lg_receipt *receipt)
-{
-	struct lg_buf header = { 0 };
-
-	lg_put_header(&header, &receipt->header);
-	struct lg_hash hash = lg_hash_of(lg_buf_span(&header));
-
-	lg_buf_free(&header);
-	return hash;
-}
-
 static enum lg_rule judge(const struct lg_receipt *receipt, const struct lg_validators *validators)
 {
 	const struct lg_verifier verifier = { .chain_id = receipt->chain_id };
 	struct lg_certificate certificate = lg_receipt_certificate(receipt);
 	struct lg_hash id = lg_tx_id(&receipt->tx);
 	struct lg_hash leaf = lg_merkle_leaf(LG_SPAN_OF(id));
-	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
+	struct lg_hash block_hash = lg_header_hash(&receipt->header);
 	enum lg_rule rule = lg_certificate_check_signers(&certificate, validators);
 
 	if (!lg_merkle_path_holds(&receipt->path, &leaf, &receipt->header.tx_root))

@@ -17,7 +17,7 @@ struct source {
 	struct lg_disk *disk;
 	struct lg_file *file;
 	const char *path;
-	uint64_t address_table, tip_time_at, content_size;
+	uint64_t address_table, content_size;
 };
 
 static bool refuse(const struct source *source, const char *cause, struct lg_error *error)
@@ -33,7 +33,7 @@ static bool table_fits(uint64_t offset, uint64_t count, size_t record_size, uint
 
 static bool read_header(struct source *source, struct lg_snapshot *snapshot, struct lg_error *error)
 {
-	uint8_t header[HEADER_SIZE];
+	uint8_t header[HEADER_SIZE], seconds[TIME_RECORD_SIZE];
 	uint64_t size;
 
 	if (!source->disk->size(source->file, &size, error))
@@ -61,18 +61,10 @@ static bool read_header(struct source *source, struct lg_snapshot *snapshot, str
 	    !table_fits(time_table, tip_height + 1, TIME_RECORD_SIZE, size) ||
 	    !table_fits(source->address_table, snapshot->count, ADDRESS_RECORD_SIZE, size))
 		return refuse(source, "a table lies outside its content", error);
-	snapshot->tip_height = (int32_t)tip_height;
-	source->tip_time_at = time_table + tip_height * TIME_RECORD_SIZE;
-	return true;
-}
-
-static bool read_tip_time(const struct source *source, struct lg_snapshot *snapshot,
-			  struct lg_error *error)
-{
-	uint8_t seconds[TIME_RECORD_SIZE];
-
-	if (!source->disk->read(source->file, source->tip_time_at, seconds, sizeof seconds, error))
+	if (!source->disk->read(source->file, time_table + tip_height * sizeof seconds, seconds,
+				sizeof seconds, error))
 		return false;
+	snapshot->tip_height = (int32_t)tip_height;
 	snapshot->tip_time = 1000 * (int64_t)lg_load_be(seconds, sizeof seconds);
 	return true;
 }
@@ -137,7 +129,6 @@ struct lg_snapshot *lg_snapshot_load(struct lg_disk *disk, const char *path, str
 
 	struct lg_snapshot *snapshot = LG_NEW(struct lg_snapshot);
 	bool loaded = read_header(&source, snapshot, error) &&
-		      read_tip_time(&source, snapshot, error) &&
 		      read_balances(&source, snapshot, error) &&
 		      hash_content(&source, &snapshot->hash, error);
 

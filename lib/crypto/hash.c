@@ -8,6 +8,14 @@ struct lg_hash lg_hash_of(struct lg_span bytes)
 	return lg_hash_of_parts(&bytes, 1);
 }
 
+struct lg_hash lg_hash_take(struct lg_buf *buf)
+{
+	struct lg_hash hash = lg_hash_of(lg_buf_span(buf));
+
+	lg_buf_free(buf);
+	return hash;
+}
+
 struct lg_hash lg_hash_of_parts(const struct lg_span *parts, size_t count)
 {
 	struct sha512_ctx context;

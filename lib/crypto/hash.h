@@ -8,6 +8,8 @@ struct lg_hash {
 };
 
 struct lg_hash lg_hash_of(struct lg_span bytes);
+/* The same of a buffer, which it frees. */
+struct lg_hash lg_hash_take(struct lg_buf *buf);
 /* The hash of the parts joined together. */
 struct lg_hash lg_hash_of_parts(const struct lg_span *parts, size_t count);
 

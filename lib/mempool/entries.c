@@ -6,117 +6,31 @@
 
 #include "base/memory.h"
 
-/* The transfers as a heap, with the weakest on top. */
-struct ranking {
-	struct lg_waiting **heap;
-	size_t count, capacity;
-};
-
-struct arrival {
-	uint64_t number;
-	struct lg_waiting *waiting; /* NULL once it has left */
-};
-
-/* The entries by their numbers of admission. */
-struct arrivals {
-	struct arrival *items;
-	size_t count, capacity;
-	size_t gone; /* items whose entry has left; they are swept out when they are half */
-	uint64_t last_number;
-};
-
 /* At most one waiting transaction holds each slot. A transfer's slot is its nonce in a queue. */
 struct slot {
 	uint8_t kind;
 	uint8_t bytes[2 * sizeof(struct lg_key)];
 };
 
-struct lg_entries {
-	const struct lg_chain *chain;
-	struct lg_list list;   /* every entry, by place */
-	struct lg_list others; /* those that are not transfers */
-	struct lg_map by_id;
-	struct lg_map by_slot; /* the others */
-	struct lg_map queues;  /* by sender */
-	struct lg_map votes;   /* how many wait, by voter */
-	struct arrivals arrivals;
-	struct ranking ranking;
-	size_t ready_count;
-	uint64_t last_place;
-};
-
 /* Queues */
 
-static int64_t nonce_at(const struct lg_queue *queue, size_t index)
+static struct lg_waiting *transfer_at(const struct lg_queue *queue, size_t index)
 {
-	return queue->transfers[index]->entry.tx.transfer.nonce;
-}
-
-static size_t count_below(const struct lg_queue *queue, int64_t nonce)
-{
-	size_t low = 0, high = queue->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (nonce_at(queue, middle) < nonce)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-struct lg_waiting *lg_queue_from(const struct lg_queue *queue, int64_t nonce)
-{
-	if (queue == NULL)
-		return NULL;
-
-	size_t index = count_below(queue, nonce);
-	return index < queue->count ? queue->transfers[index] : NULL;
-}
-
-struct lg_waiting *lg_queue_at(const struct lg_queue *queue, int64_t nonce)
-{
-	struct lg_waiting *found = lg_queue_from(queue, nonce);
-
-	return found != NULL && found->entry.tx.transfer.nonce == nonce ? found : NULL;
+	return queue->transfers.slots[index].item;
 }
 
 size_t lg_queue_gapless(const struct lg_queue *queue)
 {
-	size_t low = 0, high = queue->count;
+	size_t low = 0, high = queue->transfers.count;
 
 	/* The last is tried first, since most queues have no gap. */
 	for (size_t probe = high - 1; low < high; probe = low + (high - low) / 2) {
-		if (nonce_at(queue, probe) - queue->nonce == (int64_t)probe)
+		if (queue->transfers.slots[probe].key - queue->nonce == (int64_t)probe)
 			low = probe + 1;
 		else
 			high = probe;
 	}
 	return low;
-}
-
-static void queue_insert(struct lg_queue *queue, struct lg_waiting *waiting)
-{
-	const struct lg_transfer *transfer = &waiting->entry.tx.transfer;
-	size_t index = count_below(queue, transfer->nonce);
-
-	LG_GROW(queue->transfers, queue->capacity, queue->count + 1);
-	memmove(queue->transfers + index + 1, queue->transfers + index,
-		(queue->count++ - index) * sizeof *queue->transfers);
-	queue->transfers[index] = waiting;
-	queue->spending += lg_transfer_cost(transfer);
-}
-
-static void queue_remove(struct lg_queue *queue, const struct lg_waiting *waiting)
-{
-	const struct lg_transfer *transfer = &waiting->entry.tx.transfer;
-	size_t index = count_below(queue, transfer->nonce);
-
-	memmove(queue->transfers + index, queue->transfers + index + 1,
-		(--queue->count - index) * sizeof *queue->transfers);
-	queue->spending -= lg_transfer_cost(transfer);
 }
 
 /* The ranking */
@@ -130,13 +44,13 @@ static bool is_weaker(const struct lg_waiting *a, const struct lg_waiting *b)
 	return a->entry.place > b->entry.place;
 }
 
-static void seat(struct ranking *ranking, struct lg_waiting *waiting, size_t rank)
+static void seat(struct lg_ranking *ranking, struct lg_waiting *waiting, size_t rank)
 {
 	ranking->heap[rank] = waiting;
 	waiting->rank = rank;
 }
 
-static void swap(struct ranking *ranking, struct lg_waiting *a, struct lg_waiting *b)
+static void swap(struct lg_ranking *ranking, struct lg_waiting *a, struct lg_waiting *b)
 {
 	size_t rank = a->rank;
 
@@ -144,12 +58,12 @@ static void swap(struct ranking *ranking, struct lg_waiting *a, struct lg_waitin
 	seat(ranking, b, rank);
 }
 
-static struct lg_waiting *parent_of(const struct ranking *ranking, size_t rank)
+static struct lg_waiting *parent_of(const struct lg_ranking *ranking, size_t rank)
 {
 	return rank == 0 ? NULL : ranking->heap[(rank - 1) / 2];
 }
 
-static struct lg_waiting *weaker_child_of(const struct ranking *ranking, size_t rank)
+static struct lg_waiting *weaker_child_of(const struct lg_ranking *ranking, size_t rank)
 {
 	size_t left = 2 * rank + 1, right = left + 1;
 
@@ -158,7 +72,7 @@ static struct lg_waiting *weaker_child_of(const struct ranking *ranking, size_t 
 	return left < ranking->count ? ranking->heap[left] : NULL;
 }
 
-static void ranking_update(struct ranking *ranking, struct lg_waiting *waiting)
+static void ranking_update(struct lg_ranking *ranking, struct lg_waiting *waiting)
 {
 	struct lg_waiting *other;
 
@@ -169,14 +83,14 @@ static void ranking_update(struct ranking *ranking, struct lg_waiting *waiting)
 		swap(ranking, waiting, other);
 }
 
-static void ranking_insert(struct ranking *ranking, struct lg_waiting *waiting)
+static void ranking_insert(struct lg_ranking *ranking, struct lg_waiting *waiting)
 {
 	LG_GROW(ranking->heap, ranking->capacity, ranking->count + 1);
 	seat(ranking, waiting, ranking->count++);
 	ranking_update(ranking, waiting);
 }
 
-static void ranking_remove(struct ranking *ranking, const struct lg_waiting *waiting)
+static void ranking_remove(struct lg_ranking *ranking, const struct lg_waiting *waiting)
 {
 	struct lg_waiting *last = ranking->heap[--ranking->count];
 
@@ -195,7 +109,8 @@ size_t lg_entries_weaker(struct lg_entries *entries, int64_t worth, const struct
 			 struct lg_waiting **weaker, size_t max)
 {
 	const struct lg_queue *own = lg_entries_queue_of(entries, spared);
-	struct lg_waiting **taken = lg_alloc(max + (own != NULL ? own->count : 0), sizeof *taken);
+	struct lg_waiting **taken =
+		lg_alloc(max + (own != NULL ? own->transfers.count : 0), sizeof *taken);
 	struct lg_waiting *next;
 	size_t count = 0, found = 0;
 
@@ -221,115 +136,51 @@ void lg_entries_raise_worth(struct lg_entries *entries, struct lg_waiting *waiti
 
 /* Numbers of admission */
 
-static size_t count_up_to(const struct arrivals *arrivals, uint64_t number)
-{
-	size_t low = 0, high = arrivals->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (arrivals->items[middle].number <= number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void sweep(struct arrivals *arrivals)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < arrivals->count; i++)
-		if (arrivals->items[i].waiting != NULL)
-			arrivals->items[kept++] = arrivals->items[i];
-	arrivals->count = kept;
-	arrivals->gone = 0;
-}
-
 void lg_entries_admit(struct lg_entries *entries, struct lg_waiting *waiting)
 {
-	struct arrivals *arrivals = &entries->arrivals;
-
-	waiting->entry.number = ++arrivals->last_number;
-	LG_GROW(arrivals->items, arrivals->capacity, arrivals->count + 1);
-	arrivals->items[arrivals->count++] = (struct arrival){ waiting->entry.number, waiting };
+	waiting->entry.number = ++entries->last_number;
+	lg_sorted_insert(&entries->by_number, (int64_t)waiting->entry.number, waiting);
 }
 
-static void arrivals_remove(struct arrivals *arrivals, struct lg_waiting *waiting)
+static void drop_number(struct lg_entries *entries, const struct lg_waiting *waiting)
 {
+	struct lg_sorted *by_number = &entries->by_number;
+	size_t kept = 0;
+
 	if (waiting->entry.number == 0)
 		return;
-	arrivals->items[count_up_to(arrivals, waiting->entry.number) - 1].waiting = NULL;
-	waiting->entry.number = 0;
-	if (++arrivals->gone > arrivals->count / 2)
-		sweep(arrivals);
-}
-
-struct lg_waiting *lg_entries_after(const struct lg_entries *entries, uint64_t number)
-{
-	const struct arrivals *arrivals = &entries->arrivals;
-
-	for (size_t i = count_up_to(arrivals, number); i < arrivals->count; i++)
-		if (arrivals->items[i].waiting != NULL)
-			return arrivals->items[i].waiting;
-	return NULL;
-}
-
-uint64_t lg_entries_last_number(const struct lg_entries *entries)
-{
-	return entries->arrivals.last_number;
+	by_number->slots[lg_sorted_below(by_number, (int64_t)waiting->entry.number)].item = NULL;
+	if (++entries->gone <= by_number->count / 2)
+		return;
+	for (size_t i = 0; i < by_number->count; i++)
+		if (by_number->slots[i].item != NULL)
+			by_number->slots[kept++] = by_number->slots[i];
+	by_number->count = kept;
+	entries->gone = 0;
 }
 
 /* All the tables together */
 
-struct lg_entries *lg_entries_new(const struct lg_chain *chain)
+struct lg_entries lg_entries_new(const struct lg_chain *chain)
 {
-	struct lg_entries *entries = LG_NEW(struct lg_entries);
-
-	entries->chain = chain;
-	entries->by_id = LG_MAP(struct lg_hash, struct lg_waiting *);
-	entries->by_slot = LG_MAP(struct slot, struct lg_waiting *);
-	entries->queues = LG_MAP(struct lg_key, struct lg_queue *);
-	entries->votes = LG_MAP(struct lg_key, size_t);
-	return entries;
+	return (struct lg_entries){ .chain = chain,
+				    .by_id = LG_MAP(struct lg_hash, struct lg_waiting *),
+				    .by_slot = LG_MAP(struct slot, struct lg_waiting *),
+				    .queues = LG_MAP(struct lg_key, struct lg_queue *),
+				    .votes = LG_MAP(struct lg_key, size_t) };
 }
 
 void lg_entries_free(struct lg_entries *entries)
 {
-	while (entries->list.last != NULL)
+	while (entries->all.last != NULL)
 		lg_entries_remove(entries,
-				  LG_CONTAINER_OF(entries->list.last, struct lg_waiting, in_list));
+				  LG_CONTAINER_OF(entries->all.last, struct lg_waiting, in_list));
 	lg_map_free(&entries->by_id);
 	lg_map_free(&entries->by_slot);
 	lg_map_free(&entries->queues);
 	lg_map_free(&entries->votes);
-	free(entries->arrivals.items);
+	free(entries->by_number.slots);
 	free(entries->ranking.heap);
-	free(entries);
-}
-
-const struct lg_list *lg_entries_all(const struct lg_entries *entries)
-{
-	return &entries->list;
-}
-
-const struct lg_list *lg_entries_others(const struct lg_entries *entries)
-{
-	return &entries->others;
-}
-
-size_t lg_entries_ready_count(const struct lg_entries *entries)
-{
-	return entries->ready_count;
-}
-
-const struct lg_pool_entry *lg_entries_find(const struct lg_entries *entries,
-					    const struct lg_hash *id)
-{
-	struct lg_waiting **found = lg_map_get(&entries->by_id, id);
-
-	return found == NULL ? NULL : &(*found)->entry;
 }
 
 static struct slot slot_of(const struct lg_tx *tx)
@@ -352,77 +203,78 @@ static struct slot slot_of(const struct lg_tx *tx)
 
 struct lg_queue *lg_entries_queue_of(const struct lg_entries *entries, const struct lg_key *sender)
 {
-	struct lg_queue **found = lg_map_get(&entries->queues, sender);
-
-	return found == NULL ? NULL : *found;
+	return lg_map_pointer(&entries->queues, sender);
 }
 
-size_t lg_entries_votes_of(const struct lg_entries *entries, const struct lg_key *voter)
+struct lg_waiting *lg_entries_transfer(const struct lg_entries *entries,
+				       const struct lg_key *sender, int64_t nonce)
 {
-	const size_t *count = lg_map_get(&entries->votes, voter);
+	const struct lg_queue *queue = lg_entries_queue_of(entries, sender);
 
-	return count == NULL ? 0 : *count;
+	return queue != NULL ? lg_sorted_get(&queue->transfers, nonce) : NULL;
 }
 
 struct lg_waiting *lg_entries_occupant(const struct lg_entries *entries, const struct lg_tx *tx)
 {
 	if (tx->kind == LG_TX_TRANSFER)
-		return lg_queue_at(lg_entries_queue_of(entries, &tx->transfer.sender),
-				   tx->transfer.nonce);
+		return lg_entries_transfer(entries, &tx->transfer.sender, tx->transfer.nonce);
 
 	struct slot slot = slot_of(tx);
-	struct lg_waiting **found = lg_map_get(&entries->by_slot, &slot);
-	return found == NULL ? NULL : *found;
+
+	return lg_map_pointer(&entries->by_slot, &slot);
 }
 
 /* The ready transfers lead their queue, so only marks next to the first gap can change. */
 void lg_entries_mark_ready(struct lg_entries *entries, struct lg_queue *queue)
 {
-	struct lg_waiting **transfers = queue->transfers;
 	size_t gapless = lg_queue_gapless(queue);
 
-	for (size_t i = gapless; i < queue->count && transfers[i]->entry.ready; i++) {
-		transfers[i]->entry.ready = false;
+	for (size_t i = gapless; i < queue->transfers.count && transfer_at(queue, i)->entry.ready;
+	     i++) {
+		transfer_at(queue, i)->entry.ready = false;
 		entries->ready_count--;
-		ranking_update(&entries->ranking, transfers[i]);
+		ranking_update(&entries->ranking, transfer_at(queue, i));
 	}
-	for (size_t i = gapless; i > 0 && !transfers[i - 1]->entry.ready; i--) {
-		transfers[i - 1]->entry.ready = true;
+	for (size_t i = gapless; i > 0 && !transfer_at(queue, i - 1)->entry.ready; i--) {
+		transfer_at(queue, i - 1)->entry.ready = true;
 		entries->ready_count++;
-		ranking_update(&entries->ranking, transfers[i - 1]);
+		ranking_update(&entries->ranking, transfer_at(queue, i - 1));
 	}
 }
 
 static void insert_transfer(struct lg_entries *entries, struct lg_waiting *waiting)
 {
-	const struct lg_key *sender = &waiting->entry.tx.transfer.sender;
-	struct lg_queue **queue = lg_map_put(&entries->queues, sender);
+	const struct lg_transfer *transfer = &waiting->entry.tx.transfer;
+	struct lg_queue **queue = lg_map_put(&entries->queues, &transfer->sender);
 
 	if (*queue == NULL) {
-		struct lg_address address = lg_account_address(sender);
+		struct lg_address address = lg_account_address(&transfer->sender);
 
 		*queue = LG_NEW(struct lg_queue);
 		(*queue)->nonce = lg_chain_account(entries->chain, &address).nonce;
 	}
 	waiting->queue = *queue;
-	waiting->worth = waiting->entry.tx.transfer.fee;
-	queue_insert(waiting->queue, waiting);
+	waiting->worth = transfer->fee;
+	waiting->queue->spending += lg_transfer_cost(transfer);
+	lg_sorted_insert(&waiting->queue->transfers, transfer->nonce, waiting);
 	ranking_insert(&entries->ranking, waiting);
 	lg_entries_mark_ready(entries, waiting->queue);
 }
 
 static void remove_transfer(struct lg_entries *entries, struct lg_waiting *waiting)
 {
+	const struct lg_transfer *transfer = &waiting->entry.tx.transfer;
 	struct lg_queue *queue = waiting->queue;
 
 	ranking_remove(&entries->ranking, waiting);
-	queue_remove(queue, waiting);
-	if (queue->count > 0) {
+	lg_sorted_remove(&queue->transfers, transfer->nonce, waiting);
+	queue->spending -= lg_transfer_cost(transfer);
+	if (queue->transfers.count > 0) {
 		lg_entries_mark_ready(entries, queue);
 		return;
 	}
-	lg_map_remove(&entries->queues, &waiting->entry.tx.transfer.sender);
-	free(queue->transfers);
+	lg_map_remove(&entries->queues, &transfer->sender);
+	free(queue->transfers.slots);
 	free(queue);
 }
 
@@ -431,7 +283,7 @@ static void insert_other(struct lg_entries *entries, struct lg_waiting *waiting)
 	const struct lg_tx *tx = &waiting->entry.tx;
 	struct slot slot = slot_of(tx);
 
-	*(struct lg_waiting **)lg_map_put(&entries->by_slot, &slot) = waiting;
+	lg_map_set_pointer(&entries->by_slot, &slot, waiting);
 	lg_list_append(&entries->others, &waiting->in_others);
 	if (tx->kind == LG_TX_VOTE)
 		++*(size_t *)lg_map_put(&entries->votes, &tx->vote.voter);
@@ -458,8 +310,8 @@ struct lg_waiting *lg_entries_insert(struct lg_entries *entries, const struct lg
 
 	waiting->entry = (struct lg_pool_entry){ .tx = *tx, .id = lg_tx_id(tx), .origin = origin };
 	waiting->entry.place = ++entries->last_place;
-	lg_list_append(&entries->list, &waiting->in_list);
-	*(struct lg_waiting **)lg_map_put(&entries->by_id, &waiting->entry.id) = waiting;
+	lg_list_append(&entries->all, &waiting->in_list);
+	lg_map_set_pointer(&entries->by_id, &waiting->entry.id, waiting);
 	if (tx->kind == LG_TX_TRANSFER)
 		insert_transfer(entries, waiting);
 	else
@@ -475,9 +327,9 @@ void lg_entries_remove(struct lg_entries *entries, struct lg_waiting *waiting)
 		remove_transfer(entries, waiting);
 	else
 		remove_other(entries, waiting);
-	arrivals_remove(&entries->arrivals, waiting);
+	drop_number(entries, waiting);
 	lg_map_remove(&entries->by_id, &waiting->entry.id);
-	lg_list_remove(&entries->list, &waiting->in_list);
+	lg_list_remove(&entries->all, &waiting->in_list);
 	free(waiting);
 }
 
@@ -486,7 +338,7 @@ void lg_entries_replace(struct lg_entries *entries, struct lg_waiting *waiting,
 {
 	struct lg_pool_entry *entry = &waiting->entry;
 
-	arrivals_remove(&entries->arrivals, waiting);
+	drop_number(entries, waiting);
 	lg_map_remove(&entries->by_id, &entry->id);
 	waiting->queue->spending +=
 		lg_transfer_cost(&tx->transfer) - lg_transfer_cost(&entry->tx.transfer);
@@ -494,7 +346,7 @@ void lg_entries_replace(struct lg_entries *entries, struct lg_waiting *waiting,
 	entry->tx = *tx;
 	entry->id = lg_tx_id(tx);
 	entry->origin = origin;
-	*(struct lg_waiting **)lg_map_put(&entries->by_id, &entry->id) = waiting;
+	lg_map_set_pointer(&entries->by_id, &entry->id, waiting);
 	lg_entries_raise_worth(entries, waiting, tx->transfer.fee);
 	lg_entries_admit(entries, waiting);
 }
@@ -506,9 +358,10 @@ static const struct lg_waiting *offer_for(const struct lg_waiting *waiting)
 
 	if (queue == NULL)
 		return waiting;
-	if (queue->offered == queue->count || !queue->transfers[queue->offered]->entry.ready)
+	if (queue->offered == queue->transfers.count ||
+	    !transfer_at(queue, queue->offered)->entry.ready)
 		return NULL;
-	return queue->transfers[queue->offered++];
+	return transfer_at(queue, queue->offered++);
 }
 
 size_t lg_entries_oldest(struct lg_entries *entries, const struct lg_pool_entry **oldest,
@@ -517,7 +370,7 @@ size_t lg_entries_oldest(struct lg_entries *entries, const struct lg_pool_entry 
 	size_t count = 0;
 
 	max = LG_MIN(max, entries->ready_count);
-	for (struct lg_list_node *node = entries->list.first; count < max; node = node->next) {
+	for (struct lg_list_node *node = entries->all.first; count < max; node = node->next) {
 		const struct lg_waiting *offer =
 			offer_for(LG_CONTAINER_OF(node, struct lg_waiting, in_list));
 

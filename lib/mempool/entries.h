@@ -6,8 +6,6 @@
 
 #include "mempool/pool.h"
 
-struct lg_entries;
-
 /* An entry, with its places in the tables. */
 struct lg_waiting {
 	struct lg_pool_entry entry;
@@ -23,9 +21,27 @@ struct lg_waiting {
 struct lg_queue {
 	int64_t nonce;	  /* the sender's, in the committed state; no transfer here is below it */
 	int64_t spending; /* all amounts and fees */
-	struct lg_waiting **transfers;
-	size_t count, capacity;
+	struct lg_sorted transfers;
 	size_t offered; /* scratch of lg_entries_oldest, and 0 outside it */
+};
+
+/* The pool reads its members, and changes them only through the calls below. */
+struct lg_entries {
+	const struct lg_chain *chain;
+	struct lg_list all;    /* by place, through `in_list` */
+	struct lg_list others; /* those that are not transfers, through `in_others` */
+	struct lg_map by_id;
+	struct lg_map by_slot;	    /* the others */
+	struct lg_map queues;	    /* by sender */
+	struct lg_map votes;	    /* how many wait, by voter */
+	struct lg_sorted by_number; /* an item is NULL once its entry has left */
+	size_t gone;		    /* such items, which are swept out when they are half */
+	struct lg_ranking {
+		struct lg_waiting **heap; /* of the transfers, with the weakest on top */
+		size_t count, capacity;
+	} ranking;
+	size_t ready_count;
+	uint64_t last_place, last_number;
 };
 
 /* Amount and fee, of a transfer that was judged and so does not overflow. */
@@ -34,33 +50,20 @@ static inline int64_t lg_transfer_cost(const struct lg_transfer *transfer)
 	return transfer->amount + transfer->fee;
 }
 
-/* The transfer with the lowest nonce that is `nonce` or more, or NULL. Takes a NULL queue too. */
-struct lg_waiting *lg_queue_from(const struct lg_queue *queue, int64_t nonce);
-/* The same for exactly that nonce. */
-struct lg_waiting *lg_queue_at(const struct lg_queue *queue, int64_t nonce);
 /* How many transfers stand before the first gap. */
 size_t lg_queue_gapless(const struct lg_queue *queue);
 
 /* Borrows `chain`, to read the nonces of senders. */
-struct lg_entries *lg_entries_new(const struct lg_chain *chain);
+struct lg_entries lg_entries_new(const struct lg_chain *chain);
 void lg_entries_free(struct lg_entries *entries);
 
 /* Lookups, which give NULL if there is nothing. */
 
-/* Every entry by place, through `in_list`. */
-const struct lg_list *lg_entries_all(const struct lg_entries *entries);
-/* Those that are not transfers, through `in_others`. */
-const struct lg_list *lg_entries_others(const struct lg_entries *entries);
-size_t lg_entries_ready_count(const struct lg_entries *entries);
-size_t lg_entries_votes_of(const struct lg_entries *entries, const struct lg_key *voter);
 struct lg_queue *lg_entries_queue_of(const struct lg_entries *entries, const struct lg_key *sender);
-const struct lg_pool_entry *lg_entries_find(const struct lg_entries *entries,
-					    const struct lg_hash *id);
+struct lg_waiting *lg_entries_transfer(const struct lg_entries *entries,
+				       const struct lg_key *sender, int64_t nonce);
 /* Whatever holds the transaction's slot. */
 struct lg_waiting *lg_entries_occupant(const struct lg_entries *entries, const struct lg_tx *tx);
-/* The entry with the lowest number above `number`. */
-struct lg_waiting *lg_entries_after(const struct lg_entries *entries, uint64_t number);
-uint64_t lg_entries_last_number(const struct lg_entries *entries);
 /* As lg_pool_oldest. */
 size_t lg_entries_oldest(struct lg_entries *entries, const struct lg_pool_entry **oldest,
 			 size_t max);

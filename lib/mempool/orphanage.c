@@ -23,19 +23,15 @@ struct entry {
 	struct lg_list_node by_age, in_work;
 };
 
-struct entry_array {
-	struct entry **entries;
-	size_t count, capacity;
-};
-
 struct lg_orphanage {
 	struct lg_orphanage_limits limits;
 	struct lg_rng rng;
 	struct lg_orphan_usage usage;
 	struct lg_list by_age;
 	struct lg_map by_id;
-	struct lg_map by_sender;	/* an entry_array each, by nonce */
-	struct entry_array unprotected; /* those that no one protects */
+	struct lg_map by_sender;    /* a struct lg_sorted each, by nonce */
+	struct entry **unprotected; /* those that no one protects */
+	size_t unprotected_count, unprotected_capacity;
 	struct lg_map announcers;
 	struct announcer nobody;
 };
@@ -57,11 +53,15 @@ static struct entry *entry_of(const struct lg_orphan *orphan)
 	return LG_CONTAINER_OF(orphan, struct entry, orphan);
 }
 
-static struct announcer *announcer_of(const struct lg_orphanage *orphanage, uint64_t peer)
+static const struct lg_orphan *orphan_of(const struct entry *entry)
 {
-	struct announcer **found = lg_map_get(&orphanage->announcers, &peer);
+	return entry != NULL ? &entry->orphan : NULL;
+}
 
-	return found != NULL ? *found : NULL;
+/* NULL for a peer that has announced nothing. */
+static const struct announcer *announcer_of(const struct lg_orphanage *orphanage, uint64_t peer)
+{
+	return peer == 0 ? &orphanage->nobody : lg_map_pointer(&orphanage->announcers, &peer);
 }
 
 static struct announcement *announcement_of(const struct lg_orphan *orphan, uint64_t peer)
@@ -97,8 +97,7 @@ static void leave_work_set(struct lg_orphanage *orphanage, struct entry *entry)
 
 const struct lg_orphan *lg_orphanage_take_work(struct lg_orphanage *orphanage, uint64_t peer)
 {
-	const struct announcer *announcer =
-		peer == 0 ? &orphanage->nobody : announcer_of(orphanage, peer);
+	const struct announcer *announcer = announcer_of(orphanage, peer);
 
 	if (announcer == NULL || announcer->work.count == 0)
 		return NULL;
@@ -113,19 +112,18 @@ const struct lg_orphan *lg_orphanage_take_work(struct lg_orphanage *orphanage, u
 
 static void list_unprotected(struct lg_orphanage *orphanage, struct entry *entry)
 {
-	struct entry_array *unprotected = &orphanage->unprotected;
-
-	LG_GROW(unprotected->entries, unprotected->capacity, unprotected->count + 1);
-	entry->unprotected_index = unprotected->count;
-	unprotected->entries[unprotected->count++] = entry;
+	entry->unprotected_index = orphanage->unprotected_count++;
+	LG_GROW(orphanage->unprotected, orphanage->unprotected_capacity,
+		orphanage->unprotected_count);
+	orphanage->unprotected[entry->unprotected_index] = entry;
 }
 
 static void unlist_unprotected(struct lg_orphanage *orphanage, struct entry *entry)
 {
-	struct entry *last = orphanage->unprotected.entries[--orphanage->unprotected.count];
+	struct entry *last = orphanage->unprotected[--orphanage->unprotected_count];
 
 	last->unprotected_index = entry->unprotected_index;
-	orphanage->unprotected.entries[entry->unprotected_index] = last;
+	orphanage->unprotected[entry->unprotected_index] = last;
 }
 
 static void count_protection(struct lg_orphan_usage *usage, size_t size, bool begins)
@@ -197,14 +195,14 @@ void lg_orphanage_queue_request(struct lg_orphanage *orphanage, const struct lg_
 	if (announcement == NULL || announcement->request != NOT_ASKED)
 		return;
 
-	struct lg_list *requests = &announcer_of(orphanage, peer)->requests;
+	struct announcer *announcer = lg_map_pointer(&orphanage->announcers, &peer);
 
-	for (struct lg_list_node *node = requests->last;
+	for (struct lg_list_node *node = announcer->requests.last;
 	     node != NULL && request_at(node)->request_ms > when_ms; node = node->previous)
 		before = node;
 	announcement->request = QUEUED;
 	announcement->request_ms = when_ms;
-	lg_list_insert(requests, &announcement->in_requests, before);
+	lg_list_insert(&announcer->requests, &announcement->in_requests, before);
 }
 
 uint64_t lg_orphanage_request_ms(const struct lg_orphanage *orphanage, uint64_t peer)
@@ -218,8 +216,8 @@ uint64_t lg_orphanage_request_ms(const struct lg_orphanage *orphanage, uint64_t 
 
 const struct lg_orphan *lg_orphanage_begin_request(struct lg_orphanage *orphanage, uint64_t peer)
 {
-	struct announcement *first =
-		request_at(lg_list_pop(&announcer_of(orphanage, peer)->requests));
+	struct announcer *announcer = lg_map_pointer(&orphanage->announcers, &peer);
+	struct announcement *first = request_at(lg_list_pop(&announcer->requests));
 
 	first->request = IN_PROGRESS;
 	return &first->entry->orphan;
@@ -306,8 +304,7 @@ void lg_orphanage_peer_left(struct lg_orphanage *orphanage, uint64_t peer)
 
 struct lg_orphan_usage lg_orphanage_usage_of(const struct lg_orphanage *orphanage, uint64_t peer)
 {
-	const struct announcer *announcer =
-		peer == 0 ? &orphanage->nobody : announcer_of(orphanage, peer);
+	const struct announcer *announcer = announcer_of(orphanage, peer);
 	struct lg_orphan_usage usage = { 0 };
 
 	if (announcer != NULL) {
@@ -326,7 +323,7 @@ struct lg_orphanage *lg_orphanage_new(const struct lg_orphanage_limits *limits, 
 	orphanage->limits = *limits;
 	orphanage->rng.state = seed;
 	orphanage->by_id = LG_MAP(struct lg_hash, struct entry *);
-	orphanage->by_sender = LG_MAP(struct lg_key, struct entry_array);
+	orphanage->by_sender = LG_MAP(struct lg_key, struct lg_sorted);
 	orphanage->announcers = LG_MAP(uint64_t, struct announcer *);
 	return orphanage;
 }
@@ -340,57 +337,19 @@ void lg_orphanage_free(struct lg_orphanage *orphanage)
 	lg_map_free(&orphanage->by_id);
 	lg_map_free(&orphanage->by_sender);
 	lg_map_free(&orphanage->announcers);
-	free(orphanage->unprotected.entries);
+	free(orphanage->unprotected);
 	free(orphanage);
-}
-
-static int64_t nonce_of(const struct entry *entry)
-{
-	return entry->orphan.tx.transfer.nonce;
-}
-
-/* How many of the sender's orphans have a lower nonce. */
-static size_t count_below(const struct entry_array *siblings, int64_t nonce)
-{
-	size_t low = 0, high = siblings->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (nonce_of(siblings->entries[middle]) < nonce)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void add_by_sender(struct lg_orphanage *orphanage, struct entry *entry)
-{
-	struct entry_array *siblings =
-		lg_map_put(&orphanage->by_sender, &entry->orphan.tx.transfer.sender);
-	size_t place = nonce_of(entry) == INT64_MAX ? siblings->count
-						    : count_below(siblings, nonce_of(entry) + 1);
-
-	LG_GROW(siblings->entries, siblings->capacity, siblings->count + 1);
-	memmove(&siblings->entries[place + 1], &siblings->entries[place],
-		(siblings->count++ - place) * sizeof *siblings->entries);
-	siblings->entries[place] = entry;
 }
 
 static void remove_by_sender(struct lg_orphanage *orphanage, const struct entry *entry)
 {
-	const struct lg_key *sender = &entry->orphan.tx.transfer.sender;
-	struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
-	size_t place = count_below(siblings, nonce_of(entry));
+	const struct lg_transfer *transfer = &entry->orphan.tx.transfer;
+	struct lg_sorted *siblings = lg_map_get(&orphanage->by_sender, &transfer->sender);
 
-	while (siblings->entries[place] != entry)
-		place++;
-	memmove(&siblings->entries[place], &siblings->entries[place + 1],
-		(--siblings->count - place) * sizeof *siblings->entries);
+	lg_sorted_remove(siblings, transfer->nonce, entry);
 	if (siblings->count == 0) {
-		free(siblings->entries);
-		lg_map_remove(&orphanage->by_sender, sender);
+		free(siblings->slots);
+		lg_map_remove(&orphanage->by_sender, &transfer->sender);
 	}
 }
 
@@ -408,7 +367,8 @@ const struct lg_orphan *lg_orphanage_add(struct lg_orphanage *orphanage, const s
 		*slot = LG_NEW(struct entry);
 		(*slot)->orphan = orphan;
 		lg_list_append(&orphanage->by_age, &(*slot)->by_age);
-		add_by_sender(orphanage, *slot);
+		lg_sorted_insert(lg_map_put(&orphanage->by_sender, &tx->transfer.sender),
+				 tx->transfer.nonce, *slot);
 		list_unprotected(orphanage, *slot);
 		orphanage->usage.count++;
 		orphanage->usage.bytes += orphan.size;
@@ -434,7 +394,6 @@ void lg_orphanage_erase(struct lg_orphanage *orphanage, const struct lg_orphan *
 
 void lg_orphanage_trim(struct lg_orphanage *orphanage, uint64_t now_ms)
 {
-	const struct entry_array *unprotected = &orphanage->unprotected;
 	const struct lg_orphan_usage *usage = &orphanage->usage;
 
 	LG_LIST_FOR_EACH (struct entry, entry, &orphanage->by_age, by_age) {
@@ -442,32 +401,26 @@ void lg_orphanage_trim(struct lg_orphanage *orphanage, uint64_t now_ms)
 			break;
 		lg_orphanage_erase(orphanage, &entry->orphan);
 	}
-	while (unprotected->count > orphanage->limits.max ||
-	       usage->bytes - usage->protected_bytes > orphanage->limits.max_bytes)
-		lg_orphanage_erase(
-			orphanage,
-			&unprotected->entries[lg_rng_below(&orphanage->rng, unprotected->count)]
-				 ->orphan);
+	while (orphanage->unprotected_count > orphanage->limits.max ||
+	       usage->bytes - usage->protected_bytes > orphanage->limits.max_bytes) {
+		size_t drawn = lg_rng_below(&orphanage->rng, orphanage->unprotected_count);
+
+		lg_orphanage_erase(orphanage, &orphanage->unprotected[drawn]->orphan);
+	}
 }
 
 const struct lg_orphan *lg_orphanage_find(const struct lg_orphanage *orphanage,
 					  const struct lg_hash *id)
 {
-	struct entry **found = lg_map_get(&orphanage->by_id, id);
-
-	return found != NULL ? &(*found)->orphan : NULL;
+	return orphan_of(lg_map_pointer(&orphanage->by_id, id));
 }
 
 const struct lg_orphan *lg_orphanage_transfer(const struct lg_orphanage *orphanage,
 					      const struct lg_key *sender, int64_t nonce)
 {
-	const struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
-	size_t place = siblings != NULL ? count_below(siblings, nonce) : 0;
+	const struct lg_sorted *siblings = lg_map_get(&orphanage->by_sender, sender);
 
-	if (siblings == NULL || place == siblings->count ||
-	    nonce_of(siblings->entries[place]) != nonce)
-		return NULL;
-	return &siblings->entries[place]->orphan;
+	return siblings != NULL ? orphan_of(lg_sorted_get(siblings, nonce)) : NULL;
 }
 
 const struct lg_orphan *lg_orphanage_next(const struct lg_orphanage *orphanage,
@@ -476,17 +429,17 @@ const struct lg_orphan *lg_orphanage_next(const struct lg_orphanage *orphanage,
 	struct lg_list_node *node =
 		orphan == NULL ? orphanage->by_age.first : entry_of(orphan)->by_age.next;
 
-	return node != NULL ? &LG_CONTAINER_OF(node, struct entry, by_age)->orphan : NULL;
+	return orphan_of(LG_LIST_ITEM(node, struct entry, by_age));
 }
 
 void lg_orphanage_wake(struct lg_orphanage *orphanage, const struct lg_key *sender, int64_t nonce)
 {
-	const struct entry_array *siblings = lg_map_get(&orphanage->by_sender, sender);
+	const struct lg_sorted *siblings = lg_map_get(&orphanage->by_sender, sender);
 
 	for (size_t i = 0; siblings != NULL && i < siblings->count; i++) {
-		if (nonce_of(siblings->entries[i]) > nonce)
+		if (siblings->slots[i].key > nonce)
 			break;
-		assign_work(orphanage, siblings->entries[i]);
+		assign_work(orphanage, siblings->slots[i].item);
 	}
 }
 

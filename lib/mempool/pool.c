@@ -14,7 +14,7 @@
 struct lg_pool {
 	struct lg_chain *chain;
 	struct lg_pool_options options;
-	struct lg_entries *entries;
+	struct lg_entries entries;
 	struct lg_list listeners;
 	struct lg_map heartbeats; /* by validator */
 
@@ -39,7 +39,7 @@ void lg_pool_free(struct lg_pool *pool)
 {
 	if (pool == NULL)
 		return;
-	lg_entries_free(pool->entries);
+	lg_entries_free(&pool->entries);
 	lg_map_free(&pool->heartbeats);
 	free(pool);
 }
@@ -61,14 +61,22 @@ static const struct lg_pool_entry *entry_of(const struct lg_waiting *waiting)
 	return waiting == NULL ? NULL : &waiting->entry;
 }
 
+static const struct lg_pool_entry *first_from(const struct lg_sorted *sorted, int64_t key)
+{
+	for (size_t i = lg_sorted_below(sorted, key); i < sorted->count; i++)
+		if (sorted->slots[i].item != NULL)
+			return entry_of(sorted->slots[i].item);
+	return NULL;
+}
+
 size_t lg_pool_count(const struct lg_pool *pool)
 {
-	return lg_entries_all(pool->entries)->count;
+	return pool->entries.all.count;
 }
 
 size_t lg_pool_ready_count(const struct lg_pool *pool)
 {
-	return lg_entries_ready_count(pool->entries);
+	return pool->entries.ready_count;
 }
 
 const struct lg_pool_options *lg_pool_options(const struct lg_pool *pool)
@@ -78,12 +86,12 @@ const struct lg_pool_options *lg_pool_options(const struct lg_pool *pool)
 
 const struct lg_pool_entry *lg_pool_find(const struct lg_pool *pool, const struct lg_hash *id)
 {
-	return lg_entries_find(pool->entries, id);
+	return entry_of(lg_map_pointer(&pool->entries.by_id, id));
 }
 
 bool lg_pool_holds(const struct lg_pool *pool, const struct lg_tx *tx)
 {
-	const struct lg_waiting *occupant = lg_entries_occupant(pool->entries, tx);
+	const struct lg_waiting *occupant = lg_entries_occupant(&pool->entries, tx);
 	uint8_t ours[LG_TX_MAX_SIZE], theirs[LG_TX_MAX_SIZE];
 
 	return occupant != NULL &&
@@ -94,18 +102,20 @@ bool lg_pool_holds(const struct lg_pool *pool, const struct lg_tx *tx)
 const struct lg_pool_entry *lg_pool_transfer(const struct lg_pool *pool,
 					     const struct lg_key *sender, int64_t nonce)
 {
-	return entry_of(lg_queue_at(lg_entries_queue_of(pool->entries, sender), nonce));
+	return entry_of(lg_entries_transfer(&pool->entries, sender, nonce));
 }
 
 const struct lg_pool_entry *lg_pool_transfer_from(const struct lg_pool *pool,
 						  const struct lg_key *sender, int64_t nonce)
 {
-	return entry_of(lg_queue_from(lg_entries_queue_of(pool->entries, sender), nonce));
+	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, sender);
+
+	return queue != NULL ? first_from(&queue->transfers, nonce) : NULL;
 }
 
 int64_t lg_pool_next_nonce(const struct lg_pool *pool, const struct lg_key *sender)
 {
-	const struct lg_queue *queue = lg_entries_queue_of(pool->entries, sender);
+	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, sender);
 
 	if (queue != NULL)
 		return queue->nonce + (int64_t)lg_queue_gapless(queue);
@@ -119,17 +129,19 @@ int64_t lg_pool_nonce_lead(const struct lg_pool *pool, const struct lg_pool_entr
 	if (entry->tx.kind != LG_TX_TRANSFER)
 		return 0;
 	return entry->tx.transfer.nonce -
-	       lg_entries_queue_of(pool->entries, &entry->tx.transfer.sender)->nonce;
+	       lg_entries_queue_of(&pool->entries, &entry->tx.transfer.sender)->nonce;
 }
 
 const struct lg_pool_entry *lg_pool_after(const struct lg_pool *pool, uint64_t number)
 {
-	return entry_of(lg_entries_after(pool->entries, number));
+	return number < pool->entries.last_number
+		       ? first_from(&pool->entries.by_number, (int64_t)number + 1)
+		       : NULL;
 }
 
 uint64_t lg_pool_last_number(const struct lg_pool *pool)
 {
-	return lg_entries_last_number(pool->entries);
+	return pool->entries.last_number;
 }
 
 /* Keeping every entry valid as the state, the policy and the time move on */
@@ -144,7 +156,7 @@ static void announce(struct lg_pool *pool, const struct lg_waiting *waiting, str
 static void drop_entry(struct lg_pool *pool, struct lg_waiting *waiting, struct lg_drop drop)
 {
 	announce(pool, waiting, drop);
-	lg_entries_remove(pool->entries, waiting);
+	lg_entries_remove(&pool->entries, waiting);
 }
 
 static void judge_again(struct lg_pool *pool, struct lg_waiting *waiting, int64_t clock)
@@ -158,7 +170,7 @@ static void judge_again(struct lg_pool *pool, struct lg_waiting *waiting, int64_
 
 static void judge_others_again(struct lg_pool *pool, int64_t clock)
 {
-	LG_LIST_FOR_EACH (struct lg_waiting, waiting, lg_entries_others(pool->entries), in_others)
+	LG_LIST_FOR_EACH (struct lg_waiting, waiting, &pool->entries.others, in_others)
 		judge_again(pool, waiting, clock);
 }
 
@@ -170,8 +182,7 @@ static void refresh(struct lg_pool *pool, int64_t clock)
 		lg_genesis_round(lg_chain_genesis(pool->chain), lg_chain_now(pool->chain, clock));
 
 	if (policy_version != pool->policy_version) {
-		LG_LIST_FOR_EACH (struct lg_waiting, waiting, lg_entries_all(pool->entries),
-				  in_list)
+		LG_LIST_FOR_EACH (struct lg_waiting, waiting, &pool->entries.all, in_list)
 			judge_again(pool, waiting, clock);
 	} else if (round != pool->round || clock < pool->clock) {
 		judge_others_again(pool, clock);
@@ -183,12 +194,12 @@ static void refresh(struct lg_pool *pool, int64_t clock)
 
 static void empty_slot(struct lg_pool *pool, const struct lg_tx *committed)
 {
-	struct lg_waiting *occupant = lg_entries_occupant(pool->entries, committed);
+	struct lg_waiting *occupant = lg_entries_occupant(&pool->entries, committed);
 
 	if (occupant == NULL)
 		return;
 	if (lg_pool_holds(pool, committed))
-		lg_entries_remove(pool->entries, occupant);
+		lg_entries_remove(&pool->entries, occupant);
 	else
 		drop_entry(pool, occupant,
 			   (struct lg_drop){ .cause = LG_DROP_CONFLICTED,
@@ -199,23 +210,23 @@ static void empty_slot(struct lg_pool *pool, const struct lg_tx *committed)
 static void follow_transfer(struct lg_pool *pool, const struct lg_tx *committed, int64_t clock)
 {
 	const struct lg_key *sender = &committed->transfer.sender;
-	struct lg_queue *queue = lg_entries_queue_of(pool->entries, sender);
+	struct lg_queue *queue = lg_entries_queue_of(&pool->entries, sender);
 
 	if (queue == NULL)
 		return;
 	queue->nonce = committed->transfer.nonce + 1;
 	empty_slot(pool, committed);
-	queue = lg_entries_queue_of(pool->entries, sender);
+	queue = lg_entries_queue_of(&pool->entries, sender);
 	if (queue == NULL)
 		return;
-	lg_entries_mark_ready(pool->entries, queue);
+	lg_entries_mark_ready(&pool->entries, queue);
 
 	struct lg_address address = lg_account_address(sender);
 	struct lg_account account = lg_chain_account(pool->chain, &address);
 	bool is_senders_last = account.nonce == queue->nonce;
 	if (is_senders_last && queue->spending > account.balance)
-		for (size_t i = queue->count; i > 0; i--)
-			judge_again(pool, queue->transfers[i - 1], clock);
+		for (size_t i = queue->transfers.count; i > 0; i--)
+			judge_again(pool, queue->transfers.slots[i - 1].item, clock);
 }
 
 void lg_pool_committed(struct lg_pool *pool, const struct lg_block *block, int64_t clock)
@@ -252,7 +263,7 @@ static bool is_full(const struct lg_pool *pool)
 
 int64_t lg_pool_relay_floor(const struct lg_pool *pool)
 {
-	const struct lg_waiting *weakest = lg_entries_weakest(pool->entries);
+	const struct lg_waiting *weakest = lg_entries_weakest(&pool->entries);
 
 	if (!is_full(pool) || (weakest != NULL && !weakest->entry.ready))
 		return pool->options.relay_floor;
@@ -273,7 +284,7 @@ static enum lg_obstacle transfer_obstacle(const struct lg_pool *pool,
 					  const struct lg_transfer *transfer,
 					  const struct lg_waiting *rival)
 {
-	const struct lg_queue *queue = lg_entries_queue_of(pool->entries, &transfer->sender);
+	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, &transfer->sender);
 	struct lg_address sender = lg_account_address(&transfer->sender);
 	struct lg_account account = lg_chain_account(pool->chain, &sender);
 	int64_t promised = queue == NULL ? 0 : queue->spending;
@@ -295,12 +306,13 @@ static enum lg_obstacle transfer_obstacle(const struct lg_pool *pool,
 static enum lg_obstacle other_obstacle(const struct lg_pool *pool, const struct lg_tx *tx,
 				       const struct lg_waiting *rival)
 {
-	const struct lg_waiting *weakest = lg_entries_weakest(pool->entries);
+	const struct lg_waiting *weakest = lg_entries_weakest(&pool->entries);
+	const size_t *votes =
+		tx->kind == LG_TX_VOTE ? lg_map_get(&pool->entries.votes, &tx->vote.voter) : NULL;
 
 	if (rival != NULL)
 		return LG_OBSTACLE_SLOT_TAKEN;
-	if (tx->kind == LG_TX_VOTE &&
-	    lg_entries_votes_of(pool->entries, &tx->vote.voter) >= MAX_WAITING_VOTES)
+	if (votes != NULL && *votes >= MAX_WAITING_VOTES)
 		return LG_OBSTACLE_TOO_MANY_VOTES;
 	if (is_full(pool) && (weakest == NULL || weakest->entry.ready))
 		return LG_OBSTACLE_FULL;
@@ -312,24 +324,24 @@ static enum lg_obstacle take_free_slot(struct lg_pool *pool, const struct lg_tx 
 				       uint64_t origin)
 {
 	bool was_full = is_full(pool);
-	struct lg_waiting *newcomer = lg_entries_insert(pool->entries, tx, origin);
+	struct lg_waiting *newcomer = lg_entries_insert(&pool->entries, tx, origin);
 
 	if (was_full) {
-		struct lg_waiting *weakest = lg_entries_weakest(pool->entries);
+		struct lg_waiting *weakest = lg_entries_weakest(&pool->entries);
 
 		if (weakest == newcomer) {
-			lg_entries_remove(pool->entries, newcomer);
+			lg_entries_remove(&pool->entries, newcomer);
 			return LG_OBSTACLE_FULL;
 		}
 		drop_entry(pool, weakest, (struct lg_drop){ .cause = LG_DROP_SQUEEZED });
 	}
-	lg_entries_admit(pool->entries, newcomer);
+	lg_entries_admit(&pool->entries, newcomer);
 	return LG_OBSTACLE_NONE;
 }
 
 static enum lg_obstacle admit(struct lg_pool *pool, const struct lg_tx *tx, uint64_t origin)
 {
-	struct lg_waiting *rival = lg_entries_occupant(pool->entries, tx);
+	struct lg_waiting *rival = lg_entries_occupant(&pool->entries, tx);
 	enum lg_obstacle obstacle = tx->kind == LG_TX_TRANSFER
 					    ? transfer_obstacle(pool, &tx->transfer, rival)
 					    : other_obstacle(pool, tx, rival);
@@ -340,7 +352,7 @@ static enum lg_obstacle admit(struct lg_pool *pool, const struct lg_tx *tx, uint
 		return take_free_slot(pool, tx, origin);
 	announce(pool, rival,
 		 (struct lg_drop){ .cause = LG_DROP_REPLACED, .successor = lg_tx_id(tx) });
-	lg_entries_replace(pool->entries, rival, tx, origin);
+	lg_entries_replace(&pool->entries, rival, tx, origin);
 	return LG_OBSTACLE_NONE;
 }
 
@@ -362,7 +374,7 @@ struct lg_admission lg_pool_submit(struct lg_pool *pool, const struct lg_tx *tx,
 
 /* Packages, which enter on the strength of their mean fee */
 
-bool lg_is_package(const struct lg_tx *txs, size_t count)
+static bool is_package(const struct lg_tx *txs, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (txs[i].kind != LG_TX_TRANSFER ||
@@ -387,7 +399,7 @@ int64_t lg_mean_fee(const struct lg_tx *txs, size_t count)
 static struct lg_admission judge_members(const struct lg_pool *pool, const struct lg_tx *txs,
 					 size_t count, int64_t clock, size_t *newcomers)
 {
-	const struct lg_queue *queue = lg_entries_queue_of(pool->entries, &txs[0].transfer.sender);
+	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, &txs[0].transfer.sender);
 	struct lg_address sender = lg_account_address(&txs[0].transfer.sender);
 	struct lg_account account = lg_chain_account(pool->chain, &sender);
 	int64_t unpromised = account.balance - (queue == NULL ? 0 : queue->spending);
@@ -397,7 +409,7 @@ static struct lg_admission judge_members(const struct lg_pool *pool, const struc
 	for (size_t i = 0; i < count; i++) {
 		if (lg_pool_holds(pool, &txs[i]))
 			continue;
-		if (lg_entries_occupant(pool->entries, &txs[i]) != NULL)
+		if (lg_entries_occupant(&pool->entries, &txs[i]) != NULL)
 			return blocked_by(LG_OBSTACLE_SLOT_TAKEN);
 
 		enum lg_rule rule = lg_chain_judge(pool->chain, &txs[i], clock);
@@ -418,7 +430,7 @@ static bool make_room(struct lg_pool *pool, const struct lg_key *sender, int64_t
 {
 	struct lg_waiting *weaker[LG_PACKAGE_MAX_TXS];
 
-	if (lg_entries_weaker(pool->entries, worth, sender, weaker, needed) < needed)
+	if (lg_entries_weaker(&pool->entries, worth, sender, weaker, needed) < needed)
 		return false;
 	for (size_t i = 0; i < needed; i++)
 		drop_entry(pool, weaker[i], (struct lg_drop){ .cause = LG_DROP_SQUEEZED });
@@ -429,13 +441,13 @@ static void insert_members(struct lg_pool *pool, const struct lg_tx *txs, size_t
 			   uint64_t origin, int64_t mean_fee)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct lg_waiting *member = lg_entries_occupant(pool->entries, &txs[i]);
+		struct lg_waiting *member = lg_entries_occupant(&pool->entries, &txs[i]);
 
 		if (member == NULL) {
-			member = lg_entries_insert(pool->entries, &txs[i], origin);
-			lg_entries_admit(pool->entries, member);
+			member = lg_entries_insert(&pool->entries, &txs[i], origin);
+			lg_entries_admit(&pool->entries, member);
 		}
-		lg_entries_raise_worth(pool->entries, member, mean_fee);
+		lg_entries_raise_worth(&pool->entries, member, mean_fee);
 	}
 }
 
@@ -444,7 +456,7 @@ struct lg_admission lg_pool_submit_package(struct lg_pool *pool, const struct lg
 {
 	size_t newcomers = 0;
 
-	if (!lg_is_package(txs, count))
+	if (!is_package(txs, count))
 		return blocked_by(LG_OBSTACLE_NO_PACKAGE);
 	refresh(pool, clock);
 
@@ -480,7 +492,7 @@ size_t lg_pool_oldest(struct lg_pool *pool, int64_t clock, const struct lg_pool_
 		      size_t max)
 {
 	refresh(pool, clock);
-	return lg_entries_oldest(pool->entries, entries, max);
+	return lg_entries_oldest(&pool->entries, entries, max);
 }
 
 /* Every entry passes when judged alone, so the first that is offered would enter a block. */

@@ -68,14 +68,13 @@ const char *lg_admission_meaning(struct lg_admission admission);
 struct lg_admission lg_pool_submit(struct lg_pool *pool, const struct lg_tx *tx, uint64_t origin,
 				   int64_t clock);
 
-/* Whether these are 1 to LG_PACKAGE_MAX_TXS transfers of one sender, with consecutive nonces. */
-bool lg_is_package(const struct lg_tx *txs, size_t count);
 /* Of transfers, rounded down. */
 int64_t lg_mean_fee(const struct lg_tx *txs, size_t count);
 
 /*
- * Admits all the members or none. Those before the sender's first gap count as arrived, and the
- * mean fee of the rest stands for each one's own, except against the policy's minimum.
+ * Admits all or none of 1 to LG_PACKAGE_MAX_TXS transfers of one sender, with consecutive nonces.
+ * Those before the sender's first gap count as arrived, and the mean fee of the rest stands for
+ * each one's own, except against the policy's minimum.
  */
 struct lg_admission lg_pool_submit_package(struct lg_pool *pool, const struct lg_tx *txs,
 					   size_t count, uint64_t origin, int64_t clock);

@@ -94,8 +94,7 @@ struct lg_board lg_board_founded(const struct lg_board_keys *founders)
 	lg_put_u16(&root, (uint16_t)founders->count);
 	for (size_t i = 0; i < founders->count; i++)
 		lg_put_sized(&root, lg_p521_key_span(&founders->keys[i]));
-	board.link = lg_hash_of(lg_buf_span(&root));
-	lg_buf_free(&root);
+	board.link = lg_hash_take(&root);
 	activate(&board, founders);
 	return board;
 }
@@ -188,8 +187,8 @@ static bool approvals_verify(const struct lg_board_change *change,
 	return true;
 }
 
-bool lg_board_apply(struct lg_board *board, const struct lg_board_change *change,
-		    struct lg_board_verifier *verifier, struct lg_error *error)
+static bool apply(struct lg_board *board, const struct lg_board_change *change,
+		  struct lg_board_verifier *verifier, struct lg_error *error)
 {
 	struct lg_board_keys after;
 
@@ -214,7 +213,7 @@ bool lg_board_follow(struct lg_board *board, struct lg_span chain,
 	struct lg_board_change change;
 
 	while (lg_spork_next_change(&list, &change))
-		if (!lg_board_apply(board, &change, verifier, error))
+		if (!apply(board, &change, verifier, error))
 			return lg_fail_in(error, "change %zu of the board's keys", board->changes);
 	return true;
 }

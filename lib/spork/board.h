@@ -46,10 +46,10 @@ void lg_board_free(struct lg_board *board);
 /* NULL unless it is a known key. */
 const struct lg_p521_key *lg_board_find(const struct lg_board *board, struct lg_span key);
 
-/* Applies one change, or fails with LG_EINVALID and the cause, and changes nothing. */
-LG_MUST_USE bool lg_board_apply(struct lg_board *board, const struct lg_board_change *change,
-				struct lg_board_verifier *verifier, struct lg_error *error);
-/* Applies to a board that is just founded every change in the data of a BOARD_KEYS spork. */
+/*
+ * Applies to a board that is just founded every change in the data of a BOARD_KEYS spork. It stops
+ * before one that is not valid, with LG_EINVALID and the cause.
+ */
 LG_MUST_USE bool lg_board_follow(struct lg_board *board, struct lg_span chain,
 				 struct lg_board_verifier *verifier, struct lg_error *error);
 

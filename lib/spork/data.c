@@ -1,5 +1,7 @@
 #include "spork/data.h"
 
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "chain/policy.h"
@@ -96,40 +98,11 @@ enum lg_spork_type lg_spork_type_named(const char *name)
 
 /* Fields */
 
-struct lg_span lg_read_sized(struct lg_reader *reader)
-{
-	return lg_read_span(reader, lg_read_u16(reader));
-}
-
-void lg_put_sized(struct lg_buf *out, struct lg_span bytes)
-{
-	lg_put_u16(out, (uint16_t)bytes.len);
-	lg_put_span(out, bytes);
-}
-
-struct lg_span lg_read_terminated(struct lg_reader *reader)
-{
-	struct lg_span rest = reader->rest;
-	struct lg_span text =
-		lg_read_span(reader, rest.len > 0 ? strnlen((const char *)rest.p, rest.len) : 0);
-
-	lg_read_u8(reader);
-	return text;
-}
-
 int64_t lg_read_spork_number(struct lg_reader *reader, const struct lg_spork_number *number)
 {
 	uint64_t sign = number->min < 0 ? UINT64_C(1) << (8 * number->size - 1) : 0;
 
 	return (int64_t)((lg_read_uint(reader, number->size) ^ sign) - sign);
-}
-
-int lg_span_compare(struct lg_span a, struct lg_span b)
-{
-	size_t common = LG_MIN(a.len, b.len);
-	int order = common > 0 ? memcmp(a.p, b.p, common) : 0;
-
-	return order != 0 ? order : (a.len > b.len) - (a.len < b.len);
 }
 
 static bool put_text(struct lg_buf *out, struct lg_span text, size_t max, struct lg_error *error)
@@ -235,23 +208,17 @@ static bool put_amount(struct lg_buf *out, struct lg_span amount, struct lg_erro
 
 bool lg_spork_units(struct lg_span amount, int64_t *units)
 {
-	size_t point = 0;
+	char text[32]; /* only zeros, past the eighth decimal, can be cut off */
+	struct lg_error ignored;
 
 	*units = 0;
 	if (amount.len == 0 || amount.p[0] == '-')
 		return true;
-	while (point < amount.len && amount.p[point] != '.')
-		point++;
-	for (size_t i = 0; i <= point + COIN_DECIMALS; i++) {
-		if (i != point &&
-		    (__builtin_mul_overflow(*units, 10, units) ||
-		     __builtin_add_overflow(*units, i < amount.len ? amount.p[i] - '0' : 0,
-					    units))) {
-			*units = INT64_MAX;
-			return false;
-		}
-	}
-	return true;
+	snprintf(text, sizeof text, "%.*s", (int)amount.len, (const char *)amount.p);
+	if (lg_fee_parse(text, units, &ignored))
+		return true;
+	*units = INT64_MAX;
+	return false;
 }
 
 /* Lists */
@@ -274,7 +241,7 @@ void lg_put_spork_count(struct lg_buf *out, enum lg_spork_type type, size_t coun
 {
 	const struct lg_spork_spec *spec = &lg_spork_specs[type];
 
-	lg_store_be(lg_buf_extend(out, spec->count_size), spec->count_size, count);
+	lg_put_uint(out, spec->count_size, count);
 	lg_put_zeros(out, spec->reserved);
 }
 
@@ -465,7 +432,7 @@ static bool take_numbers(const struct lg_spork_spec *spec, struct lg_reader *rea
 		if (value < number->min || value > number->max)
 			return lg_fail(error, LG_EINVALID, "%s is above %s coins", number->name,
 				       lg_amount_text(number->max).text);
-		lg_store_be(lg_buf_extend(out, number->size), number->size, (uint64_t)value);
+		lg_put_uint(out, number->size, (uint64_t)value);
 	}
 	lg_read_span(reader, spec->reserved);
 	lg_put_zeros(out, spec->reserved);
@@ -500,7 +467,6 @@ void lg_put_spork_empty(struct lg_buf *out, enum lg_spork_type type)
 		lg_put(out, "0", 2);
 	for (const struct lg_spork_number *number = spec->numbers;
 	     spec->shape == LG_SHAPE_NUMBERS && number->name != NULL; number++)
-		lg_store_be(lg_buf_extend(out, number->size), number->size,
-			    (uint64_t)number->initial);
+		lg_put_uint(out, number->size, (uint64_t)number->initial);
 	lg_put_zeros(out, spec->count_size + spec->reserved + (spec->shape == LG_SHAPE_TEXT));
 }

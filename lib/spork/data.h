@@ -68,13 +68,6 @@ LG_MUST_USE bool lg_spork_data_take(enum lg_spork_type type, struct lg_reader *r
 /* Appends the value that stands before a first version. */
 void lg_put_spork_empty(struct lg_buf *out, enum lg_spork_type type);
 
-/* Fields that bodies and data share */
-
-/* After a u16 length. */
-struct lg_span lg_read_sized(struct lg_reader *reader);
-void lg_put_sized(struct lg_buf *out, struct lg_span bytes);
-/* Up to a zero byte, which it skips. */
-struct lg_span lg_read_terminated(struct lg_reader *reader);
 int64_t lg_read_spork_number(struct lg_reader *reader, const struct lg_spork_number *number);
 
 /* The units in an amount's text, and 0 if it is negative. False, with INT64_MAX, above that. */
@@ -123,6 +116,3 @@ struct lg_board_change {
 
 bool lg_spork_next_change(struct lg_spork_list *list, struct lg_board_change *change);
 void lg_put_board_change(struct lg_buf *out, const struct lg_board_change *change);
-
-/* As memcmp, with a prefix first. */
-int lg_span_compare(struct lg_span a, struct lg_span b);

@@ -5,12 +5,6 @@
 _Static_assert(sizeof(struct lg_endorsement) == 96 && _Alignof(struct lg_endorsement) == 1,
 	       "entries are read in place");
 
-static struct lg_span entries_of(const struct lg_certificate *certificate)
-{
-	return (struct lg_span){ (const uint8_t *)certificate->entries,
-				 certificate->count * sizeof *certificate->entries };
-}
-
 static void decode_certificate(struct lg_decoder *decoder, struct lg_certificate *certificate)
 {
 	certificate->view = lg_decode_view(decoder);
@@ -35,7 +29,7 @@ void lg_put_certificate(struct lg_buf *buf, const struct lg_certificate *certifi
 {
 	lg_put_i32(buf, certificate->view);
 	lg_put_u16(buf, certificate->count);
-	lg_put_span(buf, entries_of(certificate));
+	lg_put(buf, certificate->entries, certificate->count * sizeof *certificate->entries);
 }
 
 struct lg_hash lg_certificate_hash(const struct lg_certificate *certificate)
@@ -43,10 +37,7 @@ struct lg_hash lg_certificate_hash(const struct lg_certificate *certificate)
 	struct lg_buf encoding = { 0 };
 
 	lg_put_certificate(&encoding, certificate);
-	struct lg_hash hash = lg_hash_of(lg_buf_span(&encoding));
-
-	lg_buf_free(&encoding);
-	return hash;
+	return lg_hash_take(&encoding);
 }
 
 static void decode_header(struct lg_decoder *decoder, struct lg_header *header)
@@ -81,10 +72,17 @@ void lg_put_header(struct lg_buf *buf, const struct lg_header *header)
 	lg_put_span(buf, LG_SPAN_OF(header->proposer));
 }
 
+struct lg_hash lg_header_hash(const struct lg_header *header)
+{
+	struct lg_buf encoding = { 0 };
+
+	lg_put_header(&encoding, header);
+	return lg_hash_take(&encoding);
+}
+
 enum lg_rule lg_block_decode(struct lg_span bytes, struct lg_block *block)
 {
 	struct lg_decoder decoder = { .in.rest = bytes };
-	struct lg_tx tx;
 
 	decode_header(&decoder, &block->header);
 	decode_certificate(&decoder, &block->certificate);
@@ -95,9 +93,7 @@ enum lg_rule lg_block_decode(struct lg_span bytes, struct lg_block *block)
 	lg_expect(&decoder, lg_hash_equal(&last_commit_hash, &block->header.last_commit_hash),
 		  LG_RULE_LAST_COMMIT_HASH);
 	block->tx_count = lg_decode_count(&decoder, LG_BLOCK_MAX_TXS);
-	block->txs = decoder.in.rest;
-	for (uint16_t i = 0; i < block->tx_count && decoder.fault == LG_VALID; i++)
-		lg_decode_tx(&decoder, &tx);
+	block->txs = lg_decode_txs(&decoder, block->tx_count);
 	if (lg_expect_end(&decoder) != LG_VALID)
 		return decoder.fault;
 
@@ -121,9 +117,11 @@ void lg_decode_sized_block(struct lg_decoder *decoder, struct lg_block *block)
 
 	*block = (struct lg_block){ 0 };
 	lg_expect(decoder, length >= 1 && length <= LG_BLOCK_MAX_SIZE, LG_RULE_BLOCK_LENGTH);
-	if (decoder->fault == LG_VALID)
-		lg_expect_valid(decoder,
-				lg_block_decode(lg_read_span(&decoder->in, length), block));
+	if (decoder->fault != LG_VALID)
+		return;
+	enum lg_rule inner = lg_block_decode(lg_read_span(&decoder->in, length), block);
+
+	lg_expect(decoder, inner == LG_VALID, inner);
 }
 
 static bool follows(const struct lg_block *block, const struct lg_block *before)

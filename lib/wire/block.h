@@ -39,6 +39,8 @@ struct lg_header {
 
 LG_MUST_USE enum lg_rule lg_header_decode(struct lg_span bytes, struct lg_header *header);
 void lg_put_header(struct lg_buf *buf, const struct lg_header *header);
+/* That of its block too. */
+struct lg_hash lg_header_hash(const struct lg_header *header);
 
 struct lg_block {
 	struct lg_header header;

@@ -116,16 +116,6 @@ void lg_put_grant_frame(struct lg_buf *buf, struct lg_grant grant)
 
 #define RESERVED 6
 
-/* Reads text up to a zero byte, and skips that byte. */
-static struct lg_span read_terminated(struct lg_reader *reader)
-{
-	struct lg_span text =
-		lg_read_span(reader, strnlen((const char *)reader->rest.p, reader->rest.len));
-
-	lg_read_u8(reader);
-	return text;
-}
-
 enum lg_rule lg_peers_decode(struct lg_span body, struct lg_endpoint peers[LG_PEERS_MAX],
 			     size_t *count)
 {
@@ -138,7 +128,7 @@ enum lg_rule lg_peers_decode(struct lg_span body, struct lg_endpoint peers[LG_PE
 		struct lg_endpoint peer = { .port = lg_read_u16(&decoder.in) };
 
 		lg_read_span(&decoder.in, RESERVED);
-		struct lg_span address = read_terminated(&decoder.in);
+		struct lg_span address = lg_read_terminated(&decoder.in);
 
 		if (i < LG_PEERS_MAX && lg_endpoint_parse_ip(address, &peer))
 			peers[(*count)++] = peer;

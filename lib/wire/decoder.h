@@ -19,12 +19,6 @@ static inline void lg_expect(struct lg_decoder *decoder, bool holds, enum lg_rul
 		decoder->fault = otherwise;
 }
 
-/* Records the verdict on an inner object as this one's. */
-static inline void lg_expect_valid(struct lg_decoder *decoder, enum lg_rule inner)
-{
-	lg_expect(decoder, inner == LG_VALID, inner);
-}
-
 /* The final verdict, for bytes that must be exactly one object. */
 static inline enum lg_rule lg_expect_end(struct lg_decoder *decoder)
 {
@@ -60,5 +54,6 @@ static inline uint16_t lg_decode_count(struct lg_decoder *decoder, uint16_t max)
 /* Fills an array, or a struct that holds only bytes. */
 #define LG_DECODE_BYTES(decoder, field) lg_read_into(&(decoder)->in, &(field), sizeof(field))
 
-void lg_decode_tx(struct lg_decoder *decoder, struct lg_tx *tx);
+/* Checks the form of so many transactions, which must be all that is left, and returns them. */
+struct lg_span lg_decode_txs(struct lg_decoder *decoder, size_t count);
 void lg_decode_sized_block(struct lg_decoder *decoder, struct lg_block *block);

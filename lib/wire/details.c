@@ -4,26 +4,21 @@
 
 #include "wire/decoder.h"
 
-static struct lg_span read_text(struct lg_reader *reader)
-{
-	return lg_read_span(reader, lg_read_u16(reader));
-}
-
 static void read_link(struct lg_reader *reader, struct lg_listed_link *link)
 {
 	lg_read_into(reader, &link->node_key, sizeof link->node_key);
 	link->dialled = lg_read_u8(reader) == LG_SENT;
 	link->address.port = lg_read_u16(reader);
-	struct lg_span address = read_text(reader);
+	struct lg_span address = lg_read_sized(reader);
 
-	if (address.len == 0 || !lg_endpoint_parse_ip(address, &link->address))
+	if (!lg_endpoint_parse_ip(address, &link->address))
 		link->address = (struct lg_endpoint){ 0 };
 }
 
 enum lg_rule lg_details_decode(struct lg_span body, struct lg_details *details)
 {
 	struct lg_decoder decoder = { .in.rest = body };
-	struct lg_span release = read_text(&decoder.in);
+	struct lg_span release = lg_read_sized(&decoder.in);
 	int64_t stuck_ms = lg_read_i64(&decoder.in);
 
 	*details = (struct lg_details){ .stuck_ms = LG_MAX(stuck_ms, 0) };
@@ -40,27 +35,21 @@ enum lg_rule lg_details_decode(struct lg_span body, struct lg_details *details)
 	return lg_expect_end(&decoder);
 }
 
-static void put_text(struct lg_buf *buf, const char *text)
-{
-	lg_put_u16(buf, (uint16_t)strlen(text));
-	lg_put_text(buf, text);
-}
-
 void lg_put_details_frame(struct lg_buf *buf, const struct lg_details *details)
 {
 	size_t frame = lg_frame_begin(buf, LG_FRAME_DETAILS);
 
-	put_text(buf, details->release);
+	lg_put_sized(buf, lg_span_text(details->release));
 	lg_put_i64(buf, details->stuck_ms);
 	lg_put_u16(buf, (uint16_t)details->link_count);
 	for (size_t i = 0; i < details->link_count; i++) {
 		const struct lg_listed_link *link = &details->links[i];
+		struct lg_endpoint_text ip = lg_endpoint_ip_text(&link->address);
 
 		lg_put_span(buf, LG_SPAN_OF(link->node_key));
 		lg_put_u8(buf, link->dialled ? LG_SENT : LG_RECEIVED);
 		lg_put_u16(buf, link->address.port);
-		put_text(buf,
-			 link->address.port != 0 ? lg_endpoint_ip_text(&link->address).text : "");
+		lg_put_sized(buf, lg_span_text(link->address.port != 0 ? ip.text : ""));
 	}
 	lg_length_end(buf, frame);
 }

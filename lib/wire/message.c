@@ -156,10 +156,7 @@ struct lg_hash lg_proof_digest(const struct lg_proposal *proposal)
 		lg_put_span(&signers, LG_SPAN_OF(ballot.validator));
 		lg_put_span(&signers, LG_SPAN_OF(ballot.signature));
 	}
-	struct lg_hash digest = lg_hash_of(lg_buf_span(&signers));
-
-	lg_buf_free(&signers);
-	return digest;
+	return lg_hash_take(&signers);
 }
 
 enum lg_rule lg_heartbeat_decode(struct lg_span bytes, struct lg_heartbeat *out)
@@ -201,17 +198,4 @@ void lg_put_heartbeat(struct lg_buf *buf, const struct lg_heartbeat *heartbeat)
 	lg_put_span(buf, LG_SPAN_OF(heartbeat->tip_hash));
 	lg_put_i64(buf, heartbeat->time);
 	lg_put_span(buf, LG_SPAN_OF(heartbeat->signature));
-}
-
-void lg_put_status(struct lg_buf *buf, const struct lg_status *status)
-{
-	lg_put_span(buf, LG_SPAN_OF(status->chain_id));
-	lg_put_i64(buf, status->height);
-	lg_put_span(buf, LG_SPAN_OF(status->tip_hash));
-}
-
-void lg_put_block_request(struct lg_buf *buf, const struct lg_block_request *request)
-{
-	lg_put_i64(buf, request->from);
-	lg_put_i32(buf, request->max);
 }

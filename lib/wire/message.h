@@ -90,5 +90,3 @@ LG_MUST_USE enum lg_rule lg_block_request_decode(struct lg_span bytes,
 						 struct lg_block_request *out);
 
 void lg_put_heartbeat(struct lg_buf *buf, const struct lg_heartbeat *heartbeat);
-void lg_put_status(struct lg_buf *buf, const struct lg_status *status);
-void lg_put_block_request(struct lg_buf *buf, const struct lg_block_request *request);

@@ -110,7 +110,9 @@ void lg_put_status_frame(struct lg_buf *buf, const struct lg_status *status)
 {
 	size_t frame = lg_frame_begin(buf, LG_FRAME_STATUS);
 
-	lg_put_status(buf, status);
+	lg_put_span(buf, LG_SPAN_OF(status->chain_id));
+	lg_put_i64(buf, status->height);
+	lg_put_span(buf, LG_SPAN_OF(status->tip_hash));
 	lg_length_end(buf, frame);
 }
 
@@ -120,7 +122,8 @@ void lg_put_block_request_frame(struct lg_buf *buf, uint64_t request_id,
 	size_t frame = lg_frame_begin(buf, LG_FRAME_BLOCK_REQUEST);
 
 	lg_put_u64(buf, request_id);
-	lg_put_block_request(buf, request);
+	lg_put_i64(buf, request->from);
+	lg_put_i32(buf, request->max);
 	lg_length_end(buf, frame);
 }
 
@@ -148,16 +151,6 @@ void lg_batch_frame_add(struct lg_buf *buf, size_t begun, struct lg_span block)
 	lg_length_end(buf, begun);
 }
 
-static void decode_txs(struct lg_decoder *decoder, struct lg_package_frame *out)
-{
-	struct lg_tx tx;
-
-	out->count = lg_decode_count(decoder, UINT16_MAX);
-	out->txs = decoder->in.rest;
-	for (size_t i = 0; i < out->count && decoder->fault == LG_VALID; i++)
-		lg_decode_tx(decoder, &tx);
-}
-
 enum lg_rule lg_package_frame_decode(const struct lg_frame *frame, struct lg_package_frame *out)
 {
 	struct lg_decoder decoder = { .in.rest = frame->body };
@@ -169,7 +162,8 @@ enum lg_rule lg_package_frame_decode(const struct lg_frame *frame, struct lg_pac
 	} else if (frame->type == LG_FRAME_NOTFOUND) {
 		out->asked = lg_read_u16(&decoder.in);
 	} else if (frame->type == LG_FRAME_PKGTXNS) {
-		decode_txs(&decoder, out);
+		out->count = lg_decode_count(&decoder, UINT16_MAX);
+		out->txs = lg_decode_txs(&decoder, out->count);
 	} else {
 		out->count = lg_decode_count(&decoder, UINT16_MAX);
 		out->ids = (const void *)lg_read_span(&decoder.in, out->count * sizeof *out->ids).p;

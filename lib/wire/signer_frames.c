@@ -26,11 +26,6 @@ static bool read_ballot(struct lg_reader *reader, struct lg_message *message)
 	return lg_message_read(reader, message) == LG_VALID && message->kind == LG_BALLOT;
 }
 
-static bool is_used_up(const struct lg_reader *reader)
-{
-	return !reader->ran_out && reader->rest.len == 0;
-}
-
 bool lg_sign_request_decode(const struct lg_frame *frame, struct lg_sign_request *request)
 {
 	struct lg_reader reader = { .rest = frame->body };
@@ -46,7 +41,7 @@ bool lg_sign_request_decode(const struct lg_frame *frame, struct lg_sign_request
 	if (frame->type != LG_FRAME_SIGN_BALLOT || !read_ballot(&reader, message))
 		return false;
 	request->valid_view = lg_read_i32(&reader);
-	return is_used_up(&reader) && request->valid_view >= -1 &&
+	return lg_reader_is_done(&reader) && request->valid_view >= -1 &&
 	       request->valid_view < message->ballot.view;
 }
 
@@ -101,7 +96,7 @@ bool lg_sign_refusal_decode(struct lg_span body, struct lg_sign_refusal *refusal
 		    held->ballot.view > refusal->view)
 			return false;
 	}
-	return is_used_up(&reader);
+	return lg_reader_is_done(&reader);
 }
 
 bool lg_signer_frame_is_whole(const struct lg_frame *frame)

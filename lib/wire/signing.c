@@ -14,15 +14,6 @@ static struct lg_buf begin_preimage(const char *tag, const struct lg_hash *chain
 	return preimage;
 }
 
-static struct lg_signed end_preimage(struct lg_buf *preimage, const struct lg_key *key,
-				     const struct lg_signature *signature)
-{
-	struct lg_signed item = { *key, lg_hash_of(lg_buf_span(preimage)), *signature };
-
-	lg_buf_free(preimage);
-	return item;
-}
-
 void lg_put_transfer_preimage(struct lg_buf *buf, const struct lg_transfer *transfer,
 			      const struct lg_hash *chain_id)
 {
@@ -41,7 +32,7 @@ struct lg_signed lg_transfer_signed(const struct lg_transfer *transfer,
 	struct lg_buf preimage = { 0 };
 
 	lg_put_transfer_preimage(&preimage, transfer, chain_id);
-	return end_preimage(&preimage, &transfer->sender, &transfer->signature);
+	return (struct lg_signed){ transfer->sender, lg_hash_take(&preimage), transfer->signature };
 }
 
 struct lg_signed lg_vote_signed(const struct lg_vote *vote, const struct lg_hash *chain_id)
@@ -52,7 +43,7 @@ struct lg_signed lg_vote_signed(const struct lg_vote *vote, const struct lg_hash
 	lg_put_span(&preimage, LG_SPAN_OF(vote->candidate));
 	lg_put_u8(&preimage, (uint8_t)vote->action);
 	lg_put_i64(&preimage, vote->round);
-	return end_preimage(&preimage, &vote->voter, &vote->signature);
+	return (struct lg_signed){ vote->voter, lg_hash_take(&preimage), vote->signature };
 }
 
 struct lg_signed lg_ballot_signed(const struct lg_ballot *ballot, const struct lg_hash *chain_id)
@@ -64,7 +55,7 @@ struct lg_signed lg_ballot_signed(const struct lg_ballot *ballot, const struct l
 	lg_put_i64(&preimage, ballot->height);
 	lg_put_i32(&preimage, ballot->view);
 	lg_put_span(&preimage, LG_SPAN_OF(ballot->block_hash));
-	return end_preimage(&preimage, &ballot->validator, &ballot->signature);
+	return (struct lg_signed){ ballot->validator, lg_hash_take(&preimage), ballot->signature };
 }
 
 struct lg_signed lg_proposal_signed(const struct lg_proposal *proposal,
@@ -78,7 +69,7 @@ struct lg_signed lg_proposal_signed(const struct lg_proposal *proposal,
 	lg_put_i32(&preimage, proposal->valid_view);
 	lg_put_span(&preimage, LG_SPAN_OF(proposal->block.hash));
 	lg_put_span(&preimage, LG_SPAN_OF(proof_digest));
-	return end_preimage(&preimage, &proposal->sender, &proposal->signature);
+	return (struct lg_signed){ proposal->sender, lg_hash_take(&preimage), proposal->signature };
 }
 
 struct lg_signed lg_heartbeat_signed(const struct lg_heartbeat *heartbeat,
@@ -90,7 +81,8 @@ struct lg_signed lg_heartbeat_signed(const struct lg_heartbeat *heartbeat,
 	lg_put_i64(&preimage, heartbeat->height);
 	lg_put_span(&preimage, LG_SPAN_OF(heartbeat->tip_hash));
 	lg_put_i64(&preimage, heartbeat->time);
-	return end_preimage(&preimage, &heartbeat->validator, &heartbeat->signature);
+	return (struct lg_signed){ heartbeat->validator, lg_hash_take(&preimage),
+				   heartbeat->signature };
 }
 
 struct lg_ballot lg_certificate_ballot(const struct lg_certificate *certificate, size_t index,

@@ -63,7 +63,7 @@ static void decode_transfer(struct lg_decoder *decoder, struct lg_transfer *tran
 	LG_DECODE_BYTES(decoder, transfer->signature);
 }
 
-void lg_decode_tx(struct lg_decoder *decoder, struct lg_tx *tx)
+static void decode_tx(struct lg_decoder *decoder, struct lg_tx *tx)
 {
 	memset(tx, 0, sizeof *tx);
 	tx->kind = lg_read_u8(&decoder->in);
@@ -85,11 +85,21 @@ void lg_decode_tx(struct lg_decoder *decoder, struct lg_tx *tx)
 	}
 }
 
+struct lg_span lg_decode_txs(struct lg_decoder *decoder, size_t count)
+{
+	struct lg_span run = decoder->in.rest;
+	struct lg_tx tx;
+
+	for (size_t i = 0; i < count && decoder->fault == LG_VALID; i++)
+		decode_tx(decoder, &tx);
+	return run;
+}
+
 enum lg_rule lg_tx_decode(struct lg_span bytes, struct lg_tx *tx)
 {
 	struct lg_decoder decoder = { .in.rest = bytes };
 
-	lg_decode_tx(&decoder, tx);
+	decode_tx(&decoder, tx);
 	return lg_expect_end(&decoder);
 }
 
@@ -104,7 +114,7 @@ struct lg_span lg_tx_next(struct lg_span *run, struct lg_tx *tx)
 	    run->p[TRANSFER_RECIPIENT_AT] == LG_ADDRESS_ACCOUNT)
 		lg_read_span(&decoder.in, TRANSFER_TO_ACCOUNT_SIZE);
 	else
-		lg_decode_tx(&decoder, tx != NULL ? tx : &unwanted);
+		decode_tx(&decoder, tx != NULL ? tx : &unwanted);
 	assert(decoder.fault == LG_VALID && !decoder.in.ran_out);
 
 	struct lg_span bytes = { run->p, run->len - decoder.in.rest.len };

@@ -1,5 +1,6 @@
 /* The containers against plain models, and foreign text on its way out. */
 #include <jansson.h>
+#include <stdlib.h>
 
 #include "base/containers.h"
 #include "base/rng.h"
@@ -49,6 +50,40 @@ TEST(a_bounded_table_forgets_what_was_put_longest_ago)
 	lg_lru_free(&lru);
 }
 
+TEST(a_sorted_array_keeps_items_of_one_key_in_the_order_of_their_arrival)
+{
+	static const int64_t keys[] = { 5, INT64_MAX, 3, 5, INT64_MAX, INT64_MIN, 5 };
+	char items[] = "cfbdgae";
+	struct lg_sorted sorted = { 0 };
+
+	assert_null(lg_sorted_get(&sorted, 5));
+	for (size_t i = 0; i < LG_COUNT(keys); i++)
+		lg_sorted_insert(&sorted, keys[i], &items[i]);
+	for (size_t i = 0; i < LG_COUNT(keys); i++)
+		assert_int_equal(*(char *)sorted.slots[i].item, 'a' + i);
+	assert_null(lg_sorted_get(&sorted, 4));
+	assert_int_equal(lg_sorted_below(&sorted, 5), 2);
+	assert_int_equal(lg_sorted_below(&sorted, 6), 5);
+	lg_sorted_remove(&sorted, 5, strchr(items, 'd'));
+	assert_ptr_equal(lg_sorted_get(&sorted, 5), strchr(items, 'c'));
+	lg_sorted_remove(&sorted, 5, strchr(items, 'c'));
+	assert_ptr_equal(lg_sorted_get(&sorted, 5), strchr(items, 'e'));
+	free(sorted.slots);
+}
+
+TEST(sized_and_terminated_fields_are_read_only_when_they_are_whole)
+{
+	static const uint8_t bytes[] = { 0, 2, 'a', 'b', 'c', 0 };
+
+	for (size_t len = 0; len <= sizeof bytes; len++) {
+		struct lg_reader reader = { .rest = { len > 0 ? bytes : NULL, len } };
+
+		assert_int_equal(lg_read_sized(&reader).len, len >= 4 ? 2 : 0);
+		assert_int_equal(lg_read_terminated(&reader).len, len >= 5);
+		assert_int_equal(lg_reader_is_done(&reader), len == sizeof bytes);
+	}
+}
+
 TEST(control_characters_and_broken_text_never_reach_a_terminal)
 {
 	struct lg_buf out = { 0 };
@@ -89,6 +124,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_map_agrees_with_an_array_through_random_changes),
 		cmocka_unit_test(a_bounded_table_forgets_what_was_put_longest_ago),
+		cmocka_unit_test(
+			a_sorted_array_keeps_items_of_one_key_in_the_order_of_their_arrival),
+		cmocka_unit_test(sized_and_terminated_fields_are_read_only_when_they_are_whole),
 		cmocka_unit_test(control_characters_and_broken_text_never_reach_a_terminal),
 		cmocka_unit_test(any_bytes_become_a_json_string_and_good_text_comes_back_whole),
 	};
