@@ -14,6 +14,7 @@
 struct lg_catch_up lg_catch_up_of(struct lg_supervisor *supervisor, struct lg_roster *roster)
 {
 	const struct lg_driver_options *options = supervisor->options;
+	const struct lg_chain *chain = lg_ledger_chain(supervisor->setup.ledger);
 	struct lg_sync_options sync = { .window = WINDOW,
 					.last_height = INT64_MAX,
 					.window_bytes = WINDOW_BYTES,
@@ -23,17 +24,12 @@ struct lg_catch_up lg_catch_up_of(struct lg_supervisor *supervisor, struct lg_ro
 					.tick_ms = options->tick_ms };
 
 	return (struct lg_catch_up){ lg_sync_new(&sync), supervisor, roster,
-				     .chain = lg_ledger_chain(supervisor->setup.ledger) };
+				     lg_chain_verifier(chain), .tip = lg_chain_tip(chain) };
 }
 
 void lg_catch_up_free(struct lg_catch_up *catch_up)
 {
 	lg_sync_free(catch_up->sync);
-}
-
-static int64_t tip_of(const struct lg_catch_up *catch_up)
-{
-	return lg_chain_tip(catch_up->chain)->height;
 }
 
 void lg_catch_up_list_peers(struct lg_catch_up *catch_up, uint64_t now_ms)
@@ -90,7 +86,7 @@ void lg_catch_up_take_batch(struct lg_catch_up *catch_up, const struct lg_item *
 		      "a batch that starts at another height than asked", now_ms);
 	} else {
 		lg_sync_answer(catch_up->sync, request->id, item->frame, &packet.batch,
-			       packet.batch.count, tip_of(catch_up), now_ms);
+			       packet.batch.count, catch_up->tip->height, now_ms);
 	}
 }
 
@@ -159,7 +155,7 @@ static void look_ahead(struct lg_catch_up *catch_up, const struct lg_sync_reques
 		}
 	}
 	catch_up->blocks_ahead = count;
-	lg_look_ahead(lg_chain_verifier(catch_up->chain), blocks, count);
+	lg_look_ahead(catch_up->verifier, blocks, count);
 	free(blocks);
 }
 
@@ -168,7 +164,7 @@ const struct lg_block *lg_catch_up_commit_next(struct lg_catch_up *catch_up, str
 	const struct lg_sync_request *answer;
 
 	while (catch_up->supervisor->replica != NULL &&
-	       (answer = lg_sync_next(catch_up->sync, tip_of(catch_up))) != NULL) {
+	       (answer = lg_sync_next(catch_up->sync, catch_up->tip->height)) != NULL) {
 		if (answer->applied == answer->count) {
 			lg_sync_release(catch_up->sync, now.ms);
 			continue;
@@ -202,7 +198,8 @@ static void send_request(struct lg_catch_up *catch_up, const struct lg_sync_requ
 void lg_catch_up_ask(struct lg_catch_up *catch_up, uint64_t now_ms)
 {
 	for (;;) {
-		struct lg_sync_todo todo = lg_sync_step(catch_up->sync, tip_of(catch_up), now_ms);
+		struct lg_sync_todo todo =
+			lg_sync_step(catch_up->sync, catch_up->tip->height, now_ms);
 		const struct lg_sync_request *request = &todo.request;
 
 		if (todo.action == LG_SYNC_WAIT)

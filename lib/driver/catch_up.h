@@ -13,7 +13,8 @@ struct lg_catch_up {
 	struct lg_sync *sync; /* owned */
 	struct lg_supervisor *supervisor;
 	struct lg_roster *roster;
-	struct lg_chain *chain;
+	const struct lg_verifier *verifier;
+	const struct lg_tip *tip;
 	size_t signatures;   /* that this step has checked */
 	size_t blocks_ahead; /* whose signatures are checked, and which are not yet committed */
 };

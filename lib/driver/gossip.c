@@ -18,7 +18,7 @@ struct lg_gossip lg_gossip_of(struct lg_supervisor *supervisor, struct lg_roster
 		.roster = roster,
 		.announcer = announcer,
 		.sync = sync,
-		.chain = lg_ledger_chain(supervisor->setup.ledger),
+		.tip = announcer->tip,
 		.heard = LG_LRU(struct lg_key, uint64_t, (size_t)2 * LG_MAX_VALIDATORS),
 		.copies = LG_LRU(uint64_t, uint64_t, MAX_COPIES),
 	};
@@ -29,11 +29,6 @@ void lg_gossip_free(struct lg_gossip *gossip)
 	lg_gossip_drop_early(gossip);
 	lg_lru_free(&gossip->heard);
 	lg_lru_free(&gossip->copies);
-}
-
-static int64_t tip_of(const struct lg_gossip *gossip)
-{
-	return lg_chain_tip(gossip->chain)->height;
 }
 
 /* Always false, for a caller that returns whether the item was used. */
@@ -85,9 +80,10 @@ static void help(struct lg_gossip *gossip, struct lg_contact *peer, int64_t heig
 bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item, struct lg_now now)
 {
 	const struct lg_status *status = &item->status;
+	const struct lg_chain *chain = lg_ledger_chain(gossip->supervisor->setup.ledger);
 	struct lg_contact *peer = lg_roster_sender(gossip->roster, item);
 
-	if (!lg_hash_equal(&status->chain_id, lg_chain_id(gossip->chain))) {
+	if (!lg_hash_equal(&status->chain_id, lg_chain_id(chain))) {
 		charge(gossip, item, LG_CHARGE_OTHER_CHAIN, "a status of another chain");
 		return false;
 	}
@@ -98,7 +94,7 @@ bool lg_gossip_take_status(struct lg_gossip *gossip, const struct lg_item *item,
 	if ((finding != LG_FOUND_NEW && finding != LG_FOUND_HELD) ||
 	    !lg_sync_advertise(gossip->sync, lg_item_sender(item), status->height, now.ms))
 		return ignore(gossip, item, "its tip contradicts ours, or its sender is in doubt");
-	lg_sync_begin(gossip->sync, tip_of(gossip), LG_SYNC_LEAD, now.ms);
+	lg_sync_begin(gossip->sync, gossip->tip->height, LG_SYNC_LEAD, now.ms);
 	if (peer != NULL)
 		help(gossip, peer, status->height, now.ms);
 	return true;
@@ -163,9 +159,9 @@ static void hold_early(struct lg_gossip *gossip, struct lg_contact *sender,
 
 struct lg_item *lg_gossip_next_early(struct lg_gossip *gossip)
 {
-	if (gossip->early.count > 0 && early_height(gossip) <= tip_of(gossip))
+	if (gossip->early.count > 0 && early_height(gossip) <= gossip->tip->height)
 		lg_gossip_drop_early(gossip);
-	if (gossip->early.count == 0 || early_height(gossip) > tip_of(gossip) + 1)
+	if (gossip->early.count == 0 || early_height(gossip) > gossip->tip->height + 1)
 		return NULL;
 
 	struct lg_item *item = LG_LIST_ITEM(lg_list_pop(&gossip->early), struct lg_item, node);
@@ -223,7 +219,7 @@ static void learn_height(struct lg_gossip *gossip, struct lg_contact *peer,
 			 const struct lg_item *item, uint64_t now_ms)
 {
 	int64_t shown = lg_door_height_shown(&gossip->announcer->door, item);
-	int64_t tip = tip_of(gossip);
+	int64_t tip = gossip->tip->height;
 	bool is_far_ahead = shown >= tip + 3 || (shown > tip && lg_sync_is_active(gossip->sync));
 	bool is_still_voting = shown < tip && item->message.kind == LG_BALLOT;
 	/* Upstream throws away whatever we send before it has reached our height. */
@@ -245,9 +241,9 @@ static const char *why_unused(const struct lg_gossip *gossip, const struct lg_me
 {
 	if (effects->offence != NULL)
 		return "its signer has signed another";
-	if (lg_message_height(message) <= tip_of(gossip))
+	if (lg_message_height(message) <= gossip->tip->height)
 		return "that height is decided";
-	return lg_message_height(message) > tip_of(gossip) + 1
+	return lg_message_height(message) > gossip->tip->height + 1
 		       ? "that height is too far ahead"
 		       : "it is a copy, an altered proposal, or of a view too far ahead";
 }
@@ -318,7 +314,7 @@ bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item
 		learn_height(gossip, peer, item, now.ms);
 	if (gossip->supervisor->replica == NULL)
 		return false;
-	if (height == tip_of(gossip) + 2) {
+	if (height == gossip->tip->height + 2) {
 		if (peer != NULL &&
 		    (is_decision || !lg_door_is_junk(&gossip->announcer->door, item, true)))
 			hold_early(gossip, lg_roster_first_of_id(gossip->roster, peer), item);
@@ -326,7 +322,7 @@ bool lg_gossip_take_message(struct lg_gossip *gossip, const struct lg_item *item
 			ignore(gossip, item, "it is early, and from no peer or by no validator");
 		return false;
 	}
-	if (!is_decision && height != tip_of(gossip) + 1)
+	if (!is_decision && height != gossip->tip->height + 1)
 		return lg_gossip_take_untimely(gossip, item, now, effects);
 	if (!run_message(gossip, item, now, effects))
 		return false;

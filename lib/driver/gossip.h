@@ -21,7 +21,7 @@ struct lg_gossip {
 	struct lg_roster *roster;
 	struct lg_announcer *announcer;
 	struct lg_sync *sync;
-	const struct lg_chain *chain;
+	const struct lg_tip *tip;
 
 	struct lg_lru heard;  /* when each validator was last heard from */
 	struct lg_lru copies; /* when each copy was first seen or last passed on, by its hash */

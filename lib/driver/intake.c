@@ -228,12 +228,6 @@ enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *
 	}
 }
 
-enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
-			     int64_t clock)
-{
-	return lg_intake_fate(intake, tx, lg_intake_submit(intake, tx, origin, clock));
-}
-
 void lg_intake_follow_up(struct lg_intake *intake, const struct lg_tx *tx, enum lg_fate fate,
 			 uint64_t origin, int64_t clock)
 {

@@ -34,10 +34,7 @@ struct lg_admission lg_intake_submit(struct lg_intake *intake, const struct lg_t
 struct lg_admission lg_intake_submit_package(struct lg_intake *intake, const struct lg_tx *txs,
 					     size_t count, uint64_t origin, int64_t clock);
 
-/* Submits a peer's transaction. The caller adds an orphan, and then calls lg_intake_follow_up. */
-enum lg_fate lg_intake_judge(struct lg_intake *intake, const struct lg_tx *tx, uint64_t origin,
-			     int64_t clock);
-/* The second half of that, for a caller that has submitted the transaction itself. */
+/* Of a peer's transaction, just submitted. The caller adds an orphan, and then follows it up. */
 enum lg_fate lg_intake_fate(const struct lg_intake *intake, const struct lg_tx *tx,
 			    struct lg_admission admission);
 /*

@@ -2,8 +2,6 @@
 
 #include "base/memory.h"
 
-/* A timeout grows while we do not read the peer's stream, up to this many times its length. */
-#define MAX_TIMEOUTS 3
 /* The origin of an orphan whose announcers have left. It is even, so it is no peer's tag. */
 #define UNKNOWN_PEER 2
 
@@ -441,9 +439,10 @@ void lg_package_relay_judge_orphan(const struct lg_package_relay *relay, uint64_
 
 	struct lg_tx tx = orphan->tx;
 	uint64_t origin = tag != 0 ? tag : UNKNOWN_PEER;
+	struct lg_admission admission =
+		lg_intake_submit(relay->intake, &tx, origin, relay->now->wall_ms);
 
-	follow_up(relay, &tx, lg_intake_judge(relay->intake, &tx, origin, relay->now->wall_ms),
-		  origin);
+	follow_up(relay, &tx, lg_intake_fate(relay->intake, &tx, admission), origin);
 }
 
 /* Time */
@@ -454,12 +453,9 @@ static uint64_t deadline_of(const struct lg_package_relay *relay, const struct l
 
 	if (attempt == NULL)
 		return lg_orphanage_request_ms(relay->orphanage, peer->tag);
-
-	uint64_t timeout_ms = relay->options->request_timeout_ms;
-	uint64_t unread_ms = lg_peer_unread_ms(&peer->view, relay->now->ms);
-
-	unread_ms -= LG_MIN(unread_ms, attempt->unread_ms);
-	return attempt->asked_ms + LG_MIN(timeout_ms + unread_ms, MAX_TIMEOUTS * timeout_ms);
+	return attempt->asked_ms + lg_stretched_ms(relay->options->request_timeout_ms,
+						   attempt->unread_ms,
+						   lg_peer_unread_ms(&peer->view, relay->now->ms));
 }
 
 /* A peer that does not even list the package no longer counts as an announcer of the orphan. */

@@ -90,49 +90,28 @@ static bool exchange(struct lg_remote_signer *remote, struct lg_error *error)
 	return remote->pipes->exchange(remote->pipes, &remote->out, &remote->in, error);
 }
 
-/* The request's frame is in `out`. An answer that comes at once waits for the next step. */
+/* An answer that comes at once waits for the next step. */
 static bool send_request(struct lg_remote_signer *remote, const struct lg_sign_request *request,
 			 enum state state, struct lg_error *error)
 {
+	lg_put_sign_request(&remote->out, request);
 	remote->request = *request;
 	remote->state = state;
 	remote->deadline_ms = remote->now_ms + remote->pipes->timeout_ms;
 	return exchange(remote, error);
 }
 
-static bool was_refused(const struct lg_remote_signer *remote, const struct lg_buf *frame)
+static bool was_refused(const struct lg_remote_signer *remote,
+			const struct lg_sign_request *request)
 {
-	return lg_span_equal(lg_buf_span(frame), lg_buf_span(&remote->refused));
-}
+	struct lg_buf frame = { 0 };
 
-static bool put_engine_request(struct lg_remote_signer *remote, const struct lg_engine *engine,
-			       struct lg_sign_request *request)
-{
-	if (!lg_engine_request(engine, request))
-		return false;
-	lg_put_sign_request(&remote->out, request);
-	if (was_refused(remote, &remote->out) && remote->now_ms < remote->repeat_ms) {
-		remote->out.len = 0;
-		return false;
-	}
+	lg_put_sign_request(&frame, request);
 
-	/* The engine may be gone when the answer comes. */
-	struct lg_framed copy = lg_framed_copy(&request->message);
+	bool is_same = lg_span_equal(lg_buf_span(&frame), lg_buf_span(&remote->refused));
 
-	lg_blob_release(remote->request_frame);
-	remote->request_frame = copy.frame;
-	request->message = copy.message;
-	return true;
-}
-
-static bool put_heartbeat_request(struct lg_remote_signer *remote, struct lg_sign_request *request)
-{
-	if (!remote->has_queued_heartbeat)
-		return false;
-	remote->has_queued_heartbeat = false;
-	*request = (struct lg_sign_request){ true, .heartbeat = remote->queued_heartbeat };
-	lg_put_sign_request(&remote->out, request);
-	return true;
+	lg_buf_free(&frame);
+	return is_same;
 }
 
 void lg_remote_signer_queue_heartbeat(struct lg_remote_signer *remote,
@@ -151,9 +130,21 @@ void lg_remote_signer_ask(struct lg_remote_signer *remote, const struct lg_engin
 	remote->now_ms = now_ms;
 	if (remote->state != IDLE || !lg_engine_signs(engine))
 		return;
-	if ((put_engine_request(remote, engine, &request) ||
-	     put_heartbeat_request(remote, &request)) &&
-	    !send_request(remote, &request, ASKED, &error))
+	if (lg_engine_request(engine, &request) &&
+	    (now_ms >= remote->repeat_ms || !was_refused(remote, &request))) {
+		/* The engine may be gone when the answer comes. */
+		struct lg_framed copy = lg_framed_copy(&request.message);
+
+		lg_blob_release(remote->request_frame);
+		remote->request_frame = copy.frame;
+		request.message = copy.message;
+	} else if (remote->has_queued_heartbeat) {
+		remote->has_queued_heartbeat = false;
+		request = (struct lg_sign_request){ true, .heartbeat = remote->queued_heartbeat };
+	} else {
+		return;
+	}
+	if (!send_request(remote, &request, ASKED, &error))
 		stop_after(remote, &error);
 }
 
@@ -173,7 +164,6 @@ static bool take_hello(struct lg_remote_signer *remote, struct lg_span body, str
 			       "it now has another key, %s; to use that, restart the node",
 			       LG_HEX(hello.key));
 	remote->key = hello.key;
-	lg_put_sign_request(&remote->out, &proof);
 	return send_request(remote, &proof, PROVING, error);
 }
 
@@ -248,20 +238,18 @@ static void note_refusal(struct lg_remote_signer *remote, const struct lg_sign_r
 	};
 	const struct lg_message *message = &remote->request.message;
 	int64_t height = lg_message_height(message);
-	struct lg_buf frame = { 0 };
 
 	lg_error_set(&remote->refusal, LG_EINVALID,
 		     "a %s of height %" PRId64 ", view %" PRId32
 		     ", since %s; its record is at height %" PRId64 ", view %" PRId32,
 		     lg_message_name(message), height, lg_message_view(message),
 		     reasons[refusal->reason], refusal->height, refusal->view);
-	lg_put_sign_request(&frame, &remote->request);
-	if (!was_refused(remote, &frame)) {
+	if (!was_refused(remote, &remote->request)) {
 		remote->refusals++;
 		lg_log(remote->log, LG_WARN, "the signer refuses %s", remote->refusal.text);
 	}
-	lg_buf_free(&remote->refused);
-	remote->refused = frame;
+	remote->refused.len = 0;
+	lg_put_sign_request(&remote->refused, &remote->request);
 	remote->repeat_ms = remote->now_ms + REPEAT_REFUSED_MS;
 	if (refusal->height > height || refusal->reason == LG_REFUSED_LOCKED)
 		remote->held_back_height = height;

@@ -7,6 +7,7 @@
 
 #include "base/containers.h"
 #include "base/memory.h"
+#include "gateway/options.h"
 
 #define MAX_KNOWN_PEERS 256
 #define MIN_STATUS_MS 1000
@@ -16,7 +17,6 @@
 /* Between two batches from a peer that is not pipelined. */
 #define PAUSE_MS 250
 #define RETRY_MS 1000
-#define MAX_TIMEOUT_FACTOR 3
 /* A step this much later than any tick means that we were stopped, and not that a peer is slow. */
 #define OVERSLEPT_MS 1000
 /* A peer is overtaken by one that answers this many times quicker, and is then avoided. */
@@ -227,24 +227,25 @@ static bool next_has_come(const struct lg_sync *sync, int64_t tip)
 
 /* Timeouts and failures */
 
-static void start_timeout(const struct lg_sync *sync, struct slot *slot, uint64_t now_ms)
+static uint64_t unread_ms_of(const struct lg_sync *sync, const struct slot *slot)
 {
 	const struct lg_sync_peer *peer = peer_on(sync, slot->request.peer.stream);
 
+	return peer != NULL ? peer->unread_ms : 0;
+}
+
+static void start_timeout(const struct lg_sync *sync, struct slot *slot, uint64_t now_ms)
+{
 	slot->since_ms = now_ms;
-	slot->unread_ms = peer != NULL ? peer->unread_ms : 0;
+	slot->unread_ms = unread_ms_of(sync, slot);
 }
 
 static uint64_t expiry_of(const struct lg_sync *sync, const struct slot *slot)
 {
-	const struct lg_sync_peer *peer = peer_on(sync, slot->request.peer.stream);
-	uint64_t timeout_ms = sync->options.timeout_ms;
-	uint64_t unread_ms = peer != NULL ? peer->unread_ms : 0;
-
-	if (timeout_ms == 0 || is_answered(slot))
+	if (sync->options.timeout_ms == 0 || is_answered(slot))
 		return LG_NEVER;
-	unread_ms -= LG_MIN(unread_ms, slot->unread_ms);
-	return slot->since_ms + LG_MIN(timeout_ms + unread_ms, MAX_TIMEOUT_FACTOR * timeout_ms);
+	return slot->since_ms +
+	       lg_stretched_ms(sync->options.timeout_ms, slot->unread_ms, unread_ms_of(sync, slot));
 }
 
 /* The doubt doubles with each failure in a row. */

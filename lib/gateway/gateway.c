@@ -17,7 +17,7 @@ struct lg_gateway {
 	struct lg_door door;
 	struct lg_budget budget;
 	struct lg_limiter limiter;
-	struct lg_server *server;
+	struct lg_server server;
 	struct lg_streams streams;
 	struct lg_list paused; /* streams that wait for a place in the queue */
 	_Atomic int64_t peers_minimum_fee;
@@ -478,7 +478,7 @@ static struct lg_blob *pull_batch(struct lg_gateway *gateway, struct lg_stream *
 				  uint64_t now_ms)
 {
 	struct lg_answer answer =
-		lg_server_answer(gateway->server, &stream->requests, gateway->door.blocks, now_ms);
+		lg_server_answer(&gateway->server, &stream->requests, gateway->door.blocks, now_ms);
 
 	lg_streams_wake_at(&gateway->streams, stream, answer.again_ms);
 	if (answer.batch != NULL) {
@@ -641,7 +641,7 @@ bool lg_gateway_next_task(struct lg_gateway *gateway, uint64_t now_ms, struct lg
 {
 	lg_gateway_exchange(gateway, now_ms);
 	if (now_ms >= gateway->streams.wake_ms)
-		lg_server_sweep(gateway->server);
+		lg_server_sweep(&gateway->server);
 	return lg_streams_next_task(&gateway->streams, now_ms, task);
 }
 
@@ -720,7 +720,7 @@ struct lg_gateway *lg_gateway_new(const struct lg_gateway_setup *setup)
 	gateway->host = setup->host;
 	gateway->peers_minimum_fee = -1;
 	gateway->budget = lg_budget_of(options);
-	gateway->server = lg_server_new(&gateway->setup.options, setup->host->log);
+	gateway->server = (struct lg_server){ &gateway->setup.options, .log = setup->host->log };
 	gateway->handover = lg_handover_new(setup->host);
 	lg_limiter_init(&gateway->limiter, &plain, &with_grants);
 	lg_streams_init(&gateway->streams, &gateway->setup, &gateway->limiter);
@@ -733,7 +733,7 @@ void lg_gateway_free(struct lg_gateway *gateway)
 		return;
 	LG_LIST_FOR_EACH (struct lg_stream, stream, &gateway->streams.all, in_all)
 		lg_gateway_closed(gateway, stream, gateway->streams.ran_ms);
-	lg_server_free(gateway->server);
+	lg_server_free(&gateway->server);
 	lg_inbound_free(&gateway->inbound);
 	lg_handover_free(gateway->handover);
 	lg_streams_free(&gateway->streams);

@@ -23,9 +23,7 @@ struct lg_link {
 
 	struct lg_key peer_key;
 	bool awaits_proof, owes_proof;
-	/* The peer's first status, if it came ahead of the proof, and whether it has been returned.
-	 */
-	struct lg_blob *early_status;
+	struct lg_blob *early_status; /* the peer's first, if it came ahead of the proof */
 	bool gave_early_status;
 
 	struct lg_cutter cutter;
@@ -385,6 +383,20 @@ void lg_link_use_pacing(struct lg_link *link, struct lg_pacing *pacing)
 	link->pacing = pacing;
 }
 
+static bool is_paced(const struct lg_link *link)
+{
+	return link->knows_features && !lg_link_has(link, LG_FEATURE_GRANTS);
+}
+
+/* When pacing will have a token of the kind, or LG_NEVER if only a grant can bring one. */
+static uint64_t token_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
+{
+	if (!is_paced(link))
+		return LG_NEVER;
+	return lg_bucket_ready_ms(&link->pacing->buckets[kind], link->pacing_rates[kind], 1,
+				  now_ms);
+}
+
 static uint64_t tokens_at_hand(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
 {
 	/* One status may leave before any grant, so that even a silent dialler gets ours. */
@@ -495,11 +507,7 @@ uint64_t lg_link_room_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_m
 {
 	if (lg_link_room(link, kind, now_ms) > 0)
 		return now_ms;
-	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS) ||
-	    link->lanes.waiting[kind] > 0)
-		return LG_NEVER;
-	return lg_bucket_ready_ms(&link->pacing->buckets[kind], link->pacing_rates[kind], 1,
-				  now_ms);
+	return link->lanes.waiting[kind] > 0 ? LG_NEVER : token_ms(link, kind, now_ms);
 }
 
 uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t now_ms)
@@ -509,8 +517,7 @@ uint64_t lg_link_backlog_ms(struct lg_link *link, enum lg_kind kind, uint64_t no
 	uint64_t waiting = link->lanes.waiting[kind];
 	bool is_unread = tokens == rate.capacity && waiting > 4 * rate.capacity;
 
-	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS) || waiting <= tokens ||
-	    is_unread)
+	if (!is_paced(link) || waiting <= tokens || is_unread)
 		return 0;
 	return (waiting - tokens) * 1000 / rate.per_second;
 }
@@ -604,31 +611,18 @@ bool lg_link_tick(struct lg_link *link, uint64_t now_ms, struct lg_error *error)
 	return true;
 }
 
-/* When pacing will next release a frame. Frames that it allows already need no timer. */
-static uint64_t next_token_ms(struct lg_link *link, uint64_t now_ms)
+uint64_t lg_link_wake_ms(struct lg_link *link, uint64_t now_ms)
 {
-	uint64_t soonest = LG_NEVER;
+	uint64_t soonest = LG_MIN(link->ping_ms + PING_EVERY_MS, link->heard_ms + SILENCE_MS);
 
-	if (!link->knows_features || lg_link_has(link, LG_FEATURE_GRANTS))
-		return LG_NEVER;
+	soonest = LG_MIN(soonest, answer_deadline_ms(link));
+	soonest = LG_MIN(soonest, frame_deadline_ms(link));
 	for (enum lg_kind kind = 0; kind < LG_KINDS; kind++) {
-		uint64_t ready_ms = lg_bucket_ready_ms(&link->pacing->buckets[kind],
-						       link->pacing_rates[kind], 1, now_ms);
+		uint64_t ready_ms = token_ms(link, kind, now_ms);
 
+		/* Frames that pacing allows already need no timer. */
 		if (link->lanes.waiting[kind] > 0 && ready_ms > now_ms)
 			soonest = LG_MIN(soonest, ready_ms);
 	}
-	return soonest;
-}
-
-uint64_t lg_link_wake_ms(struct lg_link *link, uint64_t now_ms)
-{
-	uint64_t deadlines[] = { link->ping_ms + PING_EVERY_MS, link->heard_ms + SILENCE_MS,
-				 answer_deadline_ms(link), frame_deadline_ms(link),
-				 next_token_ms(link, now_ms) };
-	uint64_t soonest = LG_NEVER;
-
-	for (size_t i = 0; i < LG_COUNT(deadlines); i++)
-		soonest = LG_MIN(soonest, deadlines[i]);
 	return LG_MAX(soonest, now_ms + 1);
 }

@@ -49,6 +49,15 @@ struct lg_driver_options {
 	uint64_t max_package; /* transfers; at most LG_PACKAGE_MAX_TXS */
 };
 
+/*
+ * A timeout grows, up to threefold, by as long as we have not read the peer's stream since it
+ * began. The other two are that stream's unread time in all, then and now.
+ */
+static inline uint64_t lg_stretched_ms(uint64_t timeout_ms, uint64_t then_ms, uint64_t unread_ms)
+{
+	return LG_MIN(timeout_ms + unread_ms - LG_MIN(unread_ms, then_ms), 3 * timeout_ms);
+}
+
 #define LG_DRIVER_OPTION_MAX ((uint64_t)1 << 32)
 
 struct lg_driver_options lg_driver_defaults(void);

@@ -11,8 +11,7 @@
 
 /* Zeroed, nothing is under way. */
 struct lg_pieces {
-	struct lg_blob
-		*leaving; /* a whole frame, which it owns; the caller sets it while it is NULL */
+	struct lg_blob *leaving; /* a whole frame, owned; the caller sets it while it is NULL */
 	size_t sent;
 	struct lg_cutter arriving;
 };

@@ -13,18 +13,9 @@
 #define NO_LEDGER_NOTICE_MS 60000
 
 /* A batch that a stream has pulled. It is unsent for as long as anyone else owns the frame. */
-struct served {
+struct lg_served {
 	struct lg_blob *frame;
 	struct lg_peer_id peer;
-};
-
-struct lg_server {
-	const struct lg_driver_options *options;
-	struct lg_log *log;
-	struct served *served;
-	size_t count, capacity;
-	struct lg_bucket bytes; /* for all streams with grants */
-	uint64_t next_notice_ms;
 };
 
 bool lg_requests_add(struct lg_requests *requests, const struct lg_item *item, uint64_t now_ms)
@@ -46,21 +37,11 @@ static struct lg_pending_request pop_request(struct lg_requests *requests)
 	return request;
 }
 
-struct lg_server *lg_server_new(const struct lg_driver_options *options, struct lg_log *log)
-{
-	struct lg_server *server = LG_NEW(struct lg_server);
-
-	server->options = options;
-	server->log = log;
-	return server;
-}
-
 void lg_server_free(struct lg_server *server)
 {
 	for (size_t i = 0; i < server->count; i++)
 		lg_blob_release(server->served[i].frame);
 	free(server->served);
-	free(server);
 }
 
 void lg_server_sweep(struct lg_server *server)
@@ -161,6 +142,7 @@ struct lg_answer lg_server_answer(struct lg_server *server, struct lg_requests *
 	if (requests->has_grants)
 		lg_bucket_take(&server->bytes, serve_rate(server), batch->len, now_ms);
 	LG_GROW(server->served, server->capacity, server->count + 1);
-	server->served[server->count++] = (struct served){ lg_blob_share(batch), requests->peer };
+	server->served[server->count++] =
+		(struct lg_served){ lg_blob_share(batch), requests->peer };
 	return (struct lg_answer){ batch, (uint64_t)count, LG_NEVER };
 }

@@ -26,8 +26,16 @@ struct lg_requests {
 LG_MUST_USE bool lg_requests_add(struct lg_requests *requests, const struct lg_item *item,
 				 uint64_t now_ms);
 
-/* Borrows both. */
-struct lg_server *lg_server_new(const struct lg_driver_options *options, struct lg_log *log);
+/* Start one with its first two members, which it borrows. */
+struct lg_server {
+	const struct lg_driver_options *options;
+	struct lg_log *log;
+	struct lg_served *served;
+	size_t count, capacity;
+	struct lg_bucket bytes; /* for all streams with grants */
+	uint64_t next_notice_ms;
+};
+
 void lg_server_free(struct lg_server *server);
 
 struct lg_answer {

@@ -109,13 +109,6 @@ static void grant_kind(struct lg_streams *streams, struct lg_stream *stream, enu
 				lg_streams_wake_at(streams, stream_of(next), now_ms + 1);
 }
 
-static void grant_tokens(struct lg_streams *streams, struct lg_stream *stream, uint64_t now_ms)
-{
-	if (lg_stream_has_grants(stream) && stream->close_reason == NULL)
-		for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
-			grant_kind(streams, stream, kind, now_ms);
-}
-
 /* Transactions wait in the pool, so the driver may send only as many as can leave at once. */
 static void allow_transactions(struct lg_streams *streams, struct lg_stream *stream,
 			       uint64_t now_ms)
@@ -175,7 +168,9 @@ void lg_streams_update(struct lg_streams *streams, struct lg_stream *stream, uin
 {
 	uint64_t review_ms;
 
-	grant_tokens(streams, stream, now_ms);
+	if (lg_stream_has_grants(stream) && stream->close_reason == NULL)
+		for (enum lg_kind kind = 0; kind < LG_KINDS; kind++)
+			grant_kind(streams, stream, kind, now_ms);
 	if (!lg_neighbours_review(&streams->neighbours, &stream->member, now_ms, &review_ms))
 		lg_streams_hang_up(streams, stream,
 				   "it fell silent, and the peer has connected anew");
