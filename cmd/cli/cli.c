@@ -37,6 +37,18 @@ static struct {
 } settings;
 
 static struct cli_words kept;
+static const char *config_path;
+static bool wants_help, wants_version;
+
+static const struct cli_option common_options[] = {
+	{ "config", &cli_file, &config_path, .flags = CLI_NEVER_CONFIG,
+	  .help = "take options from this JSON file (default: $LEDGER_CONFIG)" },
+	{ "help", &cli_flag, &wants_help, .letter = 'h', .flags = CLI_NEVER_CONFIG,
+	  .help = "print this help" },
+	{ "version", &cli_flag, &wants_version, .flags = CLI_NEVER_CONFIG,
+	  .help = "print the version" },
+	{ 0 },
+};
 
 static void add_settings(const struct cli_option *const *groups)
 {
@@ -147,7 +159,7 @@ void cli_refuse_together(const char *name, const char *other_name)
 
 #define CONFIG_MAX LG_MIB
 
-static bool set_one(struct setting *setting, const char *config_path, const json_t *value,
+static bool set_one(struct setting *setting, const char *path, const json_t *value,
 		    struct lg_error *error)
 {
 	char *text = lg_scalar_text(value, error);
@@ -156,18 +168,17 @@ static bool set_one(struct setting *setting, const char *config_path, const json
 		return false;
 	cli_keep(text);
 	if (setting->option->type->is_path && text[0] != '\0')
-		return set_value(setting, cli_keep(lg_path_beside(config_path, text)), FROM_CONFIG,
-				 error);
+		return set_value(setting, cli_keep(lg_path_beside(path, text)), FROM_CONFIG, error);
 	return set_value(setting, text, FROM_CONFIG, error);
 }
 
-static bool set_all(struct setting *setting, const char *config_path, const json_t *value,
+static bool set_all(struct setting *setting, const char *path, const json_t *value,
 		    struct lg_error *error)
 {
 	if (!json_is_array(value) || !setting->option->type->repeats)
-		return set_one(setting, config_path, value, error);
+		return set_one(setting, path, value, error);
 	for (size_t i = 0; i < json_array_size(value); i++)
-		if (!set_one(setting, config_path, json_array_get(value, i), error))
+		if (!set_one(setting, path, json_array_get(value, i), error))
 			return false;
 	return true;
 }
@@ -224,8 +235,7 @@ static bool apply_config(const char *path, bool owns_config, struct lg_error *er
 #define COMMAND_COLUMN 16
 #define PAGE_WIDTH 100
 
-/* Pads the line that began at `line_start` up to `column`, or starts a new one if it is too long.
- */
+/* Pads the line that began at `line_start` to `column`, or starts a new one if it is too long. */
 static void indent_to(struct lg_buf *out, size_t *line_start, size_t column)
 {
 	if (out->len - *line_start + 2 > column) {
@@ -274,25 +284,11 @@ static void put_option(struct lg_buf *out, const struct cli_option *option)
 	lg_buf_free(&help);
 }
 
-static bool is_listed_in(const struct cli_option *const *groups, const struct cli_option *wanted)
+static void put_options(struct lg_buf *out, const struct cli_option *const *groups)
 {
 	for (; groups != NULL && *groups != NULL; groups++)
 		for (const struct cli_option *option = *groups; option->name != NULL; option++)
-			if (option == wanted)
-				return true;
-	return false;
-}
-
-/* The command's own options are listed before those of its program. */
-static void put_options(struct lg_buf *out, const struct cli_command *command)
-{
-	lg_put_text(out, "\nOptions:\n");
-	for (size_t i = 0; i < settings.count; i++)
-		if (is_listed_in(command->groups, settings.items[i].option))
-			put_option(out, settings.items[i].option);
-	for (size_t i = 0; i < settings.count; i++)
-		if (!is_listed_in(command->groups, settings.items[i].option))
-			put_option(out, settings.items[i].option);
+			put_option(out, option);
 }
 
 static void put_commands(struct lg_buf *out, const struct cli_command *const *commands)
@@ -333,7 +329,11 @@ static void print_help(const struct cli_command *program, const struct cli_comma
 		lg_put_format(out, "\n%s\n", command->details);
 	if (command->commands != NULL)
 		put_commands(out, command->commands);
-	put_options(out, command);
+	lg_put_text(out, "\nOptions:\n");
+	if (command != program)
+		put_options(out, command->groups);
+	put_options(out, program->groups);
+	put_options(out, CLI_GROUPS(common_options));
 	if (example != NULL)
 		put_example(out, example);
 	if (program->manual != NULL)
@@ -342,19 +342,6 @@ static void print_help(const struct cli_command *program, const struct cli_comma
 		lg_put_format(out, "\nSee %s(1)", program->name);
 	cli_print("%s.\n", command->commands != NULL ? ", and --help after a command" : "");
 }
-
-static const char *config_path;
-static bool wants_help, wants_version;
-
-static const struct cli_option common_options[] = {
-	{ "config", &cli_file, &config_path, .flags = CLI_NEVER_CONFIG,
-	  .help = "take options from this JSON file (default: $LEDGER_CONFIG)" },
-	{ "help", &cli_flag, &wants_help, .letter = 'h', .flags = CLI_NEVER_CONFIG,
-	  .help = "print this help" },
-	{ "version", &cli_flag, &wants_version, .flags = CLI_NEVER_CONFIG,
-	  .help = "print the version" },
-	{ 0 },
-};
 
 struct parser {
 	const struct cli_command *program, *command;
@@ -365,29 +352,23 @@ struct parser {
 static void limit_cpu(void)
 {
 	const char *value = getenv("LEDGER_CPU");
-	char *name = lg_trimmed(value != NULL ? value : "");
+	const char *name = cli_keep(lg_trimmed(value != NULL ? value : ""));
 	enum lg_cpu_path path = LG_CPU_PORTABLE;
-	bool is_set = name[0] != '\0';
 
 	while (path < LG_CPU_PATHS && strcasecmp(name, lg_cpu_path_name(path)) != 0)
 		path++;
-	free(name);
-	if (path < LG_CPU_PATHS) {
+	if (path < LG_CPU_PATHS)
 		lg_cpu_limit(path);
-	} else if (is_set) {
-		cli_say("$LEDGER_CPU: must be portable, avx2, avx512 or ifma");
-		exit(CLI_USAGE);
-	}
+	else if (name[0] != '\0')
+		cli_die(LG_ECONFIG, "$LEDGER_CPU: must be portable, avx2, avx512 or ifma");
 }
 
 static void start_up(void)
 {
 	uint8_t secret[16];
 
-	if (sodium_init() < 0) {
-		cli_say("libsodium cannot start");
-		exit(CLI_REFUSED);
-	}
+	if (sodium_init() < 0)
+		cli_die(LG_EIO, "libsodium cannot start");
 	randombytes_buf(secret, sizeof secret);
 	lg_map_set_secret(secret);
 	limit_cpu();

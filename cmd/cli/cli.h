@@ -68,8 +68,7 @@ void cli_refuse_together(const char *name, const char *other_name);
  */
 void cli_refuse_borrowed_key(const char *default_data);
 
-/* `texts` are the option's values, unparsed, and last only for the call. False refuses the config.
- */
+/* `texts` are the option's unparsed values, and last for the call. False refuses the config. */
 typedef bool cli_option_reader(void *context, const struct cli_option *option,
 			       struct cli_words texts, bool has_changed, struct lg_error *error);
 /*

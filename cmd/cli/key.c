@@ -64,31 +64,22 @@ struct lg_signer *cli_read_signer(const char *path, const char *passphrase_path)
 	return signer;
 }
 
-static struct lg_secret_text *new_passphrase(const char *key_path, const char *passphrase_path,
-					     const char *option)
-{
-	struct lg_secret_text *passphrase =
-		read_or_ask(passphrase_path, "New passphrase", key_path, option);
-
-	if (passphrase_path != NULL)
-		return passphrase;
-
-	struct lg_secret_text *again = read_or_ask(NULL, "The same again", key_path, option);
-	bool is_same = lg_span_equal(passphrase->text, again->text);
-
-	lg_secret_free(again);
-	if (is_same)
-		return passphrase;
-	lg_secret_free(passphrase);
-	cli_die(LG_ECONFIG, "the two passphrases differ; nothing is changed");
-}
-
 bool cli_encrypt_key(struct lg_key_file *file, const char *passphrase_path, const char *option,
 		     uint32_t mib, struct lg_error *error)
 {
-	struct lg_secret_text *passphrase = new_passphrase(file->path, passphrase_path, option);
-	bool encrypted = lg_key_file_encrypt(file, passphrase->text, mib, error);
+	struct lg_secret_text *passphrase =
+		read_or_ask(passphrase_path, "New passphrase", file->path, option);
+	struct lg_secret_text *again = NULL;
+	bool encrypted;
 
+	if (passphrase_path == NULL)
+		again = read_or_ask(NULL, "The same again", file->path, option);
+	if (again != NULL && !lg_span_equal(passphrase->text, again->text))
+		encrypted = lg_fail(error, LG_ECONFIG,
+				    "the two passphrases differ; nothing is changed");
+	else
+		encrypted = lg_key_file_encrypt(file, passphrase->text, mib, error);
+	lg_secret_free(again);
 	lg_secret_free(passphrase);
 	return encrypted;
 }

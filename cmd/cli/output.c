@@ -151,13 +151,26 @@ void cli_exit(const struct lg_error *error)
 
 void cli_die(enum lg_err code, const char *format, ...)
 {
-	struct lg_error error = { .code = code };
+	char text[MESSAGE_MAX];
+	struct lg_error error;
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(error.text, sizeof error.text, format, arguments);
+	vsnprintf(text, sizeof text, format, arguments);
 	va_end(arguments);
+	lg_error_set(&error, code, "%s", text); /* which keeps the cause after a long path */
 	cli_exit(&error);
+}
+
+struct cli_phrase cli_phrase(const char *format, ...)
+{
+	struct cli_phrase phrase;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+	va_end(arguments);
+	return phrase;
 }
 
 const char *cli_plural(uint64_t count)
@@ -168,8 +181,8 @@ const char *cli_plural(uint64_t count)
 const char *cli_style(FILE *stream, enum cli_style style)
 {
 	static const char *const sequences[] = {
-		[CLI_PLAIN] = "\033[0m", [CLI_BOLD] = "\033[1m",   [CLI_DIM] = "\033[2m",
-		[CLI_RED] = "\033[31m",	 [CLI_GREEN] = "\033[32m", [CLI_YELLOW] = "\033[33m",
+		[CLI_PLAIN] = "\033[0m",  [CLI_BOLD] = "\033[1m",    [CLI_RED] = "\033[31m",
+		[CLI_GREEN] = "\033[32m", [CLI_YELLOW] = "\033[33m",
 	};
 	const char *refusal = getenv("NO_COLOR");
 

@@ -32,6 +32,11 @@ enum cli_status {
 void cli_say(const char *format, ...) LG_PRINTF(1);
 /* The same after "warning: ". */
 void cli_warn(const char *format, ...) LG_PRINTF(1);
+/* A short text that needs no freeing, such as a table's cell or a route. A longer one is cut. */
+struct cli_phrase {
+	char text[512];
+};
+struct cli_phrase cli_phrase(const char *format, ...) LG_PRINTF(1);
 /* The ending of a noun after this number: "" or "s". */
 const char *cli_plural(uint64_t count);
 
@@ -44,7 +49,7 @@ _Noreturn void cli_die(enum lg_err code, const char *format, ...) LG_PRINTF(2);
 /* Says it with a pointer to --help, and exits with CLI_USAGE. */
 _Noreturn void cli_usage_error(const char *format, ...) LG_PRINTF(1);
 
-enum cli_style { CLI_PLAIN, CLI_BOLD, CLI_DIM, CLI_RED, CLI_GREEN, CLI_YELLOW };
+enum cli_style { CLI_PLAIN, CLI_BOLD, CLI_RED, CLI_GREEN, CLI_YELLOW };
 
 /* The escape sequence, or "" if `stream` is no terminal or NO_COLOR is set. CLI_PLAIN ends one. */
 const char *cli_style(FILE *stream, enum cli_style style);

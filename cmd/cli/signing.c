@@ -7,13 +7,13 @@
 #include "cli/brakes.h"
 #include "dump/objects.h"
 
-struct cli_tx_words cli_tx_words(const struct lg_tx *tx)
+struct cli_phrase cli_tx_words(const struct lg_tx *tx)
 {
-	struct cli_tx_words words;
 	struct lg_buf text = { 0 };
 
 	lg_put_tx_words(&text, tx, LG_WORDING_FULL);
-	snprintf(words.text, sizeof words.text, "%s", lg_buf_text(&text));
+	struct cli_phrase words = cli_phrase("%s", lg_buf_text(&text));
+
 	lg_buf_free(&text);
 	return words;
 }

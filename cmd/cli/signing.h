@@ -5,10 +5,7 @@
 #include "wire/signing.h"
 
 /* One line for people, such as "a transfer of 1.50000000 from ... to ..., fee ..., nonce 0". */
-struct cli_tx_words {
-	char text[256];
-};
-struct cli_tx_words cli_tx_words(const struct lg_tx *tx);
+struct cli_phrase cli_tx_words(const struct lg_tx *tx);
 
 /* Says on standard error what was signed, its id, and for which chain. */
 void cli_say_signed(const struct lg_tx *tx, const struct lg_hash *chain_id);

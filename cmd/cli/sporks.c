@@ -47,16 +47,6 @@ void cli_need_board(const char *option, const struct lg_board_keys *keys)
 		cli_usage_error("--%s needs at least two keys, since two sign each spork", option);
 }
 
-const char *cli_board_text(const struct lg_board_keys *keys)
-{
-	struct lg_buf text = { 0 };
-
-	for (size_t i = 0; i < keys->count; i++)
-		lg_put_format(&text, "%s%s", i > 0 ? "," : "", keys->keys[i].text);
-	lg_put_u8(&text, 0);
-	return cli_keep((char *)text.p);
-}
-
 static bool public_of(const uint8_t *secret, uint8_t *public_key)
 {
 	struct lg_p521_key key;

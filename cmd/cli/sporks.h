@@ -9,8 +9,6 @@
 extern const struct cli_type cli_board_keys;
 /* Exits with a usage error unless the option has given enough keys for a board. */
 void cli_need_board(const char *option, const struct lg_board_keys *keys);
-/* The keys with commas between them. It lasts until the program ends. */
-const char *cli_board_text(const struct lg_board_keys *keys);
 
 extern const struct lg_key_kind cli_board_key_kind;
 /* A random key that is not yet stored, for lg_secret_free. */

@@ -28,26 +28,20 @@ static const struct cli_option balance_options[] = {
 	{ 0 },
 };
 
-static int show_past_balance(const char *address)
-{
-	json_t *account = get("/ledger/account/%s?height=%" PRId64, address, past_height);
-
-	if (json_object_get(account, "height") == NULL) {
-		cli_say("the node gives only present balances; it needs release 0.2.0 or later");
-		return CLI_REFUSED;
-	}
-	print_object(account);
-	return CLI_DONE;
-}
-
 static int show_balance(struct cli_words operands)
 {
 	struct lg_address_text address = address_operand(operands.items[0]);
 
-	if (cli_given("height"))
-		return show_past_balance(address.text);
-	print_object(get("/ledger/account/%s?height=tip", address.text));
-	warn_if_maybe_behind("balance and nonce may be out of date");
+	if (!cli_given("height")) {
+		print_object(get("/ledger/account/%s?height=tip", address.text));
+		warn_if_maybe_behind("balance and nonce may be out of date");
+		return CLI_DONE;
+	}
+	json_t *account = get("/ledger/account/%s?height=%" PRId64, address.text, past_height);
+
+	if (json_object_get(account, "height") == NULL)
+		refuse("the node gives only present balances; it needs release 0.2.0 or later");
+	print_object(account);
 	return CLI_DONE;
 }
 
@@ -104,16 +98,12 @@ static const struct cli_option list_options[] = {
 
 static json_t *get_page(const char *route, uint64_t limit, int64_t cursor)
 {
-	struct lg_buf path = { 0 };
+	struct cli_phrase path =
+		cli_phrase("%s?limit=%" PRIu64, route, LG_MIN(limit, LG_REST_PAGE_MAX));
 
-	lg_put_format(&path, "%s?limit=%" PRIu64, route, LG_MIN(limit, LG_REST_PAGE_MAX));
 	if (cursor > 0)
-		lg_put_format(&path, "&cursor=%" PRId64, cursor);
-
-	json_t *page = get_patiently(lg_buf_text(&path));
-
-	lg_buf_free(&path);
-	return page;
+		path = cli_phrase("%s&cursor=%" PRId64, path.text, cursor);
+	return get_patiently(path.text);
 }
 
 static int list_transactions(const char *route)
@@ -137,11 +127,9 @@ static int list_transactions(const char *route)
 
 static int show_history(struct cli_words operands)
 {
-	char route[128];
+	struct lg_address_text address = address_operand(operands.items[0]);
 
-	snprintf(route, sizeof route, "/ledger/account/%s/history",
-		 address_operand(operands.items[0]).text);
-	return list_transactions(route);
+	return list_transactions(cli_phrase("/ledger/account/%s/history", address.text).text);
 }
 
 const struct cli_command ctl_history = {
@@ -250,11 +238,9 @@ static int write_receipt(struct cli_words operands)
 	const json_t *tx = get("/ledger/transaction/%s", LG_HEX(id));
 	struct lg_error error;
 
-	if (!has_text(tx, "status", "committed")) {
-		cli_say("there is no receipt: the transaction's status is \"%s\"",
-			text_of(tx, "status"));
-		return CLI_REFUSED;
-	}
+	if (!has_text(tx, "status", "committed"))
+		refuse("there is no receipt: the transaction's status is \"%s\"",
+		       text_of(tx, "status"));
 	if (!make_receipt(&receipt, &id, number_of(tx, "height"), &error))
 		return cli_fail(&error);
 	lg_put_receipt(&cli_stdout()->buffer, &receipt);

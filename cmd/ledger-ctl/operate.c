@@ -94,17 +94,21 @@ static void print_missing(const json_t *round)
 			   awaited);
 }
 
+/* Why the node has no link to a peer that its operator named, or NULL for any other peer. */
+static const char *why_unlinked(const json_t *peer)
+{
+	if (!bool_of(peer, "configured") || bool_of(peer, "connected"))
+		return NULL;
+	return has_text(peer, "lastFailure", "") ? "dialling" : text_of(peer, "lastFailure");
+}
+
 static void print_unreached(const json_t *known)
 {
-	for (size_t i = 0, named = 0; i < json_array_size(known) && named < MAX_NAMED; i++) {
+	for (size_t i = 0, named = 0; i < json_array_size(known); i++) {
 		const json_t *peer = json_array_get(known, i);
 
-		if (!bool_of(peer, "configured") || bool_of(peer, "connected"))
-			continue;
-		print_line("no link to %s: %s", text_of(peer, "name"),
-			   has_text(peer, "lastFailure", "") ? "dialling"
-							     : text_of(peer, "lastFailure"));
-		named++;
+		if (why_unlinked(peer) != NULL && named++ < MAX_NAMED)
+			print_line("no link to %s: %s", text_of(peer, "name"), why_unlinked(peer));
 	}
 }
 
@@ -140,17 +144,16 @@ static void print_other_policies(const json_t *policy)
 				"spork %s is unset, lags or does not count, so all that needs it is "
 				"refused; see ledger-ctl sporks",
 				json_string_value(json_array_get(sporks, i)));
-	for (size_t i = 0, named = 0; i < json_array_size(peers) && named < MAX_NAMED; i++) {
+	for (size_t i = 0, named = 0; i < json_array_size(peers); i++) {
 		const json_t *peer = json_array_get(peers, i);
 
-		if (!bool_of(peer, "differs"))
+		if (!bool_of(peer, "differs") || named++ >= MAX_NAMED)
 			continue;
 		print_line(
 			"policy differs: %s has %.8s with a minimum fee of %s, and this node %.8s with %s",
 			text_of(peer, "address"), text_of(peer, "digest"),
 			text_of(peer, "minimumFee"), text_of(policy, "digest"),
 			text_of(policy, "minimumFee"));
-		named++;
 	}
 }
 
@@ -283,10 +286,8 @@ static int wait_for_node(struct cli_words operands)
 	while (!has_arrived(&error)) {
 		if (error.code != LG_EUNREACHABLE)
 			return cli_fail(&error);
-		if (has_timed_out()) {
-			lg_error_locate(&error, "gave up after %" PRIu64 " s", timeout_seconds);
-			return cli_fail(&error);
-		}
+		if (has_timed_out())
+			refuse("gave up after %" PRIu64 " s: %s", timeout_seconds, error.text);
 		pause_briefly();
 	}
 	return CLI_DONE;
@@ -317,17 +318,11 @@ const struct cli_command ctl_stop = {
 
 #define ROW "%-24s %-3s %-21s %9s %6s %5s %8s %7s %s"
 
-struct cell {
-	char text[32];
-};
-
-static struct cell cell_of(const json_t *link, const char *name, const char *unit)
+static struct cli_phrase cell_of(const json_t *link, const char *name, const char *unit)
 {
-	struct cell cell = { "-" };
-
-	if (json_object_get(link, name) != NULL)
-		snprintf(cell.text, sizeof cell.text, "%" PRId64 "%s", number_of(link, name), unit);
-	return cell;
+	if (json_object_get(link, name) == NULL)
+		return cli_phrase("-");
+	return cli_phrase("%" PRId64 "%s", number_of(link, name), unit);
 }
 
 static void print_link(const json_t *link)
@@ -335,13 +330,11 @@ static void print_link(const json_t *link)
 	uint64_t dropped = (uint64_t)number_of(link, "droppedInbound") +
 			   (uint64_t)number_of(link, "refusedInbound") +
 			   (uint64_t)number_of(link, "droppedOutbound");
-	struct cell drops;
 
-	snprintf(drops.text, sizeof drops.text, "%" PRIu64, dropped);
 	print_line(ROW, text_of(link, "address"), text_of(link, "direction"),
 		   text_of(link, "protocol"), cell_of(link, "height", "").text,
 		   cell_of(link, "rttMillis", " ms").text, cell_of(link, "score", "").text,
-		   cell_of(link, "doubtedMillis", " ms").text, drops.text,
+		   cell_of(link, "doubtedMillis", " ms").text, cli_phrase("%" PRIu64, dropped).text,
 		   json_object_get(link, "nodeKey") != NULL ? text_of(link, "nodeKey") : "-");
 }
 
@@ -363,11 +356,9 @@ static int show_peers(struct cli_words operands)
 	for (size_t i = 0; i < json_array_size(known); i++) {
 		const json_t *peer = json_array_get(known, i);
 
-		if (bool_of(peer, "configured") && !bool_of(peer, "connected"))
+		if (why_unlinked(peer) != NULL)
 			print_line("%-24s not linked: %s", text_of(peer, "name"),
-				   has_text(peer, "lastFailure", "")
-					   ? "dialling"
-					   : text_of(peer, "lastFailure"));
+				   why_unlinked(peer));
 	}
 	return CLI_DONE;
 }
@@ -384,7 +375,7 @@ static struct lg_pinned_host peer_operand(const char *text)
 	struct lg_error error;
 	struct lg_pinned_host peer;
 
-	if (!lg_pinned_host_parse(text, &peer, &error))
+	if (!lg_pinned_host_parse(cli_keep(lg_trimmed(text)), &peer, &error))
 		cli_usage_error("peer %s: %s", text, error.text);
 	return peer;
 }
@@ -397,10 +388,8 @@ static int add_peer(struct cli_words operands)
 
 	if (lg_is_node_key(&typed.pin))
 		body = cli_keep(lg_format("%s@%s", LG_HEX(typed.pin), peer.text));
-	if (call("POST", "/node", body, HTTP_NOT_MODIFIED).status == HTTP_NOT_MODIFIED) {
-		cli_say("%s is the node itself", peer.text);
-		return CLI_REFUSED;
-	}
+	if (call("POST", "/node", body, HTTP_NOT_MODIFIED).status == HTTP_NOT_MODIFIED)
+		refuse("%s is the node itself", peer.text);
 	cli_say("added %s until the node stops; to keep it, name it in the config", peer.text);
 	return CLI_DONE;
 }

@@ -30,8 +30,6 @@ static const struct cli_option chain_options[] = {
 	{ 0 },
 };
 
-#define refuse(...) cli_die(LG_EINVALID, __VA_ARGS__)
-
 /* Sets chain_id. A distant node is not believed about which chain we are signing for. */
 static const json_t *get_trusted_info(void)
 {
@@ -347,13 +345,10 @@ static void choose_cancellation_fee(const json_t *info, const json_t *holder)
 		holder == NULL || is_cancellation(holder) ? INT64_MAX : coins_of(holder, "amount");
 	int64_t to_outbid = coins_of(holder, "fee");
 
-	/* A cancellation that waits is signed again as it is, so that the command can be repeated.
-	 */
+	/* A waiting cancellation is signed again as it is, so that the command can be repeated. */
 	to_outbid += holder != NULL && !is_cancellation(holder) && to_outbid < INT64_MAX;
 	if (!cli_given("fee")) {
-		struct fees fees = ask_fees(info);
-
-		fee = default_fee(fees, stake);
+		fee = default_fee(ask_fees(info), stake);
 		fee = LG_MAX(fee, to_outbid);
 	} else if (fee < to_outbid) {
 		refuse("--fee must be above its present %s", text_of(holder, "fee"));

@@ -14,11 +14,15 @@ bool as_json;
 
 static void print_escaped(struct lg_span text)
 {
-	struct lg_buf *out = &cli_stdout()->buffer;
-
-	lg_put_escaped(out, text);
-	lg_put_text(out, "\n");
+	lg_put_escaped(&cli_stdout()->buffer, text);
+	lg_put_text(&cli_stdout()->buffer, "\n");
 	cli_commit();
+}
+
+void print_built_line(struct lg_buf *line)
+{
+	print_escaped(lg_buf_span(line));
+	lg_buf_free(line);
 }
 
 void print_line(const char *format, ...)
@@ -88,8 +92,7 @@ void print_transaction(const json_t *tx)
 		return;
 	}
 	put_transaction(&line, tx);
-	print_escaped(lg_buf_span(&line));
-	lg_buf_free(&line);
+	print_built_line(&line);
 }
 
 /* "tipHash" becomes "tip hash". */
@@ -133,8 +136,7 @@ static void print_member(const char *name, const json_t *value)
 		put_time(&line, json_integer_value(value));
 	else
 		lg_put_format(&line, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-	print_escaped(lg_buf_span(&line));
-	lg_buf_free(&line);
+	print_built_line(&line);
 }
 
 void print_object(json_t *object)

@@ -13,13 +13,15 @@ static void write_frames(const json_t *versions)
 {
 	struct lg_http_answer answer = { 0 };
 	struct lg_error error;
-	char path[256];
 
 	for (size_t i = 0; i < json_array_size(versions); i++) {
-		snprintf(path, sizeof path, "/gridspork/%s/%s", only_pending ? "pending" : "wire",
-			 text_of(json_array_get(versions, i), only_pending ? "digest" : "type"));
-		if (!lg_http_call(node_http(), &(struct lg_http_request){ "GET", .path = path },
-				  &answer, &error) ||
+		struct cli_phrase path = cli_phrase(
+			"/gridspork/%s/%s", only_pending ? "pending" : "wire",
+			text_of(json_array_get(versions, i), only_pending ? "digest" : "type"));
+
+		if (!lg_http_call(node_http(),
+				  &(struct lg_http_request){ "GET", .path = path.text }, &answer,
+				  &error) ||
 		    !lg_http_succeeded(node_http(), &answer, &error))
 			cli_exit(&error);
 		lg_put_frame(
@@ -102,7 +104,6 @@ static bool lists(const json_t *all, const char *member, const char *digest)
 
 static void print_outcome(const struct lg_spork *spork, const char *status, const char *reason)
 {
-
 	if (!as_json) {
 		print_line("%s %s %s%s%s", LG_HEX(spork->digest), lg_spork_specs[spork->type].name,
 			   status, *reason != '\0' ? ": " : "", reason);
@@ -122,18 +123,16 @@ bool post_spork(struct lg_span body, bool dry_run, bool *is_refused, struct lg_e
 {
 	/* This call also tries the token, so a 401 to the next one is about the spork. */
 	const json_t *all = get("/gridspork");
-	struct lg_http_request request = { "POST", "/gridspork/wire", "application/octet-stream",
+	struct lg_http_request request = { "POST", "/gridspork/wire", LG_REST_FRAMES_TYPE,
 					   body,   .takes_401 = true, .limit_ms = call_limit_ms() };
 	struct lg_http_answer answer = { 0 };
 	struct lg_spork *spork = lg_spork_parse(body, error);
-	bool answered = spork != NULL;
 
 	if (spork == NULL)
 		return false;
-	/* One that the node has is sent all the same, since it may not have been saved. */
-	if (!dry_run)
-		answered = lg_http_call(node_http(), &request, &answer, error);
 
+	/* One that the node has is sent all the same, since it may not have been saved. */
+	bool answered = dry_run || lg_http_call(node_http(), &request, &answer, error);
 	bool may_be_copy = dry_run || answer.status == HTTP_CONFLICT;
 
 	if (may_be_copy && lists(all, "stored", LG_HEX(spork->digest)))

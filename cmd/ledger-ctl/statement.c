@@ -16,21 +16,9 @@
 static bool as_csv;
 static int64_t since, until = INT64_MAX;
 
-struct cell {
-	char text[48];
-};
-
 static struct lg_date time_of(const json_t *change)
 {
 	return lg_date(LG_MAX(number_of(change, "time"), 0), 3);
-}
-
-static struct cell height_of(const json_t *change)
-{
-	struct cell cell;
-
-	snprintf(cell.text, sizeof cell.text, "%" PRId64, number_of(change, "height"));
-	return cell;
 }
 
 /* Whether it is an amount that a spreadsheet holds to the last digit. */
@@ -73,16 +61,13 @@ static void print_csv(const json_t *change)
 {
 	static const char *const members[] = { "kind",	       "change", "balance",
 					       "counterparty", "via",	 "id" };
-	struct lg_buf line = { 0 }, *out = &cli_stdout()->buffer;
+	struct lg_buf line = { 0 };
 
-	lg_put_text(&line, height_of(change).text);
+	lg_put_format(&line, "%" PRId64, number_of(change, "height"));
 	put_cell(&line, time_of(change).text);
 	for (size_t i = 0; i < LG_COUNT(members); i++)
 		put_cell(&line, text_of(change, members[i]));
-	lg_put_escaped(out, lg_buf_span(&line));
-	lg_put_text(out, "\n");
-	cli_commit();
-	lg_buf_free(&line);
+	print_built_line(&line);
 }
 
 static void print_change(const json_t *change)
@@ -92,8 +77,8 @@ static void print_change(const json_t *change)
 	else if (as_csv)
 		print_csv(change);
 	else
-		print_line(ROW, height_of(change).text, time_of(change).text,
-			   text_of(change, "kind"), text_of(change, "change"),
+		print_line(ROW, cli_phrase("%" PRId64, number_of(change, "height")).text,
+			   time_of(change).text, text_of(change, "kind"), text_of(change, "change"),
 			   text_of(change, "balance"), text_of(change, "counterparty"),
 			   has_text(change, "via", "") ? "" : " via ", text_of(change, "via"));
 }
@@ -124,12 +109,12 @@ static json_t *list_pages(const char *route, json_t *page)
 		if (next[0] == '\0')
 			return page;
 
-		char *path = lg_format("%s&to=%" PRId64 "&cursor=%.*s", route, last_height,
-				       (int)strspn(next, DIGITS "-"), next);
+		struct cli_phrase path =
+			cli_phrase("%s&to=%" PRId64 "&cursor=%.*s", route, last_height,
+				   (int)strspn(next, DIGITS "-"), next);
 
 		json_decref(page);
-		page = get_patiently(path);
-		free(path);
+		page = get_patiently(path.text);
 	}
 }
 

@@ -219,7 +219,7 @@ static int watch_events(struct cli_words operands)
 
 static const struct cli_option watch_options[] = {
 	{ "account", &cli_texts, &accounts, .placeholder = "ADDRESS",
-	  .help = "only the transactions that name or pay it; may be repeated" },
+	  .help = "only the transactions that name or pay it" },
 	{ "from", &cli_i64, &cli_shared.heights.first, .placeholder = "HEIGHT",
 	  .help = "begin with this block (default: the next)" },
 	CLI_HEIGHTS_OPTION("only these blocks, and then end", 0),

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "chain/genesis.h"
 #include "chain/policy.h"
-#include "cli/node_rates.h"
+#include "cli/node_config.h"
 #include "cli/sporks.h"
 #include "conf/file.h"
 #include "conf/genesis_file.h"
@@ -22,7 +22,6 @@ struct network {
 	struct lg_host hosts[LG_MAX_VALIDATORS]; /* of each validator; zeros if not given */
 	struct lg_policy policy;
 	struct lg_board_keys board;
-	const char *snapshot; /* its path, or NULL */
 };
 
 #define DEFAULT_ROUND_MS 3600000
@@ -34,17 +33,12 @@ static const char *output, *dir, *shown;
 static bool as_json;
 
 /* The paths that were made, so that a failure can take them back. */
-struct made {
-	char *paths[2 * LG_MAX_VALIDATORS + 2];
-	size_t count;
-};
+static struct cli_words made;
 
-static bool keep_if(bool created, char *path, struct made *made)
+static bool note_if(bool created, const char *path)
 {
 	if (created)
-		made->paths[made->count++] = path;
-	else
-		free(path);
+		cli_words_add(&made, path);
 	return created;
 }
 
@@ -56,63 +50,37 @@ static json_t *config_of(size_t node)
 		if (i != node)
 			json_array_append_new(peers,
 					      json_string(lg_host_text(&network.hosts[i]).text));
-	json_t *config = json_pack("{ss ss ss* ss ss si si si so}", "genesis", "../genesis.json",
-				   "policy", "../policy.json", "snapshot",
-				   network.snapshot ? "../bootstrap.dat" : NULL, "data", ".", "key",
-				   "validator.key", "netport", network.hosts[node].port, "tx-rate",
-				   CLI_CONFIG_TX_RATE, "max-queued-per-peer",
-				   CLI_CONFIG_QUEUED_PER_PEER, "peer", peers);
+	json_t *config = cli_node_config(network.hosts[node].port, peers,
+					 cli_shared.snapshot != NULL ? "../bootstrap.dat" : NULL,
+					 &network.board);
 
-	if (network.board.count > 0) {
-		json_object_del(config, "policy");
-		json_object_set_new(config, "network-keys",
-				    json_string(cli_board_text(&network.board)));
-	}
 	if (strchr(network.hosts[node].name, ':') != NULL)
 		json_object_set_new(config, "nethost", json_string("::"));
 	return config;
 }
 
-static bool write_config(size_t node, struct made *made, struct lg_error *error)
+static bool write_config(size_t node, struct lg_error *error)
 {
-	struct lg_disk *disk = lg_os_disk();
-	char *path = lg_format("%s/node%zu", dir, node + 1);
+	const char *home = cli_keep(lg_format("%s/node%zu", dir, node + 1));
+	const char *path = cli_keep(lg_format("%s/node.json", home));
 
-	if (!keep_if(disk->make_directory(disk, path, error), path, made))
-		return false;
-	path = lg_format("%s/node%zu/node.json", dir, node + 1);
-	return keep_if(lg_json_file_create(path, config_of(node), error), path, made);
-}
-
-static bool write_files(struct made *made, struct lg_error *error)
-{
-	char *path = lg_format("%s/genesis.json", dir);
-
-	if (!keep_if(lg_genesis_file_create(path, &network.genesis, error), path, made))
-		return false;
-	path = lg_format("%s/policy.json", dir);
-	if (!keep_if(lg_policy_file_create(path, &network.policy, error), path, made))
-		return false;
-	for (size_t node = 0; node < network.genesis.validator_count; node++)
-		if (!write_config(node, made, error))
-			return false;
-	return true;
+	return note_if(lg_os_disk()->make_directory(lg_os_disk(), home, error), home) &&
+	       note_if(lg_json_file_create(path, config_of(node), error), path);
 }
 
 /* Writes genesis.json, policy.json and nodeN/node.json. A failure leaves none of them behind. */
 static bool write_network(struct lg_error *error)
 {
-	struct lg_disk *disk = lg_os_disk();
-	struct made made = { 0 };
-	bool written = disk->make_directory(disk, dir, error) && write_files(&made, error);
+	const char *genesis = cli_keep(lg_format("%s/genesis.json", dir));
+	const char *policy = cli_keep(lg_format("%s/policy.json", dir));
+	bool written = lg_os_disk()->make_directory(lg_os_disk(), dir, error) &&
+		       note_if(lg_genesis_file_create(genesis, &network.genesis, error), genesis) &&
+		       note_if(lg_policy_file_create(policy, &network.policy, error), policy);
 
-	while (made.count > 0) {
-		char *path = made.paths[--made.count];
-
-		if (!written)
-			remove(path); /* a directory with other files in it stays */
-		free(path);
-	}
+	for (size_t node = 0; written && node < network.genesis.validator_count; node++)
+		written = write_config(node, error);
+	while (!written && made.count > 0)
+		remove(made.items[--made.count]); /* a directory with other files in it stays */
 	return written;
 }
 
@@ -149,6 +117,13 @@ static void show_json(const struct lg_genesis *genesis)
 	cli_json_end(&json);
 }
 
+/* The first `len` characters of the text. */
+static bool parse_key(const char *text, size_t len, void *key, struct lg_error *error)
+{
+	return lg_typed_hex(cli_keep(lg_format("%.*s", (int)len, text)), key, sizeof(struct lg_key),
+			    error);
+}
+
 static bool parse_validator(const struct cli_option *option, const char *text,
 			    struct lg_error *error)
 {
@@ -157,15 +132,10 @@ static bool parse_validator(const struct cli_option *option, const char *text,
 	(void)option;
 	if (index == LG_MAX_VALIDATORS)
 		return lg_fail(error, LG_ECONFIG, "more than %d validators", LG_MAX_VALIDATORS);
-	char *key = lg_format("%.*s", (int)key_len, text);
-	bool parsed = lg_typed_hex(key, &network.genesis.validators[index], sizeof(struct lg_key),
-				   error) &&
-		      (text[key_len] == '\0' || lg_host_parse(text + key_len + 1, LG_DEFAULT_PORT,
-							      &network.hosts[index], error));
-
-	free(key);
 	network.genesis.validator_count++;
-	return parsed;
+	return parse_key(text, key_len, &network.genesis.validators[index], error) &&
+	       (text[key_len] == '\0' ||
+		lg_host_parse(text + key_len + 1, LG_DEFAULT_PORT, &network.hosts[index], error));
 }
 
 static bool parse_fund(const struct cli_option *option, const char *text, struct lg_error *error)
@@ -178,17 +148,15 @@ static bool parse_fund(const struct cli_option *option, const char *text, struct
 	(void)option;
 	if (equals == NULL)
 		return lg_fail(error, LG_ECONFIG, "must be ACCOUNT=COINS");
-	char *account = lg_format("%.*s", (int)(equals - text), text);
-	bool parsed = lg_typed_hex(account, &grant.recipient.body, sizeof(struct lg_key), error) &&
-		      lg_typed_amount(equals + 1, &grant.amount, error);
-
-	free(account);
-	for (size_t i = 0; parsed && i < policy->grant_count; i++)
+	if (!parse_key(text, (size_t)(equals - text), &grant.recipient.body, error) ||
+	    !lg_typed_amount(equals + 1, &grant.amount, error))
+		return false;
+	for (size_t i = 0; i < policy->grant_count; i++)
 		if (lg_address_compare(&policy->grants[i].recipient, &grant.recipient) == 0)
 			return lg_fail(error, LG_ECONFIG, "that account is funded twice");
 	LG_GROW(policy->grants, capacity, policy->grant_count + 1);
 	policy->grants[policy->grant_count++] = grant;
-	return parsed;
+	return true;
 }
 
 static const struct cli_type validator_type = { "KEY[@HOST:PORT]", parse_validator,
@@ -200,7 +168,7 @@ static const struct cli_option making_options[] = {
 	{ "time", &cli_time, &network.genesis.time, .help = "the chain's start (default: now)" },
 	{ "round-millis", &cli_i64, &network.genesis.round_ms, .placeholder = "MS",
 	  .min = LG_ROUND_MIN_MS, .help = "the length of a voting round (default: an hour)" },
-	{ "snapshot", &cli_file, &network.snapshot, .help = "the legacy balances to start from" },
+	CLI_SHARED_OPTION(snapshot, cli_file, NULL, "the legacy balances to start from", 0),
 	{ "output", &cli_file, &output, .help = "write only the genesis, to this new file" },
 	{ "dir", &cli_dir, &dir, .help = "write the genesis, a policy and a config per validator" },
 	{ 0 },
@@ -233,7 +201,7 @@ static void check_usage(struct cli_words operands)
 	refuse_with("output", policy_options);
 	if (cli_given("board"))
 		cli_need_board("board", &network.board);
-	if (operands.count > 0 && network.snapshot != NULL)
+	if (operands.count > 0 && cli_shared.snapshot != NULL)
 		cli_usage_error("the snapshot is given twice");
 	if (network.genesis.validator_count == 0)
 		cli_usage_error("--validator is needed to make a genesis, or --show to read one");
@@ -244,18 +212,6 @@ static void check_usage(struct cli_words operands)
 			cli_usage_error(
 				"--dir needs the address of validator %s: write KEY@HOST:PORT",
 				LG_HEX_SHORT(network.genesis.validators[i]));
-}
-
-static bool take_snapshot(struct lg_error *error)
-{
-	struct lg_snapshot *snapshot = lg_snapshot_load(lg_os_disk(), network.snapshot, error);
-
-	if (snapshot == NULL)
-		return false;
-	network.genesis.snapshot_hash = snapshot->hash;
-	network.genesis.snapshot_total = snapshot->total;
-	lg_snapshot_free(snapshot);
-	return true;
 }
 
 /* The maximum supply is what the network starts with, so that any further mint is a decision. */
@@ -281,19 +237,22 @@ static void say_next_steps(void)
 		cli_say("nothing is minted or paid until the board signs: ledger-spork propose "
 			"--policy %s/policy.json, then cosign and ledger-ctl submit",
 			dir);
-	if (network.snapshot != NULL)
-		cli_say("each also needs %s as %s/bootstrap.dat", network.snapshot, dir);
+	if (cli_shared.snapshot != NULL)
+		cli_say("each also needs %s as %s/bootstrap.dat", cli_shared.snapshot, dir);
 }
 
 static bool make(struct cli_words operands, struct lg_error *error)
 {
 	check_usage(operands);
 	if (operands.count > 0)
-		network.snapshot = operands.items[0];
+		cli_shared.snapshot = operands.items[0];
 	if (!cli_given("time"))
 		network.genesis.time = lg_clock_now().wall_ms;
-	if ((network.snapshot != NULL && !take_snapshot(error)) ||
-	    !lg_genesis_check(&network.genesis, error))
+	if (cli_snapshot() != NULL) {
+		network.genesis.snapshot_hash = cli_snapshot()->hash;
+		network.genesis.snapshot_total = cli_snapshot()->total;
+	}
+	if (!lg_genesis_check(&network.genesis, error))
 		return false;
 	if (output != NULL)
 		return lg_genesis_file_create(output, &network.genesis, error);

@@ -12,7 +12,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/node_rates.h"
+#include "cli/node_config.h"
 #include "cli/sporks.h"
 #include "client/http.h"
 #include "conf/file.h"
@@ -39,6 +39,7 @@ struct network {
 	uint16_t base_port;
 	int64_t time, round_ms; /* of the genesis */
 	uint64_t tx_rate;	/* 0 if it was not given */
+	const char *snapshot;	/* its full path, or NULL */
 	bool no_extensions, has_board;
 	struct lg_board_keys board;
 	struct lg_buf sporks; /* the frames with which each node starts */
@@ -118,57 +119,55 @@ static bool create_accounts(int64_t legacy_supply, struct lg_error *error)
 	       (!network.has_board || create_board(&policy, error));
 }
 
-static json_t *config_of(size_t number, const char *snapshot)
+static json_t *config_of(size_t number)
 {
 	int port = network.base_port + (int)number - 1;
 	json_t *peers = json_array();
-	json_t *config =
-		json_pack("{ss ss ss* ss ss ss si ss si si}", "genesis", "../genesis.json",
-			  "policy", "../policy.json", "snapshot", snapshot, "data", ".", "key",
-			  "validator.key", "nethost", HOST, "netport", port, "resthost", HOST,
-			  "restport", port + HTTP_PORT_OFFSET, "grace-millis", GRACE_MS);
 
-	if (!network.no_extensions) {
-		json_object_set_new(config, "tx-rate", json_integer(CLI_CONFIG_TX_RATE));
-		json_object_set_new(config, "max-queued-per-peer",
-				    json_integer(CLI_CONFIG_QUEUED_PER_PEER));
-	}
-	if (network.has_board) {
-		json_object_del(config, "policy");
-		json_object_set_new(config, "network-keys",
-				    json_string(cli_board_text(&network.board)));
+	for (int other = network.base_port; other < network.base_port + (int)network.validators;
+	     other++)
+		if (other != port)
+			json_array_append_new(peers, json_sprintf(HOST ":%d", other));
+
+	json_t *config = cli_node_config((uint16_t)port, peers, network.snapshot, &network.board);
+
+	json_object_update_new(config, json_pack("{ss ss si si}", "nethost", HOST, "resthost", HOST,
+						 "restport", port + HTTP_PORT_OFFSET,
+						 "grace-millis", GRACE_MS));
+	if (network.no_extensions) {
+		json_object_del(config, "tx-rate");
+		json_object_del(config, "max-queued-per-peer");
+		json_object_set_new(config, "no-extensions", json_true());
 	}
 	if (network.tx_rate > 0)
 		json_object_set_new(config, "tx-rate", json_integer((json_int_t)network.tx_rate));
-	if (network.no_extensions)
-		json_object_set_new(config, "no-extensions", json_true());
-	for (int other = 0; other < (int)network.validators; other++)
-		if (network.base_port + other != port)
-			json_array_append_new(peers,
-					      json_sprintf(HOST ":%d", network.base_port + other));
-	json_object_set_new(config, "peer", peers);
 	return config;
+}
+
+static bool take_snapshot(struct lg_genesis *genesis, struct lg_error *error)
+{
+	genesis->snapshot_hash = cli_snapshot()->hash;
+	genesis->snapshot_total = cli_snapshot()->total;
+	network.snapshot = realpath(cli_shared.snapshot, NULL);
+	if (network.snapshot == NULL)
+		return lg_fail_to_open(error, cli_shared.snapshot);
+	return lg_utf8_valid(lg_span_text(network.snapshot)) ||
+	       lg_fail(error, LG_ECONFIG,
+		       "%s: a config cannot hold a path that is not UTF-8; move the snapshot",
+		       network.snapshot);
 }
 
 static bool create_nodes(struct lg_genesis *genesis, struct lg_error *error)
 {
 	struct lg_disk *disk = lg_os_disk();
-	char *snapshot = NULL;
 
-	if (cli_shared.snapshot != NULL) {
-		snapshot = realpath(cli_shared.snapshot, NULL);
-		if (snapshot == NULL)
-			return lg_fail_to_open(error, cli_shared.snapshot);
-		cli_keep(snapshot);
-	}
 	for (size_t number = 1; number <= network.validators; number++)
 		if (!disk->make_directory(disk, node_path(number, ""), error) ||
 		    (network.has_board && !lg_file_create(node_path(number, LG_SPORK_FILE), 0644,
 							  lg_buf_span(&network.sporks), error)) ||
 		    !lg_key_file_create(node_path(number, "validator.key"),
 					&genesis->validators[number - 1], error) ||
-		    !lg_json_file_create(node_path(number, "node.json"),
-					 config_of(number, snapshot), error))
+		    !lg_json_file_create(node_path(number, "node.json"), config_of(number), error))
 			return false;
 	return true;
 }
@@ -176,16 +175,12 @@ static bool create_nodes(struct lg_genesis *genesis, struct lg_error *error)
 /* The genesis is written last, so that it marks a whole network. No file is replaced. */
 static bool create_files(struct lg_error *error)
 {
-	const struct lg_snapshot *snapshot = cli_snapshot();
 	struct lg_genesis genesis = { .time = network.time,
 				      .round_ms = network.round_ms,
 				      .validator_count = network.validators };
 
-	if (snapshot != NULL) {
-		genesis.snapshot_hash = snapshot->hash;
-		genesis.snapshot_total = snapshot->total;
-	}
-	return lg_os_disk()->make_directory(lg_os_disk(), network.dir, error) &&
+	return (cli_shared.snapshot == NULL || take_snapshot(&genesis, error)) &&
+	       lg_os_disk()->make_directory(lg_os_disk(), network.dir, error) &&
 	       create_accounts(genesis.snapshot_total, error) && create_nodes(&genesis, error) &&
 	       lg_genesis_file_create(network_path("genesis.json"), &genesis, error);
 }
@@ -281,14 +276,6 @@ static bool start_node(size_t number, struct lg_error *error)
 	       lg_fail(error, LG_EIO, "cannot start node %zu: %s", number, strerror(errno));
 }
 
-static bool start_nodes(struct lg_error *error)
-{
-	for (size_t number = 1; number <= network.validators; number++)
-		if (!start_node(number, error))
-			return false;
-	return true;
-}
-
 static bool has_ended(size_t number)
 {
 	if (pids[number] != 0 && waitpid(pids[number], NULL, WNOHANG) > 0)
@@ -354,14 +341,14 @@ static bool write_pid(size_t number, struct lg_error *error)
 	const char *path = node_path(number, "node.pid");
 
 	unlink(path);
-	return lg_file_create(path, 0644, lg_span_text(cli_keep(lg_format("%d\n", pids[number]))),
+	return lg_file_create(path, 0644, lg_span_text(cli_phrase("%d\n", pids[number]).text),
 			      error);
 }
 
 static bool wait_for_node(size_t number, struct lg_error *error)
 {
-	char *url = lg_rest_url("127.0.0.1",
-				(uint16_t)(network.base_port + HTTP_PORT_OFFSET + number - 1));
+	char *url =
+		lg_rest_url(HOST, (uint16_t)(network.base_port + HTTP_PORT_OFFSET + number - 1));
 	struct lg_http_options options = { .data = node_path(number, "."),
 					   .fallback_url = cli_keep(url) };
 	struct lg_http *http = lg_http_new(&options);
@@ -375,9 +362,12 @@ static bool wait_for_node(size_t number, struct lg_error *error)
 	return goes_on;
 }
 
-/* Waits until all have blocks and vote. Fails if one ends first, or on a signal. */
-static bool wait_for_nodes(struct lg_error *error)
+/* Returns once all have blocks and vote. Fails if one ends first, or on a signal. */
+static bool start_nodes(struct lg_error *error)
 {
+	for (size_t number = 1; number <= network.validators; number++)
+		if (!start_node(number, error))
+			return false;
 	for (size_t number = 1; number <= network.validators; number++)
 		if (!wait_for_node(number, error))
 			return false;
@@ -530,7 +520,7 @@ static int run(struct cli_words operands)
 		return CLI_DONE;
 	}
 	lg_signals_catch();
-	if (start_nodes(&error) && wait_for_nodes(&error)) {
+	if (start_nodes(&error)) {
 		print_things_to_try();
 		status = watch_nodes() ? CLI_DONE : CLI_REFUSED;
 	} else if (lg_signals_caught() == 0) {

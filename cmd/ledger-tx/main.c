@@ -184,10 +184,8 @@ static int pay_all(struct lg_pay_sheet *sheet)
 	int64_t total, fees;
 
 	settle_fees(sheet, tx.transfer.fee);
-	if (!add_up(sheet, &total, &fees)) {
-		cli_say("amounts and fees come to more than any account can hold");
-		return CLI_REFUSED;
-	}
+	if (!add_up(sheet, &total, &fees))
+		cli_die(LG_EINVALID, "amounts and fees come to more than any account can hold");
 	check_rows(sheet);
 	cli_settle_doubts("nothing was signed");
 	for (size_t i = 0; i < count; i++) {

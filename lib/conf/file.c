@@ -24,8 +24,9 @@ static bool read_all(int fd, size_t max, struct lg_buf *bytes, struct lg_error *
 		if (got < 0 && errno != EINTR)
 			return lg_fail(error, LG_ECONFIG, "%s", strerror(errno));
 		if (bytes->len > max)
-			return lg_fail(error, LG_ECONFIG, "is larger than the limit of %zu MiB",
-				       max / LG_MIB);
+			return lg_fail(error, LG_ECONFIG, "is larger than the limit of %zu %s",
+				       max / (max < LG_MIB ? LG_KIB : LG_MIB),
+				       max < LG_MIB ? "KiB" : "MiB");
 	} while (got != 0);
 	return true;
 }
@@ -98,7 +99,7 @@ json_t *lg_json_file_read(const char *path, size_t max_bytes, size_t max_values,
 	return NULL;
 }
 
-static bool write_all(int fd, struct lg_span content)
+static bool write_and_sync(int fd, struct lg_span content)
 {
 	while (content.len > 0) {
 		ssize_t written = write(fd, content.p, content.len);
@@ -107,19 +108,7 @@ static bool write_all(int fd, struct lg_span content)
 			return false;
 		content = lg_span_after(content, (size_t)written);
 	}
-	return true;
-}
-
-static bool sync_name(const char *path)
-{
-	char *directory = lg_path_beside(path, ".");
-	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool synced = fd >= 0 && fsync(fd) == 0;
-
-	if (fd >= 0)
-		close(fd);
-	free(directory);
-	return synced;
+	return fsync(fd) == 0;
 }
 
 bool lg_file_create(const char *path, mode_t mode, struct lg_span content, struct lg_error *error)
@@ -128,8 +117,8 @@ bool lg_file_create(const char *path, mode_t mode, struct lg_span content, struc
 
 	if (fd < 0)
 		return lg_fail_to_open(error, path);
-	bool stored = (write_all(fd, content) && fsync(fd) == 0 && sync_name(path)) ||
-		      lg_fail_to_write(error, path);
+	bool stored = write_and_sync(fd, content) ? lg_disk_sync_name(lg_os_disk(), path, error)
+						  : lg_fail_to_write(error, path);
 
 	close(fd);
 	if (!stored)
@@ -143,8 +132,9 @@ static bool replace(const char *path, struct lg_span content, struct lg_error *e
 	int fd = mkostemp(temporary, O_CLOEXEC);
 	struct stat old;
 	bool renamed = fd >= 0 && stat(path, &old) == 0 && fchown(fd, old.st_uid, (gid_t)-1) == 0 &&
-		       write_all(fd, content) && fsync(fd) == 0 && rename(temporary, path) == 0;
-	bool replaced = (renamed && sync_name(path)) || lg_fail_to_write(error, path);
+		       write_and_sync(fd, content) && rename(temporary, path) == 0;
+	bool replaced = renamed ? lg_disk_sync_name(lg_os_disk(), path, error)
+				: lg_fail_to_write(error, path);
 
 	if (fd >= 0 && !renamed)
 		unlink(temporary);

@@ -51,7 +51,6 @@ static void free_sheet(struct sheet *sheet)
 	for (size_t i = 0; i < sheet->count; i++)
 		free(sheet->rows[i].cells);
 	free(sheet->rows);
-	*sheet = (struct sheet){ .headings = sheet->headings };
 }
 
 /* "" beyond the row's end. */
@@ -215,20 +214,7 @@ static bool parse_with(char delimiter, struct lg_span text, struct sheet *sheet,
 	return parsed;
 }
 
-/* The header is the first row that has both headings. False, with no error, if there is none. */
-static bool find_header(struct lg_span text, struct sheet *sheet, bool *parsed,
-			struct lg_error *error)
-{
-	for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
-		*parsed = parse_with(*delimiter, text, sheet, error);
-		if (sheet->header.count > 0)
-			return true;
-	}
-	return false;
-}
-
-/* The plain headings "to" and "amount" come first, so that a sheet may have the others beside them.
- */
+/* The plain "to" and "amount" are tried first, so that a sheet may have the others beside them. */
 static const char *const plain_to[] = { "to", NULL }, *const plain_amount[] = { "amount", NULL };
 static const char *const usual_to[] = {
 	"to",
@@ -255,7 +241,10 @@ static const char *const usual_amount[] = {
 	"sum",		"payment",	   "payout",	    NULL,
 };
 
-/* `given` is what the user named, if anything. Free the sheet either way. */
+/*
+ * The header is the first row that has both headings. `given` is what the user named, if anything.
+ * Free the sheet either way.
+ */
 static bool parse_sheet(struct lg_span text, struct headings given, struct sheet *sheet,
 			struct lg_error *error)
 {
@@ -263,14 +252,17 @@ static bool parse_sheet(struct lg_span text, struct headings given, struct sheet
 					  { plain_to, usual_amount },
 					  { usual_to, plain_amount },
 					  { usual_to, usual_amount } };
-	bool parsed;
 
 	for (size_t i = 0; i < LG_COUNT(tries); i++) {
 		sheet->headings =
 			(struct headings){ *given.to ? given.to : tries[i].to,
 					   *given.amount ? given.amount : tries[i].amount };
-		if (find_header(text, sheet, &parsed, error))
-			return parsed;
+		for (const char *delimiter = ",;\t|"; *delimiter != '\0'; delimiter++) {
+			bool parsed = parse_with(*delimiter, text, sheet, error);
+
+			if (sheet->header.count > 0)
+				return parsed;
+		}
 	}
 	return lg_fail(error, LG_EINVALID,
 		       "no row names the columns \"%.50s\" and \"%.50s\"; add one, with commas, "
@@ -318,15 +310,18 @@ static bool find_recipients(const struct sheet *sheet, size_t *column, struct lg
 #define DECIMALS 8
 #define DIGITS "0123456789"
 
+struct sum {
+	int64_t of_all, since_totals;
+};
+
 struct reader {
 	const char *path;
 	struct sheet sheet;
 	size_t to, amount, fee; /* columns; the last is the header's width if no fee is read */
-	int64_t sums[2],
-		subtotals[2]; /* of amounts and fees: of all rows, and since a row of totals */
-	bool is_continental;  /* the sheet may come from where a point marks thousands */
-	bool is_ragged;	      /* its rows differ in width, so it was typed and not exported */
-	struct lg_map seen;   /* the line of each payment */
+	struct sum amounts, fees;
+	bool is_continental; /* the sheet may come from where a point marks thousands */
+	bool is_ragged;	     /* its rows differ in width, so it was typed and not exported */
+	struct lg_map seen;  /* the line of each payment */
 };
 
 static bool reads_fees(const struct reader *reader)
@@ -502,33 +497,33 @@ static bool is_totals_row(const struct reader *reader, const struct row *row, si
 	return find_cell(row, labels, 0) < row->count || (is_last && filled == 0 && payments > 1);
 }
 
-static void add_to_sums(struct reader *reader, const struct lg_payment *payment)
+/* It stops at the highest amount that there is. */
+static void add_to(struct sum *sum, int64_t units)
 {
-	int64_t *sums[] = { reader->sums, reader->subtotals };
+	sum->of_all += LG_MIN(units, INT64_MAX - sum->of_all);
+	sum->since_totals += LG_MIN(units, INT64_MAX - sum->since_totals);
+}
 
-	for (size_t i = 0; i < LG_COUNT(sums); i++) {
-		sums[i][0] += LG_MIN(payment->amount, INT64_MAX - sums[i][0]);
-		sums[i][1] += LG_MIN(payment->fee, INT64_MAX - sums[i][1]);
-	}
+static bool check_total(const struct reader *reader, const char *cell, struct sum sum,
+			const char *what, struct lg_error *error)
+{
+	int64_t total;
+
+	if (!parse_amount(reader, cell, true, &total, error))
+		return lg_fail_in(error, "total \"%.50s\"", cell);
+	return total == sum.of_all || total == sum.since_totals ||
+	       lg_fail(error, LG_EINVALID, "it is a total of %s, but the %s above it come to %s",
+		       lg_amount_text(total).text, what, lg_amount_text(sum.of_all).text);
 }
 
 static bool check_totals(struct reader *reader, const struct row *row, struct lg_error *error)
 {
-	const char *cells[] = { cell_at(row, reader->amount),
-				reads_fees(reader) ? cell_at(row, reader->fee) : "" };
+	const char *fee = reads_fees(reader) ? cell_at(row, reader->fee) : "";
 
-	for (size_t i = 0; i < (*cells[1] != '\0' ? 2U : 1U); i++) {
-		int64_t total;
-
-		if (!parse_amount(reader, cells[i], true, &total, error))
-			return lg_fail_in(error, "total \"%.50s\"", cells[i]);
-		if (total != reader->sums[i] && total != reader->subtotals[i])
-			return lg_fail(error, LG_EINVALID,
-				       "it is a total of %s, but the %s above it come to %s",
-				       lg_amount_text(total).text, i == 0 ? "amounts" : "fees",
-				       lg_amount_text(reader->sums[i]).text);
-	}
-	reader->subtotals[0] = reader->subtotals[1] = 0;
+	if (!check_total(reader, cell_at(row, reader->amount), reader->amounts, "amounts", error) ||
+	    (*fee != '\0' && !check_total(reader, fee, reader->fees, "fees", error)))
+		return false;
+	reader->amounts.since_totals = reader->fees.since_totals = 0;
 	return true;
 }
 
@@ -625,7 +620,8 @@ static bool parse_rows(struct reader *reader, struct lg_log *log, struct lg_pay_
 			       reader->path, row->line);
 		} else if (!is_totals && parse_row(reader, row, payment, error)) {
 			note_repeat(reader, row->line, payment, log);
-			add_to_sums(reader, payment);
+			add_to(&reader->amounts, payment->amount);
+			add_to(&reader->fees, payment->fee);
 			payments->count++;
 		} else {
 			lg_log(log, LG_ERROR, "%s: line %zu: %s", reader->path, row->line,

@@ -16,15 +16,9 @@ static bool read_optional_coins(const json_t *file, const char *name, int64_t *u
 	return json_object_get(file, name) == NULL || lg_member_coins(file, name, units, error);
 }
 
-static bool read_barred(json_t *entry, void *address, struct lg_error *error)
-{
-	return lg_member_address(entry, NULL, address, error);
-}
-
-static bool read_grant(json_t *entry, void *item, struct lg_error *error)
+static bool read_grant(json_t *entry, struct lg_mint_grant *grant, struct lg_error *error)
 {
 	static const char *const names[] = { "recipient", "number", "amount", NULL };
-	struct lg_mint_grant *grant = item;
 	int64_t number;
 
 	if (!lg_members_known(entry, names, error) ||
@@ -35,31 +29,30 @@ static bool read_grant(json_t *entry, void *item, struct lg_error *error)
 	return lg_member_coins(entry, "amount", &grant->amount, error);
 }
 
-struct list_reader {
-	const char *name;
-	size_t item_size;
-	bool (*read)(json_t *entry, void *item, struct lg_error *error);
-};
-
-/* An array on the heap, which is empty if the member is absent. NULL on failure. */
-static void *read_list(const json_t *file, struct list_reader reader, size_t *count,
-		       struct lg_error *error)
+static bool is_absent_or_list(const json_t *file, const char *name, struct lg_error *error)
 {
-	const json_t *entries = json_object_get(file, reader.name);
+	return json_object_get(file, name) == NULL ||
+	       lg_member_array(file, name, ENTRIES_MAX, error) != NULL;
+}
 
-	if (entries != NULL && lg_member_array(file, reader.name, ENTRIES_MAX, error) == NULL)
-		return NULL;
-	*count = json_array_size(entries);
-	uint8_t *items = lg_alloc(*count + 1, reader.item_size);
+static bool read_lists(const json_t *file, struct lg_policy *policy, struct lg_error *error)
+{
+	const json_t *barred = json_object_get(file, "barred");
+	const json_t *grants = json_object_get(file, "grants");
 
-	for (size_t i = 0; i < *count; i++) {
-		if (!reader.read(json_array_get(entries, i), items + i * reader.item_size, error)) {
-			lg_error_locate(error, "member \"%s\": entry %zu", reader.name, i + 1);
-			free(items);
-			return NULL;
-		}
-	}
-	return items;
+	if (!is_absent_or_list(file, "barred", error) || !is_absent_or_list(file, "grants", error))
+		return false;
+	policy->barred_count = json_array_size(barred);
+	policy->barred = lg_alloc(policy->barred_count + 1, sizeof *policy->barred);
+	for (size_t i = 0; i < policy->barred_count; i++)
+		if (!lg_member_address(json_array_get(barred, i), NULL, &policy->barred[i], error))
+			return lg_fail_in(error, "member \"barred\": entry %zu", i + 1);
+	policy->grant_count = json_array_size(grants);
+	policy->grants = lg_alloc(policy->grant_count + 1, sizeof *policy->grants);
+	for (size_t i = 0; i < policy->grant_count; i++)
+		if (!read_grant(json_array_get(grants, i), &policy->grants[i], error))
+			return lg_fail_in(error, "member \"grants\": entry %zu", i + 1);
+	return true;
 }
 
 static bool read_members(json_t *file, struct lg_policy *policy, struct lg_error *error)
@@ -67,20 +60,14 @@ static bool read_members(json_t *file, struct lg_policy *policy, struct lg_error
 	static const char *const names[] = { "minimumFee",    "minimumNewAccount",
 					     "maximumSupply", "barred",
 					     "grants",	      NULL };
-	static const struct list_reader barred = { "barred", sizeof *policy->barred, read_barred };
-	static const struct list_reader grants = { "grants", sizeof *policy->grants, read_grant };
 
 	policy->maximum_supply = INT64_MAX;
-	if (!lg_members_known(file, names, error) ||
-	    !read_optional_coins(file, "minimumFee", &policy->minimum_fee, error) ||
-	    !read_optional_coins(file, "minimumNewAccount", &policy->minimum_new_account, error) ||
-	    !read_optional_coins(file, "maximumSupply", &policy->maximum_supply, error))
-		return false;
-	policy->barred = read_list(file, barred, &policy->barred_count, error);
-	if (policy->barred == NULL)
-		return false;
-	policy->grants = read_list(file, grants, &policy->grant_count, error);
-	return policy->grants != NULL && lg_policy_check(policy, error);
+	return lg_members_known(file, names, error) &&
+	       read_optional_coins(file, "minimumFee", &policy->minimum_fee, error) &&
+	       read_optional_coins(file, "minimumNewAccount", &policy->minimum_new_account,
+				   error) &&
+	       read_optional_coins(file, "maximumSupply", &policy->maximum_supply, error) &&
+	       read_lists(file, policy, error) && lg_policy_check(policy, error);
 }
 
 bool lg_policy_file_read(const char *path, struct lg_policy *policy, struct lg_error *error)

@@ -23,7 +23,7 @@ static bool add_key(struct keys *keys, const char *text, struct lg_error *error)
 	if (!lg_typed_hex(text, &key, sizeof key, error))
 		return lg_fail_in(error, "key %zu", keys->count + 1);
 	for (size_t i = 0; i < keys->count; i++)
-		if (memcmp(&keys->items[i], &key, sizeof key) == 0)
+		if (lg_key_equal(&keys->items[i], &key))
 			return lg_fail(error, LG_ECONFIG, "key %zu repeats key %zu",
 				       keys->count + 1, i + 1);
 	keys->items[keys->count++] = key;

@@ -88,3 +88,14 @@ flood() {
 	mkdir hedgehog
 	run -2 ledger-node --data other --check-config
 }
+
+@test "an error keeps its cause after a long path, and names a small limit rightly" {
+	deep=$(printf '%0200d/' 1 2 3 4)
+	mkdir -p "$deep"
+	run -2 setsid -w ledger-keygen --encrypt "$deep/new.key"
+	[[ $output == *"new.key: needs a passphrase"*"give --passphrase-file" ]]
+
+	printf '%2000s{}' '' >place
+	run -2 ledger-ctl --data . watch --place place
+	[[ $output == *"place: is larger than the limit of 1 KiB" ]]
+}

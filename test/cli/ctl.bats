@@ -276,3 +276,11 @@ in_block() {
 		pay 1 --fee 0
 	done
 }
+
+@test "a peer that was pasted with no-break spaces around it is added and removed" {
+	start_network 1
+	start_observer 2 --no-discovery
+	ctl 2 peer-add $'\xc2\xa0'"$(node_address 1)"
+	wait_for_height 2 1
+	ctl 2 peer-remove "$(node_address 1)"$'\xc2\xa0'
+}

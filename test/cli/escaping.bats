@@ -89,3 +89,13 @@ TABLE
 	shows Zoë ledger-testnet --init-only --validators 1 --dir "$ODD net"
 	eval "$(grep ^ledger-node out) --check-config"
 }
+
+@test "ledger-testnet refuses a snapshot whose path no config can hold, and writes nothing" {
+	cp "$DATA/ledger/chain-corners/snapshot.bin" "$ODD"
+	shows "$SHOWN: a config cannot hold" ledger-testnet --init-only --dir made --snapshot "$ODD"
+	[ ! -e made ]
+
+	mv "$ODD" "$LINE"
+	ledger-testnet --init-only --validators 1 --dir made --snapshot "$LINE"
+	ledger-node --config made/node1/node.json --check-config
+}
