@@ -17,7 +17,7 @@
 /* How far a block's time may lie behind our clock: each may be off by what the ledger allows. */
 #define CLOCK_SLACK_MS (2 * (int64_t)LG_BLOCK_MAX_AHEAD_MS)
 #define EXPLAIN_AFTER_MS 5000
-/* See pause_for_block. */
+/* See watch_last. */
 #define MIN_WATCHED 100
 #define WATCH_MS 10
 #define WATCH_LOOKS 20
@@ -35,8 +35,7 @@ const struct cli_option timeout_options[] = {
 	{ 0 },
 };
 
-/* The nonce of each sender that was finally refused. Later ones could not commit, so are not sent.
- */
+/* Each sender's nonce that was finally refused. Later ones cannot commit, so are not sent. */
 static struct lg_map stuck_senders = { .key_size = sizeof(struct lg_key),
 				       .value_size = sizeof(int64_t) };
 static bool node_has_answered;
@@ -297,8 +296,7 @@ static bool has_earlier_waiting(const struct lg_transfer *transfer, bool *has,
 	return true;
 }
 
-/* A refusal is final only if it comes again after a fresh look-up, with no earlier transfer
- * waiting. */
+/* A refusal is final if it comes again after a look-up, with no earlier transfer waiting. */
 static bool take_refusal(struct submission *submission, const char *reason, struct lg_error *error)
 {
 	const char *not_queued = lg_rule_name(LG_RULE_NOT_QUEUED);
@@ -419,8 +417,7 @@ static bool send_due(struct submission *submissions, size_t count, struct lg_err
 			hold_back(last->status == STATUS_REFUSED ? &stuck_senders : &paused_senders,
 				  &last->tx.transfer);
 		next = list[judged - 1] + 1;
-		/* Where refusals are many, short lists keep the same ones from being sent again and
-		 * again. */
+		/* Where refusals are many, short lists save sending the same ones again. */
 		max = LG_MIN(2 * judged, LG_COUNT(list));
 	}
 	lg_map_free(&paused_senders);
@@ -467,24 +464,29 @@ static void explain_wait(const struct submission *submissions, size_t count, str
 }
 
 /*
- * The pause between two rounds. A look-up of a long list costs more than a block takes, so only its
- * last is asked after meanwhile, and the pause ends once that is in a block.
+ * Waits briefly for the last of a long list to reach a block. A look-up of the whole list would
+ * cost more than a block takes. A failure is left for the next round to meet again.
  */
-static bool pause_for_block(const struct submission *submissions, size_t count)
+static bool watch_last(const struct submission *submissions, size_t count)
 {
-	if (!delivery.waits || count < MIN_WATCHED ||
-	    submissions[count - 1].status != STATUS_WAITING)
-		return pause_briefly();
-
 	struct submission last = submissions[count - 1];
-	struct lg_error ignored; /* the next round meets it again */
+	struct lg_error ignored;
 
 	for (int looks = 0; looks < WATCH_LOOKS && last.status == STATUS_WAITING; looks++) {
 		poll(NULL, 0, WATCH_MS);
 		if (lg_signals_caught() != 0 || !look_up_run(&last, 1, &ignored))
-			return pause_briefly();
+			return false;
 	}
-	return true;
+	return last.height > 0;
+}
+
+/* False if it was interrupted. */
+static bool pause_between_rounds(const struct submission *submissions, size_t count)
+{
+	return (delivery.waits && count >= MIN_WATCHED &&
+		submissions[count - 1].status == STATUS_WAITING &&
+		watch_last(submissions, count)) ||
+	       pause_briefly();
 }
 
 static bool deliver_in_rounds(struct submission *submissions, size_t count, struct lg_error *error)
@@ -518,7 +520,7 @@ static bool deliver_in_rounds(struct submission *submissions, size_t count, stru
 		if (answered)
 			explain_wait(submissions, count, error);
 		return lg_fail_in(error, "no progress in %" PRIu64 " s", timeout_seconds);
-	} while (pause_for_block(submissions, count));
+	} while (pause_between_rounds(submissions, count));
 	return lg_fail(error, LG_EUNREACHABLE, "interrupted");
 }
 
@@ -530,6 +532,23 @@ bool deliver(struct submission *submissions, size_t count, struct lg_error *erro
 
 	stop_timeout();
 	return delivered;
+}
+
+bool send_ahead(struct submission *submissions, size_t count, struct lg_error *error)
+{
+	delivery.waits = false;
+
+	bool sent = deliver(submissions, count, error);
+
+	delivery.waits = true;
+	return sent;
+}
+
+/* Nonces are used in order, so the last of a run stands for all. */
+bool is_soon_decided(const struct submission *submissions, size_t count)
+{
+	return is_transfer(submissions) && run_of_nonces(submissions, count) == count &&
+	       watch_last(submissions, count);
 }
 
 static const char *reason_of(const struct submission *submission)

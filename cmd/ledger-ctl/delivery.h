@@ -56,6 +56,10 @@ LG_MUST_USE bool wait_until_caught_up(struct lg_error *error);
 
 /* The submissions have their latest statuses, whatever the result. A refusal is no failure. */
 LG_MUST_USE bool deliver(struct submission *submissions, size_t count, struct lg_error *error);
+/* The first half of a delivery that waits: it returns once they are in the pool. */
+LG_MUST_USE bool send_ahead(struct submission *submissions, size_t count, struct lg_error *error);
+/* After that, whether blocks settle them all within a moment. Only deliver updates the statuses. */
+bool is_soon_decided(const struct submission *submissions, size_t count);
 
 /* Posts one transaction, or else a package. The answer is 202 or 409, and has the right id. */
 LG_MUST_USE bool post_submissions(const struct submission *submissions, size_t count,

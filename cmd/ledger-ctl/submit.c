@@ -32,14 +32,20 @@ static const struct cli_option submit_options[] = {
 	{ 0 },
 };
 
+struct window {
+	struct submission items[WINDOW];
+	size_t count;
+};
+
 struct batch {
 	struct lg_input *input;
 	struct lg_tx *gathered;
 	size_t gathered_count, capacity;
 	size_t kept_count; /* of those, how many the last delivery left behind a gap */
 
-	struct submission window[WINDOW];
-	size_t count;
+	struct window window;
+	struct window
+		decided; /* the one before: blocks have settled it, but it is not yet listed */
 	uint64_t by_status[STATUSES], unpaid, other_frames;
 	int64_t start_ms;
 	uint64_t older;	 /* committed before this run began */
@@ -136,36 +142,53 @@ static void prepare(struct batch *batch, bool may_follow, bool *is_kept)
 /* Delivering */
 
 /* A refusal is no failure yet: on a second run the members are already waiting or committed. */
-static bool send_package(struct batch *batch)
+static bool send_package(struct window *window, struct lg_error *error)
 {
 	struct answer answer;
 
-	if (!post_submissions(batch->window, batch->count, true, &answer, &batch->failure))
+	if (!post_submissions(window->items, window->count, true, &answer, error))
 		return false;
 	if (answer.status == HTTP_CONFLICT) {
 		delivery.sends = false;
-		for (size_t i = 0; i < batch->count; i++)
-			snprintf(batch->window[i].reason, sizeof batch->window[i].reason,
+		for (size_t i = 0; i < window->count; i++)
+			snprintf(window->items[i].reason, sizeof window->items[i].reason,
 				 "the package was refused: %s", text_of(answer.json, "reason"));
 	}
 	json_decref(answer.json);
 	return true;
 }
 
-static void deliver_window(struct batch *batch)
+/* Delivers the window, lists it, and leaves it empty. */
+static void finish_window(struct batch *batch, struct window *window)
 {
-	if (batch->count > 0 && !batch->has_failed)
-		batch->has_failed = (as_package && delivery.sends && !send_package(batch)) ||
-				    !deliver(batch->window, batch->count, &batch->failure);
-	for (size_t i = 0; i < batch->count; i++) {
-		print_submission(&batch->window[i]);
-		batch->by_status[batch->window[i].status]++;
-		batch->older += was_made_before(&batch->window[i], batch->start_ms);
-		batch->unpaid += !is_made_or_waiting(&batch->window[i]);
+	if (window->count > 0 && !batch->has_failed)
+		batch->has_failed =
+			(as_package && delivery.sends && !send_package(window, &batch->failure)) ||
+			!deliver(window->items, window->count, &batch->failure);
+	for (size_t i = 0; i < window->count; i++) {
+		print_submission(&window->items[i]);
+		batch->by_status[window->items[i].status]++;
+		batch->older += was_made_before(&window->items[i], batch->start_ms);
+		batch->unpaid += !is_made_or_waiting(&window->items[i]);
 	}
-	batch->has_begun |= batch->count > 0;
-	batch->count = 0;
+	batch->has_begun |= window->count > 0;
+	window->count = 0;
 	cli_flush();
+}
+
+/* To look up and list a window takes as long as to commit one, so the two go side by side. */
+static void pass_full_window(struct batch *batch)
+{
+	struct window *window = &batch->window;
+
+	if (delivery.waits && !batch->has_failed)
+		batch->has_failed = !send_ahead(window->items, window->count, &batch->failure);
+	finish_window(batch, &batch->decided);
+	if (delivery.waits && !batch->has_failed && is_soon_decided(window->items, window->count)) {
+		batch->decided = *window;
+		window->count = 0;
+	}
+	finish_window(batch, window);
 }
 
 static void deliver_gathered(struct batch *batch, bool may_follow)
@@ -173,6 +196,7 @@ static void deliver_gathered(struct batch *batch, bool may_follow)
 	if (batch->gathered_count == 0)
 		return;
 
+	struct window *window = &batch->window;
 	bool *is_kept = lg_alloc(batch->gathered_count, sizeof *is_kept);
 
 	prepare(batch, may_follow, is_kept);
@@ -185,11 +209,12 @@ static void deliver_gathered(struct batch *batch, bool may_follow)
 		if (is_kept[i])
 			batch->gathered[batch->kept_count++] = batch->gathered[i];
 		else
-			batch->window[batch->count++] = submission_of(&batch->gathered[i]);
-		if (batch->count == WINDOW)
-			deliver_window(batch);
+			window->items[window->count++] = submission_of(&batch->gathered[i]);
+		if (window->count == WINDOW)
+			pass_full_window(batch);
 	}
-	deliver_window(batch);
+	finish_window(batch, &batch->decided);
+	finish_window(batch, window);
 	batch->gathered_count = batch->kept_count;
 	free(is_kept);
 }

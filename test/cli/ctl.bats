@@ -116,6 +116,15 @@ id_of() {
 	(($(probed 1 height) <= 5))
 }
 
+@test "a long submit lists every transfer in order, and stops at a refusal in a later thousand" {
+	start_network 1
+	{ transfers 0 1500 && signed 1500 2000000 0 && transfers 1501 1599; } >pay.frames
+	run -1 --separate-stderr ctl 1 submit --wait --json pay.frames
+	jq -se 'map(.nonce) == [range(3100)] and all(.[:1500][]; .status == "committed" and .height > 1)
+		and .[1500].status == "refused" and all(.[1501:][]; .status == "to-send")' <<<"$output"
+	[ -z "$(ctl 1 pool)" ]
+}
+
 @test "a 1,000-row payment is interrupted, run again, and pays each row exactly once" {
 	make_network 1
 	start_node 1 --pool-depth 20
