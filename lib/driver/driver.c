@@ -6,13 +6,13 @@
 #include "driver/gossip.h"
 #include "driver/offers.h"
 #include "driver/package_relay.h"
-#include "driver/refusals.h"
 #include "driver/relay.h"
 #include "store/evidence.h"
 #include "wire/signing.h"
 
 /* A slow peer may delay each of our heights by this much, and no more. */
 #define MAX_HOLD_MS 1000
+#define MAX_LOGGED_TXS 1024
 
 struct lg_driver {
 	struct lg_driver_setup setup;
@@ -36,13 +36,15 @@ struct lg_driver {
 	struct lg_driver_watcher *watcher; /* may be NULL */
 	uint64_t height_began_ms, sync_began_ms, listening_ms;
 	bool knows_a_height;
+	struct lg_refusal policy_refusal; /* the last one */
+	uint64_t refused_since_ms;	  /* when the first of its height came */
+	struct lg_lru logged_txs; /* the rule that policy was last said to refuse each for */
 
 	/* Each part calls only those above it. */
-	struct lg_refusals refusals;
 	struct lg_roster roster;
 	struct lg_relay relay;
 	struct lg_offers offers;
-	struct lg_intake *intake;
+	struct lg_intake intake;
 	struct lg_package_relay packages;
 	struct lg_announcer announcer;
 	struct lg_promotion promotion;
@@ -89,6 +91,28 @@ static void keep_offence(struct lg_driver *driver, const struct lg_offence *offe
 		lg_log(driver->log, LG_ERROR, "that evidence could not be stored: %s", error.text);
 }
 
+/* Follows anything that may have judged a proposal. */
+static void note_policy_refusal(struct lg_driver *driver)
+{
+	const struct lg_refusal *refusal = lg_chain_refusal(driver->chain);
+
+	if (refusal == NULL || refusal->count == driver->policy_refusal.count)
+		return;
+	if (refusal->height != driver->policy_refusal.height)
+		driver->refused_since_ms = driver->now.ms;
+	driver->policy_refusal = *refusal;
+
+	enum lg_rule *logged = lg_lru_put(&driver->logged_txs, &refusal->tx_id);
+
+	if (*logged != refusal->rule)
+		lg_log(driver->log, LG_WARN,
+		       "policy refuses the block of validator %s for height %" PRId64
+		       ", for transaction %s: %s: %s",
+		       LG_HEX_SHORT(refusal->proposer), refusal->height, LG_HEX(refusal->tx_id),
+		       lg_rule_name(refusal->rule), lg_rule_meaning(refusal->rule));
+	*logged = refusal->rule;
+}
+
 /* It may halt the node, and the block is gone afterwards if it was the replica's. */
 static void note_commit(struct lg_driver *driver, const struct lg_block *block, bool is_synced)
 {
@@ -101,7 +125,7 @@ static void note_commit(struct lg_driver *driver, const struct lg_block *block, 
 					   driver->now.ms);
 	driver->height_began_ms = driver->now.ms;
 	lg_offers_committed(&driver->offers, block);
-	lg_intake_committed(driver->intake, block);
+	lg_intake_committed(&driver->intake, block);
 	lg_announcer_committed(&driver->announcer, driver->now.ms);
 	lg_log(driver->log, LG_DEBUG, "committed block %s of height %" PRId64 ", %u transactions",
 	       LG_HEX_SHORT(block->hash), block->header.height, block->tx_count);
@@ -138,7 +162,7 @@ static void act_on(struct lg_driver *driver, const struct lg_effects *effects, u
 {
 	bool is_urgent = effects->committed != NULL;
 
-	lg_refusals_note(&driver->refusals, driver->chain, driver->log, driver->now.ms);
+	note_policy_refusal(driver);
 	if (effects->offence != NULL)
 		keep_offence(driver, effects->offence);
 	if (effects->committed != NULL) {
@@ -416,7 +440,7 @@ static void look_ahead(struct lg_driver *driver, const struct lg_list *items)
 	LG_LIST_FOR_EACH (struct lg_item, item, items, node)
 		if (item->type == LG_FRAME_TRANSACTION && count < LG_COUNT(txs))
 			txs[count++] = item->tx;
-	lg_intake_look_ahead(driver->intake, txs, count);
+	lg_intake_look_ahead(&driver->intake, txs, count);
 	look_ahead_ballots(driver, items);
 }
 
@@ -427,8 +451,7 @@ static void take_inbound(struct lg_driver *driver, struct lg_inbound *inbound)
 	driver->backlog_until_ms = inbound->backlog_until_ms;
 	if (inbound->peers != NULL)
 		lg_roster_update(&driver->roster, inbound->peers, inbound->peer_count,
-				 lg_pool_last_number(driver->setup.pool),
-				 driver->packages.orphanage);
+				 lg_pool_last_number(driver->setup.pool), driver->intake.orphanage);
 	if (inbound->peers != NULL || lg_sync_is_active(driver->catch_up.sync))
 		lg_catch_up_list_peers(&driver->catch_up, now_ms);
 	revive(driver);
@@ -485,8 +508,8 @@ static void do_what_is_due(struct lg_driver *driver, bool grace_has_just_ended)
 
 	if (lg_driver_is_ready(driver))
 		lg_package_relay_step(&driver->packages);
-	lg_orphanage_trim(driver->packages.orphanage, now_ms);
-	if (lg_intake_take_news(driver->intake) && lg_driver_is_ready(driver)) {
+	lg_orphanage_trim(driver->intake.orphanage, now_ms);
+	if (lg_intake_take_news(&driver->intake) && lg_driver_is_ready(driver)) {
 		lg_offers_send(&driver->offers);
 		hand_over(driver);
 		run_event(driver, lg_replica_work);
@@ -575,14 +598,13 @@ static void make_parts(struct lg_driver *driver)
 				      .salt = setup->salt,
 				      .fanout = options->relay_fanout };
 	driver->relay = (struct lg_relay){ roster, .tick_ms = options->tick_ms };
-	driver->refusals = lg_refusals_of();
 	driver->offers = (struct lg_offers){ .pool = setup->pool, .roster = roster };
-	driver->intake = lg_intake_new(driver->chain, setup->pool, options, setup->salt);
+	lg_intake_init(&driver->intake, driver->chain, setup->pool, options, setup->salt);
 	driver->packages = (struct lg_package_relay){
 		.options = options,
 		.pool = setup->pool,
-		.intake = driver->intake,
-		.orphanage = lg_intake_orphanage(driver->intake),
+		.intake = &driver->intake,
+		.orphanage = driver->intake.orphanage,
 		.roster = roster,
 		.now = &driver->now,
 		.log = driver->log,
@@ -620,6 +642,7 @@ struct lg_driver *lg_driver_new(const struct lg_driver_setup *setup, struct lg_n
 		.now = now,
 		.started_ms = now.ms,
 		.listening_ms = now.ms,
+		.logged_txs = LG_LRU(struct lg_hash, enum lg_rule, MAX_LOGGED_TXS),
 		.tick_ms = now.ms + shared->options.tick_ms,
 	};
 	make_parts(driver);
@@ -658,10 +681,10 @@ void lg_driver_free(struct lg_driver *driver)
 	lg_catch_up_free(&driver->catch_up);
 	lg_fork_check_free(&driver->supervisor.fork_check);
 	lg_announcer_free(&driver->announcer);
-	lg_intake_free(driver->intake);
+	lg_intake_free(&driver->intake);
 	lg_relay_free(&driver->relay);
 	lg_roster_free(&driver->roster);
-	lg_refusals_free(&driver->refusals);
+	lg_lru_free(&driver->logged_txs);
 	free(driver);
 }
 
@@ -670,7 +693,7 @@ void lg_driver_free(struct lg_driver *driver)
 struct lg_admission lg_driver_submit(struct lg_driver *driver, const struct lg_tx *tx,
 				     struct lg_now now)
 {
-	return lg_intake_submit(driver->intake, tx, 0, now.wall_ms);
+	return lg_intake_submit(&driver->intake, tx, 0, now.wall_ms);
 }
 
 struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const struct lg_tx *txs,
@@ -678,7 +701,7 @@ struct lg_admission lg_driver_submit_package(struct lg_driver *driver, const str
 {
 	if (count > driver->options->max_package)
 		return (struct lg_admission){ LG_RULE_NOT_QUEUED, LG_OBSTACLE_NO_PACKAGE };
-	return lg_intake_submit_package(driver->intake, txs, count, 0, now.wall_ms);
+	return lg_intake_submit_package(&driver->intake, txs, count, 0, now.wall_ms);
 }
 
 void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *policy)
@@ -689,7 +712,7 @@ void lg_driver_set_policy(struct lg_driver *driver, const struct lg_policy *poli
 void lg_driver_adopt_rules(struct lg_driver *driver, struct lg_local_rules rules)
 {
 	lg_chain_adopt_rules(driver->chain, rules);
-	lg_intake_policy_changed(driver->intake);
+	lg_intake_policy_changed(&driver->intake);
 }
 
 void lg_driver_watch(struct lg_driver *driver, struct lg_driver_watcher *watcher)
@@ -719,7 +742,7 @@ const struct lg_evidence_file *lg_driver_evidence(const struct lg_driver *driver
 
 const struct lg_orphanage *lg_driver_orphanage(const struct lg_driver *driver)
 {
-	return driver->packages.orphanage;
+	return driver->intake.orphanage;
 }
 
 static void report_signer(const struct lg_driver *driver, struct lg_driver_report *report)
@@ -759,14 +782,14 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 		.syncing = sync.active,
 		.pool_count = lg_pool_count(driver->setup.pool),
 		.relay_floor = lg_pool_relay_floor(driver->setup.pool),
-		.orphans = lg_orphanage_usage(driver->packages.orphanage),
+		.orphans = lg_orphanage_usage(driver->intake.orphanage),
 		.evidence_count = lg_evidence_count(driver->evidence),
 		.early_messages = driver->gossip.early.count,
 		.replacements = driver->supervisor.replacements,
 		.synced_blocks = sync.synced_blocks,
 		.policy_digest = *lg_chain_policy_digest(driver->chain),
 		.sporks = lg_chain_policy(driver->chain)->sporks,
-		.refused_since_ms = driver->refusals.since_ms,
+		.refused_since_ms = driver->refused_since_ms,
 	};
 	if (driver->promotion.key != NULL)
 		report->key = *driver->promotion.key;
@@ -806,7 +829,7 @@ struct lg_sync_standing lg_driver_standing(const struct lg_driver *driver, struc
 struct lg_orphan_usage lg_driver_orphans_of(const struct lg_driver *driver,
 					    struct lg_peer_name peer)
 {
-	return lg_orphanage_usage_of(driver->packages.orphanage,
+	return lg_orphanage_usage_of(driver->intake.orphanage,
 				     lg_roster_tag(&driver->roster, peer));
 }
 

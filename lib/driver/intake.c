@@ -6,17 +6,6 @@
 /* Any transfer can start a search for a package, so that is kept short. Long ones are fetched. */
 #define MAX_AT_HAND 32
 
-struct lg_intake {
-	struct lg_chain *chain;
-	struct lg_pool *pool;
-	const struct lg_driver_options *options;
-	struct lg_orphanage *orphanage;
-	struct lg_lru rejected;	 /* the ids of transfers that no later block can let in */
-	struct lg_lru too_cheap; /* transfers that a later one may yet pay for, by place */
-	struct lg_pool_listener listener;
-	bool has_news;
-};
-
 struct place {
 	struct lg_key sender;
 	int64_t nonce;
@@ -36,11 +25,9 @@ static void dropped(struct lg_pool_listener *listener, const struct lg_drop *dro
 				 &drop->entry->tx);
 }
 
-struct lg_intake *lg_intake_new(struct lg_chain *chain, struct lg_pool *pool,
-				const struct lg_driver_options *options, uint64_t salt)
+void lg_intake_init(struct lg_intake *intake, struct lg_chain *chain, struct lg_pool *pool,
+		    const struct lg_driver_options *options, uint64_t salt)
 {
-	struct lg_intake *intake = LG_NEW(struct lg_intake);
-
 	*intake = (struct lg_intake){
 		.chain = chain,
 		.pool = pool,
@@ -51,7 +38,6 @@ struct lg_intake *lg_intake_new(struct lg_chain *chain, struct lg_pool *pool,
 		.listener.dropped = dropped,
 	};
 	lg_pool_listen(pool, &intake->listener);
-	return intake;
 }
 
 void lg_intake_free(struct lg_intake *intake)
@@ -60,12 +46,6 @@ void lg_intake_free(struct lg_intake *intake)
 	lg_orphanage_free(intake->orphanage);
 	lg_lru_free(&intake->rejected);
 	lg_lru_free(&intake->too_cheap);
-	free(intake);
-}
-
-struct lg_orphanage *lg_intake_orphanage(const struct lg_intake *intake)
-{
-	return intake->orphanage;
 }
 
 static bool has_orphans(const struct lg_intake *intake)

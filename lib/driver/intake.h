@@ -18,12 +18,21 @@ enum lg_fate {
 	LG_FATE_USELESS,
 };
 
-/* Borrows all three. `salt` is random. */
-struct lg_intake *lg_intake_new(struct lg_chain *chain, struct lg_pool *pool,
-				const struct lg_driver_options *options, uint64_t salt);
-void lg_intake_free(struct lg_intake *intake);
+struct lg_intake {
+	struct lg_chain *chain;
+	struct lg_pool *pool;
+	const struct lg_driver_options *options;
+	struct lg_orphanage *orphanage; /* owned */
+	struct lg_lru rejected;		/* the ids of transfers that no later block can let in */
+	struct lg_lru too_cheap;	/* transfers that a later one may yet pay for, by place */
+	struct lg_pool_listener listener;
+	bool has_news;
+};
 
-struct lg_orphanage *lg_intake_orphanage(const struct lg_intake *intake);
+/* Borrows all three, and must not move, since the pool calls it. `salt` is random. */
+void lg_intake_init(struct lg_intake *intake, struct lg_chain *chain, struct lg_pool *pool,
+		    const struct lg_driver_options *options, uint64_t salt);
+void lg_intake_free(struct lg_intake *intake);
 
 /* Checks together the signatures of those transfers whose submission would check them singly. */
 void lg_intake_look_ahead(const struct lg_intake *intake, const struct lg_tx *txs, size_t count);
