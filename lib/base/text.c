@@ -71,20 +71,24 @@ bool lg_is_control(uint32_t character)
 	       (character >= 0x2066 && character <= 0x2069);
 }
 
+/* Copies the characters at the front of *text that need no escape. False if that was all of it. */
+static bool put_plain(struct lg_buf *buf, struct lg_span *text, bool in_json)
+{
+	uint32_t character;
+	size_t plain = 0, len;
+
+	while ((len = lg_utf8_next(lg_span_after(*text, plain), &character)) > 0 &&
+	       !lg_is_control(character) && !(in_json && (character == '"' || character == '\\')))
+		plain += len;
+	lg_put(buf, text->p, plain);
+	*text = lg_span_after(*text, plain);
+	return text->len > 0;
+}
+
 void lg_put_escaped(struct lg_buf *buf, struct lg_span text)
 {
-	while (text.len > 0) {
-		uint32_t character;
-		size_t len = lg_utf8_next(text, &character);
-
-		if (len > 0 && !lg_is_control(character)) {
-			lg_put(buf, text.p, len);
-		} else {
-			lg_put_format(buf, "\\x%02x", text.p[0]);
-			len = 1;
-		}
-		text = lg_span_after(text, len);
-	}
+	for (; put_plain(buf, &text, false); text = lg_span_after(text, 1))
+		lg_put_format(buf, "\\x%02x", text.p[0]);
 }
 
 static void begin_value(struct lg_json *json, const char *name)
@@ -136,7 +140,7 @@ void lg_json_text(struct lg_json *json, const char *name, struct lg_span text)
 {
 	begin_value(json, name);
 	lg_put_u8(json->out, '"');
-	while (text.len > 0) {
+	while (put_plain(json->out, &text, true)) {
 		uint32_t character;
 		size_t len = lg_utf8_next(text, &character);
 
@@ -144,10 +148,8 @@ void lg_json_text(struct lg_json *json, const char *name, struct lg_span text)
 			lg_put_text(json->out, "\\ufffd");
 		else if (lg_is_control(character))
 			lg_put_format(json->out, "\\u%04x", character);
-		else if (character == '"' || character == '\\')
-			lg_put_format(json->out, "\\%c", text.p[0]);
 		else
-			lg_put(json->out, text.p, len);
+			lg_put_format(json->out, "\\%c", text.p[0]);
 		text = lg_span_after(text, LG_MAX(len, 1));
 	}
 	lg_put_u8(json->out, '"');
