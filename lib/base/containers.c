@@ -237,14 +237,29 @@ const void *lg_lru_key_of(const struct lg_lru *lru, const void *value)
 	return (const uint8_t *)value + lru->value_size;
 }
 
+void lg_sorted_free(struct lg_sorted *sorted)
+{
+	free(sorted->memory);
+	*sorted = (struct lg_sorted){ 0 };
+}
+
 size_t lg_sorted_below(const struct lg_sorted *sorted, int64_t key)
 {
+	const struct lg_sorted_slot *slots = sorted->slots;
 	size_t low = 0, high = sorted->count;
 
+	if (high == 0 || key <= slots[0].key)
+		return 0;
+
+	/* Keys such as nonces are mostly consecutive, and then no search is needed. */
+	size_t guess = LG_MIN((uint64_t)key - (uint64_t)slots[0].key, high);
+
+	if (slots[guess - 1].key < key && (guess == high || slots[guess].key >= key))
+		return guess;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (sorted->slots[middle].key < key)
+		if (slots[middle].key < key)
 			low = middle + 1;
 		else
 			high = middle;
@@ -259,12 +274,21 @@ void *lg_sorted_get(const struct lg_sorted *sorted, int64_t key)
 	return at < sorted->count && sorted->slots[at].key == key ? sorted->slots[at].item : NULL;
 }
 
+/* Moves the slots to the front, with so much room behind them that this is rare. */
+static void make_room(struct lg_sorted *sorted)
+{
+	LG_GROW(sorted->memory, sorted->capacity, sorted->count + sorted->count / 2 + 1);
+	sorted->slots = memmove(sorted->memory, sorted->memory + sorted->skipped,
+				sorted->count * sizeof *sorted->slots);
+	sorted->skipped = 0;
+}
+
 void lg_sorted_insert(struct lg_sorted *sorted, int64_t key, void *item)
 {
-	bool goes_last = sorted->count == 0 || sorted->slots[sorted->count - 1].key <= key;
-	size_t at = goes_last ? sorted->count : lg_sorted_below(sorted, key + 1);
+	size_t at = key == INT64_MAX ? sorted->count : lg_sorted_below(sorted, key + 1);
 
-	LG_GROW(sorted->slots, sorted->capacity, sorted->count + 1);
+	if (sorted->skipped + sorted->count == sorted->capacity)
+		make_room(sorted);
 	memmove(sorted->slots + at + 1, sorted->slots + at,
 		(sorted->count++ - at) * sizeof *sorted->slots);
 	sorted->slots[at] = (struct lg_sorted_slot){ key, item };
@@ -276,6 +300,10 @@ void lg_sorted_remove(struct lg_sorted *sorted, int64_t key, const void *item)
 
 	while (sorted->slots[at].item != item)
 		at++;
-	memmove(sorted->slots + at, sorted->slots + at + 1,
-		(--sorted->count - at) * sizeof *sorted->slots);
+	sorted->count--;
+	if (at == 0)
+		sorted->slots = sorted->memory + ++sorted->skipped;
+	else
+		memmove(sorted->slots + at, sorted->slots + at + 1,
+			(sorted->count - at) * sizeof *sorted->slots);
 }

@@ -103,14 +103,23 @@ void lg_lru_remove(struct lg_lru *lru, const void *key);
 void *lg_lru_next(const struct lg_lru *lru, const void *value);
 const void *lg_lru_key_of(const struct lg_lru *lru, const void *value);
 
-/* Pointers in the order of their keys. Zeroed, it is empty; release it with free(slots). */
-struct lg_sorted {
-	struct lg_sorted_slot {
-		int64_t key;
-		void *item;
-	} * slots;
-	size_t count, capacity;
+/* Pointers in the order of their keys, cheapest when they come last and go first. */
+
+struct lg_sorted_slot {
+	int64_t key;
+	void *item;
 };
+
+/* Zeroed, it is empty. It owns no item. */
+struct lg_sorted {
+	struct lg_sorted_slot *slots;
+	size_t count;
+	/* The slots lie in `memory`, behind the `skipped` ones that were removed from the front. */
+	struct lg_sorted_slot *memory;
+	size_t skipped, capacity;
+};
+
+void lg_sorted_free(struct lg_sorted *sorted);
 
 /* How many keys are lower, which is also the index of the first that is not. */
 size_t lg_sorted_below(const struct lg_sorted *sorted, int64_t key);

@@ -179,7 +179,7 @@ void lg_entries_free(struct lg_entries *entries)
 	lg_map_free(&entries->by_slot);
 	lg_map_free(&entries->queues);
 	lg_map_free(&entries->votes);
-	free(entries->by_number.slots);
+	lg_sorted_free(&entries->by_number);
 	free(entries->ranking.heap);
 }
 
@@ -274,7 +274,7 @@ static void remove_transfer(struct lg_entries *entries, struct lg_waiting *waiti
 		return;
 	}
 	lg_map_remove(&entries->queues, &transfer->sender);
-	free(queue->transfers.slots);
+	lg_sorted_free(&queue->transfers);
 	free(queue);
 }
 

@@ -348,7 +348,7 @@ static void remove_by_sender(struct lg_orphanage *orphanage, const struct entry 
 
 	lg_sorted_remove(siblings, transfer->nonce, entry);
 	if (siblings->count == 0) {
-		free(siblings->slots);
+		lg_sorted_free(siblings);
 		lg_map_remove(&orphanage->by_sender, &transfer->sender);
 	}
 }

@@ -61,6 +61,13 @@ static const struct lg_pool_entry *entry_of(const struct lg_waiting *waiting)
 	return waiting == NULL ? NULL : &waiting->entry;
 }
 
+static struct lg_account account_of(const struct lg_pool *pool, const struct lg_key *sender)
+{
+	struct lg_address address = lg_account_address(sender);
+
+	return lg_chain_account(pool->chain, &address);
+}
+
 static const struct lg_pool_entry *first_from(const struct lg_sorted *sorted, int64_t key)
 {
 	for (size_t i = lg_sorted_below(sorted, key); i < sorted->count; i++)
@@ -119,9 +126,7 @@ int64_t lg_pool_next_nonce(const struct lg_pool *pool, const struct lg_key *send
 
 	if (queue != NULL)
 		return queue->nonce + (int64_t)lg_queue_gapless(queue);
-
-	struct lg_address address = lg_account_address(sender);
-	return lg_chain_account(pool->chain, &address).nonce;
+	return account_of(pool, sender).nonce;
 }
 
 int64_t lg_pool_nonce_lead(const struct lg_pool *pool, const struct lg_pool_entry *entry)
@@ -221,9 +226,9 @@ static void follow_transfer(struct lg_pool *pool, const struct lg_tx *committed,
 		return;
 	lg_entries_mark_ready(&pool->entries, queue);
 
-	struct lg_address address = lg_account_address(sender);
-	struct lg_account account = lg_chain_account(pool->chain, &address);
+	struct lg_account account = account_of(pool, sender);
 	bool is_senders_last = account.nonce == queue->nonce;
+
 	if (is_senders_last && queue->spending > account.balance)
 		for (size_t i = queue->transfers.count; i > 0; i--)
 			judge_again(pool, queue->transfers.slots[i - 1].item, clock);
@@ -285,8 +290,7 @@ static enum lg_obstacle transfer_obstacle(const struct lg_pool *pool,
 					  const struct lg_waiting *rival)
 {
 	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, &transfer->sender);
-	struct lg_address sender = lg_account_address(&transfer->sender);
-	struct lg_account account = lg_chain_account(pool->chain, &sender);
+	struct lg_account account = account_of(pool, &transfer->sender);
 	int64_t promised = queue == NULL ? 0 : queue->spending;
 
 	if (rival != NULL) {
@@ -400,8 +404,7 @@ static struct lg_admission judge_members(const struct lg_pool *pool, const struc
 					 size_t count, int64_t clock, size_t *newcomers)
 {
 	const struct lg_queue *queue = lg_entries_queue_of(&pool->entries, &txs[0].transfer.sender);
-	struct lg_address sender = lg_account_address(&txs[0].transfer.sender);
-	struct lg_account account = lg_chain_account(pool->chain, &sender);
+	struct lg_account account = account_of(pool, &txs[0].transfer.sender);
 	int64_t unpromised = account.balance - (queue == NULL ? 0 : queue->spending);
 
 	if ((uint64_t)(txs[count - 1].transfer.nonce - account.nonce) >= pool->options.depth)

@@ -1,6 +1,5 @@
 /* The containers against plain models, and foreign text on its way out. */
 #include <jansson.h>
-#include <stdlib.h>
 
 #include "base/containers.h"
 #include "base/rng.h"
@@ -68,7 +67,43 @@ TEST(a_sorted_array_keeps_items_of_one_key_in_the_order_of_their_arrival)
 	assert_ptr_equal(lg_sorted_get(&sorted, 5), strchr(items, 'c'));
 	lg_sorted_remove(&sorted, 5, strchr(items, 'c'));
 	assert_ptr_equal(lg_sorted_get(&sorted, 5), strchr(items, 'e'));
-	free(sorted.slots);
+	lg_sorted_free(&sorted);
+}
+
+TEST(a_sorted_array_counts_the_lower_keys_across_gaps_and_repeats)
+{
+	struct lg_rng rng = { 3 };
+
+	for (size_t round = 0; round < 2000; round++) {
+		struct lg_sorted sorted = { 0 };
+		size_t below[12] = { 0 };
+
+		for (size_t left = lg_rng_below(&rng, 10); left > 0; left--) {
+			size_t key = 1 + lg_rng_below(&rng, 8);
+
+			lg_sorted_insert(&sorted, (int64_t)key, NULL);
+			while (++key < LG_COUNT(below))
+				below[key]++;
+		}
+		for (size_t key = 0; key < LG_COUNT(below); key++)
+			assert_int_equal(lg_sorted_below(&sorted, (int64_t)key), below[key]);
+		lg_sorted_free(&sorted);
+	}
+}
+
+TEST(a_sorted_array_that_is_used_as_a_queue_does_not_grow)
+{
+	struct lg_sorted sorted = { 0 };
+
+	for (int64_t key = 0; key < 1000; key++) {
+		lg_sorted_insert(&sorted, key, &sorted);
+		if (key >= 10)
+			lg_sorted_remove(&sorted, key - 10, &sorted);
+		for (size_t i = 0; i < sorted.count; i++)
+			assert_int_equal(sorted.slots[i].key, LG_MAX(key - 9, 0) + (int64_t)i);
+	}
+	assert_in_range(sorted.capacity, 11, 32);
+	lg_sorted_free(&sorted);
 }
 
 TEST(sized_and_terminated_fields_are_read_only_when_they_are_whole)
@@ -126,6 +161,8 @@ int main(void)
 		cmocka_unit_test(a_bounded_table_forgets_what_was_put_longest_ago),
 		cmocka_unit_test(
 			a_sorted_array_keeps_items_of_one_key_in_the_order_of_their_arrival),
+		cmocka_unit_test(a_sorted_array_counts_the_lower_keys_across_gaps_and_repeats),
+		cmocka_unit_test(a_sorted_array_that_is_used_as_a_queue_does_not_grow),
 		cmocka_unit_test(sized_and_terminated_fields_are_read_only_when_they_are_whole),
 		cmocka_unit_test(control_characters_and_broken_text_never_reach_a_terminal),
 		cmocka_unit_test(any_bytes_become_a_json_string_and_good_text_comes_back_whole),
