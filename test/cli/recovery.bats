@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# A long log, a read-only copy, and backups.
+# A long log, damaged evidence, a read-only copy, and backups.
 
 load ../support/helpers
 
@@ -57,6 +57,18 @@ read_only() {
 
 	run -1 backup 1 copy
 	[[ $output == *"damaged at byte 0"* && -z $(compgen -G 'copy*') ]]
+}
+
+@test "a node with damaged evidence starts, names the byte, and leaves the files as they are" {
+	make_network 1
+	start_node 1 --grace-millis 1
+	stop node1
+	echo 'no frames' | tee "$(ledger_file 1 evidence.frames)" "$(ledger_file 1 rivals.frames)" >damage
+	start_node 1 --grace-millis 1
+	for file in evidence.frames rivals.frames; do
+		wait_for_log node1 "warn .*$file: damaged at byte 0; 10 of its 10 bytes .* $file.left-out-"
+		cmp damage "$(ledger_file 1 "$file")"
+	done
 }
 
 @test "every reader works on a read-only copy, and --check keeps clear of a running node" {
