@@ -355,8 +355,9 @@ static bool wait_for_node(size_t number, struct lg_error *error)
 	bool goes_on;
 
 	do
-		goes_on = (pause_for(READY_POLL_MS) || lg_fail(error, LG_ECUT, "interrupted")) &&
-			  all_run(error);
+		goes_on =
+			(pause_for(READY_POLL_MS) || lg_fail(error, LG_ESTOPPED, "interrupted")) &&
+			all_run(error);
 	while (goes_on && !is_ready(http));
 	lg_http_free(http);
 	return goes_on;
