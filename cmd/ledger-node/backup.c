@@ -2,8 +2,6 @@
  * A backup takes only files that it knows. Anything else may be a record of what a key has signed,
  * which must never come back in an old state, or the passphrase of that key.
  */
-#include "ledger-node/backup.h"
-
 #include <ftw.h>
 #include <sodium.h>
 #include <sys/stat.h>
@@ -14,6 +12,7 @@
 #include "client/http_terms.h"
 #include "conf/file.h"
 #include "index/checkpoint.h"
+#include "ledger-node/maintenance.h"
 #include "ledger-node/options.h"
 #include "node/node_key.h"
 #include "os/disk.h"

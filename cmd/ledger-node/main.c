@@ -10,22 +10,16 @@
 #include "conf/secret.h"
 #include "crypto/sigcache.h"
 #include "index/checkpoint.h"
-#include "ledger-node/backup.h"
-#include "ledger-node/check_config.h"
+#include "ledger-node/maintenance.h"
 #include "ledger-node/options.h"
 #include "ledger-node/reload.h"
-#include "node/indexer.h"
 #include "node/logger.h"
 #include "node/node_key.h"
-#include "node/spork_thread.h"
 #include "node/startup.h"
 #include "node/systemd.h"
 #include "os/disk.h"
 #include "os/signals.h"
 #include "os/workers.h"
-#include "quic/quic.h"
-#include "store/directory.h"
-#include "store/ledger.h"
 
 /* In the order in which they start. */
 struct parts {
@@ -35,10 +29,7 @@ struct parts {
 	struct lg_api *api;
 	struct lg_file *data_lock;
 	struct lg_ledger *ledger;
-	struct lg_feeds *feeds;
-	struct lg_spork_thread *sporks;
 	struct lg_signer *node_key;
-	struct lg_indexer *indexer;
 	struct lg_node_watcher for_subscribers;
 };
 
@@ -52,11 +43,15 @@ static bool lock_data(struct parts *parts, struct lg_error *error)
 	return parts->data_lock != NULL;
 }
 
-static bool open_data(struct parts *parts, struct lg_startup *startup, struct lg_error *error)
+static void announce_blocks(struct lg_node_watcher *watcher, struct lg_driver *driver,
+			    struct lg_now now)
 {
-	if (settings.no_ledger)
-		return true;
+	(void)driver, (void)now;
+	lg_api_announce_blocks(LG_CONTAINER_OF(watcher, struct parts, for_subscribers)->api);
+}
 
+static bool open_ledger(struct parts *parts, struct lg_startup *startup, struct lg_error *error)
+{
 	struct lg_ledger_options options = settings_ledger();
 
 	options.log = settings.node.log;
@@ -65,47 +60,35 @@ static bool open_data(struct parts *parts, struct lg_startup *startup, struct lg
 	options.find_checkpoint = lg_checkpoint_find;
 	options.watcher = (struct lg_replay_watcher){ lg_startup_replayed, startup };
 	parts->ledger = lg_ledger_open(&options, error);
-	if (parts->ledger == NULL || settings.feeds == NULL)
-		return parts->ledger != NULL;
+	if (parts->ledger == NULL)
+		return false;
+	parts->node->for_api.snapshot = cli_snapshot();
+	parts->for_subscribers.stepped = announce_blocks;
+	lg_node_watch(parts->node, &parts->for_subscribers);
+	lg_node_add_indexer(parts->node, parts->ledger);
+	if (settings.feeds.voucher == NULL && settings.feeds.mirror_count == 0)
+		return true;
 	lg_startup_step(startup, "opening the feeds");
-	parts->feeds = lg_feeds_open(settings.feeds, parts->ledger, options.log, error);
-	return parts->feeds != NULL;
-}
-
-static bool open_sporks(struct parts *parts, struct lg_error *error)
-{
-	if (settings.board.count > 0)
-		parts->sporks = lg_spork_thread_open(&settings.board, cli_shared.data,
-						     parts->ledger, settings.node.log, error);
-	return settings.board.count == 0 || parts->sporks != NULL;
-}
-
-static void announce_blocks(struct lg_node_watcher *watcher, struct lg_driver *driver,
-			    struct lg_now now)
-{
-	(void)driver, (void)now;
-	lg_api_announce_blocks(LG_CONTAINER_OF(watcher, struct parts, for_subscribers)->api);
+	return lg_node_add_feeds(parts->node, &settings.feeds, parts->ledger, error);
 }
 
 /* All that may take long. */
 static bool load(struct parts *parts, struct lg_startup *startup, struct lg_error *error)
 {
-	if (!open_data(parts, startup, error))
+	if (!settings.no_ledger && !open_ledger(parts, startup, error))
 		return false;
 	lg_startup_step(startup, "opening the other files");
-	if (open_sporks(parts, error))
-		parts->node_key = lg_node_key_open(cli_shared.data, error);
+	if (settings.board.count > 0 && !lg_node_add_sporks(parts->node, &settings.board,
+							    cli_shared.data, parts->ledger, error))
+		return false;
+	parts->node_key = lg_node_key_open(cli_shared.data, error);
 	return parts->node_key != NULL &&
-	       lg_node_attach(parts->node, parts->node_key, parts->ledger,
-			      lg_feeds_service(parts->feeds),
-			      lg_spork_thread_service(parts->sporks), error);
+	       lg_node_attach(parts->node, parts->node_key, parts->ledger, error);
 }
 
 /* The ports come first, so that a start which is refused has written nothing. */
 static bool start(struct parts *parts, struct lg_error *error)
 {
-	struct lg_index *index = NULL;
-
 	parts->node = lg_node_open(&settings.node, error);
 	if (parts->node != NULL)
 		parts->api = lg_api_open(&settings.api, error);
@@ -117,26 +100,12 @@ static bool start(struct parts *parts, struct lg_error *error)
 	bool is_loaded = load(parts, startup, error);
 
 	lg_startup_end(startup);
-	if (!is_loaded)
-		return false;
-	lg_feeds_start(parts->feeds, parts->node);
-	if (parts->ledger != NULL) {
-		parts->indexer = lg_indexer_start(parts->node, parts->ledger, settings.node.log);
-		index = lg_indexer_index(parts->indexer);
-		parts->for_subscribers.stepped = announce_blocks;
-		lg_node_watch(parts->node, &parts->for_subscribers);
-	}
-
-	struct lg_api_node for_api = lg_node_for_api(parts->node, index);
-
-	for_api.snapshot = index != NULL ? cli_snapshot() : NULL;
-	lg_spork_thread_start(parts->sporks, parts->node, &for_api);
-	return lg_api_start(parts->api, &for_api, cli_shared.data, error);
+	return is_loaded && lg_api_start(parts->api, &parts->node->for_api, cli_shared.data, error);
 }
 
 static void announce(const struct parts *parts)
 {
-	struct lg_endpoint address = lg_node_address(parts->node);
+	struct lg_endpoint address = parts->node->network.local.items[0];
 	struct lg_log *log = settings.node.log;
 
 	if (lg_quic_library_is_fragile() && !lg_endpoint_is_loopback(&address))
@@ -157,14 +126,9 @@ static void announce(const struct parts *parts)
 
 static void finish(struct parts *parts)
 {
-	lg_spork_thread_stop(parts->sporks);
 	lg_api_close(parts->api);
-	lg_indexer_stop(parts->indexer);
-	lg_feeds_stop(parts->feeds);
 	lg_node_free(parts->node);
-	lg_spork_thread_free(parts->sporks);
 	lg_secret_free(parts->node_key);
-	lg_feeds_close(parts->feeds);
 	lg_ledger_close(parts->ledger);
 	if (parts->data_lock != NULL)
 		lg_os_disk()->close(parts->data_lock);
@@ -177,92 +141,29 @@ static int run_node(void)
 	struct parts parts = { 0 };
 	struct lg_error error;
 
-	settings.node.log = lg_logger_start(settings.verbosity > 0 ? LG_DEBUG : settings.log_level,
-					    settings.log_json);
+	settings.node.log = lg_logger_start(settings_log_level(&settings), settings.log_json);
 	parts.workers = lg_workers_new(0);
 	settings.node.reload = cli_config_path() != NULL ? reload_config : NULL;
 
 	bool started = start(&parts, &error);
+	bool is_clean;
 
 	if (started) {
 		lg_node_start(parts.node);
 		announce(&parts);
-		lg_node_run(parts.node);
+		is_clean = lg_node_run(parts.node, &error);
 		lg_systemd_status("stopping");
 		lg_systemd_tell("STOPPING=1");
 	} else {
+		is_clean = lg_signals_caught() != 0; /* which cuts a start short */
 		lg_systemd_status(error.text);
 	}
 	finish(&parts);
-	if (started)
+	if (started && is_clean)
 		lg_log(settings.node.log, LG_INFO, "stopped");
 	lg_workers_free(parts.workers);
 	lg_logger_stop(settings.node.log);
-	return started || lg_signals_caught() != 0 ? CLI_DONE : cli_fail(&error);
-}
-
-/* Maintenance, in place of running. Each returns the exit status. */
-
-static bool show_progress(void *context, int64_t height, int64_t last_height)
-{
-	(void)context;
-	cli_progress("blocks", (uint64_t)height, (uint64_t)last_height);
-	return true;
-}
-
-static int print_report(const struct lg_check_report *report)
-{
-	if (report->damaged)
-		cli_say("%s", report->damage.text);
-	if (report->damaged && !settings.repair) {
-		cli_say("%" PRId64 " blocks are good; --repair cuts the log after them",
-			report->height);
-		return CLI_REFUSED;
-	}
-	if (report->damaged)
-		cli_say("cut the log, and kept the original as %s; a sync brings the rest",
-			report->kept);
-	else if (report->torn_bytes > 0)
-		cli_say("the last %" PRIu64 " bytes are an unfinished write, which a start removes",
-			report->torn_bytes);
-	cli_print("good up to height %" PRId64 ", tip %s\n", report->height,
-		  LG_HEX(report->tip_hash));
-	return CLI_DONE;
-}
-
-static int check_or_repair(void)
-{
-	struct lg_ledger_options options = settings_ledger();
-	struct lg_check_report report;
-	struct lg_error error;
-
-	options.chain.workers = lg_workers_new(0);
-	options.watcher.replayed = show_progress;
-
-	bool done = (settings.repair ? lg_store_repair : lg_store_check)(&options, &report, &error);
-
-	cli_progress_end();
-	lg_workers_free(options.chain.workers);
-	return done ? print_report(&report) : cli_fail(&error);
-}
-
-static int clear_halt(void)
-{
-	struct lg_directory directory =
-		lg_directory_of(lg_os_disk(), cli_shared.data, cli_chain_id());
-	struct lg_error error;
-	char *reason = NULL;
-	bool done = lg_halt_load(&directory, &reason, &error) &&
-		    (reason == NULL ||
-		     (lg_directory_lock(&directory, &error) && lg_halt_clear(&directory, &error)));
-
-	if (done && reason != NULL)
-		cli_say("cleared the halt: %s", reason);
-	else if (done)
-		cli_say("no halt is recorded in %s", directory.path);
-	free(reason);
-	lg_directory_free(&directory);
-	return done ? CLI_DONE : cli_fail(&error);
+	return is_clean ? CLI_DONE : cli_fail(&error);
 }
 
 static int run(struct cli_words operands)
@@ -307,6 +208,6 @@ static void exit_at_once(void)
 int main(int argc, char **argv)
 {
 	lg_end_for_shortage = exit_at_once;
-	settings_start();
+	settings = settings_defaults();
 	return cli_main(&program, argc, argv);
 }

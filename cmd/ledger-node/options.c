@@ -12,13 +12,6 @@
 
 struct settings settings;
 
-static const char *host = "0.0.0.0";
-static uint16_t port = LG_DEFAULT_PORT;
-static struct cli_words peers, allowed_keys, private_keys;
-static bool no_extensions, no_discovery, ignored;
-static uint64_t max_incoming = 256, capture_megabytes = 100;
-static uint64_t pool_capacity = LG_POOL_DEFAULT_CAPACITY, pool_depth = LG_POOL_DEFAULT_DEPTH;
-
 static bool parse_level(const struct cli_option *option, const char *text, struct lg_error *error)
 {
 	enum lg_level *level = option->value;
@@ -44,31 +37,32 @@ const struct cli_option node_options[] = {
 	{ "network-keys", &cli_board_keys, &settings.board,
 	  .help = "in place of --policy: follow the sporks of the board with these founding keys" },
 	CLI_TRUSTED_OPTION("halt unless the block at this height has this hash", 0),
-	{ "peer", &cli_texts, &peers, .placeholder = "[KEY@]HOST:PORT",
+	{ "peer", &cli_texts, &settings.peers, .placeholder = "[KEY@]HOST:PORT",
 	  .help = "keep a link to this node, which must prove that node key; may be repeated" },
-	{ "allow", &cli_texts, &allowed_keys, .placeholder = "KEY",
+	{ "allow", &cli_texts, &settings.allowed_keys, .placeholder = "KEY",
 	  .help = "admit only these node keys, and those of --peer; may be repeated" },
-	{ "private", &cli_texts, &private_keys, .placeholder = "KEY",
+	{ "private", &cli_texts, &settings.private_keys, .placeholder = "KEY",
 	  .help = "never publish the peer with this node key; may be repeated" },
-	{ "nethost", &cli_text, &host, .letter = 'H', .placeholder = "HOST",
+	{ "nethost", &cli_text, &settings.host, .letter = 'H', .placeholder = "HOST",
 	  .help = "the address for QUIC (0.0.0.0; \"::\" serves IPv6 and IPv4)" },
-	{ "netport", &cli_port, &port, .letter = 'p', .help = "its UDP port (52883)" },
-	{ "netmaxinbound", &cli_u64, &max_incoming, .min = 8, .max = 65536,
+	{ "netport", &cli_port, &settings.port, .letter = 'p', .help = "its UDP port (52883)" },
+	{ "netmaxinbound", &cli_u64, &settings.max_incoming, .min = 8, .max = 65536,
 	  .help = "the most incoming connections (256)" },
-	{ "no-discovery", &cli_flag, &no_discovery, .help = "dial only the peers that are named" },
-	{ "no-extensions", &cli_flag, &no_extensions,
+	{ "no-discovery", &cli_flag, &settings.no_discovery,
+	  .help = "dial only the peers that are named" },
+	{ "no-extensions", &cli_flag, &settings.no_extensions,
 	  .help = "offer only upstream's protocols, and keep to upstream's driver" },
 	{ "no-ledger", &cli_flag, &settings.no_ledger,
 	  .help = "run no ledger, and offer no ledger protocol" },
-	{ "pool-capacity", &cli_u64, &pool_capacity, .min = 1, .max = 10000000,
+	{ "pool-capacity", &cli_u64, &settings.pool_capacity, .min = 1, .max = 10000000,
 	  .help = "the most transactions that may wait (10000)" },
-	{ "pool-depth", &cli_u64, &pool_depth, .min = 1, .max = 1000000,
+	{ "pool-depth", &cli_u64, &settings.pool_depth, .min = 1, .max = 1000000,
 	  .help = "the most transfers of one sender that may wait (1000)" },
 	{ "relay-floor", &cli_fee, &settings.node.pool.relay_floor,
 	  .help = "the least fee with which a transfer enters the pool (0)" },
 	{ "capture", &cli_file, &settings.node.capture.path,
 	  .help = "record the frames of every link in FILE, FILE.1 ..." },
-	{ "capture-size", &cli_u64, &capture_megabytes, .placeholder = "MB", .min = 1,
+	{ "capture-size", &cli_u64, &settings.capture_megabytes, .placeholder = "MB", .min = 1,
 	  .max = 1000000, .help = "the size of each of those files (100)" },
 	{ "capture-files", &cli_u64, &settings.node.capture.files, .min = 2, .max = 1000,
 	  .help = "how many to keep (10)" },
@@ -77,9 +71,10 @@ const struct cli_option node_options[] = {
 	{ "log-json", &cli_flag, &settings.log_json, .help = "log as JSON Lines" },
 	{ "verbose", &cli_counter, &settings.verbosity, .letter = 'v',
 	  .help = "the same as --log-level debug" },
-	{ "ledger", &cli_flag, &ignored, .help = "upstream's flag; it has no effect" },
-	{ "preview", &cli_flag, &ignored, .help = "likewise" },
-	{ "no-seeds", &cli_flag, &ignored, .help = "likewise, as there are no built-in seeds" },
+	{ "ledger", &cli_flag, &settings.ignored, .help = "upstream's flag; it has no effect" },
+	{ "preview", &cli_flag, &settings.ignored, .help = "likewise" },
+	{ "no-seeds", &cli_flag, &settings.ignored,
+	  .help = "likewise, as there are no built-in seeds" },
 	{ 0 },
 };
 
@@ -156,9 +151,6 @@ const struct cli_option orphan_options[] = {
 	{ 0 },
 };
 
-static struct lg_feeds_options feeds;
-static bool keeps_journal;
-
 static bool parse_mirror(const struct cli_option *option, const char *text, struct lg_error *error)
 {
 	struct lg_feeds_options *kept = option->value;
@@ -178,9 +170,9 @@ static bool parse_mirror(const struct cli_option *option, const char *text, stru
 static const struct cli_type mirror_type = { "KEY", parse_mirror, .repeats = true };
 
 const struct cli_option feed_options[] = {
-	{ "journal", &cli_flag, &keeps_journal,
+	{ "journal", &cli_flag, &settings.keeps_journal,
 	  .help = "keep and serve a signed feed of blocks, evidence and halts" },
-	{ "mirror", &mirror_type, &feeds,
+	{ "mirror", &mirror_type, &settings.feeds,
 	  .help = "keep and serve that node's journal, or that key's feed" },
 	{ 0 },
 };
@@ -199,13 +191,26 @@ const struct cli_option maintenance_options[] = {
 	{ 0 },
 };
 
-void settings_start(void)
+struct settings settings_defaults(void)
 {
-	settings.node.driver = lg_driver_defaults();
-	settings.node.signer_timeout_ms = LG_SIGNER_DEFAULT_TIMEOUT_MS;
-	settings.node.capture.files = 10;
-	settings.api = lg_api_defaults();
-	settings.log_level = LG_INFO;
+	return (struct settings){
+		.node = { .driver = lg_driver_defaults(),
+			  .signer_timeout_ms = LG_SIGNER_DEFAULT_TIMEOUT_MS,
+			  .capture.files = 10 },
+		.api = lg_api_defaults(),
+		.log_level = LG_INFO,
+		.host = "0.0.0.0",
+		.port = LG_DEFAULT_PORT,
+		.max_incoming = 256,
+		.capture_megabytes = 100,
+		.pool_capacity = LG_POOL_DEFAULT_CAPACITY,
+		.pool_depth = LG_POOL_DEFAULT_DEPTH,
+	};
+}
+
+enum lg_level settings_log_level(const struct settings *chosen)
+{
+	return chosen->verbosity > 0 ? LG_DEBUG : chosen->log_level;
 }
 
 static const char *default_data(void)
@@ -219,21 +224,11 @@ static const char *default_data(void)
 	return cli_keep(lg_format("%s/.local/share/hedgehog", home));
 }
 
-static struct lg_host parse_host(const char *option, const char *text, uint16_t default_port)
-{
-	struct lg_host parsed;
-	struct lg_error error;
-
-	if (!lg_host_parse(text, default_port, &parsed, &error))
-		cli_usage_error("%s %s: %s", option, text, error.text);
-	return parsed;
-}
-
 static bool may_be_proved(const struct lg_key *key, struct lg_error *error)
 {
-	if (no_extensions || settings.no_ledger)
+	if (settings.no_extensions || settings.no_ledger)
 		return lg_fail(error, LG_ECONFIG, "no node key is proved under %s",
-			       no_extensions ? "--no-extensions" : "--no-ledger");
+			       settings.no_extensions ? "--no-extensions" : "--no-ledger");
 	for (size_t i = 0; i < cli_genesis()->validator_count; i++)
 		if (lg_key_equal(key, &cli_genesis()->validators[i]))
 			return lg_fail(error, LG_ECONFIG,
@@ -287,32 +282,30 @@ static void complete_peers(struct lg_node_options *node)
 	struct lg_key_list *allowed = &node->access.allowed;
 	struct lg_error error;
 
-	*allowed = parse_keys("--allow", allowed_keys, to_allow);
-	node->access.private = parse_keys("--private", private_keys, to_hide);
-	if (!settings_parse_peers(peers, &node->peers, &error))
+	*allowed = parse_keys("--allow", settings.allowed_keys, to_allow);
+	node->access.private = parse_keys("--private", settings.private_keys, to_hide);
+	if (!settings_parse_peers(settings.peers, &node->peers, &error))
 		cli_usage_error("%s", error.text);
 	for (size_t i = 0; i < node->peers.count && allowed->count > 0; i++)
 		if (lg_is_node_key(&node->peers.items[i].pin))
 			allowed->keys[allowed->count++] = node->peers.items[i].pin;
 	/* To dial strangers, only to refuse them, would give the node's address away. */
-	node->discovers = !no_discovery && allowed->count == 0;
+	node->discovers = !settings.no_discovery && allowed->count == 0;
 }
 
 static void complete_network(struct lg_node_options *node)
 {
-	struct lg_host local = parse_host("--nethost", host, LG_DEFAULT_PORT);
+	struct lg_host local;
 	struct lg_error error;
 
-	if (local.port != LG_DEFAULT_PORT && local.port != port)
-		cli_usage_error("--nethost %s: the port has an option of its own", host);
-	local.port = port;
-	if (!lg_host_resolve_now(&local, &node->addresses, &error))
-		cli_usage_error("--nethost: %s", error.text);
+	if (!lg_host_resolve_option("--nethost", settings.host, settings.port, LG_DEFAULT_PORT,
+				    &local, &node->addresses, &error))
+		cli_usage_error("%s", error.text);
 	complete_peers(node);
-	node->max_incoming = max_incoming;
-	node->protocols = lg_protocols_offered(settings.no_ledger ? LG_PROTOCOL_RECENT
-					       : no_extensions	  ? LG_PROTOCOL_LEDGER
-								  : LG_PROTOCOL_LEDGERKIT,
+	node->max_incoming = settings.max_incoming;
+	node->protocols = lg_protocols_offered(settings.no_ledger	? LG_PROTOCOL_RECENT
+					       : settings.no_extensions ? LG_PROTOCOL_LEDGER
+									: LG_PROTOCOL_LEDGERKIT,
 					       settings.board.count > 0);
 }
 
@@ -335,21 +328,19 @@ struct lg_ledger_options settings_ledger(void)
 	};
 }
 
-/* NULL if the node keeps no feed. */
-static const struct lg_feeds_options *complete_feeds(void)
+static void complete_feeds(void)
 {
-	if (!keeps_journal && feeds.mirror_count == 0)
-		return NULL;
+	if (!settings.keeps_journal && settings.feeds.mirror_count == 0)
+		return;
 	if (settings.no_ledger)
 		cli_usage_error("--journal and --mirror need a ledger");
-	if (keeps_journal && settings.node.signer_command != NULL)
+	if (settings.keeps_journal && settings.node.signer_command != NULL)
 		cli_usage_error("--journal needs --key to vouch for it, and a signer vouches for "
 				"nothing; keep the journal on an observer");
-	if (keeps_journal && cli_signer() == NULL)
+	if (settings.keeps_journal && cli_signer() == NULL)
 		cli_usage_error(
 			"--journal needs --key to vouch for it; the key need not be a validator's");
-	feeds.voucher = keeps_journal ? cli_signer() : NULL;
-	return &feeds;
+	settings.feeds.voucher = settings.keeps_journal ? cli_signer() : NULL;
 }
 
 /* One that is typed overrides the other in a config. */
@@ -381,11 +372,11 @@ void settings_complete(void)
 		cli_usage_error(
 			"policy comes from --policy or from --network-keys, and not from both");
 	complete_network(node);
-	node->driver.extensions = !no_extensions;
+	node->driver.extensions = !settings.no_extensions;
 	node->driver.trusted = cli_shared.trusted;
-	node->pool.capacity = pool_capacity;
-	node->pool.depth = pool_depth;
-	node->capture.file_bytes = capture_megabytes * MEGABYTE;
+	node->pool.capacity = settings.pool_capacity;
+	node->pool.depth = settings.pool_depth;
+	node->capture.file_bytes = settings.capture_megabytes * MEGABYTE;
 	if (!settings.no_ledger) {
 		if (!is_maintenance)
 			cli_refuse_borrowed_key(getenv("HOME") != NULL ? default_data() : NULL);
@@ -394,5 +385,6 @@ void settings_complete(void)
 		node->signer = is_maintenance ? NULL : cli_signer();
 		node->policy_path = cli_shared.policy;
 	}
-	settings.feeds = is_maintenance ? NULL : complete_feeds();
+	if (!is_maintenance)
+		complete_feeds();
 }

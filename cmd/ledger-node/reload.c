@@ -1,5 +1,6 @@
 #include "ledger-node/reload.h"
 
+#include <assert.h>
 #include <sys/stat.h>
 
 #include "base/memory.h"
@@ -8,20 +9,22 @@
 
 /* What the config now says, gathered whole before any of it is put to use. */
 struct reading {
-	enum lg_level log_level;
-	unsigned verbosity;
+	struct settings settings;
+	struct cli_shared shared;
 	struct lg_peer_list peers;
 	struct lg_buf for_restart; /* the names of other options that have changed */
 };
 
-static bool parse_into(void *value, struct cli_option option, struct cli_words texts,
-		       struct lg_error *error)
+/* Where the reading keeps the value that the running node has at `value`. */
+static void *copy_of(struct reading *reading, const void *value)
 {
-	option.value = value;
-	for (size_t i = 0; i < texts.count; i++)
-		if (!option.type->parse(&option, texts.items[i], error))
-			return false;
-	return true;
+	size_t in_settings = (uintptr_t)value - (uintptr_t)&settings;
+	size_t in_shared = (uintptr_t)value - (uintptr_t)&cli_shared;
+
+	if (in_settings < sizeof settings)
+		return (char *)&reading->settings + in_settings;
+	assert(in_shared < sizeof cli_shared);
+	return (char *)&reading->shared + in_shared;
 }
 
 static void needs_restart(struct reading *reading, const char *name)
@@ -30,26 +33,24 @@ static void needs_restart(struct reading *reading, const char *name)
 		      name);
 }
 
+/* Every value is parsed, so that a bad one is found now and not at a restart. */
 static bool read_option(void *context, const struct cli_option *option, struct cli_words texts,
 			bool has_changed, struct lg_error *error)
 {
 	struct reading *reading = context;
-	/* Room for the value of any option, so that a bad one is found now and not at a restart. */
-	union {
-		struct lg_feeds_options feeds;
-		struct lg_board_keys board;
-	} unused;
+	struct cli_option copy = *option;
 
-	if (strcmp(option->name, "peer") == 0)
+	if (option->value == &settings.peers)
 		return settings_parse_peers(texts, &reading->peers, error);
-	if (option->value == &settings.log_level)
-		return parse_into(&reading->log_level, *option, texts, error);
-	if (option->value == &settings.verbosity)
-		return parse_into(&reading->verbosity, *option, texts, error);
-	if (has_changed)
+	if (has_changed && option->value != &settings.log_level &&
+	    option->value != &settings.verbosity)
 		needs_restart(reading, option->name);
-	memset(&unused, 0, sizeof unused);
-	return option->type == &cli_texts || parse_into(&unused, *option, texts, error);
+	for (size_t i = 0; i < texts.count && option->type != &cli_texts; i++) {
+		copy.value = copy_of(reading, option->value);
+		if (!option->type->parse(&copy, texts.items[i], error))
+			return false;
+	}
+	return true;
 }
 
 static bool has_pins_of(struct lg_peer_list list, struct lg_peer_list other)
@@ -70,13 +71,13 @@ static void apply(struct reading *reading, struct lg_node *node)
 	struct lg_log *log = settings.node.log;
 	struct lg_peer_list before = settings.node.peers;
 
-	log->max_level = reading->verbosity > 0 ? LG_DEBUG : reading->log_level;
+	log->max_level = settings_log_level(&reading->settings);
 	if (!cli_typed("peer")) {
 		/* That list took in the pinned keys at the start, and does not follow them. */
 		if (settings.node.access.allowed.count > 0 &&
 		    !(has_pins_of(before, reading->peers) && has_pins_of(reading->peers, before)))
 			needs_restart(reading, "allow (for the keys of peer)");
-		lg_node_change_peers(node, before, reading->peers);
+		lg_network_change_peers(&node->network, before, reading->peers);
 		settings.node.peers = reading->peers;
 		reading->peers = before;
 	}
@@ -89,8 +90,8 @@ static void apply(struct reading *reading, struct lg_node *node)
 void reload_config(struct lg_node *node)
 {
 	struct reading reading = {
-		.log_level = cli_typed("log-level") ? settings.log_level : LG_INFO,
-		.verbosity = cli_typed("verbose") ? settings.verbosity : 0,
+		.settings.log_level = cli_typed("log-level") ? settings.log_level : LG_INFO,
+		.settings.verbosity = cli_typed("verbose") ? settings.verbosity : 0,
 	};
 	const char *path = cli_config_path();
 	struct lg_error error;

@@ -51,18 +51,6 @@ struct lg_api_options lg_api_defaults(void)
 					.requests_per_second = DEFAULT_REQUESTS_PER_SECOND };
 }
 
-static bool resolve(const char *option, const char *text, uint16_t port, struct lg_host *host,
-		    struct lg_addresses *addresses, struct lg_error *error)
-{
-	if (!lg_host_parse(text, LG_REST_DEFAULT_PORT, host, error))
-		return lg_fail_in(error, "%s %s", option, text);
-	if (host->port != LG_REST_DEFAULT_PORT && host->port != port)
-		return lg_fail(error, LG_ECONFIG, "%s %s: the port has an option of its own",
-			       option, text);
-	host->port = port;
-	return lg_host_resolve_now(host, addresses, error) || lg_fail_in(error, "%s", option);
-}
-
 /* Whether a socket on `a` takes the place of one on `b`. "::" serves IPv4 too. */
 static bool covers(const struct lg_endpoint *a, const struct lg_endpoint *b)
 {
@@ -86,18 +74,21 @@ static bool ports_differ(const struct lg_addresses *main, const struct lg_addres
 static bool take_options(struct lg_api *api, struct lg_error *error)
 {
 	const struct lg_api_options *options = &api->options;
+	const char *open_text =
+		options->open_host != NULL ? options->open_host : LG_REST_DEFAULT_HOST;
 	struct lg_host open_host;
 
 	if (options->open_host != NULL && options->open_port == 0)
 		return lg_fail(error, LG_ECONFIG, "--openhost needs --openport");
 	return lg_api_credentials_take(&api->credentials, options->token, options->certificate,
 				       options->key, error) &&
-	       resolve("--resthost", options->host, options->port, &api->host, &api->main.addresses,
-		       error) &&
+	       lg_host_resolve_option("--resthost", options->host, options->port,
+				      LG_REST_DEFAULT_PORT, &api->host, &api->main.addresses,
+				      error) &&
 	       (options->open_port == 0 ||
-		resolve("--openhost",
-			options->open_host != NULL ? options->open_host : LG_REST_DEFAULT_HOST,
-			options->open_port, &open_host, &api->open.addresses, error)) &&
+		lg_host_resolve_option("--openhost", open_text, options->open_port,
+				       LG_REST_DEFAULT_PORT, &open_host, &api->open.addresses,
+				       error)) &&
 	       ports_differ(&api->main.addresses, &api->open.addresses, error);
 }
 

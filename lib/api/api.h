@@ -11,6 +11,8 @@
 #include "quic/host.h"
 
 struct lg_api;
+struct lg_capture;
+struct lg_network;
 
 /* An entry of the peer table, as a plain value. */
 struct lg_known_peer {
@@ -32,19 +34,29 @@ enum lg_peer_added {
 	LG_PEER_TABLE_FULL, /* of configured peers */
 };
 
-/* What a node lends to its API. Each function is passed `self`. */
-struct lg_api_node {
-	void *self;
+enum lg_disk_figure { LG_FILE_BYTES, LG_DISK_FREE_BYTES, LG_DISK_SIZE_BYTES, LG_DISK_FIGURES };
 
+/* A file and its disk as they were last measured, so that no answer waits for a disk that hangs. */
+struct lg_disk_use {
+	const char *name; /* NULL ends a list */
+	atomic_bool exists;
+	_Atomic uint64_t bytes[LG_DISK_FIGURES];
+};
+
+/* What a node lends to its API. The functions are those of node/network.h and node/capture.h. */
+struct lg_api_node {
 	/* For any thread. */
 	struct lg_log *log;
 	struct lg_gateway *gateway;
-	struct lg_index *index;		    /* NULL without a ledger */
+	struct lg_index *index; /* like the next, NULL without a ledger */
+	const struct lg_disk_use *files;
 	const struct lg_snapshot *snapshot; /* the chain's, or NULL */
 	struct lg_offered protocols;
-	void (*copy_report)(void *self, struct lg_node_report *report);
-	uint64_t (*capture_drops)(void *self);
-	void (*stop)(void *self);
+	struct lg_published_report *published;
+	struct lg_capture *capture;
+	uint64_t (*capture_dropped)(const struct lg_capture *capture);
+	struct lg_network *network;
+	void (*stop)(struct lg_network *network);
 
 	/* For tasks of the ledger thread. Driver and pool are NULL without a ledger. */
 	struct lg_task_queue *ledger_thread;
@@ -55,11 +67,12 @@ struct lg_api_node {
 	struct lg_task_queue *spork_thread;
 	struct lg_spork_keeper *sporks;
 
-	/* For tasks of the network thread. See node/network.h. */
+	/* For tasks of the network thread. */
 	struct lg_task_queue *network_thread;
-	struct lg_known_peer *(*list_peers)(void *self, size_t *count);
-	enum lg_peer_added (*add_peer)(void *self, const struct lg_pinned_host *peer);
-	bool (*remove_peer)(void *self, const struct lg_host *host);
+	struct lg_known_peer *(*list_peers)(const struct lg_network *network, size_t *count);
+	enum lg_peer_added (*add_peer)(struct lg_network *network,
+				       const struct lg_pinned_host *peer);
+	bool (*remove_peer)(struct lg_network *network, const struct lg_host *host);
 };
 
 /* The texts are borrowed for the API's life, and all but `host` may be NULL. */

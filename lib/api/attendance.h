@@ -56,6 +56,6 @@ struct lg_attendance *lg_attendance_new(struct lg_driver *driver);
 /* Takes NULL too. */
 void lg_attendance_free(struct lg_attendance *attendance);
 
-/* For any thread, also once the driver is gone, while its ledger is open. */
+/* For any thread. */
 struct lg_attendance_report lg_attendance_report(struct lg_attendance *attendance, int64_t wall_ms);
 void lg_attendance_report_free(struct lg_attendance_report *report);

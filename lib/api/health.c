@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "chain/validators.h"
+#include "os/clock.h"
 
 /* The ledger thread publishes at least once a tick, unless the disk holds it. */
 #define STUCK_MS 15000
@@ -55,11 +56,6 @@ static bool is_stalled(const struct lg_node_report *report, uint64_t now_ms)
 	return report->has_position && position->running &&
 	       age(position->since_ms, now_ms) > STALL_MS &&
 	       (position->kept_ballots > 0 || report->driver.role == LG_ROLE_VOTING);
-}
-
-uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms)
-{
-	return is_stalled(report, now_ms) ? age(report->position.since_ms, now_ms) : 0;
 }
 
 uint64_t lg_health_max_silence_ms(const struct lg_driver_report *driver)
@@ -295,4 +291,25 @@ void lg_health_judge(struct lg_health *health, const struct lg_node_report *repo
 			 health->counts[LG_AWAITED] > 0 ? " so far, and more heartbeats not yet due"
 							: "");
 	explain_role(health, driver);
+}
+
+void lg_node_status_read(struct lg_node_status *status, struct lg_published_report *published)
+{
+	lg_mutex_lock(&published->mutex);
+	status->report = published->report;
+	lg_mutex_unlock(&published->mutex);
+	status->now_ms = lg_clock_ms();
+	lg_health_judge(&status->health, &status->report, status->now_ms);
+}
+
+uint64_t lg_health_stalled_ms(struct lg_published_report *published)
+{
+	const struct lg_node_report *report = &published->report;
+	uint64_t now_ms = lg_clock_ms(), stalled_ms = 0;
+
+	lg_mutex_lock(&published->mutex);
+	if (is_stalled(report, now_ms))
+		stalled_ms = age(report->position.since_ms, now_ms);
+	lg_mutex_unlock(&published->mutex);
+	return stalled_ms;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "driver/driver.h"
+#include "os/thread.h"
 
 /* It points to nothing. Its times are those of lg_clock_ms. */
 struct lg_node_report {
@@ -62,5 +63,20 @@ uint64_t lg_health_max_silence_ms(const struct lg_driver_report *driver);
 
 void lg_health_judge(struct lg_health *health, const struct lg_node_report *report,
 		     uint64_t now_ms);
+
+/* Where the ledger thread leaves its report. The mutex is held only to change it or to read it. */
+struct lg_published_report {
+	struct lg_mutex mutex;
+	struct lg_node_report report;
+};
+
+/* A copy of the last report, and the health that follows from it. */
+struct lg_node_status {
+	struct lg_node_report report;
+	struct lg_health health;
+	uint64_t now_ms;
+};
+
+void lg_node_status_read(struct lg_node_status *status, struct lg_published_report *published);
 /* For how long the height in progress has been undecided, if that is too long; otherwise 0. */
-uint64_t lg_health_stalled_ms(const struct lg_node_report *report, uint64_t now_ms);
+uint64_t lg_health_stalled_ms(struct lg_published_report *published);

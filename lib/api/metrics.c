@@ -1,7 +1,4 @@
 /* The node's figures in the text format of Prometheus. */
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-
 #include "api/routes.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -66,7 +63,7 @@ static void histogram(struct lg_buf *out, const char *name, const struct lg_hist
 		      (double)times->sum_us / 1e6, name, count);
 }
 
-static double seconds_since(const struct lg_api_status *status, uint64_t then_ms)
+static double seconds_since(const struct lg_node_status *status, uint64_t then_ms)
 {
 	return (double)(status->now_ms - then_ms) / 1000;
 }
@@ -76,7 +73,7 @@ static double coins(int64_t units)
 	return (double)units / (double)LG_COIN;
 }
 
-static void put_standing(struct lg_buf *out, const struct lg_api_status *status)
+static void put_standing(struct lg_buf *out, const struct lg_node_status *status)
 {
 	describe(out, "build_info", "gauge", "The release of ledgerkit.");
 	labelled(out, "build_info", "version", LG_VERSION, true);
@@ -90,7 +87,7 @@ static void put_standing(struct lg_buf *out, const struct lg_api_status *status)
 			 role == status->report.driver.role);
 }
 
-static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
+static void put_chain(struct lg_buf *out, const struct lg_node_status *status,
 		      const struct lg_index *index)
 {
 	const struct lg_driver_report *driver = &status->report.driver;
@@ -117,7 +114,7 @@ static void put_chain(struct lg_buf *out, const struct lg_api_status *status,
 	counter(out, "synced_blocks_total", driver->synced_blocks, "Blocks obtained by sync.");
 }
 
-static void put_consensus(struct lg_buf *out, const struct lg_api_status *status)
+static void put_consensus(struct lg_buf *out, const struct lg_node_status *status)
 {
 	const struct lg_node_report *report = &status->report;
 	const struct lg_driver_report *driver = &report->driver;
@@ -176,35 +173,21 @@ static void put_attendance(struct lg_buf *out, struct lg_attendance *attendance)
 	lg_attendance_report_free(&report);
 }
 
-/* Each file may be a link to a disk of its own. One that is not there has no figures. */
-static void put_disk(struct lg_buf *out, const struct lg_directory *directory)
+static void put_disk(struct lg_buf *out, const struct lg_disk_use *files)
 {
-	static const char *const files[] = { LG_BLOCKS_FILE, LG_INDEX_FILE };
 	static const struct {
 		const char *name, *help;
-	} figures[] = {
+	} figures[LG_DISK_FIGURES] = {
 		{ "file_bytes", "The size of the file." },
 		{ "disk_free_bytes", "The room that the node may still use on the file's disk." },
 		{ "disk_size_bytes", "The size of the file's disk." },
 	};
 
-	for (size_t figure = 0; figure < LG_COUNT(figures); figure++) {
-		describe(out, figures[figure].name, "gauge", figures[figure].help);
-		for (size_t i = 0; i < LG_COUNT(files); i++) {
-			char *path = lg_directory_path(directory, files[i]);
-			struct statvfs disk;
-			struct stat file;
-
-			if (stat(path, &file) == 0 && statvfs(path, &disk) == 0) {
-				uint64_t bytes[] = { (uint64_t)file.st_size,
-						     disk.f_bavail * disk.f_frsize,
-						     disk.f_blocks * disk.f_frsize };
-
-				labelled(out, figures[figure].name, "file", files[i],
-					 bytes[figure]);
-			}
-			free(path);
-		}
+	for (size_t i = 0; i < LG_COUNT(figures); i++) {
+		describe(out, figures[i].name, "gauge", figures[i].help);
+		for (const struct lg_disk_use *file = files; file->name != NULL; file++)
+			if (file->exists)
+				labelled(out, figures[i].name, "file", file->name, file->bytes[i]);
 	}
 	histogram(out, "disk_sync_seconds", lg_os_disk_syncs(),
 		  "Time that the disk took to make a file durable, the index apart.");
@@ -256,9 +239,9 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_context *api = request->context;
 	const struct lg_api_node *node = &api->node;
-	struct lg_api_status status;
+	struct lg_node_status status;
 
-	lg_api_read_status(request, &status);
+	lg_node_status_read(&status, lg_node_of(request)->published);
 	reply->status = MHD_HTTP_OK;
 	reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	put_standing(&reply->body, &status);
@@ -267,11 +250,11 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 		put_consensus(&reply->body, &status);
 		put_signer(&reply->body, &status.report.driver.signer);
 		put_attendance(&reply->body, api->attendance);
-		put_disk(&reply->body, api->directory);
+		put_disk(&reply->body, node->files);
 	}
 	put_network(&reply->body, lg_gateway_counts(node->gateway));
 	put_frames(&reply->body, lg_gateway_frame_counts(node->gateway));
-	counter(&reply->body, "capture_dropped_total", node->capture_drops(node->self),
+	counter(&reply->body, "capture_dropped_total", node->capture_dropped(node->capture),
 		"Frames that the capture lacks, as the disk was slow or full.");
 }
 

@@ -60,7 +60,8 @@ static void read_table(struct lg_request *request, struct lg_reply *reply)
 	struct peers *peers = request->state;
 
 	(void)reply;
-	peers->known = lg_request_keep(request, node->list_peers(node->self, &peers->known_count));
+	peers->known =
+		lg_request_keep(request, node->list_peers(node->network, &peers->known_count));
 	lg_request_continue_in_pool(request, peers->answer);
 }
 
@@ -139,7 +140,7 @@ static void remove_node(struct lg_request *request, struct lg_reply *reply)
 	const struct lg_api_node *node = lg_node_of(request);
 	const struct lg_pinned_host *peer = request->state;
 
-	if (node->remove_peer(node->self, &peer->host))
+	if (node->remove_peer(node->network, &peer->host))
 		reply->status = MHD_HTTP_OK;
 	else
 		reply_unknown(reply, &peer->host);
@@ -168,7 +169,7 @@ static void add_node(struct lg_request *request, struct lg_reply *reply)
 	const struct lg_pinned_host *peer = request->state;
 	const struct lg_host *host = &peer->host;
 
-	switch (node->add_peer(node->self, peer)) {
+	switch (node->add_peer(node->network, peer)) {
 	case LG_PEER_ADDED:
 		point_to_node(reply, MHD_HTTP_CREATED, host);
 		break;
@@ -294,19 +295,20 @@ static bool repeats_a_peer(const struct lg_stream_report *streams, size_t index)
 static void read_policies(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	struct lg_node_report *report = LG_REQUEST_STATE(request, struct lg_node_report);
+	struct lg_node_status status;
+	const struct lg_driver_report *driver = &status.report.driver;
 	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
 	size_t count;
 	const struct lg_stream_report *streams =
 		lg_request_keep(request, lg_gateway_streams(node->gateway, lg_clock_ms(), &count));
 
-	node->copy_report(node->self, report);
+	lg_node_status_read(&status, node->published);
 	lg_json_object(json, NULL);
-	lg_json_hex(json, "digest", LG_SPAN_OF(report->driver.policy_digest));
-	lg_json_coins(json, "minimumFee", report->minimum_fee);
+	lg_json_hex(json, "digest", LG_SPAN_OF(driver->policy_digest));
+	lg_json_coins(json, "minimumFee", status.report.minimum_fee);
 	lg_json_spork_names(json, "unusableSporks",
-			    report->driver.sporks.unset | report->driver.sporks.lagging |
-				    report->driver.sporks.not_counting);
+			    driver->sporks.unset | driver->sporks.lagging |
+				    driver->sporks.not_counting);
 	lg_json_array(json, "peers");
 	for (size_t i = 0; i < count; i++) {
 		const struct lg_policy_advice *advice = &streams[i].policy;
@@ -318,7 +320,7 @@ static void read_policies(struct lg_request *request, struct lg_reply *reply)
 		lg_json_hex(json, "digest", LG_SPAN_OF(advice->digest));
 		lg_json_coins(json, "minimumFee", advice->minimum_fee);
 		lg_json_bool(json, "differs",
-			     !lg_hash_equal(&advice->digest, &report->driver.policy_digest));
+			     !lg_hash_equal(&advice->digest, &driver->policy_digest));
 		lg_json_object_end(json);
 	}
 	lg_json_array_end(json);

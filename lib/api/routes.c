@@ -5,7 +5,6 @@
 
 #include "client/http_terms.h"
 #include "conf/typed.h"
-#include "os/clock.h"
 
 #define DEFAULT_LIMIT 100
 
@@ -16,7 +15,6 @@ void lg_api_context_init(struct lg_api_context *context, const struct lg_api_nod
 		return;
 	context->drops = lg_api_drops_new(node->pool);
 	context->attendance = lg_attendance_new(node->driver);
-	context->directory = lg_ledger_directory(lg_driver_ledger(node->driver));
 }
 
 void lg_api_context_free(struct lg_api_context *context)
@@ -84,13 +82,4 @@ bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *li
 bool lg_api_unavailable(struct lg_reply *reply, const char *why)
 {
 	return lg_reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
-}
-
-void lg_api_read_status(const struct lg_request *request, struct lg_api_status *status)
-{
-	const struct lg_api_context *api = request->context;
-
-	api->node.copy_report(api->node.self, &status->report);
-	status->now_ms = lg_clock_ms();
-	lg_health_judge(&status->health, &status->report, status->now_ms);
 }

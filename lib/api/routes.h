@@ -17,7 +17,6 @@ struct lg_api_context {
 	/* These are NULL without a ledger. */
 	struct lg_api_drops *drops;
 	struct lg_attendance *attendance;
-	const struct lg_directory *directory;
 };
 
 /* Both only while the ledger thread does not run. The second takes a zeroed one too. */
@@ -61,15 +60,6 @@ LG_MUST_USE bool lg_api_number(struct lg_request *request, struct lg_reply *repl
 /* The parameter "limit": how many entries a page may have. */
 LG_MUST_USE bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *limit);
 bool lg_api_unavailable(struct lg_reply *reply, const char *why);
-
-/* The node's last report and the health that follows from it. It never waits for the ledger. */
-struct lg_api_status {
-	struct lg_node_report report;
-	struct lg_health health;
-	uint64_t now_ms;
-};
-
-void lg_api_read_status(const struct lg_request *request, struct lg_api_status *status);
 
 /* From transactions.c */
 

@@ -37,7 +37,7 @@ static void post_stop(struct lg_request *request, struct lg_reply *reply)
 	const struct lg_api_node *node = lg_node_of(request);
 
 	lg_log(node->log, LG_INFO, "asked to stop over the HTTP API");
-	node->stop(node->self);
+	node->stop(node->network);
 	reply->status = MHD_HTTP_ACCEPTED;
 }
 
@@ -61,29 +61,30 @@ static void get_info(struct lg_request *request, struct lg_reply *reply)
 {
 	const struct lg_api_node *node = lg_node_of(request);
 	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
-	struct lg_node_report report;
+	struct lg_node_status status;
+	const struct lg_driver_report *driver = &status.report.driver;
 
-	node->copy_report(node->self, &report);
+	lg_node_status_read(&status, node->published);
 	lg_json_object(json, NULL);
-	lg_json_bool(json, "running", report.has_ledger && !report.driver.halted);
-	lg_json_bool(json, "halted", report.driver.halted);
-	lg_json_string(json, "haltReason", report.driver.halt_reason);
-	lg_json_bool(json, "signing", report.driver.role == LG_ROLE_VOTING);
-	if (report.has_ledger) {
-		put_chain(json, &report);
+	lg_json_bool(json, "running", status.report.has_ledger && !driver->halted);
+	lg_json_bool(json, "halted", driver->halted);
+	lg_json_string(json, "haltReason", driver->halt_reason);
+	lg_json_bool(json, "signing", driver->role == LG_ROLE_VOTING);
+	if (status.report.has_ledger) {
+		put_chain(json, &status.report);
 	} else {
 		lg_json_int(json, "height", 0);
 		lg_json_string(json, "tipHash", "");
 	}
 	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway).dropped_inbound);
-	lg_json_spork_names(json, "unsetSporks", report.driver.sporks.unset);
-	lg_json_spork_names(json, "laggingSporks", report.driver.sporks.lagging);
+	lg_json_spork_names(json, "unsetSporks", driver->sporks.unset);
+	lg_json_spork_names(json, "laggingSporks", driver->sporks.lagging);
 	lg_json_object_end(json);
 }
 
 /* Consensus: the height in progress, what each validator has done, and who signed twice */
 
-static void put_presence(struct lg_json *json, const struct lg_api_status *status, size_t index)
+static void put_presence(struct lg_json *json, const struct lg_node_status *status, size_t index)
 {
 	static const char *const absences[LG_PRESENCES] = {
 		[LG_MISSING] = "missing",
@@ -100,7 +101,7 @@ static void put_presence(struct lg_json *json, const struct lg_api_status *statu
 		lg_json_uint(json, "silentMillis", status->now_ms - heard_ms);
 }
 
-static void put_validator(struct lg_json *json, const struct lg_api_status *status, size_t index)
+static void put_validator(struct lg_json *json, const struct lg_node_status *status, size_t index)
 {
 	static const char *const casts[] = {
 		[LG_CAST_NONE] = "none",
@@ -117,7 +118,7 @@ static void put_validator(struct lg_json *json, const struct lg_api_status *stat
 	lg_json_object_end(json);
 }
 
-static void put_round(struct lg_json *json, const struct lg_api_status *status)
+static void put_round(struct lg_json *json, const struct lg_node_status *status)
 {
 	const struct lg_driver_report *driver = &status->report.driver;
 	const struct lg_position *position = &status->report.position;
@@ -145,9 +146,9 @@ static void put_round(struct lg_json *json, const struct lg_api_status *status)
 
 static void get_round(struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_api_status status;
+	struct lg_node_status status;
 
-	lg_api_read_status(request, &status);
+	lg_node_status_read(&status, lg_node_of(request)->published);
 	if (status.report.has_position)
 		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
 	else
@@ -155,7 +156,7 @@ static void get_round(struct lg_request *request, struct lg_reply *reply)
 }
 
 static void put_record(struct lg_json *json, const struct lg_validator_record *record,
-		       const struct lg_api_status *status)
+		       const struct lg_node_status *status)
 {
 	static const char *const names[LG_OUTCOMES] = {
 		[LG_PROPOSAL_MADE] = "proposalsMade", [LG_PROPOSAL_MISSED] = "proposalsMissed",
@@ -195,9 +196,9 @@ static void answer_validators(struct lg_request *request, struct lg_reply *reply
 	struct lg_attendance_report report =
 		lg_attendance_report(api->attendance, lg_clock_now().wall_ms);
 	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
-	struct lg_api_status status;
+	struct lg_node_status status;
 
-	lg_api_read_status(request, &status);
+	lg_node_status_read(&status, lg_node_of(request)->published);
 	lg_json_object(json, NULL);
 	lg_json_int(json, "height", report.height);
 	lg_json_int(json, "recentHeights", report.recent_heights);
@@ -302,7 +303,7 @@ static void put_if_any(struct lg_json *json, const char *name, const char *text)
 		lg_json_string(json, name, text);
 }
 
-static void put_figures(struct lg_json *json, const struct lg_api_status *status)
+static void put_figures(struct lg_json *json, const struct lg_node_status *status)
 {
 	const struct lg_driver_report *driver = &status->report.driver;
 
@@ -322,9 +323,9 @@ static void put_figures(struct lg_json *json, const struct lg_api_status *status
 
 static void get_health(struct lg_request *request, struct lg_reply *reply)
 {
-	struct lg_api_status status;
+	struct lg_node_status status;
 
-	lg_api_read_status(request, &status);
+	lg_node_status_read(&status, lg_node_of(request)->published);
 
 	bool is_current = status.health.state == LG_HEALTH_CURRENT;
 	struct lg_json *json =

@@ -193,7 +193,7 @@ void lg_capture_frame(struct lg_capture *capture, const struct lg_endpoint *peer
 				.direction = (uint8_t)direction,
 				.peer = lg_span_text(name.text) };
 
-	lg_mutex_lock(&capture->spool.mutex);
+	lg_mutex_lock(&capture->spool.thread.mutex);
 	if (lg_spool_backlog(&capture->spool) + frame.len > MAX_PENDING) {
 		capture->dropped++;
 	} else {

@@ -2,15 +2,13 @@
  * Opens the stores of a node, and runs the loop that steps the replicator and now and then writes
  * the journal.
  */
-#include "node/feeds.h"
-
 #include <sodium.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "node/journal.h"
+#include "node/services.h"
 #include "os/clock.h"
-#include "os/thread.h"
 
 /* Blocks gather for this long, so that the journal's syncs are few beside the block log's. */
 #define SYNC_MS 200
@@ -20,20 +18,18 @@
 /* Larger attachments go in pieces, so that a vote never waits behind a large frame. */
 #define MAX_INLINE (64 * LG_KIB)
 
-struct lg_feeds {
+struct feeds {
+	struct lg_node_service service; /* the mailboxes wake its thread, and use its mutex */
+	struct lg_node *node;
 	struct lg_journal *journal;
 	struct lg_feed_store *stores[1 + MAX_RETIRED + LG_MAX_MIRRORS]; /* the journal's first */
 	struct lg_feed_set served;
 	struct lg_feed_mirror mirrors[LG_MAX_MIRRORS];
 	struct lg_replicator replicator;
-	struct lg_mutex mailbox_mutex;
-	struct lg_task_queue queue; /* the mailboxes wake it, and closing it stops the thread */
-	uv_thread_t thread;
-	bool is_started;
 };
 
 /* Returns whether the journal is still behind. */
-static bool write_and_sync(struct lg_feeds *feeds)
+static bool write_and_sync(struct feeds *feeds)
 {
 	lg_replicator_sync(&feeds->replicator);
 	return feeds->journal != NULL && lg_journal_write(feeds->journal);
@@ -41,10 +37,11 @@ static bool write_and_sync(struct lg_feeds *feeds)
 
 static void run(void *context)
 {
-	struct lg_feeds *feeds = context;
+	struct feeds *feeds = context;
 	uint64_t sync_ms = 0, worked_ms = 0, wake_ms = 0;
 
-	while (lg_task_queue_wait(&feeds->queue, wake_ms)) {
+	feeds->replicator.gateway = feeds->node->network.gateway;
+	while (lg_task_queue_wait(&feeds->service.thread.queue, wake_ms)) {
 		uint64_t now_ms = lg_clock_ms();
 
 		if (now_ms >= sync_ms)
@@ -57,6 +54,7 @@ static void run(void *context)
 			wake_ms = sync_ms;
 	}
 	write_and_sync(feeds);
+	lg_replicator_free(&feeds->replicator);
 }
 
 static void wake(void *queue)
@@ -66,9 +64,9 @@ static void wake(void *queue)
 
 /* Opening and closing */
 
-static struct lg_feed_store *open_store(struct lg_feeds *feeds,
-					const struct lg_directory *directory, const char *path,
-					const struct lg_feed_cap *cap, struct lg_error *error)
+static struct lg_feed_store *open_store(struct feeds *feeds, const struct lg_directory *directory,
+					const char *path, const struct lg_feed_cap *cap,
+					struct lg_error *error)
 {
 	struct lg_feed_store_setup setup = { directory->disk, randombytes_buf, path, true,
 					     .cap = cap };
@@ -80,7 +78,7 @@ static struct lg_feed_store *open_store(struct lg_feeds *feeds,
 }
 
 /* Earlier journals are served if they can be read, so that their mirrors can finish. */
-static void open_retired(struct lg_feeds *feeds, const struct lg_directory *directory)
+static void open_retired(struct feeds *feeds, const struct lg_directory *directory)
 {
 	struct lg_error ignored;
 
@@ -92,7 +90,7 @@ static void open_retired(struct lg_feeds *feeds, const struct lg_directory *dire
 	}
 }
 
-static bool open_all(struct lg_feeds *feeds, const struct lg_feeds_options *options,
+static bool open_all(struct feeds *feeds, const struct lg_feeds_options *options,
 		     const struct lg_ledger *ledger, struct lg_error *error)
 {
 	const struct lg_directory *directory = lg_ledger_directory(ledger);
@@ -106,6 +104,7 @@ static bool open_all(struct lg_feeds *feeds, const struct lg_feeds_options *opti
 			return false;
 		feeds->stores[feeds->served.count++] = lg_journal_store(feeds->journal);
 		open_retired(feeds, directory);
+		lg_node_watch(feeds->node, lg_journal_watcher(feeds->journal));
 	}
 	for (size_t i = 0; i < options->mirror_count; i++) {
 		const struct lg_feed_key *key = &options->mirrors[i];
@@ -121,60 +120,33 @@ static bool open_all(struct lg_feeds *feeds, const struct lg_feeds_options *opti
 	return true;
 }
 
-struct lg_feeds *lg_feeds_open(const struct lg_feeds_options *options,
-			       const struct lg_ledger *ledger, struct lg_log *log,
-			       struct lg_error *error)
+static void free_feeds(void *context)
 {
-	struct lg_feeds *feeds = LG_NEW(struct lg_feeds);
+	struct feeds *feeds = context;
 
-	lg_mutex_init(&feeds->mailbox_mutex);
-	lg_task_queue_init(&feeds->queue, 0);
-	feeds->served = (struct lg_feed_set){ feeds->stores, .max_inline = MAX_INLINE };
-	feeds->replicator = (struct lg_replicator){
-		lg_mailboxes_new(&feeds->mailbox_mutex.lock, wake, &feeds->queue), .log = log,
-		.served = &feeds->served, .mirrors = feeds->mirrors,
-		.mirror_count = options->mirror_count
-	};
-	if (open_all(feeds, options, ledger, error))
-		return feeds;
-	lg_feeds_close(feeds);
-	return NULL;
-}
-
-struct lg_feed_service *lg_feeds_service(struct lg_feeds *feeds)
-{
-	return feeds != NULL ? lg_mailboxes_service(feeds->replicator.mailboxes) : NULL;
-}
-
-void lg_feeds_start(struct lg_feeds *feeds, struct lg_node *node)
-{
-	if (feeds == NULL)
-		return;
-	if (feeds->journal != NULL)
-		lg_node_watch(node, lg_journal_watcher(feeds->journal));
-	feeds->replicator.gateway = lg_node_gateway(node);
-	feeds->is_started = true;
-	lg_thread_start(&feeds->thread, "feeds", run, feeds);
-}
-
-void lg_feeds_stop(struct lg_feeds *feeds)
-{
-	if (feeds == NULL || !feeds->is_started)
-		return;
-	lg_task_queue_close(&feeds->queue);
-	uv_thread_join(&feeds->thread);
-	lg_replicator_free(&feeds->replicator);
-}
-
-void lg_feeds_close(struct lg_feeds *feeds)
-{
-	if (feeds == NULL)
-		return;
 	for (size_t i = feeds->journal != NULL; i < feeds->served.count; i++)
 		lg_feed_store_close(feeds->stores[i]);
 	lg_journal_close(feeds->journal);
 	lg_mailboxes_free(feeds->replicator.mailboxes);
-	lg_mutex_free(&feeds->mailbox_mutex);
-	lg_task_queue_free(&feeds->queue);
+	lg_task_thread_free(&feeds->service.thread);
 	free(feeds);
+}
+
+bool lg_node_add_feeds(struct lg_node *node, const struct lg_feeds_options *options,
+		       const struct lg_ledger *ledger, struct lg_error *error)
+{
+	struct feeds *feeds = LG_NEW(struct feeds);
+	struct lg_task_thread *thread = &feeds->service.thread;
+
+	feeds->service = (struct lg_node_service){ "feeds", feeds, run, .free = free_feeds };
+	lg_node_add_service(node, &feeds->service, 0);
+	feeds->node = node;
+	feeds->served = (struct lg_feed_set){ feeds->stores, .max_inline = MAX_INLINE };
+	feeds->replicator =
+		(struct lg_replicator){ lg_mailboxes_new(&thread->mutex.lock, wake, &thread->queue),
+					.log = node->options.log, .served = &feeds->served,
+					.mirrors = feeds->mirrors,
+					.mirror_count = options->mirror_count };
+	node->gateway_setup.feeds = lg_mailboxes_service(feeds->replicator.mailboxes);
+	return open_all(feeds, options, ledger, error);
 }

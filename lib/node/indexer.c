@@ -1,12 +1,15 @@
-#include "node/indexer.h"
-
+/* The thread that keeps the index and the checkpoint, and does the rest of the upkeep of the disk.
+ */
 #include <malloc.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "base/memory.h"
 #include "driver/driver.h"
 #include "index/checkpoint.h"
+#include "index/index.h"
+#include "node/services.h"
 #include "os/clock.h"
-#include "os/thread.h"
 
 /* Resting lets many blocks share a commit. Lookups read them from the log meanwhile. */
 #define MIN_REST_MS 250
@@ -33,14 +36,14 @@ struct checkpoint {
 	struct lg_buf state;
 };
 
-struct lg_indexer {
+struct indexer {
+	struct lg_node_service service;
 	struct lg_node_watcher watcher;
 	const struct lg_ledger *ledger;
 	struct lg_log *log;
 	struct lg_index *index;
-	uv_thread_t thread;
-	struct lg_task_queue rest; /* it takes no tasks; closing it stops the thread */
-	int64_t checked_height;	   /* of the blocks that the start took on trust */
+	struct lg_disk_use files[3];
+	int64_t checked_height; /* of the blocks that the start took on trust */
 	uint64_t next_check_ms;
 
 	/* A sync outruns the index, which then rests only briefly. */
@@ -57,13 +60,12 @@ struct lg_indexer {
 	atomic_bool has_buffer; /* while set, `buffer` is the ledger thread's */
 	struct lg_buf buffer;
 
-	struct lg_mutex mutex; /* for `waiting` */
-	struct checkpoint waiting;
+	struct checkpoint waiting; /* under the mutex of the service's thread */
 };
 
 /* The ledger thread's part: a copy of the state. */
 
-static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *chain)
+static void take_checkpoint(struct indexer *indexer, const struct lg_chain *chain)
 {
 	struct checkpoint taken = { .height = lg_chain_tip(chain)->height };
 
@@ -78,18 +80,18 @@ static void take_checkpoint(struct lg_indexer *indexer, const struct lg_chain *c
 		indexer->has_buffer = false;
 	}
 	lg_chain_checkpoint(chain, &taken.state);
-	lg_mutex_lock(&indexer->mutex);
+	lg_mutex_lock(&indexer->service.thread.mutex);
 	lg_buf_free(&indexer->waiting.state);
 	indexer->waiting = taken;
-	lg_mutex_unlock(&indexer->mutex);
+	lg_mutex_unlock(&indexer->service.thread.mutex);
 }
 
-static void follow_sync(struct lg_indexer *indexer, bool is_syncing, int64_t height)
+static void follow_sync(struct indexer *indexer, bool is_syncing, int64_t height)
 {
 	if (!is_syncing) {
 		if (indexer->is_syncing &&
 		    height > indexer->height_before_sync + LG_BATCH_MAX_BLOCKS)
-			lg_task_queue_wake(&indexer->rest);
+			lg_task_queue_wake(&indexer->service.thread.queue);
 		indexer->height_before_sync = height;
 	}
 	indexer->is_syncing = is_syncing;
@@ -97,7 +99,7 @@ static void follow_sync(struct lg_indexer *indexer, bool is_syncing, int64_t hei
 
 static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, struct lg_now now)
 {
-	struct lg_indexer *indexer = LG_CONTAINER_OF(watcher, struct lg_indexer, watcher);
+	struct indexer *indexer = LG_CONTAINER_OF(watcher, struct indexer, watcher);
 	const struct lg_chain *chain = lg_driver_chain(driver);
 	size_t accounts = lg_chain_tip(chain)->account_count;
 
@@ -112,18 +114,21 @@ static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, s
 	if (size <= MAX_UNPREPARED_BYTES || indexer->has_buffer)
 		take_checkpoint(indexer, chain);
 	else if (atomic_exchange(&indexer->wanted_bytes, size) == 0)
-		lg_task_queue_wake(&indexer->rest);
+		lg_task_queue_wake(&indexer->service.thread.queue);
 }
 
 static void stopping(struct lg_node_watcher *watcher, struct lg_driver *driver)
 {
-	take_checkpoint(LG_CONTAINER_OF(watcher, struct lg_indexer, watcher),
-			lg_driver_chain(driver));
+	struct indexer *indexer = LG_CONTAINER_OF(watcher, struct indexer, watcher);
+
+	lg_task_queue_close(&indexer->service.thread.queue);
+	lg_index_interrupt(indexer->index);
+	take_checkpoint(indexer, lg_driver_chain(driver));
 }
 
 /* The background thread's part */
 
-static void prepare_buffer(struct lg_indexer *indexer)
+static void prepare_buffer(struct indexer *indexer)
 {
 	size_t size = indexer->has_buffer ? 0 : indexer->wanted_bytes;
 
@@ -137,17 +142,17 @@ static void prepare_buffer(struct lg_indexer *indexer)
 	indexer->has_buffer = true;
 }
 
-static void store_checkpoint(struct lg_indexer *indexer)
+static void store_checkpoint(struct indexer *indexer)
 {
 	struct checkpoint taken = { 0 };
 	struct lg_error error;
 
-	lg_mutex_lock(&indexer->mutex);
+	lg_mutex_lock(&indexer->service.thread.mutex);
 	if (indexer->waiting.height <= lg_ledger_durable_height(indexer->ledger)) {
 		taken = indexer->waiting;
 		indexer->waiting = (struct checkpoint){ 0 };
 	}
-	lg_mutex_unlock(&indexer->mutex);
+	lg_mutex_unlock(&indexer->service.thread.mutex);
 	if (taken.height > 0 &&
 	    !lg_checkpoint_save(lg_ledger_directory(indexer->ledger), taken.height,
 				lg_buf_span(&taken.state), &error))
@@ -157,7 +162,7 @@ static void store_checkpoint(struct lg_indexer *indexer)
 }
 
 /* The log remembers any damage, and the node halts for it at its next tick. */
-static void check_old_blocks(struct lg_indexer *indexer)
+static void check_old_blocks(struct indexer *indexer)
 {
 	const struct lg_block_log *blocks = lg_ledger_blocks(indexer->ledger);
 	int64_t last = lg_block_log_unchecked_height(blocks);
@@ -183,15 +188,34 @@ static void check_old_blocks(struct lg_indexer *indexer)
 	indexer->next_check_ms = lg_clock_ms() + CHECK_PAUSE_MS;
 }
 
+/* Each file may be a link to a disk of its own. */
+static void measure_files(struct indexer *indexer)
+{
+	for (struct lg_disk_use *use = indexer->files; use->name != NULL; use++) {
+		char *path = lg_directory_path(lg_ledger_directory(indexer->ledger), use->name);
+		struct statvfs disk;
+		struct stat file;
+		bool exists = stat(path, &file) == 0 && statvfs(path, &disk) == 0;
+
+		if (exists) {
+			use->bytes[LG_FILE_BYTES] = (uint64_t)file.st_size;
+			use->bytes[LG_DISK_FREE_BYTES] = disk.f_bavail * disk.f_frsize;
+			use->bytes[LG_DISK_SIZE_BYTES] = disk.f_blocks * disk.f_frsize;
+		}
+		use->exists = exists;
+		free(path);
+	}
+}
+
 /* Returns how long to rest. */
-static uint64_t work(struct lg_indexer *indexer)
+static uint64_t work(struct indexer *indexer)
 {
 	uint64_t began_ms = lg_clock_ms();
 	struct lg_index_step step;
 	struct lg_error error;
 
 	if (!lg_index_advance(indexer->index, &step, &error)) {
-		if (!indexer->rest.is_closed)
+		if (!indexer->service.thread.queue.is_closed)
 			lg_log(indexer->log, LG_WARN, "the index is falling behind: %s",
 			       error.text);
 		return RETRY_MS;
@@ -208,53 +232,49 @@ static uint64_t work(struct lg_indexer *indexer)
 
 static void run(void *context)
 {
-	struct lg_indexer *indexer = context;
+	struct indexer *indexer = context;
 
-	for (uint64_t rest_ms = 0; lg_task_queue_wait(&indexer->rest, lg_clock_ms() + rest_ms);) {
+	for (uint64_t rest_ms = 0;
+	     lg_task_queue_wait(&indexer->service.thread.queue, lg_clock_ms() + rest_ms);) {
 		if (lg_clock_ms() >= indexer->next_check_ms)
 			check_old_blocks(indexer);
 		rest_ms = work(indexer);
+		measure_files(indexer);
 	}
 }
 
-struct lg_indexer *lg_indexer_start(struct lg_node *node, const struct lg_ledger *ledger,
-				    struct lg_log *log)
+static void free_indexer(void *context)
 {
-	struct lg_indexer *indexer = LG_NEW(struct lg_indexer);
-	int64_t restored_height = lg_ledger_restored_height(ledger);
+	struct indexer *indexer = context;
 
-	indexer->watcher = (struct lg_node_watcher){ .stepped = stepped, .stopping = stopping };
-	indexer->ledger = ledger;
-	indexer->log = log;
-	indexer->next_check_ms = lg_clock_ms() + CHECK_PAUSE_MS;
-	indexer->index =
-		lg_index_new(lg_ledger_directory(ledger), lg_ledger_blocks(ledger), indexer->log);
-	if (restored_height == lg_ledger_durable_height(ledger))
-		indexer->checkpoint_height = restored_height;
-	lg_mutex_init(&indexer->mutex);
-	lg_task_queue_init(&indexer->rest, 0);
-	lg_node_watch(node, &indexer->watcher);
-	lg_thread_start(&indexer->thread, "index", run, indexer);
-	return indexer;
-}
-
-void lg_indexer_stop(struct lg_indexer *indexer)
-{
-	if (indexer == NULL)
-		return;
-	lg_task_queue_close(&indexer->rest);
-	lg_index_interrupt(indexer->index);
-	uv_thread_join(&indexer->thread);
 	store_checkpoint(indexer);
 	lg_index_free(indexer->index);
 	lg_buf_free(&indexer->waiting.state);
+	lg_task_thread_free(&indexer->service.thread);
 	lg_buf_free(&indexer->buffer);
-	lg_task_queue_free(&indexer->rest);
-	lg_mutex_free(&indexer->mutex);
 	free(indexer);
 }
 
-struct lg_index *lg_indexer_index(const struct lg_indexer *indexer)
+void lg_node_add_indexer(struct lg_node *node, const struct lg_ledger *ledger)
 {
-	return indexer->index;
+	struct indexer *indexer = LG_NEW(struct indexer);
+	struct lg_log *log = node->options.log;
+	int64_t restored_height = lg_ledger_restored_height(ledger);
+
+	*indexer = (struct indexer){
+		.service = { "index", indexer, run, .free = free_indexer },
+		.watcher = { .stepped = stepped, .stopping = stopping },
+		.ledger = ledger,
+		.log = log,
+		.index = lg_index_new(lg_ledger_directory(ledger), lg_ledger_blocks(ledger), log),
+		.files = { { .name = LG_BLOCKS_FILE }, { .name = LG_INDEX_FILE } },
+		.next_check_ms = lg_clock_ms() + CHECK_PAUSE_MS,
+	};
+	if (restored_height == lg_ledger_durable_height(ledger))
+		indexer->checkpoint_height = restored_height;
+	measure_files(indexer);
+	lg_node_add_service(node, &indexer->service, 0);
+	lg_node_watch(node, &indexer->watcher);
+	node->for_api.index = indexer->index;
+	node->for_api.files = indexer->files;
 }

@@ -26,11 +26,10 @@ struct cursor {
 	uint64_t seqno, height, offences;
 };
 
-/* A halt if it has a reason, and otherwise an offence. The ledger thread posts it. */
+/* A halt if it has a reason, and otherwise an offence. */
 struct note {
-	struct lg_task task;
-	struct lg_journal *journal;
 	int64_t height;
+	size_t offences; /* how many the evidence file holds up to this one */
 	char *reason;
 	struct lg_buf messages[2];
 	struct lg_list_node in_list;
@@ -47,8 +46,9 @@ struct lg_journal {
 	uint64_t saved_seqno;
 	bool has_failed;
 
-	struct lg_task_queue posted;
-	struct lg_list notes; /* taken from `posted`, and waiting for the blocks before them */
+	struct lg_mutex mutex; /* for `posted`, to which the ledger thread adds */
+	struct lg_list posted;
+	struct lg_list notes; /* taken from there, and waiting for the blocks before them */
 
 	/* Only the ledger thread uses these. */
 	struct lg_node_watcher watcher;
@@ -63,19 +63,21 @@ static uint64_t timestamp(void)
 
 /* Notes from the ledger thread */
 
-static void receive_note(struct lg_task *task)
+static void post_note(struct lg_journal *journal, struct note note)
 {
-	struct note *note = LG_CONTAINER_OF(task, struct note, task);
+	struct note *kept = lg_memdup(&note, sizeof note);
 
-	lg_list_append(&note->journal->notes, &note->in_list);
+	lg_mutex_lock(&journal->mutex);
+	lg_list_append(&journal->posted, &kept->in_list);
+	lg_mutex_unlock(&journal->mutex);
 }
 
-static struct note *new_note(struct lg_journal *journal, int64_t height)
+static void take_notes(struct lg_journal *journal)
 {
-	struct note *note = LG_NEW(struct note);
-
-	*note = (struct note){ .task.run = receive_note, .journal = journal, .height = height };
-	return note;
+	lg_mutex_lock(&journal->mutex);
+	while (journal->posted.count > 0)
+		lg_list_append(&journal->notes, lg_list_pop(&journal->posted));
+	lg_mutex_unlock(&journal->mutex);
 }
 
 static void free_notes(struct lg_journal *journal)
@@ -95,25 +97,26 @@ static void stepped(struct lg_node_watcher *watcher, struct lg_driver *driver, s
 	const struct lg_evidence_file *evidence = lg_driver_evidence(driver);
 	struct lg_driver_report report;
 
+	/* The file may have lost records since they were noted. */
+	journal->offences_noted = LG_MIN(journal->offences_noted, lg_evidence_count(evidence));
 	while (journal->offences_noted < lg_evidence_count(evidence)) {
 		struct lg_offence offence = lg_evidence_get(evidence, journal->offences_noted++);
-		struct note *note = new_note(journal, lg_message_height(&offence.first));
+		struct note note = { lg_message_height(&offence.first),
+				     .offences = journal->offences_noted };
 
-		lg_put_message(&note->messages[0], &offence.first);
-		lg_put_message(&note->messages[1], &offence.second);
-		lg_task_queue_post(&journal->posted, &note->task);
+		lg_put_message(&note.messages[0], &offence.first);
+		lg_put_message(&note.messages[1], &offence.second);
+		post_note(journal, note);
 	}
 	if (lg_driver_is_ready(driver)) {
 		journal->halt_noted = false;
 	} else if (!journal->halt_noted) {
 		lg_driver_report(driver, now.ms, &report);
 		journal->halt_noted = report.halted;
-		if (report.halted) {
-			struct note *note = new_note(journal, report.height);
-
-			note->reason = lg_strdup(report.halt_reason);
-			lg_task_queue_post(&journal->posted, &note->task);
-		}
+		if (report.halted)
+			post_note(journal,
+				  (struct note){ report.height,
+						 .reason = lg_strdup(report.halt_reason) });
 	}
 }
 
@@ -281,7 +284,7 @@ struct lg_journal *lg_journal_open(const struct lg_ledger *ledger, const struct 
 	journal->directory.path = lg_directory_path(parent, LG_JOURNAL_DIRECTORY);
 	journal->writer = (struct lg_feed_writer){ *cap, &journal->signer, .alg = LG_BLAKE2B };
 	journal->watcher.stepped = stepped;
-	lg_task_queue_init(&journal->posted, SIZE_MAX);
+	lg_mutex_init(&journal->mutex);
 	if (resume_or_begin(journal, node, error)) {
 		journal->offences_noted = journal->cursor.offences;
 		lg_log(log, LG_INFO, "the journal is the feed of %s",
@@ -299,9 +302,9 @@ void lg_journal_close(struct lg_journal *journal)
 		return;
 	if (!journal->has_failed && journal->cursor.seqno != journal->saved_seqno)
 		save_cursor(journal);
-	lg_task_queue_run(&journal->posted);
+	take_notes(journal);
 	free_notes(journal);
-	lg_task_queue_free(&journal->posted);
+	lg_mutex_free(&journal->mutex);
 	lg_feed_store_close(journal->store);
 	lg_directory_free(&journal->directory);
 	lg_secret_free(journal);
@@ -363,7 +366,7 @@ static bool add_note(struct lg_journal *journal, const struct note *note, struct
 		lg_put_cbor_text(lg_cbor_map_add(&draft.content, "reason"), lg_buf_span(&reason));
 		lg_buf_free(&reason);
 	} else {
-		journal->cursor.offences++;
+		journal->cursor.offences = note->offences;
 		for (size_t i = 0; i < LG_COUNT(note->messages); i++)
 			draft.attached.attachments[draft.attached.attachment_count++] =
 				lg_buf_span(&note->messages[i]);
@@ -389,7 +392,7 @@ bool lg_journal_write(struct lg_journal *journal)
 	bool has_more = false;
 
 	/* The notes are taken first, so that every block older than a note is written before it. */
-	lg_task_queue_run(&journal->posted);
+	take_notes(journal);
 	if (!journal->has_failed) {
 		bool added = add_all(journal, &has_more, &error);
 

@@ -7,16 +7,6 @@
 #include "api/health.h"
 #include "os/thread.h"
 
-struct lg_ledger_thread;
-
-/* All that it points to is borrowed for the thread's life. */
-struct lg_ledger_thread_setup {
-	struct lg_driver *driver;    /* NULL for a node without a ledger */
-	struct lg_task_queue *tasks; /* waking it makes the driver take a step */
-	const char *policy_path;     /* may be NULL, and is without a driver */
-	struct lg_log *log;
-};
-
 /* Embed it in a service that follows the chain. */
 struct lg_node_watcher {
 	/*
@@ -30,17 +20,38 @@ struct lg_node_watcher {
 	struct lg_list_node in_node;
 };
 
-/* It has a report from now on, but does not run yet. */
-struct lg_ledger_thread *lg_ledger_thread_new(const struct lg_ledger_thread_setup *setup);
-/* Takes NULL too. */
-void lg_ledger_thread_free(struct lg_ledger_thread *thread);
+/* It must not move once it is set up. */
+struct lg_ledger_thread {
+	/* The owner sets these before the start. They are borrowed until the stop. */
+	struct lg_driver *driver; /* NULL for a node without a ledger */
+	const char *policy_path;  /* may be NULL, and is without a driver */
+	struct lg_log *log;
+	struct lg_list watchers;
 
-/* Before the start. The watcher is borrowed until the stop. */
-void lg_ledger_thread_watch(struct lg_ledger_thread *thread, struct lg_node_watcher *watcher);
-void lg_ledger_thread_start(struct lg_ledger_thread *thread);
-/* Closes the task queue, and waits for the turn in progress. */
-void lg_ledger_thread_stop(struct lg_ledger_thread *thread);
+	struct lg_task_thread thread; /* waking it makes the driver take a step */
+	struct lg_published_report published;
 
-/* These are for any thread, and neither waits for a turn. The first needs a policy file. */
-void lg_ledger_thread_reload_policy(struct lg_ledger_thread *thread);
-void lg_ledger_thread_copy_report(struct lg_ledger_thread *thread, struct lg_node_report *report);
+	/* The rest is private. */
+	struct lg_task_thread policy_reader;
+	struct lg_local_rules *_Atomic new_rules;
+	struct lg_now last_turn;
+	bool tip_was_ahead;
+	uint64_t complains_after_ms;
+};
+
+void lg_ledger_thread_init(struct lg_ledger_thread *ledger);
+void lg_ledger_thread_free(struct lg_ledger_thread *ledger);
+
+/* Each turn does this. Call it once the driver is set, for those who read before the start. */
+void lg_ledger_thread_publish(struct lg_ledger_thread *ledger, struct lg_now now);
+void lg_ledger_thread_start(struct lg_ledger_thread *ledger);
+/* Waits for the turn in progress. */
+void lg_ledger_thread_stop(struct lg_ledger_thread *ledger);
+
+/*
+ * Prepares the policy, which is slow, on the calling thread, and leaves it for the next turn. It
+ * replaces one that still waits.
+ */
+void lg_ledger_thread_offer_policy(struct lg_ledger_thread *ledger, const struct lg_policy *policy);
+/* Has the policy file read and offered, without waiting. For the thread that will stop it. */
+void lg_ledger_thread_reload_policy(struct lg_ledger_thread *ledger);

@@ -79,7 +79,7 @@ static void take_event(struct lg_log *log, enum lg_level level, const char *text
 	struct logger *logger = LG_CONTAINER_OF(log, struct logger, log);
 	uint64_t now_ms = lg_clock_ms();
 
-	lg_mutex_lock(&logger->spool.mutex);
+	lg_mutex_lock(&logger->spool.thread.mutex);
 
 	struct recent *recent = place_for(logger, text, now_ms);
 
@@ -97,7 +97,7 @@ static uint64_t report_folded_and_lost(struct lg_spool *spool)
 	uint64_t now_ms = lg_clock_ms(), wake_ms = LG_NEVER;
 
 	for (struct recent *seen = logger->recent; seen < logger->recent + FOLDED_TEXTS; seen++) {
-		if (spool->queue.is_closed || now_ms >= seen->fold.quiet_until_ms)
+		if (spool->thread.queue.is_closed || now_ms >= seen->fold.quiet_until_ms)
 			forget(logger, seen);
 		if (seen->fold.last != NULL)
 			wake_ms = LG_MIN(wake_ms, seen->fold.quiet_until_ms);

@@ -15,6 +15,7 @@
 /* How long an incoming connection may go without a first byte. */
 #define MUTE_MS 20000
 #define MAX_OWN_ADDRESSES 64
+#define MAX_WAITING_TASKS 64
 
 struct connection {
 	struct lg_network *network;
@@ -356,8 +357,8 @@ static void on_wants_details(struct lg_gateway_host *host, void *owner)
 	struct lg_network *network = LG_CONTAINER_OF(host, struct lg_network, host);
 	struct connection *to = owner;
 	struct lg_endpoint receiver = lg_quic_peer(to->quic);
-	struct lg_details details = { LG_VERSION,
-				      .stuck_ms = (int64_t)network->stalled_ms(network) };
+	struct lg_details details = { LG_VERSION, .stuck_ms = (int64_t)lg_health_stalled_ms(
+							  network->published) };
 	struct lg_buf buf = { 0 };
 
 	LG_LIST_FOR_EACH (struct connection, link, &network->connections, in_network) {
@@ -553,7 +554,11 @@ static void on_alarm(uv_timer_t *alarm)
 
 static void on_wake_up(uv_async_t *wake_up)
 {
-	do_what_is_due(LG_CONTAINER_OF(wake_up, struct lg_network, wake_up));
+	struct lg_network *network = LG_CONTAINER_OF(wake_up, struct lg_network, wake_up);
+
+	if (network->is_stopping)
+		uv_stop(&network->loop);
+	do_what_is_due(network);
 }
 
 static void set_alarm(uv_prepare_t *before_sleep)
@@ -585,11 +590,17 @@ static void tap(struct lg_gateway_host *host, const struct lg_endpoint *peer,
 		lg_capture_frame(capture, peer, direction, frame);
 }
 
-bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_quic_options options,
+bool lg_network_listen(struct lg_network *network, struct lg_quic_options options,
 		       struct lg_error *error)
 {
 	static const struct lg_quic_events events = { on_opened, on_received, on_next, on_closed };
+	uv_loop_t *loop = &network->loop;
 
+	lg_loop_init(loop);
+	lg_task_queue_init(&network->tasks, MAX_WAITING_TASKS);
+	lg_task_queue_attach(&network->tasks, loop);
+	lg_mutex_init(&network->gateway_lock);
+	network->host.lock = &network->gateway_lock.lock;
 	network->host.wake_network = wake;
 	network->host.admitted = on_admitted;
 	network->host.hello = on_hello;
@@ -613,6 +624,12 @@ bool lg_network_listen(struct lg_network *network, uv_loop_t *loop, struct lg_qu
 	return lg_quic_listen(network->quic, &network->local, error);
 }
 
+void lg_network_stop(struct lg_network *network)
+{
+	network->is_stopping = true;
+	uv_async_send(&network->wake_up);
+}
+
 void lg_network_close(struct lg_network *network)
 {
 	lg_quic_free(network->quic);
@@ -623,6 +640,13 @@ void lg_network_close(struct lg_network *network)
 	uv_close((uv_handle_t *)&network->wake_up, NULL);
 	uv_close((uv_handle_t *)&network->before_sleep, NULL);
 	uv_close((uv_handle_t *)&network->alarm, NULL);
+	lg_task_queue_close(&network->tasks);
+	uv_run(&network->loop, UV_RUN_DEFAULT);
+	uv_loop_close(&network->loop);
+	lg_capture_stop(network->capture);
+	lg_gateway_free(network->gateway);
+	lg_task_queue_free(&network->tasks);
+	lg_mutex_free(&network->gateway_lock);
 }
 
 /* The operator's changes to the table */
@@ -643,11 +667,11 @@ static bool hang_up_on_weakest(struct lg_network *network)
 	return lg_network_remove_peer(network, &name);
 }
 
-enum lg_peer_added lg_network_add_peer(struct lg_network *network,
-				       const struct lg_pinned_host *named)
+/* `before` is the entry that stands for it so far, or NULL. */
+static enum lg_peer_added add_peer(struct lg_network *network, const struct lg_pinned_host *named,
+				   const struct lg_peer *before)
 {
 	const struct lg_host *host = &named->host;
-	const struct lg_peer *before = lg_peer_find(&network->table, host);
 	bool was_known = before != NULL, is_pinned = lg_is_node_key(&named->pin);
 
 	if (is_self(network, host) ||
@@ -668,6 +692,12 @@ enum lg_peer_added lg_network_add_peer(struct lg_network *network,
 	peer->known.pin = named->pin;
 	network->dial_ms = peer->dial_ms = 0;
 	return was_known ? LG_PEER_WAS_HEARD_OF : LG_PEER_ADDED;
+}
+
+enum lg_peer_added lg_network_add_peer(struct lg_network *network,
+				       const struct lg_pinned_host *named)
+{
+	return add_peer(network, named, lg_peer_find(&network->table, &named->host));
 }
 
 bool lg_network_remove_peer(struct lg_network *network, const struct lg_host *host)
@@ -696,13 +726,15 @@ static bool is_in(struct lg_peer_list list, const struct lg_pinned_host *named)
 
 static void add_listed(struct lg_network *network, const struct lg_pinned_host *named)
 {
-	const struct lg_peer *known = lg_peer_find(&network->table, &named->host);
+	const struct lg_peer *known = lg_peer_named(&network->table, &named->host);
 
 	if (known != NULL && !lg_key_equal(&known->known.pin, &named->pin) &&
-	    lg_is_node_key(&named->pin))
+	    lg_is_node_key(&named->pin)) {
 		lg_network_remove_peer(network, &named->host);
+		known = NULL;
+	}
 
-	enum lg_peer_added added = lg_network_add_peer(network, named);
+	enum lg_peer_added added = add_peer(network, named, known);
 
 	if (added == LG_PEER_TABLE_FULL)
 		lg_log(network->host.log, LG_WARN, "the peer table has no room for %s",
@@ -712,15 +744,15 @@ static void add_listed(struct lg_network *network, const struct lg_pinned_host *
 		       lg_host_text(&named->host).text);
 }
 
+/* As at a start, each line has an entry of its own, even if a name leads to a listed address. */
 void lg_network_change_peers(struct lg_network *network, struct lg_peer_list before,
 			     struct lg_peer_list after)
 {
 	for (size_t i = 0; i < before.count; i++) {
 		const struct lg_host *host = &before.items[i].host;
 
-		/* An address may also find the peer of a name, which is still listed. */
 		if (!is_in(after, &before.items[i]) &&
-		    lg_map_get(&network->table.by_host, host) != NULL &&
+		    lg_peer_named(&network->table, host) != NULL &&
 		    lg_network_remove_peer(network, host))
 			lg_log(network->host.log, LG_INFO, "removed the peer %s",
 			       lg_host_text(host).text);

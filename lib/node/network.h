@@ -1,7 +1,7 @@
 /*
  * The network thread's loop: it keeps QUIC connections to the peers of the table, learns of others,
  * and carries bytes between those connections and the gateway. Other threads must not call it, but
- * post a task to this thread's queue.
+ * post a task to `tasks`.
  */
 #pragma once
 
@@ -11,13 +11,17 @@
 #include "quic/quic.h"
 
 struct lg_network {
-	struct lg_gateway_host host; /* the owner sets lock, log and wake_ledger */
-	struct lg_gateway *gateway;  /* the owner's, and set before the loop runs */
-	struct lg_capture *capture;  /* likewise, or NULL */
-	bool discovers;		     /* it dials the peers that configured ones publish */
-	/* The owner's. It answers as lg_health_stalled_ms does. */
-	uint64_t (*stalled_ms)(struct lg_network *network);
+	/* The owner sets these before the loop runs. */
+	struct lg_gateway_host host; /* its log and wake_ledger alone */
+	struct lg_gateway *gateway;
+	struct lg_capture *capture; /* may be NULL */
+	struct lg_published_report *published;
+	bool discovers; /* it dials the peers that configured ones publish */
 
+	uv_loop_t loop; /* the owner runs it, and may add handles */
+	struct lg_task_queue tasks;
+	struct lg_mutex gateway_lock;
+	atomic_bool is_stopping;
 	struct lg_quic *quic;
 	struct lg_addresses local;
 	struct lg_peer_table table;
@@ -30,10 +34,15 @@ struct lg_network {
 	uint64_t dial_ms, publish_ms, mute_ms;
 };
 
-/* `options` lacks events and context. Call lg_network_close whatever the result. */
-LG_MUST_USE bool lg_network_listen(struct lg_network *network, uv_loop_t *loop,
-				   struct lg_quic_options options, struct lg_error *error);
-/* Hangs up on everyone. The loop must run once more, and no other thread may use the gateway. */
+/* Listens on `local`. `options` lacks events and context. Call lg_network_close in any case. */
+LG_MUST_USE bool lg_network_listen(struct lg_network *network, struct lg_quic_options options,
+				   struct lg_error *error);
+/* For any thread: makes the loop's run return. */
+void lg_network_stop(struct lg_network *network);
+/*
+ * Hangs up on everyone, and frees the gateway and the capture. The owner's handles must be closing,
+ * and no other thread may use the gateway.
+ */
 void lg_network_close(struct lg_network *network);
 
 /* Configures a peer until the node stops, and dials it at once. The gateway must be set. */

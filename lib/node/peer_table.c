@@ -15,18 +15,23 @@ void lg_peer_table_free(struct lg_peer_table *table)
 	lg_map_free(&table->by_host);
 }
 
-struct lg_peer *lg_peer_find(const struct lg_peer_table *table, const struct lg_host *host)
+struct lg_peer *lg_peer_named(const struct lg_peer_table *table, const struct lg_host *host)
 {
 	struct lg_peer **named = lg_map_get(&table->by_host, host);
+
+	return named != NULL ? *named : NULL;
+}
+
+struct lg_peer *lg_peer_find(const struct lg_peer_table *table, const struct lg_host *host)
+{
+	struct lg_peer *named = lg_peer_named(table, host);
 	struct lg_endpoint address;
 
-	if (named != NULL)
-		return *named;
-	if (lg_host_literal(host, &address))
+	if (named == NULL && lg_host_literal(host, &address))
 		LG_LIST_FOR_EACH (struct lg_peer, peer, &table->peers, in_table)
 			if (lg_endpoint_equal(&peer->known.address, &address))
 				return peer;
-	return NULL;
+	return named;
 }
 
 void lg_peer_forget(struct lg_peer_table *table, struct lg_peer *peer)
@@ -53,7 +58,8 @@ static bool make_room(struct lg_peer_table *table, enum lg_peer_source below)
 struct lg_peer *lg_peer_learn(struct lg_peer_table *table, const struct lg_host *host,
 			      enum lg_peer_source source)
 {
-	struct lg_peer *peer = lg_peer_find(table, host);
+	struct lg_peer *peer = source == LG_PEER_FROM_OPERATOR ? lg_peer_named(table, host)
+							       : lg_peer_find(table, host);
 
 	if (peer == NULL) {
 		if (!make_room(table, source))

@@ -41,9 +41,14 @@ struct lg_peer_table {
 
 void lg_peer_table_free(struct lg_peer_table *table);
 
-/* By its name, or by the address at which that name was last reached. NULL if it is not known. */
+/* NULL if it is not known. */
+struct lg_peer *lg_peer_named(const struct lg_peer_table *table, const struct lg_host *host);
+/* The same, or else the one whose name was last reached at that address. */
 struct lg_peer *lg_peer_find(const struct lg_peer_table *table, const struct lg_host *host);
-/* Adds it, or raises its standing. NULL if no peer of a lower standing can make room. */
+/*
+ * Adds it, or raises its standing. What the operator names is looked for by that name alone. NULL
+ * if no peer of a lower standing can make room.
+ */
 struct lg_peer *lg_peer_learn(struct lg_peer_table *table, const struct lg_host *host,
 			      enum lg_peer_source source);
 void lg_peer_forget(struct lg_peer_table *table, struct lg_peer *peer);

@@ -13,9 +13,9 @@ static void drain(void *argument)
 	struct lg_spool *spool = argument;
 
 	for (;;) {
-		bool is_stopping = spool->queue.is_closed;
+		bool is_stopping = spool->thread.queue.is_closed;
 
-		lg_mutex_lock(&spool->mutex);
+		lg_mutex_lock(&spool->thread.mutex);
 		spool->being_written = 0;
 
 		uint64_t wake_ms = spool->refill != NULL ? spool->refill(spool) : LG_NEVER;
@@ -23,37 +23,33 @@ static void drain(void *argument)
 
 		spool->pending = (struct lg_buf){ 0 };
 		spool->being_written = taken.len;
-		lg_mutex_unlock(&spool->mutex);
+		lg_mutex_unlock(&spool->thread.mutex);
 		if (taken.len > 0)
 			spool->write(spool, lg_buf_span(&taken));
 		else if (is_stopping)
 			return;
 		else
-			lg_task_queue_wait(&spool->queue, wake_ms);
+			lg_task_queue_wait(&spool->thread.queue, wake_ms);
 		lg_buf_free(&taken);
 	}
 }
 
 void lg_spool_start(struct lg_spool *spool, const char *thread_name)
 {
-	lg_mutex_init(&spool->mutex);
-	lg_task_queue_init(&spool->queue, 0);
-	lg_thread_start(&spool->thread, thread_name, drain, spool);
+	lg_task_thread_init(&spool->thread, 0);
+	lg_task_thread_start(&spool->thread, thread_name, drain, spool);
 }
 
 void lg_spool_stop(struct lg_spool *spool)
 {
-	lg_task_queue_close(&spool->queue);
-	uv_thread_join(&spool->thread);
+	lg_task_thread_free(&spool->thread);
 	lg_buf_free(&spool->pending);
-	lg_task_queue_free(&spool->queue);
-	lg_mutex_free(&spool->mutex);
 }
 
 void lg_spool_unlock(struct lg_spool *spool)
 {
-	lg_mutex_unlock(&spool->mutex);
-	lg_task_queue_wake(&spool->queue);
+	lg_mutex_unlock(&spool->thread.mutex);
+	lg_task_queue_wake(&spool->thread.queue);
 }
 
 size_t lg_spool_backlog(const struct lg_spool *spool)
@@ -70,7 +66,7 @@ size_t lg_spool_write(const struct lg_spool *spool, int fd, struct lg_span bytes
 	while (done < bytes.len) {
 		int ready = poll(&reader, 1, WAIT_WHEN_STOPPING_MS);
 
-		if (ready == 0 && spool->queue.is_closed) {
+		if (ready == 0 && spool->thread.queue.is_closed) {
 			errno = ETIMEDOUT;
 			break;
 		}

@@ -17,12 +17,9 @@ struct lg_spool {
 	 */
 	uint64_t (*refill)(struct lg_spool *spool);
 
-	struct lg_mutex mutex; /* guards the next two */
+	struct lg_task_thread thread; /* its mutex guards the next two */
 	struct lg_buf pending;
 	size_t being_written;
-	/* It takes no tasks: a wake-up means that there are bytes, and closing it is the stop. */
-	struct lg_task_queue queue;
-	uv_thread_t thread;
 };
 
 void lg_spool_start(struct lg_spool *spool, const char *thread_name);

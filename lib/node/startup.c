@@ -23,10 +23,7 @@ struct lg_startup {
 	struct lg_api *api;
 	const char *data;
 	struct lg_log *log;
-	uv_thread_t thread;
-	struct lg_task_queue queue; /* takes no tasks, and is closed at the end */
-
-	struct lg_mutex mutex;
+	struct lg_task_thread thread; /* its mutex guards the position */
 	struct position position;
 };
 
@@ -58,12 +55,12 @@ static void run(void *argument)
 	struct position at = { 0 };
 	uint64_t log_ms = 0;
 
-	while (lg_task_queue_wait(&startup->queue, lg_clock_ms() + SHOW_INTERVAL_MS)) {
+	while (lg_task_queue_wait(&startup->thread.queue, lg_clock_ms() + SHOW_INTERVAL_MS)) {
 		struct position before = at;
 
-		lg_mutex_lock(&startup->mutex);
+		lg_mutex_lock(&startup->thread.mutex);
 		at = startup->position;
-		lg_mutex_unlock(&startup->mutex);
+		lg_mutex_unlock(&startup->thread.mutex);
 
 		uint64_t now_ms = lg_clock_ms();
 		struct lg_api_progress progress = describe(&at, now_ms);
@@ -87,17 +84,16 @@ struct lg_startup *lg_startup_begin(struct lg_api *api, const char *data, struct
 	struct lg_startup *startup = LG_NEW(struct lg_startup);
 
 	*startup = (struct lg_startup){ api, data, log, .position.step = "opening the ledger" };
-	lg_mutex_init(&startup->mutex);
-	lg_task_queue_init(&startup->queue, 0);
-	lg_thread_start(&startup->thread, "startup", run, startup);
+	lg_task_thread_init(&startup->thread, 0);
+	lg_task_thread_start(&startup->thread, "startup", run, startup);
 	return startup;
 }
 
 void lg_startup_step(struct lg_startup *startup, const char *step)
 {
-	lg_mutex_lock(&startup->mutex);
+	lg_mutex_lock(&startup->thread.mutex);
 	startup->position = (struct position){ .step = step };
-	lg_mutex_unlock(&startup->mutex);
+	lg_mutex_unlock(&startup->thread.mutex);
 }
 
 bool lg_startup_replayed(void *context, int64_t height, int64_t last_height)
@@ -105,19 +101,16 @@ bool lg_startup_replayed(void *context, int64_t height, int64_t last_height)
 	struct lg_startup *startup = context;
 	struct position *at = &startup->position;
 
-	lg_mutex_lock(&startup->mutex);
+	lg_mutex_lock(&startup->thread.mutex);
 	if (last_height != at->last_height)
 		*at = (struct position){ at->step, height, last_height, height, lg_clock_ms() };
 	at->height = height;
-	lg_mutex_unlock(&startup->mutex);
+	lg_mutex_unlock(&startup->thread.mutex);
 	return lg_signals_caught() == 0;
 }
 
 void lg_startup_end(struct lg_startup *startup)
 {
-	lg_task_queue_close(&startup->queue);
-	uv_thread_join(&startup->thread);
-	lg_task_queue_free(&startup->queue);
-	lg_mutex_free(&startup->mutex);
+	lg_task_thread_free(&startup->thread);
 	free(startup);
 }

@@ -1,11 +1,17 @@
 #include "os/thread.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/shortage.h"
 #include "os/clock.h"
+
+/* The most that libuv opens for the first loop of a process. */
+#define LOOP_DESCRIPTORS 8
 
 static void require(int status, const char *what)
 {
@@ -55,6 +61,13 @@ bool lg_threads_available(size_t count)
 
 void lg_loop_init(uv_loop_t *loop)
 {
+	int trial[LOOP_DESCRIPTORS];
+
+	for (size_t i = 0; i < LG_COUNT(trial); i++)
+		if ((trial[i] = eventfd(0, EFD_CLOEXEC)) < 0)
+			lg_shortage("descriptors for an event loop", strerror(errno));
+	for (size_t i = 0; i < LG_COUNT(trial); i++)
+		close(trial[i]);
 	require(uv_loop_init(loop), "an event loop");
 }
 
@@ -200,4 +213,34 @@ void lg_task_queue_run(struct lg_task_queue *queue)
 		lg_mutex_lock(&queue->mutex);
 	}
 	lg_mutex_unlock(&queue->mutex);
+}
+
+void lg_task_thread_init(struct lg_task_thread *thread, size_t max_tasks)
+{
+	lg_task_queue_init(&thread->queue, max_tasks);
+	lg_mutex_init(&thread->mutex);
+	thread->is_running = false;
+}
+
+void lg_task_thread_start(struct lg_task_thread *thread, const char *name, uv_thread_cb run,
+			  void *argument)
+{
+	if (!thread->is_running)
+		lg_thread_start(&thread->id, name, run, argument);
+	thread->is_running = true;
+}
+
+void lg_task_thread_stop(struct lg_task_thread *thread)
+{
+	lg_task_queue_close(&thread->queue);
+	if (thread->is_running)
+		uv_thread_join(&thread->id);
+	thread->is_running = false;
+}
+
+void lg_task_thread_free(struct lg_task_thread *thread)
+{
+	lg_task_thread_stop(thread);
+	lg_mutex_free(&thread->mutex);
+	lg_task_queue_free(&thread->queue);
 }

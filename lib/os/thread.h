@@ -15,6 +15,7 @@ void lg_thread_start(uv_thread_t *thread, const char *name, uv_thread_cb run, vo
 /* Whether so many more could run now. For libraries that abort if they are refused one. */
 bool lg_threads_available(size_t count);
 
+/* It also ends in lg_shortage, where libuv itself would abort, if descriptors are short. */
 void lg_loop_init(uv_loop_t *loop);
 
 /* Lend `lock` to code that may not know of threads. It must not move once it is set up. */
@@ -92,3 +93,24 @@ void lg_task_queue_close(struct lg_task_queue *queue);
 bool lg_task_queue_wait(struct lg_task_queue *queue, uint64_t deadline_ms);
 /* Runs the tasks that wait now. Later ones are left for the next call, so that it always ends. */
 void lg_task_queue_run(struct lg_task_queue *queue);
+
+/* A thread with a queue of its own, whose closing is its stop. It must not move once it is set up.
+ */
+struct lg_task_thread {
+	struct lg_task_queue queue;
+	struct lg_mutex mutex; /* for whatever data it shares */
+
+	/* The rest is private. */
+	uv_thread_t id;
+	bool is_running;
+};
+
+/* With 0 for `max_tasks` it can only be woken. */
+void lg_task_thread_init(struct lg_task_thread *thread, size_t max_tasks);
+/* As lg_thread_start, but it does nothing if the thread runs already. */
+void lg_task_thread_start(struct lg_task_thread *thread, const char *name, uv_thread_cb run,
+			  void *argument);
+/* Closes the queue, and waits for the thread if it runs. */
+void lg_task_thread_stop(struct lg_task_thread *thread);
+/* Stops it first. */
+void lg_task_thread_free(struct lg_task_thread *thread);

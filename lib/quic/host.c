@@ -217,6 +217,19 @@ bool lg_host_resolve_now(const struct lg_host *host, struct lg_addresses *local,
 	return true;
 }
 
+bool lg_host_resolve_option(const char *option, const char *text, uint16_t port,
+			    uint16_t default_port, struct lg_host *host, struct lg_addresses *local,
+			    struct lg_error *error)
+{
+	if (!lg_host_parse(text, default_port, host, error))
+		return lg_fail_in(error, "%s %s", option, text);
+	if (host->port != default_port && host->port != port)
+		return lg_fail(error, LG_ECONFIG, "%s %s: the port has an option of its own",
+			       option, text);
+	host->port = port;
+	return lg_host_resolve_now(host, local, error) || lg_fail_in(error, "%s", option);
+}
+
 static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *list)
 {
 	struct lg_name_lookup *lookup = LG_CONTAINER_OF(request, struct lg_name_lookup, request);

@@ -62,6 +62,13 @@ struct lg_addresses lg_host_addresses(const struct lg_host *host);
 /* Those addresses, or else the first that a blocking look-up finds. Fails with LG_ECONFIG. */
 LG_MUST_USE bool lg_host_resolve_now(const struct lg_host *host, struct lg_addresses *local,
 				     struct lg_error *error);
+/*
+ * Both steps for where to listen, given as an option's `text` and a port of its own. The text may
+ * only repeat that port, or the default. Errors name the option.
+ */
+LG_MUST_USE bool lg_host_resolve_option(const char *option, const char *text, uint16_t port,
+					uint16_t default_port, struct lg_host *host,
+					struct lg_addresses *local, struct lg_error *error);
 
 /* `why` is the resolver's complaint if there is no address. */
 typedef void lg_lookup_done(void *context, const struct lg_addresses *found, const char *why);

@@ -109,6 +109,19 @@ has_members() {
 	[[ $(members copy 'select(.status == 0).content.reason') == *"a fork was seen"* ]]
 }
 
+@test "a new offence is recorded although the evidence file has lost the earlier ones" {
+	without_validators
+	ledger-decode --json --type prevote --heights 1 "$CHAIN/traffic.frames" | sed -n 1p | ledger-encode >ballot
+	cat ballot <(sign-nil "$CHAIN" <ballot) >offence
+	for expected in "same-as evidence" "same-as evidence evidence"; do
+		observe 1 --journal --key me.key
+		ledger-replay --peer "$(node_address 1)" offence
+		wait_until has_members "$(directory_of 1)/journal" .content.type "$expected"
+		stop node1
+		rm "$(directory_of 1)/evidence.frames"
+	done
+}
+
 @test "a pull takes a range, one entry, the rest, and blobs within its limit" {
 	without_validators
 	served=$(directory_of 1)/mirrors/$ME

@@ -2,6 +2,8 @@
 # ledger-node as a service: a slow start, systemd, shortages, localhost, SIGHUP and --check-config.
 
 load ../support/helpers
+load ../support/mock
+load ../support/vectors
 
 # The process "systemd" then logs what a node tells it.
 stand_in_for_systemd() {
@@ -93,6 +95,35 @@ next_status() {
 	grep -q '^WatchdogSec=[1-9]' "$TOP/share/ledger-node.service"
 }
 
+@test "metrics and health are answered while the disk hangs" {
+	make_network 1
+	watch_disk_calls
+	spawn node1 "${WATCHED[@]}" ledger-node --config "$(node_config 1)"
+	wait_until_ready node1
+	printf statvfs >calls.hold
+	run -0 api 1 /metrics --max-time "$PATIENCE"
+	[[ $output == *'ledger_disk_free_bytes{file="blocks.log"} '[1-9]* ]]
+	holds .status api 1 /health
+	rm calls.hold
+}
+
+@test "a stop that cannot save the last blocks exits 1" {
+	use_chain chain-basic
+	# The sync waits for blocks that never come, so its group stays open.
+	start_mock peer --chain "$CHAIN/blocks.frames" --claim 1000 --answer none --honest-to 40
+	spawn node1 ledger-node "${RULES[@]}" --data data -H 127.0.0.1 -p 0 -r 0 \
+		--peer "$(address_of peer)" --request-timeout-millis 600000 --tick-millis 600000
+	wait_until holds '.height > 0' ledger-ctl --data data info --json
+	group=$(echo data/ledger/*)/open.group
+	rm -f "$group"
+	mkdir "$group"
+	status=0
+	stop node1 || status=$?
+	[ "$status" = 1 ]
+	logged node1 'the last blocks were not saved: .*open.group'
+	run -1 logged node1 'info +stopped'
+}
+
 # Starts a command again after a failure, if the unit tells systemd to.
 # shellcheck disable=SC2016 # the inner shell expands them
 SUPERVISE='unit=$1; shift
@@ -148,6 +179,23 @@ SUPERVISE='unit=$1; shift
 	done
 	logged node1 'ready: '
 	grep -q 'cannot get a thread: the limit on threads or on memory' .processes/node1.earlier
+}
+
+@test "however few descriptors there are, a start is an error and no abort" {
+	! is_sanitized || skip "a sanitizer needs descriptors of its own"
+	make_network 1
+	for ((limit = 4; limit < 64; limit++)); do
+		# Those that bats has open would count too.
+		spawn node1 bash -c 'for ((fd = 3; fd < 64; fd++)); do exec {fd}>&-; done; exec "$@"' bash \
+			prlimit --nofile=$limit ledger-node --config "$(node_config 1)"
+		until logged node1 'ready: ' || has_ended node1; do sleep 0.01; done
+		! logged node1 'ready: ' || break
+		status=0
+		wait_for_exit node1 || status=$?
+		((status == 1 || status == 2))
+		logged node1 '[Tt]oo many open files'
+	done
+	logged node1 'ready: '
 }
 
 @test "localhost is 127.0.0.1 and ::1, for each port and for a dial" {
@@ -215,6 +263,19 @@ names_ports() {
 	run -1 grep ' debug ' <(sed '1,/only a restart/d' "$(log_of node1)")
 }
 
+@test "a peer that is listed by name and by address stays while either line does" {
+	start_network 1
+	start_observer 2
+	reload ".peer = [\"localhost:$((PORT + 1))\"]"
+	wait_for_log node1 'linked to localhost'
+	reload ".peer += [\"$(node_address 2)\"]"
+	wait_for_log node1 "added the peer $(node_address 2)"
+	reload 'del(.peer[0])'
+	wait_for_log node1 'removed the peer localhost'
+	names_ports 1
+	wait_for_log node1 "linked to $(node_address 2)"
+}
+
 @test "a broken config changes nothing at SIGHUP, and a flag still overrides a good one" {
 	make_network 1
 	cp "$(node_config 1)" good.json
@@ -228,6 +289,8 @@ names_ports() {
 		peers []
 		restrate 0
 		mirror ["00"]
+		network-keys "00"
+		trusted "1:00"
 		sign-now true
 	EOF
 	echo '{' >"$(node_config 1)"
@@ -273,4 +336,22 @@ names_ports() {
 		run -2 "${check[@]}" --openport $((PORT + 100)) --openhost "$host"
 		[[ $output == *"--restport and --openport are both $((PORT + 100))"* ]]
 	done
+}
+
+@test "--check-config refuses the node key, the sporks and the links that a start refuses" {
+	make_network 1 --sporks
+	node=(ledger-node --config "$(node_config 1)")
+	for damage in 'truncate -s 3 node-id.key' 'truncate -s 1G sporks.frames' 'ln -s missing rest.url'; do
+		file=$NET/node1/${damage##* }
+		rm -f "$file"
+		(umask 077 && cd "$NET/node1" && $damage)
+		run ! timeout "$PATIENCE" "${node[@]}"
+		refusal=${lines[-1]}
+		run "-$status" "${node[@]}" --check-config
+		[[ $output == "$refusal" && $output == *"$file"* ]]
+		rm "$file"
+	done
+	echo junk >"$NET/node1/sporks.frames"
+	run -0 "${node[@]}" --check-config
+	[[ $output == *"sporks.frames: byte 0: no whole frame; a start leaves it out"* ]]
 }

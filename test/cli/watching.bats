@@ -86,7 +86,7 @@ has_samples() {
 	(($(wc -l <queries) > 20))
 	while read -r query; do wait_until has_samples "$query"; done <queries
 	has_samples "$(jq -r '.templating.list[1].query | scan("ledger_\\w+")' "$TOP/share/dashboard.json")"
-	has_samples "ledger_file_bytes{file=\"blocks.log\"} == $(stat -c %s "$(ledger_file 1 blocks.log)")"
+	wait_until has_samples "ledger_file_bytes{file=\"blocks.log\"} == $(stat -c %s "$(ledger_file 1 blocks.log)")"
 	has_samples 'ledger_frames_total{type="block-batch", direction="received"} > 0'
 	run -1 has_samples 'ALERTS{alertstate="firing"}'
 

@@ -65,49 +65,50 @@ static struct lg_ledger *open_ledger(void)
 /* A table of one peer, the last that was added. */
 static struct lg_known_peer only_peer;
 
-static struct lg_known_peer *list_peers(void *self, size_t *count)
+static struct lg_known_peer *list_peers(const struct lg_network *network, size_t *count)
 {
-	(void)self;
+	(void)network;
 	*count = only_peer.configured;
 	return lg_memdup(&only_peer, sizeof only_peer);
 }
 
-static enum lg_peer_added add_peer(void *self, const struct lg_pinned_host *peer)
+static enum lg_peer_added add_peer(struct lg_network *network, const struct lg_pinned_host *peer)
 {
-	(void)self;
+	(void)network;
 	only_peer = (struct lg_known_peer){ peer->host, .configured = true };
 	return (enum lg_peer_added)(peer->host.port % (LG_PEER_TABLE_FULL + 1));
 }
 
-static bool remove_peer(void *self, const struct lg_host *host)
+static bool remove_peer(struct lg_network *network, const struct lg_host *host)
 {
-	(void)self;
+	(void)network;
 	only_peer.configured = memcmp(&only_peer.host, host, sizeof *host) != 0;
 	return !only_peer.configured;
 }
 
-static void ignore_stop(void *self)
+static void ignore_stop(struct lg_network *network)
 {
-	(void)self;
+	(void)network;
 }
 
 static void run_node(void *unused)
 {
-	(void)unused;
-	lg_node_run(node);
-}
+	struct lg_error error;
 
-static void (*really_stop)(void *self);
+	(void)unused;
+	must(lg_node_run(node, &error));
+}
 
 static void stop_node(void)
 {
-	really_stop(node);
+	lg_network_stop(&node->network);
 	uv_thread_join(&network_thread);
 	scratch_remove();
 }
 
 static void start_node(void)
 {
+	static const struct lg_disk_use files[2] = { { LG_BLOCKS_FILE, .exists = true } };
 	static struct lg_signer node_key;
 	struct lg_node_options options = {
 		.protocols = lg_protocols_offered(LG_PROTOCOL_LEDGERKIT, false),
@@ -125,15 +126,14 @@ static void start_node(void)
 	must(lg_index_advance(index, &step, &error));
 	lg_signer_from_seed(&node_key, (const uint8_t[32]){ 1 });
 	node = lg_node_open(&options, &error);
-	must(node != NULL && lg_node_attach(node, &node_key, ledger, NULL, NULL, &error));
+	must(node != NULL && lg_node_attach(node, &node_key, ledger, &error));
 	/* The node has taken these, but they are to end the fuzzer. */
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 
-	struct lg_api_node for_api = lg_node_for_api(node, index);
-
-	lg_api_context_init(&context, &for_api);
-	really_stop = context.node.stop;
+	node->for_api.index = index;
+	node->for_api.files = files;
+	lg_api_context_init(&context, &node->for_api);
 	context.node.stop = ignore_stop;
 	context.node.list_peers = list_peers;
 	context.node.add_peer = add_peer;

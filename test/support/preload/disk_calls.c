@@ -1,7 +1,8 @@
 /*
  * Loaded into a program with LD_PRELOAD, this appends a line to $DISK_CALLS for each call that
  * changes or syncs a file, or by which a thread can be heard: "THREAD CALL PATH". While the file
- * $DISK_CALLS.hold holds the end of a path, a sync of that path waits before it begins.
+ * $DISK_CALLS.hold holds the end of a path, a sync of that path waits before it begins. While it
+ * holds "statvfs", that call waits.
  */
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -78,6 +80,13 @@ int fsync(int fd)
 int fdatasync(int fd)
 {
 	return sync_with(REAL(fdatasync), fd);
+}
+
+int statvfs(const char *path, struct statvfs *disk)
+{
+	while (is_held("statvfs"))
+		usleep(1000);
+	return REAL(statvfs)(path, disk);
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t len, off_t offset)
