@@ -29,8 +29,7 @@ struct lg_chain {
 	struct lg_verifier verifier;
 	struct lg_local_rules rules;
 	uint64_t policy_version;
-	struct lg_refusal refusal;
-	uint64_t refusing_version; /* of the policy */
+	struct lg_refusal refusal; /* it stands while its height is above the tip's */
 	struct lg_state state;
 	struct lg_tree *tree;
 	struct lg_tip tip;			 /* owns its certificate's entries */
@@ -199,6 +198,7 @@ void lg_chain_adopt_rules(struct lg_chain *chain, struct lg_local_rules rules)
 	chain->rules = rules;
 	lg_local_rules_prune(&chain->rules, &chain->state);
 	chain->policy_version++;
+	chain->refusal.height = 0;
 }
 
 const struct lg_policy *lg_chain_policy(const struct lg_chain *chain)
@@ -213,10 +213,7 @@ const struct lg_hash *lg_chain_policy_digest(const struct lg_chain *chain)
 
 const struct lg_refusal *lg_chain_refusal(const struct lg_chain *chain)
 {
-	bool stands = chain->refusal.height > chain->tip.height &&
-		      chain->refusing_version == chain->policy_version;
-
-	return stands ? &chain->refusal : NULL;
+	return chain->refusal.height > chain->tip.height ? &chain->refusal : NULL;
 }
 
 uint64_t lg_chain_policy_version(const struct lg_chain *chain)
@@ -399,12 +396,10 @@ static enum lg_rule check_policy(struct lg_chain *chain, const struct lg_block *
 {
 	enum lg_rule rule = lg_local_rules_check(&chain->rules, draft, tx, block->header.time);
 
-	if (rule != LG_VALID) {
+	if (rule != LG_VALID)
 		chain->refusal =
 			(struct lg_refusal){ chain->refusal.count + 1, block->header.height,
 					     block->header.proposer, rule, lg_tx_id(tx) };
-		chain->refusing_version = chain->policy_version;
-	}
 	return rule;
 }
 
