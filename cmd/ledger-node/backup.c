@@ -17,8 +17,8 @@
 #include "node/node_key.h"
 #include "os/disk.h"
 #include "os/signals.h"
+#include "store/block_reader.h"
 #include "store/evidence.h"
-#include "store/log_reader.h"
 #include "store/spork_file.h"
 
 /* For the files that options name outside the data directory. */
@@ -142,14 +142,14 @@ static bool copy_settings(const char *draft, struct lg_error *error)
 /* The chain */
 
 /* Record by record, so that the copy has no damage and does not end in an unfinished write. */
-static bool copy_blocks(struct lg_log_reader *reader, struct lg_block_log *copy,
+static bool copy_blocks(struct lg_block_reader *reader, struct lg_block_log *copy,
 			struct lg_hash *tip_hash, struct lg_error *error)
 {
-	enum lg_log_step step;
+	enum lg_block_reader_step step;
 	struct lg_block block;
 
 	lg_block_log_begin_group(copy);
-	while ((step = lg_log_reader_next(reader, &block, error)) == LG_LOG_BLOCK) {
+	while ((step = lg_block_reader_next(reader, &block, error)) == LG_READER_BLOCK) {
 		if (lg_signals_caught() != 0)
 			return lg_fail(error, LG_EIO, "interrupted; no backup was made");
 		if (!lg_block_log_append(copy, block.bytes, error))
@@ -157,7 +157,7 @@ static bool copy_blocks(struct lg_log_reader *reader, struct lg_block_log *copy,
 		*tip_hash = block.hash;
 		cli_progress("blocks", (uint64_t)block.header.height, 0);
 	}
-	return step == LG_LOG_END && lg_block_log_end_group(copy, error);
+	return step == LG_READER_END && lg_block_log_end_group(copy, error);
 }
 
 /* Of the index only the checkpoint is kept. It is read first, so that the blocks reach it. */
@@ -169,7 +169,7 @@ static bool copy_chain(const char *draft, struct lg_status *tip, struct lg_error
 	struct lg_directory to = lg_directory_of(lg_os_disk(), draft, &tip->chain_id);
 	struct lg_buf state = { 0 };
 	int64_t state_height = lg_checkpoint_find(&from, INT64_MAX, &state);
-	struct lg_log_reader *reader = lg_log_reader_open(&from, error);
+	struct lg_block_reader *reader = lg_block_reader_open(&from, error);
 	struct lg_block_log *copy = NULL;
 
 	if (reader != NULL && lg_directory_lock(&to, error))
@@ -184,7 +184,7 @@ static bool copy_chain(const char *draft, struct lg_status *tip, struct lg_error
 	else if (tip->height > 0)
 		cli_say("found no checkpoint, so a start from this backup replays every block");
 	lg_block_log_close(copy);
-	lg_log_reader_close(reader);
+	lg_block_reader_close(reader);
 	lg_buf_free(&state);
 	lg_directory_free(&to);
 	lg_directory_free(&from);

@@ -7,14 +7,14 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "os/disk.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 #include "wire/packet.h"
 
 #define MAX_ANSWER_BYTES (2 * LG_MIB)
 
 struct lg_stored {
 	struct lg_directory directory;
-	struct lg_log_reader *reader;
+	struct lg_block_reader *reader;
 	struct lg_status status;
 	struct lg_error damage;
 };
@@ -50,8 +50,8 @@ static bool find_only_chain(const char *data, struct lg_hash *chain_id, struct l
 
 static bool rewind_log(struct lg_stored *stored, struct lg_error *error)
 {
-	lg_log_reader_close(stored->reader);
-	stored->reader = lg_log_reader_open(&stored->directory, error);
+	lg_block_reader_close(stored->reader);
+	stored->reader = lg_block_reader_open(&stored->directory, error);
 	stored->status.height = 0;
 	stored->status.tip_hash = stored->status.chain_id;
 	stored->damage.code = LG_OK;
@@ -63,7 +63,7 @@ static bool learn_chain_id(struct lg_stored *stored, struct lg_error *error)
 	struct lg_block first;
 
 	lg_error_set(error, LG_ECONFIG, "it holds no block yet; name its chain with --genesis");
-	if (lg_log_reader_next(stored->reader, &first, error) != LG_LOG_BLOCK)
+	if (lg_block_reader_next(stored->reader, &first, error) != LG_READER_BLOCK)
 		return false;
 	stored->status.chain_id = first.header.parent;
 	return rewind_log(stored, error);
@@ -90,7 +90,7 @@ void lg_stored_close(struct lg_stored *stored)
 {
 	if (stored == NULL)
 		return;
-	lg_log_reader_close(stored->reader);
+	lg_block_reader_close(stored->reader);
 	lg_directory_free(&stored->directory);
 	free(stored);
 }
@@ -110,7 +110,7 @@ bool lg_stored_blocks(struct lg_stored *stored, int64_t from, int64_t to, struct
 		return false;
 	while (stored->status.height < to && frames->len < MAX_ANSWER_BYTES &&
 	       stored->damage.code == LG_OK &&
-	       lg_log_reader_next(stored->reader, &block, &stored->damage) == LG_LOG_BLOCK) {
+	       lg_block_reader_next(stored->reader, &block, &stored->damage) == LG_READER_BLOCK) {
 		stored->status.height++;
 		stored->status.tip_hash = block.hash;
 		if (stored->status.height < from)

@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "os/disk.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 #include "wire/cutter.h"
 #include "wire/packet.h"
 #include "wire/record.h"

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 #include "wire/record.h"
 
 /* Where each record starts, as a u64. It is mended wherever it proves wrong, so never synced. */
@@ -68,8 +68,8 @@ static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t
 		return false;
 	if (lg_record_judge(LG_SPAN_OF(header), &record) != LG_RECORD_UNFINISHED ||
 	    record.size < sizeof header + LG_HEADER_SIZE)
-		return lg_log_damaged(log->directory, offset, height,
-				      "the record's length has changed", error);
+		return lg_block_log_damaged(log->directory, offset, height,
+					    "the record's length has changed", error);
 
 	struct lg_span bytes = { lg_buf_extend(out, record.size), record.size };
 	uint8_t *start = out->p + out->len - bytes.len;
@@ -79,8 +79,8 @@ static bool read_record(const struct lg_block_log *log, uint64_t offset, int64_t
 		return false;
 	if (lg_record_judge(bytes, &record) != LG_RECORD_GOOD || record.size != bytes.len ||
 	    lg_load_be(record.block.p, sizeof height) != (uint64_t)height)
-		return lg_log_damaged(log->directory, offset, height, "the block has changed",
-				      error);
+		return lg_block_log_damaged(log->directory, offset, height, "the block has changed",
+					    error);
 	memmove(start, record.block.p, record.block.len);
 	out->len += record.block.len;
 	return true;
@@ -173,50 +173,50 @@ static bool are_listed(const struct lg_block_log *log, int64_t first, struct lg_
 }
 
 /* Reads on for up to OFFSETS_AT_ONCE blocks, and lists where they start. */
-static enum lg_log_step read_offsets(struct lg_log_reader *reader, struct extent *extent,
-				     struct lg_buf *offsets, struct lg_error *error)
+static enum lg_block_reader_step read_offsets(struct lg_block_reader *reader, struct extent *extent,
+					      struct lg_buf *offsets, struct lg_error *error)
 {
 	struct lg_block block;
 
 	offsets->len = 0;
 	for (size_t i = 0; i < OFFSETS_AT_ONCE; i++) {
-		enum lg_log_step step = lg_log_reader_next(reader, &block, error);
+		enum lg_block_reader_step step = lg_block_reader_next(reader, &block, error);
 
-		if (step != LG_LOG_BLOCK)
+		if (step != LG_READER_BLOCK)
 			return step;
 		lg_put_u64(offsets, extent->size);
 		extent->height++;
-		extent->size = lg_log_reader_offset(reader);
+		extent->size = lg_block_reader_offset(reader);
 	}
-	return LG_LOG_BLOCK;
+	return LG_READER_BLOCK;
 }
 
 /* Judges the records beyond those that the survey already holds. */
 static bool survey_log(const struct lg_block_log *log, const struct lg_replay_watcher *watcher,
 		       struct survey *survey, struct lg_error *error)
 {
-	struct lg_log_reader *reader = lg_log_reader_open(log->directory, error);
+	struct lg_block_reader *reader = lg_block_reader_open(log->directory, error);
 	struct lg_buf offsets = { 0 };
-	enum lg_log_step step = LG_LOG_BLOCK;
+	enum lg_block_reader_step step = LG_READER_BLOCK;
 
 	if (reader == NULL)
 		return false;
-	lg_log_reader_seek(reader, survey->whole.size, survey->whole.height);
-	while (step == LG_LOG_BLOCK) {
+	lg_block_reader_seek(reader, survey->whole.size, survey->whole.height);
+	while (step == LG_READER_BLOCK) {
 		int64_t before = survey->whole.height;
 
 		step = read_offsets(reader, &survey->whole, &offsets, error);
 		if (survey->listed.height == before && offsets.len > 0 &&
 		    are_listed(log, before + 1, lg_buf_span(&offsets)))
 			survey->listed = survey->whole;
-		if (step == LG_LOG_BLOCK &&
+		if (step == LG_READER_BLOCK &&
 		    !lg_replay_goes_on(watcher, survey->whole.height, 0, error))
-			step = LG_LOG_FAILED;
+			step = LG_READER_FAILED;
 	}
-	survey->torn_bytes = lg_log_reader_torn_bytes(reader);
+	survey->torn_bytes = lg_block_reader_torn_bytes(reader);
 	lg_buf_free(&offsets);
-	lg_log_reader_close(reader);
-	return step == LG_LOG_END;
+	lg_block_reader_close(reader);
+	return step == LG_READER_END;
 }
 
 /* Takes all but the end of a long log on trust. */
@@ -448,7 +448,7 @@ bool lg_block_log_load(const struct lg_block_log *log, int64_t height, struct lg
 		return false;
 	if (lg_rule_holds(lg_block_decode(lg_buf_span(storage), block), &cause))
 		return true;
-	lg_log_damaged(log->directory, offset, height, cause.text, error);
+	lg_block_log_damaged(log->directory, offset, height, cause.text, error);
 	return record_damage(log, error);
 }
 

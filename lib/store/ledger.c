@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "store/backlog.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 #include "wire/record.h"
 
 struct lg_ledger {
@@ -33,8 +33,9 @@ static bool commit_replayed(void *context, const struct lg_block *block, uint64_
 
 	(void)offset;
 	if (!lg_rule_holds(lg_chain_commit(replay->chain, block), &cause))
-		return lg_log_damaged(replay->directory, replay->good_bytes,
-				      lg_chain_tip(replay->chain)->height + 1, cause.text, error);
+		return lg_block_log_damaged(replay->directory, replay->good_bytes,
+					    lg_chain_tip(replay->chain)->height + 1, cause.text,
+					    error);
 	replay->good_bytes += LG_RECORD_HEADER_SIZE + block->bytes.len;
 	return true;
 }
@@ -54,29 +55,29 @@ static bool may_go_on(const struct replay *replay, int64_t before, struct lg_err
  */
 static bool replay_log(struct replay *replay, struct lg_error *error)
 {
-	struct lg_log_reader *reader = lg_log_reader_open(replay->directory, error);
+	struct lg_block_reader *reader = lg_block_reader_open(replay->directory, error);
 	struct lg_backlog backlog = { lg_chain_verifier(replay->chain), commit_replayed,
 				      .context = replay };
-	enum lg_log_step step = LG_LOG_BLOCK;
+	enum lg_block_reader_step step = LG_READER_BLOCK;
 	struct lg_block block;
 
 	if (reader == NULL)
 		return false;
-	lg_log_reader_seek(reader, replay->good_bytes, lg_chain_tip(replay->chain)->height);
-	while (step == LG_LOG_BLOCK) {
+	lg_block_reader_seek(reader, replay->good_bytes, lg_chain_tip(replay->chain)->height);
+	while (step == LG_READER_BLOCK) {
 		int64_t before = lg_chain_tip(replay->chain)->height;
 
-		step = lg_log_reader_next(reader, &block, error);
-		if (!(step == LG_LOG_BLOCK ? lg_backlog_add(&backlog, &block, 0, error)
-					   : lg_backlog_drain(&backlog, error)) ||
+		step = lg_block_reader_next(reader, &block, error);
+		if (!(step == LG_READER_BLOCK ? lg_backlog_add(&backlog, &block, 0, error)
+					      : lg_backlog_drain(&backlog, error)) ||
 		    !may_go_on(replay, before, error))
-			step = LG_LOG_FAILED;
+			step = LG_READER_FAILED;
 	}
-	if (step == LG_LOG_END)
-		replay->torn_bytes = lg_log_reader_torn_bytes(reader);
+	if (step == LG_READER_END)
+		replay->torn_bytes = lg_block_reader_torn_bytes(reader);
 	lg_backlog_free(&backlog);
-	lg_log_reader_close(reader);
-	return step == LG_LOG_END;
+	lg_block_reader_close(reader);
+	return step == LG_READER_END;
 }
 
 /* Opening */

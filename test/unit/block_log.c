@@ -4,7 +4,7 @@
 #include <sodium.h>
 
 #include "sim/disk.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 #include "support/unit.h"
 #include "support/vector_chain.h"
 #include "wire/record.h"
@@ -527,25 +527,25 @@ TEST(a_log_that_is_read_whole_shows_progress_and_can_be_interrupted)
 
 /* Reading */
 
-static int64_t next_height(struct lg_log_reader *reader)
+static int64_t next_height(struct lg_block_reader *reader)
 {
 	struct lg_block block;
-	enum lg_log_step step = lg_log_reader_next(reader, &block, &error);
+	enum lg_block_reader_step step = lg_block_reader_next(reader, &block, &error);
 
-	assert_int_not_equal(step, LG_LOG_FAILED);
-	return step == LG_LOG_BLOCK ? block.header.height : 0;
+	assert_int_not_equal(step, LG_READER_FAILED);
+	return step == LG_READER_BLOCK ? block.header.height : 0;
 }
 
 TEST(a_reader_reads_ahead_can_be_moved_and_follows_a_log_that_grows_or_is_cut)
 {
 	new_disk();
 	write_blocks(1, 4);
-	struct lg_log_reader *reader = lg_log_reader_open(&directory, &error);
+	struct lg_block_reader *reader = lg_block_reader_open(&directory, &error);
 
 	assert_int_equal(next_height(reader), 1);
 	assert_int_equal(next_height(reader), 2);
 	assert_int_equal(spy.reads, 1);
-	lg_log_reader_seek(reader, end_of(3), 3);
+	lg_block_reader_seek(reader, end_of(3), 3);
 	assert_int_equal(next_height(reader), 4);
 	assert_int_equal(next_height(reader), 0);
 	write_blocks(5, 5);
@@ -553,9 +553,9 @@ TEST(a_reader_reads_ahead_can_be_moved_and_follows_a_log_that_grows_or_is_cut)
 
 	directory.disk->close(lg_directory_open(&directory, LG_BLOCKS_FILE, LG_OPEN_EMPTY, &error));
 	assert_int_equal(next_height(reader), 0);
-	assert_int_equal(lg_log_reader_torn_bytes(reader), 0);
-	lg_log_reader_close(reader);
-	lg_log_reader_close(NULL);
+	assert_int_equal(lg_block_reader_torn_bytes(reader), 0);
+	lg_block_reader_close(reader);
+	lg_block_reader_close(NULL);
 }
 
 TEST(a_read_that_fails_is_reported_and_stops_the_log)

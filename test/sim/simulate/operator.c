@@ -5,7 +5,7 @@
 #include "consensus/sign_guard.h"
 #include "sim/simulate/referee.h"
 #include "sim/simulate/signatures.h"
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 
 /* How long a chain stands still before the operator steps in. In a storm, only for a sole
  * validator. */

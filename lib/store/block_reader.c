@@ -1,4 +1,4 @@
-#include "store/log_reader.h"
+#include "store/block_reader.h"
 
 #include "base/memory.h"
 #include "wire/record.h"
@@ -9,7 +9,7 @@
 #define GROUP_BOUNDS_SIZE 16
 #define GROUP_FILE_SIZE (GROUP_BOUNDS_SIZE + 4)
 
-struct lg_log_reader {
+struct lg_block_reader {
 	const struct lg_directory *directory;
 	struct lg_file *file;
 	uint64_t size;	 /* of the file, when the window was filled */
@@ -19,21 +19,21 @@ struct lg_log_reader {
 	struct lg_span ahead; /* the part of the window from `offset` on */
 };
 
-struct lg_log_reader *lg_log_reader_open(const struct lg_directory *directory,
-					 struct lg_error *error)
+struct lg_block_reader *lg_block_reader_open(const struct lg_directory *directory,
+					     struct lg_error *error)
 {
 	struct lg_file *file = lg_directory_open(directory, LG_BLOCKS_FILE, LG_OPEN_READ, error);
 
 	if (file == NULL)
 		return NULL;
-	struct lg_log_reader *reader = LG_NEW(struct lg_log_reader);
+	struct lg_block_reader *reader = LG_NEW(struct lg_block_reader);
 
 	reader->directory = directory;
 	reader->file = file;
 	return reader;
 }
 
-void lg_log_reader_close(struct lg_log_reader *reader)
+void lg_block_reader_close(struct lg_block_reader *reader)
 {
 	if (reader == NULL)
 		return;
@@ -42,15 +42,15 @@ void lg_log_reader_close(struct lg_log_reader *reader)
 	free(reader);
 }
 
-void lg_log_reader_seek(struct lg_log_reader *reader, uint64_t offset, int64_t height)
+void lg_block_reader_seek(struct lg_block_reader *reader, uint64_t offset, int64_t height)
 {
 	reader->offset = offset;
 	reader->height = height;
 	reader->ahead.len = 0;
 }
 
-bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
-		    const char *cause, struct lg_error *error)
+bool lg_block_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
+			  const char *cause, struct lg_error *error)
 {
 	return lg_fail(error, LG_ECORRUPT,
 		       "%s/" LG_BLOCKS_FILE ": damaged at byte %" PRIu64 ", height %" PRId64
@@ -89,14 +89,14 @@ bool lg_group_covers(const struct lg_directory *directory, struct lg_group bytes
 	return loaded || error->code == LG_EMISSING || error->code == LG_ECORRUPT;
 }
 
-static bool fill_window(struct lg_log_reader *reader, struct lg_error *error)
+static bool fill_window(struct lg_block_reader *reader, struct lg_error *error)
 {
 	struct lg_disk *disk = reader->directory->disk;
 
 	reader->window.len = reader->ahead.len = 0;
 	if (!disk->size(reader->file, &reader->size, error))
 		return false;
-	size_t len = LG_MIN(WINDOW_SIZE, lg_log_reader_torn_bytes(reader));
+	size_t len = LG_MIN(WINDOW_SIZE, lg_block_reader_torn_bytes(reader));
 
 	if (len > 0 && !disk->read(reader->file, reader->offset,
 				   lg_buf_extend(&reader->window, len), len, error))
@@ -105,15 +105,16 @@ static bool fill_window(struct lg_log_reader *reader, struct lg_error *error)
 	return true;
 }
 
-static enum lg_log_step damaged(const struct lg_log_reader *reader, const char *cause,
-				struct lg_error *error)
+static enum lg_block_reader_step damaged(const struct lg_block_reader *reader, const char *cause,
+					 struct lg_error *error)
 {
-	lg_log_damaged(reader->directory, reader->offset, reader->height + 1, cause, error);
-	return LG_LOG_FAILED;
+	lg_block_log_damaged(reader->directory, reader->offset, reader->height + 1, cause, error);
+	return LG_READER_FAILED;
 }
 
-static enum lg_log_step take_block(struct lg_log_reader *reader, const struct lg_record *record,
-				   struct lg_block *block, struct lg_error *error)
+static enum lg_block_reader_step take_block(struct lg_block_reader *reader,
+					    const struct lg_record *record, struct lg_block *block,
+					    struct lg_error *error)
 {
 	enum lg_rule rule = lg_block_decode(record->block, block);
 	struct lg_error cause;
@@ -125,11 +126,11 @@ static enum lg_log_step take_block(struct lg_log_reader *reader, const struct lg
 	reader->ahead = lg_span_after(reader->ahead, record->size);
 	reader->offset += record->size;
 	reader->height++;
-	return LG_LOG_BLOCK;
+	return LG_READER_BLOCK;
 }
 
-enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_block *block,
-				    struct lg_error *error)
+enum lg_block_reader_step lg_block_reader_next(struct lg_block_reader *reader,
+					       struct lg_block *block, struct lg_error *error)
 {
 	struct lg_record record;
 	enum lg_record_verdict verdict = lg_record_judge(reader->ahead, &record);
@@ -137,7 +138,7 @@ enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_bloc
 	/* The window may end inside the record, or a node may have changed the tail since. */
 	if (verdict != LG_RECORD_GOOD) {
 		if (!fill_window(reader, error))
-			return LG_LOG_FAILED;
+			return LG_READER_FAILED;
 		verdict = lg_record_judge(reader->ahead, &record);
 	}
 	if (verdict == LG_RECORD_GOOD)
@@ -148,16 +149,16 @@ enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader, struct lg_bloc
 
 	if (verdict == LG_RECORD_BROKEN &&
 	    !lg_group_covers(reader->directory, tail, &is_torn, error))
-		return LG_LOG_FAILED;
-	return is_torn ? LG_LOG_END : damaged(reader, record.fault, error);
+		return LG_READER_FAILED;
+	return is_torn ? LG_READER_END : damaged(reader, record.fault, error);
 }
 
-uint64_t lg_log_reader_offset(const struct lg_log_reader *reader)
+uint64_t lg_block_reader_offset(const struct lg_block_reader *reader)
 {
 	return reader->offset;
 }
 
-uint64_t lg_log_reader_torn_bytes(const struct lg_log_reader *reader)
+uint64_t lg_block_reader_torn_bytes(const struct lg_block_reader *reader)
 {
 	return reader->size > reader->offset ? reader->size - reader->offset : 0;
 }

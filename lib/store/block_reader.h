@@ -7,35 +7,36 @@
 #include "store/directory.h"
 #include "wire/block.h"
 
-struct lg_log_reader;
+struct lg_block_reader;
 
-enum lg_log_step {
-	LG_LOG_BLOCK,
-	LG_LOG_END,    /* no whole record follows, for now: ask again to follow a running node */
-	LG_LOG_FAILED, /* LG_ECORRUPT, naming file, byte and height; or a failed read */
+enum lg_block_reader_step {
+	LG_READER_BLOCK,
+	LG_READER_END,	  /* no whole record follows, for now: ask again to follow a running node */
+	LG_READER_FAILED, /* LG_ECORRUPT, naming file, byte and height; or a failed read */
 };
 
 /* NULL with LG_EMISSING if the directory has no log. Borrows `directory`. */
-struct lg_log_reader *lg_log_reader_open(const struct lg_directory *directory,
-					 struct lg_error *error);
+struct lg_block_reader *lg_block_reader_open(const struct lg_directory *directory,
+					     struct lg_error *error);
 /* Takes NULL too. */
-void lg_log_reader_close(struct lg_log_reader *reader);
+void lg_block_reader_close(struct lg_block_reader *reader);
 
 /* Goes on from the record at `offset`, which follows the block of `height`. */
-void lg_log_reader_seek(struct lg_log_reader *reader, uint64_t offset, int64_t height);
+void lg_block_reader_seek(struct lg_block_reader *reader, uint64_t offset, int64_t height);
 
 /* `block` points into the reader until the next call. Of the rules, only its height is checked. */
-LG_MUST_USE enum lg_log_step lg_log_reader_next(struct lg_log_reader *reader,
-						struct lg_block *block, struct lg_error *error);
+LG_MUST_USE enum lg_block_reader_step lg_block_reader_next(struct lg_block_reader *reader,
+							   struct lg_block *block,
+							   struct lg_error *error);
 
 /* Where the last block that was read ends, and so where any torn or damaged record starts. */
-uint64_t lg_log_reader_offset(const struct lg_log_reader *reader);
-/* After LG_LOG_END, how many bytes of a torn tail follow. */
-uint64_t lg_log_reader_torn_bytes(const struct lg_log_reader *reader);
+uint64_t lg_block_reader_offset(const struct lg_block_reader *reader);
+/* After LG_READER_END, how many bytes of a torn tail follow. */
+uint64_t lg_block_reader_torn_bytes(const struct lg_block_reader *reader);
 
 /* Sets LG_ECORRUPT with the message that all damage to a log shares. Always false. */
-bool lg_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
-		    const char *cause, struct lg_error *error);
+bool lg_block_log_damaged(const struct lg_directory *directory, uint64_t offset, int64_t height,
+			  const char *cause, struct lg_error *error);
 
 /*
  * A group is several records that share one sync, so a power cut may leave holes anywhere in it.
