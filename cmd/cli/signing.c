@@ -63,6 +63,7 @@ static bool take_signature(struct lg_claim *claim, const char *signed_text, stru
 		return lg_fail(
 			error, LG_EINVALID,
 			"--signature: must be the 88 characters of base64 that signmessage prints");
+	lg_legacy_lower_s(claim->signature);
 	if (lg_legacy_recover(signed_text, claim->signature, claim->legacy_key)) {
 		struct lg_address signer = lg_claim_address(claim);
 

@@ -83,6 +83,19 @@ bool lg_legacy_recover(const char *text, const uint8_t signature[LG_LEGACY_SIGNA
 	       lg_legacy_verify((struct lg_span){ key, len }, text, signature);
 }
 
+void lg_legacy_lower_s(uint8_t signature[LG_LEGACY_SIGNATURE_SIZE])
+{
+	const secp256k1_context *context = secp256k1_context_static;
+	secp256k1_ecdsa_signature parsed;
+
+	if (!secp256k1_ecdsa_signature_parse_compact(context, &parsed, signature + 1) ||
+	    !secp256k1_ecdsa_signature_normalize(context, &parsed, &parsed))
+		return;
+	secp256k1_ecdsa_signature_serialize_compact(context, signature + 1, &parsed);
+	/* Negating s flips the low bit of the recovery id. */
+	signature[0] = (uint8_t)(((signature[0] - first_header(false)) ^ 1) + first_header(false));
+}
+
 bool lg_legacy_sign(const uint8_t secret[LG_LEGACY_SECRET_SIZE], bool compressed, const char *text,
 		    uint8_t signature[LG_LEGACY_SIGNATURE_SIZE])
 {

@@ -21,6 +21,9 @@ LG_MUST_USE bool lg_legacy_recover(const char *text,
 				   const uint8_t signature[LG_LEGACY_SIGNATURE_SIZE],
 				   uint8_t key[LG_LEGACY_KEY_MAX_SIZE]);
 
+/* A wallet may write s or -s, and the ledger takes only the lower. Leaves anything else alone. */
+void lg_legacy_lower_s(uint8_t signature[LG_LEGACY_SIGNATURE_SIZE]);
+
 /* Signs as a wallet does; lg_legacy_recover then gives the key. False if `secret` is no key. */
 LG_MUST_USE bool lg_legacy_sign(const uint8_t secret[LG_LEGACY_SECRET_SIZE], bool compressed,
 				const char *text, uint8_t signature[LG_LEGACY_SIGNATURE_SIZE]);

@@ -73,6 +73,16 @@ batch() {
 	[ "$(shown .claimedAddress <frames)" = "$legacy" ]
 }
 
+# The npm package bitcoinjs-message 2.2.0 made the first signature, and also accepts the second.
+@test "another program's signature makes a claim, whichever sign its s has" {
+	claim=(ledger-tx claim --genesis "$GENESIS" --address H9riXcdDUjmpq8HHsSXeUHscyBypgXZrF4 --to "$B")
+	"${claim[@]}" --signature \
+		HPbGHGq6ar9ws0ann6re12gV1FnsNi1jpqZGHcVX+saSPCghVfHpSPmTwv5AqqxjwnlRUlnH5HvTgZqEXz9l+nU= >low
+	"${claim[@]}" --signature \
+		G/bGHGq6ar9ws0ann6re12gV1FnsNi1jpqZGHcVX+saSw9feqg4WtwZsPQG/VVOcPEFdioznZCRoPjfaLZDQRsw= | cmp - low
+	ledger-decode --genesis "$GENESIS" low
+}
+
 @test "the fee is asked for unless a policy tells it, and the signer hears what was signed" {
 	pay=(ledger-tx transfer --genesis "$GENESIS" --key alice.key --to " ${B^^} " --amount 1.5 --nonce 7)
 	run -2 "${pay[@]}"
