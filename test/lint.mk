@@ -1,7 +1,7 @@
 # make lint. clang-tidy runs file by file, and again only where the object is newer.
 
 C_FILES = $(shell find lib cmd test -name '*.[ch]')
-SHELL_FILES = .ci/run share/debian/postinst $(shell find .ci share test -name '*.sh' -o -name '*.bash' -o -name '*.bats')
+SHELL_FILES = .ci/run $(wildcard share/debian/post*) $(shell find .ci share test -name '*.sh' -o -name '*.bash' -o -name '*.bats')
 LINTERS := lint-format lint-shell lint-python lint-manual lint-layers lint-package lint-tidy
 
 .PHONY: lint $(LINTERS)

@@ -34,8 +34,10 @@ runs_the_demo() {
 	dpkg-deb --field kit.deb Depends | grep libsodium
 	dpkg-deb --field kit.deb Maintainer | grep '^R&D / ops <'
 	dpkg-deb --raw-extract kit.deb root
-	[ "$(cd root && echo * DEBIAN/*)" = "DEBIAN usr DEBIAN/control DEBIAN/md5sums DEBIAN/postinst" ]
-	[ "$(grep -Eo 'deb-systemd[a-z-]*|systemctl [a-z-]*' root/DEBIAN/postinst)" = "systemctl daemon-reload" ]
+	[ "$(cd root && echo * DEBIAN/*)" = "DEBIAN usr DEBIAN/control DEBIAN/md5sums DEBIAN/postinst DEBIAN/postrm" ]
+	for script in root/DEBIAN/post*; do
+		[ "$(grep -Eo 'deb-systemd[a-z-]*|systemctl [a-z-]*' "$script")" = "systemctl daemon-reload" ]
+	done
 	grep '^ExecStart=/usr/bin/ledger-node ' root/usr/lib/systemd/system/ledger-node.service
 	runs_the_demo "$PWD/root/usr"
 }
