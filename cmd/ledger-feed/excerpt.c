@@ -44,12 +44,11 @@ static bool is_on_path(uint64_t seqno)
 static void count_left_out(struct lg_feed_store *store, const struct lg_feed_item *item)
 {
 	const struct lg_feed_payload *payload = &item->message.payload;
-	uint64_t size;
 
 	for (size_t i = 0; i < payload->attachment_count; i++)
 		too_large += payload->attachments[i].p == NULL &&
 			     lg_feed_store_blob(store, &item->content.attachments[i].digest,
-						&size) == LG_BLOB_HELD;
+						NULL) == LG_BLOB_HELD;
 }
 
 static bool write_if_needed(void *store, const struct lg_feed_item *item, struct lg_error *error)
@@ -62,40 +61,47 @@ static bool write_if_needed(void *store, const struct lg_feed_item *item, struct
 	return true;
 }
 
-static bool write_proof_of_fork(const char *directory)
+/* A directory is asked only for the entries of the path and of the range. */
+static bool write_stored(struct lg_feed_store *store, struct lg_error *error)
 {
-	struct lg_feed_store *store = feed_open(directory, false);
-	const struct lg_feed_summary *feed = lg_feed_store_summary(store);
-	bool is_forked = feed->fork != 0;
+	for (size_t i = path.count - 1; i > 0; i--)
+		if (!source_visit_store(store, (struct feed_range){ path.at[i], path.at[i] }, 0,
+					write_if_needed, error))
+			return false;
+	return source_visit_store(store, feed_range, LG_FEED_MAX_INLINE, write_if_needed, error);
+}
 
-	if (is_forked) {
-		lg_put_fork_frame(&cli_stdout_for_frames()->buffer, feed->proof);
-		cli_commit();
-		cli_warn("the feed forks at entry %" PRIu64 ", and the proof is included",
-			 feed->fork);
-	}
-	lg_feed_store_close(store);
-	return is_forked;
+static bool write_proof_of_fork(const struct lg_feed_summary *feed)
+{
+	if (feed->fork == 0)
+		return false;
+	lg_put_fork_frame(&cli_stdout_for_frames()->buffer, feed->proof);
+	cli_commit();
+	cli_warn("the feed forks at entry %" PRIu64 ", and the proof is included", feed->fork);
+	return true;
 }
 
 static int write_range(struct cli_words operands)
 {
 	const char *source = source_path(operands);
-	bool is_directory = source_is_directory(source), sound = true;
+	struct lg_feed_store *store = source_is_directory(source) ? feed_open(source, false) : NULL;
 	struct lg_error error;
 
 	lg_lipmaa_path(feed_range.first, 1, &path);
-	for (size_t i = path.count - 1; is_directory && sound && i > 0; i--)
-		sound = source_visit(source, (struct feed_range){ path.at[i], path.at[i] }, 0,
-				     write_if_needed, &error);
-	if (!sound ||
-	    !source_visit(source, feed_range, LG_FEED_MAX_INLINE, write_if_needed, &error))
-		return cli_fail(&error);
-	if (too_large > 0)
+	bool sound = store != NULL ? write_stored(store, &error) || lg_fail_in(&error, "%s", source)
+				   : source_visit(source, feed_range, 0, write_if_needed, &error);
+
+	if (sound && too_large > 0)
 		cli_warn("left out %" PRIu64 " attachments, since a frame carries %zu KiB of them; "
 			 "read --attachment and pull give any size",
 			 too_large, LG_FEED_MAX_INLINE / LG_KIB);
-	if ((is_directory && write_proof_of_fork(source)) || last_written >= feed_range.first)
+	bool is_forked =
+		sound && store != NULL && write_proof_of_fork(lg_feed_store_summary(store));
+
+	lg_feed_store_close(store);
+	if (!sound)
+		return cli_fail(&error);
+	if (is_forked || last_written >= feed_range.first)
 		return CLI_DONE;
 	cli_say("%s: it does not hold entry %" PRIu64, source, feed_range.first);
 	return CLI_REFUSED;

@@ -26,7 +26,6 @@ static struct lg_feed_store *open_mirror(void)
 
 static void print_result(const struct lg_feed_summary *feed, const struct lg_pull_result *result)
 {
-
 	if (!json) {
 		cli_print("took %" PRIu64 " entries and fetched %" PRIu64
 			  " blobs; the head is entry %" PRIu64 "\n",
@@ -118,142 +117,131 @@ static int import(struct cli_words operands)
 
 #define SYNC_MS 250
 
-/* One pull over QUIC, on a loop of its own. */
-struct run {
-	struct lg_client_options peer;
+/* One pull over QUIC. */
+static struct {
 	struct lg_feed_store *store;
-	uv_loop_t loop;
 	uv_poll_t stop;		  /* a signal ends the pull as if it were done */
 	struct lg_client *client; /* NULL once it is over */
 	struct lg_feed_puller *puller;
-	uint64_t last_request;
-	/* A mirror asks every peer for its feed, and must hear that we offer none. */
-	struct lg_feed_set no_feeds;
 	struct lg_feed_server *server;
-	uint64_t progress_ms, synced_ms;
+	uint64_t patience_ms, progress_ms, synced_ms;
 	bool awaits_confirmation;
 	struct lg_error failure;
-};
+} run;
 
-static void end_unless(struct run *run, bool sound)
+static void hang_up(void)
 {
-	if (sound || run->client == NULL)
-		return;
-	lg_client_free(run->client);
-	run->client = NULL;
-	uv_close((uv_handle_t *)&run->stop, NULL);
+	lg_client_free(run.client);
+	run.client = NULL;
+	uv_close((uv_handle_t *)&run.stop, NULL);
 }
 
 static void on_stop(uv_poll_t *poll, int status, int events)
 {
-	(void)status, (void)events;
-	end_unless(poll->data, false);
+	(void)poll, (void)status, (void)events;
+	hang_up();
 }
 
 static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_error *error)
 {
-	struct run *run = context;
-
-	(void)cause;
-	run->failure = *error;
-	end_unless(run, false);
+	(void)context, (void)cause;
+	run.failure = *error;
+	hang_up();
 }
 
 static void on_ready(void *context)
 {
-	struct run *run = context;
-
-	run->progress_ms = uv_now(&run->loop);
-	lg_client_wake(run->client);
-	end_unless(run,
-		   lg_link_has(lg_client_link(run->client), LG_FEATURE_FEEDS) ||
-			   lg_fail(&run->failure, LG_EUNREACHABLE,
-				   "it serves no feeds; a node does under --journal or --mirror"));
+	(void)context;
+	run.progress_ms = uv_now(run.stop.loop);
+	if (lg_link_has(lg_client_link(run.client), LG_FEATURE_FEEDS))
+		return;
+	lg_error_set(&run.failure, LG_EUNREACHABLE,
+		     "it serves no feeds; a node does under --journal or --mirror");
+	hang_up();
 }
 
 static void on_frame(void *context, const struct lg_link_frame *in)
 {
-	struct run *run = context;
 	struct lg_feed_message message;
 	struct lg_error error;
 
 	if (lg_frame_spec(in->frame.type).family != LG_FAMILY_FEED)
 		return;
 	if (!lg_feed_message_decode(&in->frame, &message, &error) ||
-	    !lg_feed_server_receive(run->server, &message, &error) ||
-	    !lg_feed_puller_receive(run->puller, &message, &error))
-		on_closed(run, 0, &error);
+	    !lg_feed_server_receive(run.server, &message, &error) ||
+	    !lg_feed_puller_receive(run.puller, &message, &error))
+		on_closed(context, LG_QUIC_BROKEN, &error);
 }
 
 /* Sets the next alarm, and syncs the store now and then. Fails if the pull has stalled. */
-static bool keep_up(struct run *run, enum lg_pull_state state)
+static bool keep_up(enum lg_pull_state state)
 {
-	uint64_t patience_ms = (uint64_t)CLI_STALL_FACTOR * run->peer.timeout_ms;
-	uint64_t now_ms = uv_now(&run->loop);
+	uint64_t now_ms = uv_now(run.stop.loop);
 
-	if (lg_feed_puller_take_progress(run->puller) || state != LG_PULL_WAITING)
-		run->progress_ms = now_ms;
-	if (now_ms - run->progress_ms > patience_ms)
-		return lg_fail(&run->failure, LG_EUNREACHABLE, "it has not answered for %g s",
-			       (double)patience_ms / 1000);
-	lg_client_alarm(run->client, state == LG_PULL_WORKING ? now_ms : now_ms + SYNC_MS);
-	if (now_ms - run->synced_ms < SYNC_MS)
+	if (lg_feed_puller_take_progress(run.puller) || state != LG_PULL_WAITING)
+		run.progress_ms = now_ms;
+	if (now_ms - run.progress_ms > run.patience_ms)
+		return lg_fail(&run.failure, LG_EUNREACHABLE, "it has not answered for %g s",
+			       (double)run.patience_ms / 1000);
+	lg_client_alarm(run.client, state == LG_PULL_WORKING ? now_ms : now_ms + SYNC_MS);
+	if (now_ms - run.synced_ms < SYNC_MS)
 		return true;
-	run->synced_ms = now_ms;
-	return lg_feed_store_sync(run->store, &run->failure);
+	run.synced_ms = now_ms;
+	return lg_feed_store_sync(run.store, &run.failure);
 }
 
 static void on_turn(void *context)
 {
-	struct run *run = context;
+	struct lg_link *link = lg_client_link(run.client);
 	struct lg_buf frame = { 0 };
+	(void)context;
 
-	while (lg_feed_server_next(run->server, &frame))
-		lg_client_send(run->client, &frame);
-	enum lg_pull_state state = lg_feed_puller_step(run->puller, &frame);
-	struct lg_link *link = lg_client_link(run->client);
+	while (lg_feed_server_next(run.server, &frame))
+		lg_client_send(run.client, &frame);
+	enum lg_pull_state state = lg_feed_puller_step(run.puller, &frame);
 
 	if (frame.len > 0) {
 		/* Our proof of a fork must have arrived before we hang up. */
 		bool is_proof = lg_frame_of(lg_buf_span(&frame)).type == LG_FRAME_FEED_FORK;
 
-		lg_client_send(run->client, &frame);
-		run->awaits_confirmation |= is_proof;
+		lg_client_send(run.client, &frame);
+		run.awaits_confirmation |= is_proof;
 		if (is_proof)
 			lg_link_confirm(link);
 	}
-	if (state == LG_PULL_FINISHED && run->awaits_confirmation && !lg_link_is_confirmed(link))
+	if (state == LG_PULL_FINISHED && run.awaits_confirmation && !lg_link_is_confirmed(link))
 		state = LG_PULL_WAITING;
-	cli_progress("entries", lg_feed_puller_result(run->puller)->entries, 0);
-	end_unless(run, state != LG_PULL_FINISHED && keep_up(run, state));
+	cli_progress("entries", lg_feed_puller_result(run.puller)->entries, 0);
+	if (state == LG_PULL_FINISHED || !keep_up(state))
+		hang_up();
 }
 
-static bool run_pull(struct run *run, struct lg_pull_result *result, struct lg_error *error)
+static bool run_pull(struct lg_client_options peer, struct lg_pull_result *result)
 {
 	static const struct lg_client_events events = {
 		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
 	};
+	/* A mirror asks every peer for its feed, and must hear that we offer none. */
+	static const struct lg_feed_set no_feeds;
+	uv_loop_t *loop = uv_default_loop();
+	uint64_t last_request = 0;
 
-	if (uv_loop_init(&run->loop) != 0 ||
-	    uv_poll_init(&run->loop, &run->stop, lg_signals_catch()) != 0)
-		return lg_fail(error, LG_EIO, "cannot start an event loop");
-	run->stop.data = run;
-	uv_poll_start(&run->stop, UV_READABLE, on_stop);
-	run->puller = lg_feed_puller_new(run->store, &selection, &run->last_request);
-	run->server = lg_feed_server_new(&run->no_feeds);
-	run->peer.events = &events;
-	run->peer.context = run;
-	run->peer.features = LG_FEATURE_FEEDS;
-	run->peer.wants_no_transactions = true;
-	run->client = lg_client_dial(&run->loop, &run->peer);
-	uv_run(&run->loop, UV_RUN_DEFAULT);
-	uv_loop_close(&run->loop);
+	if (loop == NULL || uv_poll_init(loop, &run.stop, lg_signals_catch()) != 0)
+		return lg_fail(&run.failure, LG_EIO, "cannot start an event loop");
+	uv_poll_start(&run.stop, UV_READABLE, on_stop);
+	run.puller = lg_feed_puller_new(run.store, &selection, &last_request);
+	run.server = lg_feed_server_new(&no_feeds);
+	run.patience_ms = (uint64_t)CLI_STALL_FACTOR * peer.timeout_ms;
+	peer.events = &events;
+	peer.features = LG_FEATURE_FEEDS;
+	peer.wants_no_transactions = true;
+	run.client = lg_client_dial(loop, &peer);
+	uv_run(loop, UV_RUN_DEFAULT);
 
-	*result = *lg_feed_puller_result(run->puller);
-	lg_feed_puller_free(run->puller, NULL);
-	lg_feed_server_free(run->server);
-	*error = run->failure;
-	return run->failure.code == LG_OK;
+	*result = *lg_feed_puller_result(run.puller);
+	lg_feed_puller_free(run.puller, NULL);
+	lg_feed_server_free(run.server);
+	return run.failure.code == LG_OK;
 }
 
 static bool parse_digest(const struct cli_option *option, const char *text, struct lg_error *error)
@@ -282,9 +270,9 @@ static bool check_result(const struct lg_pull_result *result, struct lg_error *e
 static int pull(struct cli_words operands)
 {
 	static const char *const choices[] = { "id", "blob", "seqnos", "live" };
-	struct run run = { .peer = cli_client_options(operands.items[0]) };
+	struct lg_client_options peer = cli_client_options(operands.items[0]);
 	struct lg_pull_result result = { 0 };
-	struct lg_error error;
+	struct lg_error *error = &run.failure;
 
 	for (size_t i = 1; i < LG_COUNT(choices); i++)
 		for (size_t j = 0; j < LG_MIN(i, 2); j++)
@@ -295,12 +283,12 @@ static int pull(struct cli_words operands)
 	if (selection.live && selection.to != 0)
 		cli_usage_error("--live runs past any end; write --seqnos A:");
 	run.store = open_mirror();
-	bool sound = (run_pull(&run, &result, &error) && check_result(&result, &error)) ||
-		     lg_fail_in(&error, "%s", operands.items[0]);
+	bool sound = (run_pull(peer, &result) && check_result(&result, error)) ||
+		     lg_fail_in(error, "%s", operands.items[0]);
 
 	if (sound && lg_signals_caught() != 0 && !selection.live)
-		sound = lg_fail(&error, LG_EINVALID, "interrupted; run it again to go on");
-	return conclude(run.store, &result, sound, &error);
+		sound = lg_fail(error, LG_EINVALID, "interrupted; run it again to go on");
+	return conclude(run.store, &result, sound, error);
 }
 
 static const struct cli_type digest_type = { "HASH", .parse = parse_digest };

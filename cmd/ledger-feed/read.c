@@ -26,21 +26,17 @@ static bool give_attachment(const struct lg_feed_item *item, const struct opened
 static void put_attachments(struct lg_json *json, struct lg_feed_store *store,
 			    const struct lg_feed_item *item)
 {
-	uint64_t size;
-
 	lg_json_array(json, "attachments");
 	for (size_t i = 0; i < item->content.attachment_count; i++) {
 		const struct lg_feed_blob *blob = &item->content.attachments[i];
+		bool is_held = store != NULL ? lg_feed_store_blob(store, &blob->digest, NULL) ==
+						       LG_BLOB_HELD
+					     : item->message.payload.attachments[i].p != NULL;
 
 		lg_json_object(json, NULL);
 		lg_json_string(json, "hash", lg_digest_text(&blob->digest).text);
 		lg_json_uint(json, "size", blob->size);
-		lg_json_bool(json, "held",
-			     store != NULL
-				     ? lg_feed_store_blob(store, &blob->digest, &size) ==
-					       LG_BLOB_HELD
-				     : i < item->message.payload.attachment_count &&
-					       item->message.payload.attachments[i].p != NULL);
+		lg_json_bool(json, "held", is_held);
 		lg_json_object_end(json);
 	}
 	lg_json_array_end(json);

@@ -123,7 +123,7 @@ static void check_and_write(void)
 	if (follower.height == 0)
 		follower.hash = delivery.chain_id;
 	/* With a choice of sources, a changed block must be caught before it is built upon. */
-	if (fetch_options.source_count > 1)
+	if (order.source_count > 1)
 		follower.signed_for = delivery.chain_id;
 	while (rest.len > 0) {
 		if (!lg_rule_holds(lg_frame_take(&rest, &frame), &refusal) ||
@@ -152,38 +152,28 @@ static void on_written(void)
 	network_end();
 }
 
-static void on_delivery(void *context, const struct lg_fetch_delivery *next)
+static void on_delivery(const struct lg_fetch_delivery *next)
 {
-	(void)context;
 	delivery = *next;
 	network_hand_over(check_and_write, on_written);
 }
 
-static void on_trouble(void *context, const struct lg_error *error)
+static void on_trouble(const struct lg_error *error)
 {
-	(void)context;
 	cli_warn("%s; %s", error->text,
-		 fetch_options.source_count > 1 ? "the other sources take over" : "waiting for it");
+		 order.source_count > 1 ? "the other sources take over" : "waiting for it");
 }
 
-static void on_shares_address(void *context, const struct lg_endpoint *ours)
+static void on_ended(const struct lg_error *error)
 {
-	(void)context;
-	warn_of_shared_address(ours);
-}
-
-static void on_ended(void *context, const struct lg_error *error)
-{
-	(void)context;
 	if (error != NULL)
 		failure = *error;
 	network_end();
 }
 
 /* A ledger must still be fed every block before the tip. */
-static int64_t on_found_tip(void *context, int64_t height)
+static int64_t on_found_tip(int64_t height)
 {
-	(void)context;
 	first_to_write = LG_MAX(height, 1);
 	if (follower.chain == NULL)
 		follower = lg_follower_after(first_to_write - 1);
@@ -243,30 +233,30 @@ static void say_how_far_checked(void)
 				: "checked heights, parents and transaction roots; --genesis checks all");
 }
 
-static void fetch_all(const struct order *order)
+static void fetch_all(void)
 {
-	static const struct lg_fetch_events events = { on_delivery, on_trouble, on_shares_address,
-						       on_ended, on_found_tip };
+	static const struct lg_fetch_events events = { on_delivery, on_trouble, on_ended,
+						       on_found_tip };
 
-	output = resume_output(order->path, check_resumed);
-	choose_first_height(order->path);
-	fetch_options = (struct lg_fetch_options){ .sources = order->sources.items,
-						   .source_count = order->sources.count,
+	output = resume_output(check_resumed);
+	choose_first_height(order.path);
+	fetch_options = (struct lg_fetch_options){ .sources = order.sources,
+						   .source_count = order.source_count,
 						   .events = &events,
 						   .from = follower.height + 1,
 						   .to = cli_shared.heights.last,
-						   .follow = order->follow,
-						   .retry = order->retry,
-						   .from_tip = order->from_tip && file_first == 0,
+						   .follow = order.follow,
+						   .retry = order.retry,
+						   .from_tip = order.from_tip && file_first == 0,
 						   .chain_id = cli_chain_id() };
-	network_run(&(struct network_mode){ start, hang_up, order->follow ? output : NULL });
+	network_run(&(struct network_mode){ start, hang_up, order.follow ? output : NULL });
 	if (failure.code == LG_OK) {
 		checkpoint_save(follower.chain, true);
 		say_how_far_checked();
 	}
 }
 
-int fetch_blocks(const struct order *order)
+int fetch_blocks(void)
 {
 	struct lg_chain_options ledger = { .genesis = cli_genesis() };
 
@@ -274,7 +264,7 @@ int fetch_blocks(const struct order *order)
 	if (ledger.genesis != NULL) {
 		ledger.snapshot = cli_snapshot();
 		ledger.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
-		follower.chain = checkpoint_open(order->path, &ledger);
+		follower.chain = checkpoint_open(&ledger);
 		if (follower.chain == NULL)
 			follower.chain = lg_chain_new(&ledger, &failure);
 		if (follower.chain == NULL)
@@ -282,7 +272,7 @@ int fetch_blocks(const struct order *order)
 		follower = lg_follower_verifying(follower.chain);
 		restored_height = follower.height;
 	}
-	fetch_all(order);
+	fetch_all();
 	if (ledger.genesis != NULL) {
 		lg_chain_free(follower.chain);
 		lg_sigcache_free(ledger.cache);

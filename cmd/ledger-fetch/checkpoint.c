@@ -19,7 +19,7 @@
 /* Saving takes at most one part in so many of the time. */
 #define PAUSE_FACTOR 20
 
-static const char *file_path, *path; /* NULL if no checkpoint is kept */
+static const char *path; /* NULL if no checkpoint is kept */
 static crypto_generichash_state digester;
 static int64_t digested_height, saved_height;
 static uint64_t next_save_ms;
@@ -71,7 +71,7 @@ static struct lg_chain *restore(const struct lg_chain_options *options, struct l
 	struct lg_span chain_id = lg_read_span(&reader, sizeof(struct lg_hash));
 	struct lg_span stored = lg_read_span(&reader, DIGEST_SIZE);
 	struct lg_error error;
-	struct lg_input *input = lg_input_open(file_path, &error);
+	struct lg_input *input = lg_input_open(order.path, &error);
 	uint8_t digest[DIGEST_SIZE];
 	const struct lg_block *tip = input != NULL ? find_block(input, height, digest) : NULL;
 	struct lg_chain *chain = NULL;
@@ -83,17 +83,15 @@ static struct lg_chain *restore(const struct lg_chain_options *options, struct l
 	return chain;
 }
 
-struct lg_chain *checkpoint_open(const char *output_path, const struct lg_chain_options *options)
+struct lg_chain *checkpoint_open(const struct lg_chain_options *options)
 {
 	struct lg_buf content = { 0 };
 	struct lg_chain *chain = NULL;
 	struct stat status;
 
-	if (output_path == NULL || strcmp(output_path, "-") == 0 ||
-	    (lstat(output_path, &status) == 0 && !S_ISREG(status.st_mode)))
+	if (order.path == NULL || (lstat(order.path, &status) == 0 && !S_ISREG(status.st_mode)))
 		return NULL;
-	file_path = output_path;
-	path = cli_keep(lg_format("%s.checkpoint", output_path));
+	path = cli_keep(lg_format("%s.checkpoint", order.path));
 	crypto_generichash_init(&digester, NULL, 0, DIGEST_SIZE);
 	next_save_ms = lg_clock_ms() + MIN_PAUSE_MS;
 	if (read_whole(&content))

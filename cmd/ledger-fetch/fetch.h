@@ -5,19 +5,18 @@
 #include "cli/cli.h"
 #include "client/source.h"
 
-struct sources {
-	struct lg_source_spec *items;
-	size_t count;
-};
+#define MAX_SOURCES 64
 
 /* What the command line asks for. */
 struct order {
-	struct sources sources;
-	const char *path; /* of the output, or NULL */
+	struct lg_source_spec sources[MAX_SOURCES];
+	size_t source_count;
+	const char *path; /* of the output, or NULL for standard output */
 	bool follow, retry, from_tip;
 	uint64_t duration_ms; /* 0 for no limit */
 	bool sporks;	      /* --traffic also takes a peer without a ledger */
 };
+extern struct order order;
 
 /* network.c */
 
@@ -38,26 +37,24 @@ void network_hand_over(void (*job)(void), void (*done)(void));
 /* No job may be under way. */
 void network_end(void);
 
-/* Only the first call warns. */
-void warn_of_shared_address(const struct lg_endpoint *ours);
-
 /* output.c */
 
 /* Returns false, with the error, to refuse the file. */
 typedef bool resume_check(const struct lg_input_item *item, struct lg_error *error);
 
 /*
- * Standard output for NULL. Otherwise shows `check` each whole frame that the file has, and then
- * opens it after the last one. Exits, with the file unchanged, if it is anything but cut short.
+ * Standard output, unless the order names a file. Then it shows `check` each whole frame that the
+ * file has, and opens it after the last one. Exits, with the file unchanged, if it is anything but
+ * cut short.
  */
-struct lg_output *resume_output(const char *path, resume_check *check);
+struct lg_output *resume_output(resume_check *check);
 /* Closes what resume_output opened, and returns the exit status. `failure` may hold LG_OK. */
 int finish_output(struct lg_output *output, const struct lg_error *failure);
 
 /* checkpoint.c: it does nothing unless the output is a regular file. */
 
 /* The chain at the height of the output's checkpoint, or NULL if none fits the file. */
-struct lg_chain *checkpoint_open(const char *output_path, const struct lg_chain_options *options);
+struct lg_chain *checkpoint_open(const struct lg_chain_options *options);
 /* Takes every block of the output in order, those of an earlier run too. */
 void checkpoint_add(const struct lg_block *block);
 /* Saves one now and then, if the chain stands at the last of those blocks. A failure only warns. */
@@ -65,5 +62,5 @@ void checkpoint_save(const struct lg_chain *chain, bool is_last);
 
 /* blocks.c and traffic.c. Each returns the exit status. */
 
-int fetch_blocks(const struct order *order);
-int fetch_traffic(const struct order *given);
+int fetch_blocks(void);
+int fetch_traffic(void);

@@ -7,9 +7,7 @@
 #include "cli/rest.h"
 #include "fetch.h"
 
-#define MAX_SOURCES 64
-
-static struct order order;
+struct order order;
 static bool traffic;
 
 static const struct cli_option options[] = {
@@ -47,7 +45,21 @@ static bool names_directory(const char *name)
 	return has_chains || name[0] == '.' || strchr(name, '/') != NULL;
 }
 
-static struct lg_source_spec source_of(const char *name, bool is_directory)
+/* Only the first call warns. */
+static void warn_of_shared_address(const struct lg_endpoint *ours)
+{
+	static bool has_warned;
+
+	if (!has_warned)
+		cli_warn(
+			"a node runs at this machine's address, %s: this spends its limits, and may "
+			"take its gossip from a peer that proves no node key; if it is a validator, "
+			"fetch from another address, or from that node over loopback",
+			lg_endpoint_ip_text(ours).text);
+	has_warned = true;
+}
+
+static void add_source(const char *name, bool is_directory)
 {
 	struct lg_source_spec spec = { .name = name,
 				       .chain_id = cli_chain_id(),
@@ -62,22 +74,9 @@ static struct lg_source_spec source_of(const char *name, bool is_directory)
 	} else {
 		spec.kind = LG_SOURCE_PEER;
 		spec.client = cli_client_options(name);
+		spec.client.shares_address = warn_of_shared_address;
 	}
-	return spec;
-}
-
-/* Exits if an operand names no source. */
-static struct sources sources_of(struct cli_words operands)
-{
-	struct sources sources = { lg_alloc(operands.count + 1, sizeof *sources.items), 0 };
-
-	for (size_t i = 0; i < operands.count; i++)
-		sources.items[sources.count++] = source_of(operands.items[i], false);
-	if (sources.count == 0 && cli_shared.data != NULL)
-		sources.items[sources.count++] = source_of(cli_shared.data, true);
-	if (sources.count == 0)
-		cli_usage_error("name a source: HOST:PORT, a URL or a data directory");
-	return sources;
+	order.sources[order.source_count++] = spec;
 }
 
 static int run(struct cli_words operands)
@@ -94,17 +93,20 @@ static int run(struct cli_words operands)
 		cli_usage_error("--duration-millis goes with --traffic");
 	if (cli_shared.heights.last < 1)
 		cli_usage_error("--heights: the first block has height 1");
-	struct sources sources = sources_of(operands);
+	if (order.path != NULL && strcmp(order.path, "-") == 0)
+		order.path = NULL;
+	for (size_t i = 0; i < operands.count; i++)
+		add_source(operands.items[i], false);
+	if (operands.count == 0 && cli_shared.data != NULL)
+		add_source(cli_shared.data, true);
+	if (order.source_count == 0)
+		cli_usage_error("name a source: HOST:PORT, a URL or a data directory");
 	char threads[sizeof "1024"];
 
 	/* Each source gets threads of libuv's pool, so that one which stalls holds up no other. */
-	snprintf(threads, sizeof threads, "%zu", 2 * sources.count);
+	snprintf(threads, sizeof threads, "%zu", 2 * order.source_count);
 	setenv("UV_THREADPOOL_SIZE", threads, true);
-	order.sources = sources;
-	int status = traffic ? fetch_traffic(&order) : fetch_blocks(&order);
-
-	free(sources.items);
-	return status;
+	return traffic ? fetch_traffic() : fetch_blocks();
 }
 
 static const struct cli_command program = {

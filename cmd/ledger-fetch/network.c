@@ -121,7 +121,7 @@ void network_run(const struct network_mode *chosen)
 	uv_thread_t network;
 
 	mode = chosen;
-	uv_loop_init(&loop);
+	lg_loop_init(&loop);
 	uv_async_init(&loop, &signalled, on_signalled);
 	lg_task_queue_init(&main_queue, 1);
 	lg_task_queue_init(&network_queue, 1);
@@ -136,17 +136,4 @@ void network_run(const struct network_mode *chosen)
 	uv_loop_close(&loop);
 	lg_task_queue_free(&network_queue);
 	lg_task_queue_free(&main_queue);
-}
-
-void warn_of_shared_address(const struct lg_endpoint *ours)
-{
-	static bool has_warned;
-
-	if (!has_warned)
-		cli_warn(
-			"a node runs at this machine's address, %s: this spends its limits, and may "
-			"take its gossip from a peer that proves no node key; if it is a validator, "
-			"fetch from another address, or from that node over loopback",
-			lg_endpoint_ip_text(ours).text);
-	has_warned = true;
 }

@@ -52,25 +52,23 @@ static bool measure(const char *path, resume_check *check, uint64_t *end, struct
 		return false;
 	int fd = open(path, O_RDONLY | O_CREAT | O_CLOEXEC, 0666);
 
-	if (fd < 0) {
-		lg_error_of_open(error, path);
-		return false;
-	}
+	if (fd < 0)
+		return lg_fail_to_open(error, path);
 	if (flock(fd, LOCK_EX | LOCK_NB) != 0)
 		return lg_fail(error, LG_ELOCKED, "%s: another program is writing it", path);
 	return starts_as_frames(fd, path, error) && find_end(fd, path, check, end, error);
 }
 
-struct lg_output *resume_output(const char *path, resume_check *check)
+struct lg_output *resume_output(resume_check *check)
 {
 	struct lg_output *output = NULL;
 	struct lg_error error;
 	uint64_t end = 0;
 
-	if (path == NULL || strcmp(path, "-") == 0)
+	if (order.path == NULL)
 		output = cli_stdout_for_frames();
-	else if (measure(path, check, &end, &error))
-		output = lg_output_open(path, end, &error);
+	else if (measure(order.path, check, &end, &error))
+		output = lg_output_open(order.path, end, &error);
 	if (output == NULL || !lg_output_takes_frames(output, &error))
 		cli_exit(&error);
 	lg_output_guard(output);

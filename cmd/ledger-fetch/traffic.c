@@ -20,67 +20,6 @@
 /* A node charges for more than one new stream a second. */
 #define REDIAL_MS 1500
 
-/* Cutting a stream into frames */
-
-/* Zeroed, it is at the start of a stream. */
-struct recording {
-	struct lg_cutter cutter;
-	struct lg_buf held; /* a whole frame, unless it is large */
-	FILE *spool;	    /* a large frame, in a file without a name */
-};
-
-enum recorded { RECORDED_PART, RECORDED_FRAME, RECORDED_NOTHING };
-
-static bool spool_piece(struct recording *recording, struct lg_span piece, struct lg_error *error)
-{
-	if (recording->spool == NULL)
-		recording->spool = tmpfile();
-	return (recording->spool != NULL &&
-		fwrite(piece.p, 1, piece.len, recording->spool) == piece.len &&
-		fflush(recording->spool) == 0) ||
-	       lg_fail_to_write(error, SPOOL_NAME);
-}
-
-/*
- * Takes bytes off the front of *in. After RECORDED_FRAME the caller empties `held`, and takes over
- * any `spool`. RECORDED_NOTHING means that the spool failed, with the error set.
- */
-static enum recorded recording_add(struct recording *recording, struct lg_span *in,
-				   struct lg_error *error)
-{
-	struct lg_cutter *cutter = &recording->cutter;
-	enum lg_cutter_step step;
-	struct lg_span bytes;
-
-	while (cutter->fault == LG_VALID &&
-	       (step = lg_cutter_next(cutter, in, &bytes)) != LG_CUTTER_MORE) {
-		bool is_large = cutter->header.size > LG_INPUT_PIECE_SIZE;
-
-		if (step == LG_CUTTER_HEAD && is_large)
-			lg_cutter_in_pieces(cutter, SPOOL_PIECE_SIZE);
-		if (step == LG_CUTTER_HEAD || step == LG_CUTTER_BROKEN)
-			continue;
-		if (!is_large)
-			lg_put_span(&recording->held, bytes);
-		else if (!spool_piece(recording, bytes, error))
-			return RECORDED_NOTHING;
-		if (step == LG_CUTTER_FRAME)
-			return RECORDED_FRAME;
-	}
-	/* After a bad header no later frame can be found. */
-	in->len = 0;
-	return RECORDED_PART;
-}
-
-static void recording_free(struct recording *recording)
-{
-	lg_cutter_free(&recording->cutter);
-	lg_buf_free(&recording->held);
-	if (recording->spool != NULL)
-		fclose(recording->spool);
-	*recording = (struct recording){ 0 };
-}
-
 /* The backlog: what is recorded and not yet written */
 
 /* A mark and its frame. */
@@ -152,19 +91,70 @@ static void write_more(void)
 	network_hand_over(write_entries, on_written);
 }
 
-/* Takes the whole frame out of the recording. */
-static void backlog_add(const struct lg_mark *mark, struct recording *recording)
+/* The frame is in `bytes`, or else in `spool`, which this takes over. */
+static void backlog_add(const struct lg_mark *mark, struct lg_span bytes, FILE *spool)
 {
 	struct entry *entry = LG_NEW(struct entry);
 
 	lg_put_mark_frame(&entry->bytes, mark);
-	lg_put_span(&entry->bytes, lg_buf_span(&recording->held));
-	entry->spool = recording->spool;
-	recording->held.len = 0;
-	recording->spool = NULL;
+	if (spool == NULL)
+		lg_put_span(&entry->bytes, bytes);
+	entry->spool = spool;
 	lg_list_append(&waiting, &entry->node);
-	waiting_bytes += entry->spool != NULL ? LG_INPUT_PIECE_SIZE : entry->bytes.capacity;
+	waiting_bytes += spool != NULL ? LG_INPUT_PIECE_SIZE : entry->bytes.capacity;
 	write_more();
+}
+
+/* Cutting a stream into frames */
+
+/* Zeroed, it is at the start of a stream. */
+struct recording {
+	struct lg_cutter cutter;
+	FILE *spool; /* a large frame, in a file without a name */
+};
+
+static bool spool_piece(struct recording *recording, struct lg_span piece, struct lg_error *error)
+{
+	if (recording->spool == NULL)
+		recording->spool = tmpfile();
+	return (recording->spool != NULL &&
+		fwrite(piece.p, 1, piece.len, recording->spool) == piece.len &&
+		fflush(recording->spool) == 0) ||
+	       lg_fail_to_write(error, SPOOL_NAME);
+}
+
+/* Adds each frame that the bytes finish to the backlog. After a bad header none can be found. */
+static bool record(struct recording *recording, const struct lg_mark *mark, struct lg_span in,
+		   struct lg_error *error)
+{
+	struct lg_cutter *cutter = &recording->cutter;
+	enum lg_cutter_step step;
+	struct lg_span bytes;
+
+	while (cutter->fault == LG_VALID &&
+	       (step = lg_cutter_next(cutter, &in, &bytes)) != LG_CUTTER_MORE) {
+		bool is_large = cutter->header.size > LG_INPUT_PIECE_SIZE;
+
+		if (step == LG_CUTTER_HEAD && is_large)
+			lg_cutter_in_pieces(cutter, SPOOL_PIECE_SIZE);
+		if (step == LG_CUTTER_HEAD || step == LG_CUTTER_BROKEN)
+			continue;
+		if (is_large && !spool_piece(recording, bytes, error))
+			return false;
+		if (step == LG_CUTTER_FRAME) {
+			backlog_add(mark, bytes, recording->spool);
+			recording->spool = NULL;
+		}
+	}
+	return true;
+}
+
+static void recording_free(struct recording *recording)
+{
+	lg_cutter_free(&recording->cutter);
+	if (recording->spool != NULL)
+		fclose(recording->spool);
+	*recording = (struct recording){ 0 };
 }
 
 /* The peers */
@@ -180,8 +170,7 @@ struct tapped {
 	uint64_t redial_ms; /* or LG_NEVER */
 };
 
-static struct order order;
-static struct tapped *peers;
+static struct tapped peers[MAX_SOURCES];
 static uv_timer_t time_up, redial;
 static bool is_stopping, has_ended;
 static struct lg_error failure, last_loss;
@@ -191,12 +180,14 @@ static void close_peer(struct tapped *peer)
 	lg_client_free(peer->client);
 	peer->client = NULL;
 	peer->is_open = peer->has_joined = false;
+	recording_free(&peer->recordings[LG_RECEIVED]);
+	recording_free(&peer->recordings[LG_SENT]);
 }
 
 static void hang_up(void)
 {
 	is_stopping = true;
-	for (size_t i = 0; i < order.sources.count; i++)
+	for (size_t i = 0; i < order.source_count; i++)
 		close_peer(&peers[i]);
 }
 
@@ -220,7 +211,7 @@ static void stop(const struct lg_error *error)
 
 static void pause_while_full(void)
 {
-	for (size_t i = 0; i < order.sources.count; i++)
+	for (size_t i = 0; i < order.source_count; i++)
 		if (peers[i].client != NULL)
 			lg_client_pause(peers[i].client, waiting_bytes >= FULL_BYTES);
 }
@@ -248,11 +239,11 @@ static void note_link(const struct tapped *peer, enum lg_direction direction,
 		      enum lg_link_event event, const char *detail)
 {
 	const struct lg_mark mark = mark_of(peer, direction);
-	struct recording note = { 0 };
+	struct lg_buf note = { 0 };
 
-	lg_put_link_frame(&note.held, event, detail);
-	backlog_add(&mark, &note);
-	recording_free(&note);
+	lg_put_link_frame(&note, event, detail);
+	backlog_add(&mark, lg_buf_span(&note), NULL);
+	lg_buf_free(&note);
 }
 
 /* We speak first, so the first bytes show that the link has opened. */
@@ -269,24 +260,16 @@ static void note_opening(struct tapped *peer)
 static void on_tap(void *context, enum lg_direction direction, struct lg_span bytes)
 {
 	struct tapped *peer = context;
-	struct recording *recording = &peer->recordings[direction];
 	struct lg_error error;
 
 	if (!peer->is_open)
 		note_opening(peer);
 	const struct lg_mark mark = mark_of(peer, direction);
 
-	while (bytes.len > 0) {
-		enum recorded result = recording_add(recording, &bytes, &error);
-
-		if (result == RECORDED_NOTHING) {
-			stop(&error);
-			return;
-		}
-		if (result == RECORDED_FRAME)
-			backlog_add(&mark, recording);
-	}
-	pause_while_full();
+	if (record(&peer->recordings[direction], &mark, bytes, &error))
+		pause_while_full();
+	else
+		stop(&error);
 }
 
 /* A node gossips only to those who have sent a ledger frame. Height 0 promises it nothing. */
@@ -303,12 +286,9 @@ static void join(struct tapped *peer, const struct lg_status *theirs)
 static void on_frame(void *context, const struct lg_link_frame *in)
 {
 	struct tapped *peer = context;
-	struct lg_endpoint ours = lg_client_local(peer->client);
 	struct lg_status status;
 	struct lg_buf answer = { 0 };
 
-	if (lg_client_shares_address(peer->client, &in->frame))
-		warn_of_shared_address(&ours);
 	if (in->frame.type == LG_FRAME_STATUS && !peer->has_joined &&
 	    lg_status_decode(in->frame.body, &status) == LG_VALID)
 		join(peer, &status);
@@ -321,7 +301,7 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 /* A dial that only repeats an earlier failure does not keep the capture going. */
 static bool has_hope(void)
 {
-	for (const struct tapped *peer = peers; peer < peers + order.sources.count; peer++)
+	for (const struct tapped *peer = peers; peer < peers + order.source_count; peer++)
 		if (peer->is_awaited || (peer->client != NULL && !peer->was_named))
 			return true;
 	return false;
@@ -356,11 +336,9 @@ static void dial_those_due(uv_timer_t *timer)
 							.tap = on_tap,
 							.closed = on_closed };
 
-	for (struct tapped *peer = peers; peer < peers + order.sources.count; peer++) {
+	for (struct tapped *peer = peers; peer < peers + order.source_count; peer++) {
 		if (is_stopping || peer->client != NULL || uv_now(timer->loop) < peer->redial_ms)
 			continue;
-		recording_free(&peer->recordings[LG_RECEIVED]);
-		recording_free(&peer->recordings[LG_SENT]);
 		peer->options.events = &events;
 		peer->client = lg_client_dial(timer->loop, &peer->options);
 	}
@@ -372,15 +350,15 @@ static void on_time_up(uv_timer_t *timer)
 	bool has_link = false;
 	(void)timer;
 
-	for (const struct tapped *peer = peers; peer < peers + order.sources.count; peer++)
+	for (const struct tapped *peer = peers; peer < peers + order.source_count; peer++)
 		has_link |= !peer->was_named;
 	stop(has_link ? NULL : &last_loss);
 }
 
 static void start(uv_loop_t *loop)
 {
-	for (size_t i = 0; i < order.sources.count; i++) {
-		peers[i].options = order.sources.items[i].client;
+	for (size_t i = 0; i < order.source_count; i++) {
+		peers[i].options = order.sources[i].client;
 		peers[i].options.takes_any_protocol = order.sporks;
 		peers[i].options.context = &peers[i];
 		peers[i].options.features = LG_FEATURE_PEER_LIST;
@@ -399,21 +377,12 @@ static bool check_resumed(const struct lg_input_item *item, struct lg_error *err
 	       lg_fail(error, LG_EEXISTS, "it is there, and is no capture; name another file");
 }
 
-int fetch_traffic(const struct order *given)
+int fetch_traffic(void)
 {
-	struct sources sources = given->sources;
-
-	for (size_t i = 0; i < sources.count; i++)
-		if (sources.items[i].kind != LG_SOURCE_PEER)
-			cli_usage_error("%s: --traffic takes only peers", sources.items[i].name);
-	order = *given;
-	output = resume_output(order.path, check_resumed);
-	peers = lg_alloc(sources.count, sizeof *peers);
+	for (size_t i = 0; i < order.source_count; i++)
+		if (order.sources[i].kind != LG_SOURCE_PEER)
+			cli_usage_error("%s: --traffic takes only peers", order.sources[i].name);
+	output = resume_output(check_resumed);
 	network_run(&(struct network_mode){ start, hang_up, output });
-	for (size_t i = 0; i < sources.count; i++) {
-		recording_free(&peers[i].recordings[LG_RECEIVED]);
-		recording_free(&peers[i].recordings[LG_SENT]);
-	}
-	free(peers);
 	return finish_output(output, &failure);
 }

@@ -1,11 +1,11 @@
-/* ledger-probe: probes the peers, once or repeatedly, and prints facts, a table or JSON. */
+/* ledger-probe: probes the peers, once or repeatedly, and prints facts, a table, a graph or JSON.
+ */
 #include <unistd.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/peer.h"
 #include "client/probe.h"
-#include "map.h"
 #include "os/clock.h"
 #include "os/date.h"
 #include "wire/address.h"
@@ -41,41 +41,66 @@ static const struct cli_option options[] = {
 static const struct {
 	const char *name;
 	enum cli_style style;
+	const char *colour; /* in a graph */
 } standings[] = {
-	[LG_STANDING_UNREACHABLE] = { "unreachable", CLI_RED },
-	[LG_STANDING_NO_STATUS] = { "no-status", CLI_YELLOW },
-	[LG_STANDING_OTHER_CHAIN] = { "other-chain", CLI_RED },
-	[LG_STANDING_FORK] = { "fork", CLI_RED },
-	[LG_STANDING_BEHIND] = { "behind", CLI_YELLOW },
-	[LG_STANDING_AT_TIP] = { "ok", CLI_GREEN },
+	[LG_STANDING_UNREACHABLE] = { "unreachable", CLI_RED, "gray" },
+	[LG_STANDING_NO_STATUS] = { "no-status", CLI_YELLOW, "gray" },
+	[LG_STANDING_OTHER_CHAIN] = { "other-chain", CLI_RED, "tomato" },
+	[LG_STANDING_FORK] = { "fork", CLI_RED, "tomato" },
+	[LG_STANDING_BEHIND] = { "behind", CLI_YELLOW, "gold" },
+	[LG_STANDING_AT_TIP] = { "ok", CLI_GREEN, "white" },
 };
 
-struct number_text {
-	char text[24];
-};
+/* NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot be put in parentheses */
+#define FOR_EACH_LINK(link, probe)                                                                 \
+	for (const struct lg_listed_link *link = (probe)->details.links;                           \
+	     link < (probe)->details.links + (probe)->details.link_count; link++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-static struct number_text rtt_millis(const struct lg_probe *probe, int decimals)
+static struct cli_phrase rtt_millis(const struct lg_probe *probe, int decimals)
 {
-	struct number_text out = { "-" };
+	if (probe->survey.count == 0)
+		return cli_phrase("-");
+	return cli_phrase("%.*f", decimals, (double)probe->survey.rtt_us / 1000);
+}
 
-	if (probe->survey.count > 0)
-		snprintf(out.text, sizeof out.text, "%.*f", decimals,
-			 (double)probe->survey.rtt_us / 1000);
-	return out;
+/* JSON */
+
+static void put_node_key(struct lg_json *json, const struct lg_key *key)
+{
+	if (lg_is_node_key(key))
+		lg_json_hex(json, "nodeKey", LG_SPAN_OF(*key));
+	else
+		lg_json_raw(json, "nodeKey", "null");
 }
 
 static void put_status(struct lg_json *json, const struct lg_probe *probe)
 {
-	static const char *const members[] = { "chainId", "height", "tipHash" };
-
 	if (probe->has_status) {
 		lg_json_hex(json, "chainId", LG_SPAN_OF(probe->status.chain_id));
 		lg_json_int(json, "height", probe->status.height);
 		lg_json_hex(json, "tipHash", LG_SPAN_OF(probe->status.tip_hash));
-		return;
+	} else {
+		lg_json_raw(json, "chainId", "null");
+		lg_json_raw(json, "height", "null");
+		lg_json_raw(json, "tipHash", "null");
 	}
-	for (size_t i = 0; i < LG_COUNT(members); i++)
-		lg_json_raw(json, members[i], "null");
+}
+
+static void put_links(struct lg_json *json, const struct lg_probe *probe)
+{
+	lg_json_array(json, "links");
+	FOR_EACH_LINK (link, probe) {
+		lg_json_object(json, NULL);
+		put_node_key(json, &link->node_key);
+		if (link->address.port != 0)
+			lg_json_string(json, "peer", lg_endpoint_text(&link->address).text);
+		else
+			lg_json_raw(json, "peer", "null");
+		lg_json_string(json, "direction", link->dialled ? "out" : "in");
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
 }
 
 static void print_json(const struct lg_probe *probe)
@@ -90,10 +115,7 @@ static void print_json(const struct lg_probe *probe)
 	lg_json_raw(&json, "rttMillis",
 		    probe->survey.count > 0 ? rtt_millis(probe, 3).text : "null");
 	put_status(&json, probe);
-	if (lg_is_node_key(&probe->node_key))
-		lg_json_hex(&json, "nodeKey", LG_SPAN_OF(probe->node_key));
-	else
-		lg_json_raw(&json, "nodeKey", "null");
+	put_node_key(&json, &probe->node_key);
 	if (!lg_hash_is_zero(&probe->policy.digest)) {
 		lg_json_hex(&json, "policyDigest", LG_SPAN_OF(probe->policy.digest));
 		lg_json_string(&json, "minimumFee", lg_amount_text(probe->policy.minimum_fee).text);
@@ -113,11 +135,13 @@ static void print_json(const struct lg_probe *probe)
 	if (probe->details.stuck_ms > 0)
 		lg_json_int(&json, "stuckMillis", probe->details.stuck_ms);
 	if (crawls)
-		map_put_json(&json, probe);
+		put_links(&json, probe);
 	if (watch)
 		lg_json_int(&json, "time", round_began_us / 1000);
 	cli_json_end(&json);
 }
+
+/* Text */
 
 /* Everything about one peer that answered, a line for each fact. */
 static void print_facts(const struct lg_probe *probe)
@@ -165,13 +189,9 @@ static void print_standing(const struct lg_probe *probe)
 	cli_print("%s\n", cli_style(stdout, CLI_PLAIN));
 }
 
-static struct number_text height_of(const struct lg_probe *probe)
+static struct cli_phrase height_of(const struct lg_probe *probe)
 {
-	struct number_text out = { "-" };
-
-	if (probe->has_status)
-		snprintf(out.text, sizeof out.text, "%" PRId64, probe->status.height);
-	return out;
+	return probe->has_status ? cli_phrase("%" PRId64, probe->status.height) : cli_phrase("-");
 }
 
 #define ROW "%-*s  %-21s  %7s  %-8s  %*s  %-8s  %-8s  "
@@ -203,10 +223,91 @@ static void print_table(const struct lg_probe *probes, size_t count)
 	}
 }
 
-static const char *state_of(const struct lg_probe *probe)
+/* The links that a crawl has found */
+
+/* The other side of a link: its address where that is known, or else its key. "" for neither. */
+static struct lg_host_text name_of(const struct lg_probe *probes, size_t count,
+				   const struct lg_listed_link *link)
 {
-	return standings[probe->standing].name;
+	size_t at = lg_probe_find(probes, count, link);
+	struct lg_host host = lg_host_of(&link->address);
+	struct lg_host_text name = { "" };
+
+	if (at < count || link->address.port != 0)
+		return lg_host_text(at < count ? &probes[at].host : &host);
+	if (lg_is_node_key(&link->node_key))
+		snprintf(name.text, sizeof name.text, "%s", LG_HEX_SHORT(link->node_key));
+	return name;
 }
+
+static void print_links_of(const struct lg_probe *probes, size_t count,
+			   const struct lg_probe *probe, bool dialled)
+{
+	size_t printed = 0;
+
+	FOR_EACH_LINK (link, probe) {
+		struct lg_host_text name = name_of(probes, count, link);
+
+		if (link->dialled != dialled)
+			continue;
+		if (printed++ == 0)
+			cli_print("  %-10s", dialled ? "dials" : "dialled by");
+		cli_print(" %s", name.text[0] != '\0' ? name.text : "(no key)");
+	}
+	cli_print("%s", printed > 0 ? "\n" : "");
+}
+
+/* For each node whom it dials and who dials it. */
+static void print_links(const struct lg_probe *probes, size_t count)
+{
+	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
+		if (probe->standing == LG_STANDING_UNREACHABLE)
+			continue;
+		cli_print("\n%s, release %s\n", lg_host_text(&probe->host).text,
+			  probe->details.release[0] != '\0' ? probe->details.release : "not told");
+		print_links_of(probes, count, probe, true);
+		print_links_of(probes, count, probe, false);
+	}
+}
+
+/* Names, releases and states hold no character that is special to Graphviz. */
+static void print_dot_node(const struct lg_probe *probe)
+{
+	cli_print("  \"%s\" [label=\"\\N", lg_host_text(&probe->host).text);
+	if (lg_is_node_key(&probe->node_key))
+		cli_print("\\n%s %s", LG_HEX_SHORT(probe->node_key), probe->details.release);
+	if (probe->has_status)
+		cli_print("\\nheight %" PRId64, probe->status.height);
+	if (probe->standing != LG_STANDING_AT_TIP)
+		cli_print("\\n%s", standings[probe->standing].name);
+	if (probe->standing == LG_STANDING_BEHIND)
+		cli_print(" by %" PRId64, probe->behind);
+	cli_print("%s\", style=filled, fillcolor=%s];\n",
+		  probe->details.stuck_ms > 0 ? "\\nstuck" : "", standings[probe->standing].colour);
+}
+
+/* Both ends tell of a link, and a strict graph draws it once. What was not visited is dashed. */
+static void print_dot(const struct lg_probe *probes, size_t count)
+{
+	cli_print("strict digraph ledger {\n  node [shape=box, style=dashed];\n");
+	for (const struct lg_probe *probe = probes; probe < probes + count; probe++)
+		print_dot_node(probe);
+	for (const struct lg_probe *probe = probes; probe < probes + count; probe++) {
+		struct lg_host_text own = lg_host_text(&probe->host);
+
+		FOR_EACH_LINK (link, probe) {
+			struct lg_host_text other = name_of(probes, count, link);
+
+			if (other.text[0] != '\0')
+				cli_print("  \"%s\" -> \"%s\";\n",
+					  link->dialled ? own.text : other.text,
+					  link->dialled ? other.text : own.text);
+		}
+	}
+	cli_print("}\n");
+}
+
+/* Rounds */
 
 static void print_round(const struct lg_probe *probes, size_t count, bool is_first)
 {
@@ -215,7 +316,7 @@ static void print_round(const struct lg_probe *probes, size_t count, bool is_fir
 			if (!crawls || probes[i].standing != LG_STANDING_UNREACHABLE)
 				print_json(&probes[i]);
 	} else if (as_dot) {
-		map_print_dot(probes, count, state_of);
+		print_dot(probes, count);
 	} else if (count == 1 && !watch && !crawls) {
 		print_facts(probes);
 	} else {
@@ -225,7 +326,7 @@ static void print_round(const struct lg_probe *probes, size_t count, bool is_fir
 			cli_print("\n");
 		print_table(probes, count);
 		if (crawls)
-			map_print_links(probes, count);
+			print_links(probes, count);
 	}
 	cli_flush();
 }

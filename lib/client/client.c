@@ -30,6 +30,57 @@ struct lg_client {
 	struct lg_error failure; /* why we hung up */
 };
 
+/* Noticing a node at our own address */
+
+static bool same_ip(const struct lg_endpoint *a, const struct lg_endpoint *b)
+{
+	return memcmp(a->ip, b->ip, sizeof a->ip) == 0;
+}
+
+/* Reads the kernel's table, since binding the port to test it could keep a node from starting. */
+static bool lists_default_port(const char *socket_table)
+{
+	FILE *table = fopen(socket_table, "re");
+	char line[256];
+	char port[sizeof "FFFF"];
+	char wanted[sizeof port];
+	bool found = false;
+
+	if (table == NULL)
+		return false;
+	snprintf(wanted, sizeof wanted, "%04X", LG_DEFAULT_PORT);
+	while (!found && fgets(line, sizeof line, table) != NULL)
+		found = sscanf(line, "%*s %*[^:]:%4s", port) == 1 && strcmp(port, wanted) == 0;
+	fclose(table);
+	return found;
+}
+
+static bool lists_address(struct lg_span peer_list, const struct lg_endpoint *address)
+{
+	struct lg_endpoint peers[LG_PEERS_MAX];
+	size_t count;
+
+	if (lg_peers_decode(peer_list, peers, &count) != LG_VALID)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (same_ip(&peers[i], address))
+			return true;
+	return false;
+}
+
+static bool shows_neighbour(const struct lg_client *client, const struct lg_frame *frame)
+{
+	if (lg_endpoint_is_loopback(&client->local))
+		return false;
+	if (frame->type == LG_FRAME_PEER_LIST || frame->type == LG_FRAME_PUBLISH_PEERS)
+		return lists_address(frame->body, &client->local);
+	return frame->type == LG_FRAME_STATUS &&
+	       (same_ip(&client->local, &client->peer) || lists_default_port("/proc/net/udp") ||
+		lists_default_port("/proc/net/udp6"));
+}
+
+/* The connection */
+
 static uint64_t now_of(const struct lg_client *client)
 {
 	return uv_now(client->timer.loop);
@@ -148,7 +199,13 @@ static void hand_over(struct lg_client *client, const struct lg_link_frame *fram
 		if (events->ready != NULL)
 			events->ready(client->options.context);
 	}
-	if (is_live(client) && client->is_ready && frame != NULL && events->frame != NULL)
+	if (!is_live(client) || !client->is_ready || frame == NULL)
+		return;
+	if (client->options.shares_address != NULL && shows_neighbour(client, &frame->frame)) {
+		client->options.shares_address(&client->local);
+		client->options.shares_address = NULL;
+	}
+	if (events->frame != NULL)
 		events->frame(client->options.context, frame);
 }
 
@@ -274,11 +331,6 @@ void lg_client_free(struct lg_client *client)
 	uv_close((uv_handle_t *)&client->timer, on_timer_closed);
 }
 
-struct lg_endpoint lg_client_local(const struct lg_client *client)
-{
-	return client->local;
-}
-
 enum lg_protocol lg_client_protocol(const struct lg_client *client)
 {
 	return client->protocol;
@@ -343,56 +395,4 @@ void lg_client_pause(struct lg_client *client, bool paused)
 		lg_quic_resume(client->conn);
 	}
 	client->is_paused = paused;
-}
-
-/* Noticing a node at our own address */
-
-static bool same_ip(const struct lg_endpoint *a, const struct lg_endpoint *b)
-{
-	return memcmp(a->ip, b->ip, sizeof a->ip) == 0;
-}
-
-/* Reads the kernel's table, since binding the port to test it could keep a node from starting. */
-static bool lists_default_port(const char *socket_table)
-{
-	FILE *table = fopen(socket_table, "re");
-	char line[256];
-	char port[sizeof "FFFF"];
-	char wanted[sizeof port];
-	bool found = false;
-
-	if (table == NULL)
-		return false;
-	snprintf(wanted, sizeof wanted, "%04X", LG_DEFAULT_PORT);
-	while (!found && fgets(line, sizeof line, table) != NULL)
-		found = sscanf(line, "%*s %*[^:]:%4s", port) == 1 && strcmp(port, wanted) == 0;
-	fclose(table);
-	return found;
-}
-
-static bool lists_address(struct lg_span peer_list, const struct lg_endpoint *address)
-{
-	struct lg_endpoint peers[LG_PEERS_MAX];
-	size_t count;
-
-	if (lg_peers_decode(peer_list, peers, &count) != LG_VALID)
-		return false;
-	for (size_t i = 0; i < count; i++)
-		if (same_ip(&peers[i], address))
-			return true;
-	return false;
-}
-
-bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame)
-{
-	struct lg_endpoint ours = lg_client_local(client);
-	struct lg_endpoint theirs = lg_client_peer(client);
-
-	if (lg_endpoint_is_loopback(&ours))
-		return false;
-	if (frame->type == LG_FRAME_PEER_LIST || frame->type == LG_FRAME_PUBLISH_PEERS)
-		return lists_address(frame->body, &ours);
-	return frame->type == LG_FRAME_STATUS &&
-	       (same_ip(&ours, &theirs) || lists_default_port("/proc/net/udp") ||
-		lists_default_port("/proc/net/udp6"));
 }

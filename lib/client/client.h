@@ -43,6 +43,14 @@ struct lg_client_options {
 	uint64_t features;	    /* beside LG_FEATURE_GRANTS, which is always set */
 	/* The wait for `ready`, and later the longest silence. 0 means LG_CLIENT_TIMEOUT_MS. */
 	uint32_t timeout_ms;
+
+	/*
+	 * May be NULL. Called once if a node appears to run at the address from which we dialled:
+	 * the peer itself, one on the default port, or one that the peer lists. The tool then
+	 * spends that node's tokens, and a peer that proves no key may send it that node's gossip.
+	 * It is never so on loopback, where the port counts too.
+	 */
+	void (*shares_address)(const struct lg_endpoint *ours);
 };
 
 /* Starts to dial. Every failure comes as the `closed` event. */
@@ -54,10 +62,9 @@ struct lg_client *lg_client_dial(uv_loop_t *loop, const struct lg_client_options
  */
 void lg_client_free(struct lg_client *client);
 
-/* These four need a client that has been `ready`, and work after `closed` too. */
+/* These three need a client that has been `ready`, and work after `closed` too. */
 enum lg_protocol lg_client_protocol(const struct lg_client *client);
 struct lg_endpoint lg_client_peer(const struct lg_client *client);
-struct lg_endpoint lg_client_local(const struct lg_client *client);
 /* Its times are those of uv_now. After queuing anything on it directly, call lg_client_wake. */
 struct lg_link *lg_client_link(struct lg_client *client);
 void lg_client_wake(struct lg_client *client);
@@ -82,11 +89,3 @@ uint64_t lg_client_progress_ms(const struct lg_client *client);
 
 /* While paused no frame is read, and the peer soon runs out of credit. */
 void lg_client_pause(struct lg_client *client, bool paused);
-
-/*
- * Whether a node appears to run at the address from which the client dialled: the peer itself, one
- * on the default port, or one that the peer lists. Call it with each frame. The tool then spends
- * that node's tokens, and a peer that proves no key may send it that node's gossip. It is never so
- * on loopback, where the port counts too.
- */
-bool lg_client_shares_address(const struct lg_client *client, const struct lg_frame *frame);

@@ -126,10 +126,10 @@ static void drop_supplier(struct supplier *supplier, const struct lg_error *caus
 		supplier->reopen_ms = now_of(fetch) + (fetch->options.retry ? RETRY_MS : REOPEN_MS);
 	if (!has_other_source(supplier) && !awaits_retry(fetch)) {
 		if (fetch->failure.code != LG_OK)
-			fetch->options.events->trouble(fetch->options.context, &fetch->failure);
+			fetch->options.events->trouble(&fetch->failure);
 		fetch->failure = error;
 	} else if (!supplier->was_named_lost) {
-		fetch->options.events->trouble(fetch->options.context, &error);
+		fetch->options.events->trouble(&error);
 	}
 	supplier->was_named_lost = true;
 }
@@ -220,17 +220,10 @@ static void on_failed(void *context, const struct lg_error *error)
 	step_soon(supplier->fetch);
 }
 
-static void on_shares_address(void *context, const struct lg_endpoint *ours)
-{
-	const struct lg_fetch_options *options = &((struct supplier *)context)->fetch->options;
-
-	options->events->shares_address(options->context, ours);
-}
-
 static void open_supplier(struct supplier *supplier)
 {
 	static const struct lg_source_events events = { on_status, on_new_block, on_answered,
-							on_failed, on_shares_address };
+							on_failed };
 	uv_loop_t *loop = supplier->fetch->timer.loop;
 
 	supplier->has_status = false;
@@ -337,7 +330,7 @@ static void find_tip(struct lg_fetch *fetch)
 	if (tip < 0)
 		return;
 	fetch->options.from_tip = false;
-	fetch->tip = fetch->options.events->found_tip(fetch->options.context, tip) - 1;
+	fetch->tip = fetch->options.events->found_tip(tip) - 1;
 }
 
 /* Asking and delivering */
@@ -375,14 +368,13 @@ static void ask(struct supplier *supplier, const struct lg_sync_request *request
 
 static void name_as_slow(struct supplier *supplier, int64_t height, uint64_t waited_ms)
 {
-	const struct lg_fetch_options *options = &supplier->fetch->options;
 	struct lg_error error;
 
 	lg_error_set(&error, LG_EUNREACHABLE,
 		     "%s: it is slow: block %" PRId64 " has not come in %.1f s",
 		     supplier->spec->name, height, (double)waited_ms / 1000);
 	supplier->was_named_slow = true;
-	options->events->trouble(options->context, &error);
+	supplier->fetch->options.events->trouble(&error);
 }
 
 /* A request is never cancelled: its source still times it, and a late answer is ignored. */
@@ -421,7 +413,7 @@ static void deliver(struct lg_fetch *fetch)
 	};
 
 	fetch->deliverer = &fetch->suppliers[answer->peer.stream];
-	fetch->options.events->deliver(fetch->options.context, &delivery);
+	fetch->options.events->deliver(&delivery);
 }
 
 void lg_fetch_settle(struct lg_fetch *fetch, int64_t height, const struct lg_error *refusal)
@@ -485,7 +477,7 @@ static void end(struct lg_fetch *fetch)
 			     "; --follow would wait for it",
 			     fetch->tip + 1, best_height(fetch));
 	lg_fetch_stop(fetch);
-	options->events->ended(options->context, failure->code == LG_OK ? NULL : failure);
+	options->events->ended(failure->code == LG_OK ? NULL : failure);
 }
 
 static void step(uv_timer_t *timer)

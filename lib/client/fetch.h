@@ -16,15 +16,13 @@ struct lg_fetch_delivery {
 /* Events come only from the loop. */
 struct lg_fetch_events {
 	/* The frames last until lg_fetch_settle, and no more are delivered before it. */
-	void (*deliver)(void *context, const struct lg_fetch_delivery *delivery);
+	void (*deliver)(const struct lg_fetch_delivery *delivery);
 	/* A source is slow, silent or lying, and others go on. The error names it. */
-	void (*trouble)(void *context, const struct lg_error *error);
-	/* A node seems to run at our address: see lg_client_shares_address. */
-	void (*shares_address)(void *context, const struct lg_endpoint *ours);
+	void (*trouble)(const struct lg_error *error);
 	/* The last event, with NULL for success. The fetch then frees itself. */
-	void (*ended)(void *context, const struct lg_error *error);
+	void (*ended)(const struct lg_error *error);
 	/* For `from_tip`, before any delivery. Returns the height to begin with. */
-	int64_t (*found_tip)(void *context, int64_t height);
+	int64_t (*found_tip)(int64_t height);
 };
 
 /* All that the options point to is borrowed until the fetch ends. */
@@ -32,7 +30,6 @@ struct lg_fetch_options {
 	const struct lg_source_spec *sources;
 	size_t source_count;
 	const struct lg_fetch_events *events;
-	void *context;
 
 	int64_t from;
 	int64_t to;    /* INT64_MAX for as far as the sources reach in their first status */

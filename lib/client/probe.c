@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "client/client.h"
+#include "os/thread.h"
 #include "wire/packet.h"
 
 /* The survey: each handshake offers the names not yet found, until the peer takes none. */
@@ -107,7 +108,6 @@ struct tour {
 	struct lg_crawl *crawl; /* or NULL */
 	uint32_t timeout_ms;
 	size_t count, awaited;
-	uint32_t wait_ms;
 };
 
 static void leave(struct visit *visit)
@@ -121,7 +121,7 @@ static uint64_t deadline_of(const struct visit *visit)
 {
 	if (!visit->is_awaited && visit->tour->awaited > 0)
 		return LG_NEVER;
-	return lg_client_progress_ms(visit->client) + visit->tour->wait_ms;
+	return lg_client_progress_ms(visit->client) + visit->tour->timeout_ms / 2;
 }
 
 static void begin_wait(struct visit *visit)
@@ -515,17 +515,15 @@ size_t lg_probe_all(struct lg_probe *probes, size_t count, const struct lg_hash 
 	struct tour tour = { .probes = probes,
 			     .visits = lg_alloc(room, sizeof *tour.visits),
 			     .crawl = crawl,
-			     .timeout_ms = timeout_ms,
-			     .wait_ms = timeout_ms / 2 };
+			     .timeout_ms = timeout_ms };
 
-	uv_loop_init(&tour.loop);
+	lg_loop_init(&tour.loop);
 	while (tour.count < count)
 		start_visit(&tour);
 	uv_run(&tour.loop, UV_RUN_DEFAULT);
 	uv_loop_close(&tour.loop);
 	free(tour.visits);
-	count = tour.count;
-	compare(probes, count, chain_id);
-	compare_policies(probes, count);
-	return count;
+	compare(probes, tour.count, chain_id);
+	compare_policies(probes, tour.count);
+	return tour.count;
 }

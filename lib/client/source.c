@@ -24,7 +24,7 @@ struct peer {
 	uv_loop_t *loop;
 	struct lg_client *client;
 	uint32_t timeout_ms;
-	bool has_status, has_told_of_address;
+	bool has_status;
 
 	struct request requests[PIPELINE_DEPTH];
 	size_t request_count;
@@ -125,12 +125,6 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 	struct peer *peer = context;
 	struct lg_source *source = &peer->source;
 
-	if (!peer->has_told_of_address && lg_client_shares_address(peer->client, &in->frame)) {
-		struct lg_endpoint ours = lg_client_local(peer->client);
-
-		peer->has_told_of_address = true;
-		source->events->shares_address(source->context, &ours);
-	}
 	if (in->frame.type == LG_FRAME_STATUS)
 		take_status(peer, &in->frame);
 	else if (in->frame.type == LG_FRAME_BLOCK_BATCH)
@@ -212,8 +206,7 @@ struct reader {
 	const struct lg_source_spec *spec;
 	uv_loop_t *loop;
 	uv_work_t job;
-	bool is_busy;
-	atomic_bool is_closed;
+	bool is_busy, is_closed;
 
 	/* The loop leaves these alone while a job runs. */
 	struct lg_http *http;
@@ -241,19 +234,22 @@ static bool read_url(struct reader *reader)
 static bool read_directory(struct reader *reader)
 {
 	const struct lg_source_spec *spec = reader->spec;
+	struct lg_error *error = &reader->error;
+	bool was_read;
 
-	if (reader->from == 0)
-		reader->stored = lg_stored_open(spec->name, spec->chain_id, &reader->error);
-	else if (!lg_stored_blocks(reader->stored, reader->from, reader->to, &reader->frames,
-				   &reader->error))
-		return false;
-	if (reader->from == 0 && reader->stored != NULL && spec->needs_tip &&
-	    !lg_stored_blocks(reader->stored, INT64_MAX, INT64_MAX, &reader->frames,
-			      &reader->error))
-		return false;
-	if (reader->stored != NULL)
+	if (reader->from > 0) {
+		was_read = lg_stored_blocks(reader->stored, reader->from, reader->to,
+					    &reader->frames, error);
+	} else {
+		reader->stored = lg_stored_open(spec->name, spec->chain_id, error);
+		was_read =
+			reader->stored != NULL &&
+			(!spec->needs_tip || lg_stored_blocks(reader->stored, INT64_MAX, INT64_MAX,
+							      &reader->frames, error));
+	}
+	if (was_read)
 		reader->status = lg_stored_status(reader->stored);
-	return reader->stored != NULL;
+	return was_read;
 }
 
 static void work(uv_work_t *job)
@@ -266,8 +262,7 @@ static void work(uv_work_t *job)
 
 static void free_reader(struct reader *reader)
 {
-	if (reader->http != NULL)
-		lg_http_free(reader->http);
+	lg_http_free(reader->http);
 	lg_stored_close(reader->stored);
 	lg_buf_free(&reader->frames);
 	free(reader);

@@ -26,8 +26,6 @@ struct lg_source_events {
 	void (*answered)(void *context, uint64_t id, struct lg_buf *frames);
 	/* The last event; the owner still closes it. Only LG_EUNREACHABLE is worth another try. */
 	void (*failed)(void *context, const struct lg_error *error);
-	/* Once, when lg_client_shares_address says so. */
-	void (*shares_address)(void *context, const struct lg_endpoint *ours);
 };
 
 struct lg_source {

@@ -111,15 +111,6 @@ static const struct lg_feed_key *author_of(const struct lg_feed_puller *puller)
 
 /* Fetching blobs by hash */
 
-static bool is_missing(const struct lg_feed_puller *puller, const struct lg_digest *digest)
-{
-	uint64_t size;
-	enum lg_blob_state state = lg_feed_store_blob(puller->store, digest, &size);
-
-	return state == LG_BLOB_ABSENT ||
-	       (state == LG_BLOB_REMOVED && puller->selection.source == LG_FROM_RESTORING);
-}
-
 static enum lg_pull_state ask_blob(struct lg_feed_puller *puller, struct lg_buf *out)
 {
 	struct lg_feed_message get = { LG_FRAME_BLOB_GET, ++*puller->last_request,
@@ -157,7 +148,7 @@ static bool visit_part(struct lg_feed_puller *puller, const struct lg_feed_entry
 		return false;
 	}
 	puller->search.part++;
-	if (!is_missing(puller, &puller->blob.digest))
+	if (!lg_feed_store_wants(puller->store, &puller->blob.digest, puller->selection.source))
 		return false;
 	if (puller->is_content || puller->blob.size <= puller->selection.max_blob)
 		return true;
@@ -183,7 +174,9 @@ static enum lg_pull_state search_on(struct lg_feed_puller *puller, struct lg_buf
 
 static enum lg_pull_state ask_for_named_blob(struct lg_feed_puller *puller, struct lg_buf *out)
 {
-	if (puller->search.part++ > 0 || !is_missing(puller, &puller->selection.digest))
+	if (puller->search.part++ > 0 ||
+	    !lg_feed_store_wants(puller->store, &puller->selection.digest,
+				 puller->selection.source))
 		return LG_PULL_FINISHED;
 	puller->blob =
 		(struct lg_feed_blob){ puller->selection.digest, puller->selection.max_blob };

@@ -277,7 +277,8 @@ enum lg_blob_state lg_feed_store_blob(struct lg_feed_store *store, const struct 
 	uint64_t offset;
 	enum lg_blob_state state = peek_blob(store, digest, &offset, &record);
 
-	*size = state == LG_BLOB_HELD ? record.body.len - sizeof *digest : 0;
+	if (size != NULL)
+		*size = state == LG_BLOB_HELD ? record.body.len - sizeof *digest : 0;
 	return state;
 }
 
@@ -345,20 +346,24 @@ bool lg_feed_store_payload(struct lg_feed_store *store, const struct lg_feed_ent
 
 static const struct lg_span nothing;
 
+bool lg_feed_store_wants(struct lg_feed_store *store, const struct lg_digest *digest,
+			 enum lg_feed_source source)
+{
+	enum lg_blob_state state = lg_feed_store_blob(store, digest, NULL);
+
+	return state == LG_BLOB_ABSENT || (state == LG_BLOB_REMOVED && source != LG_FROM_PEER);
+}
+
 void lg_feed_store_take_blob(struct lg_feed_store *store, const struct lg_digest *digest,
 			     struct lg_span bytes, enum lg_feed_source source)
 {
-	uint64_t size;
-	enum lg_blob_state state = lg_feed_store_blob(store, digest, &size);
-
-	if (state == LG_BLOB_ABSENT || (state == LG_BLOB_REMOVED && source != LG_FROM_PEER))
+	if (lg_feed_store_wants(store, digest, source))
 		append_record(store, LG_RECORD_BLOB, LG_SPAN_OF(*digest), bytes);
 }
 
 bool lg_feed_store_remove(struct lg_feed_store *store, const struct lg_digest *digest)
 {
-	uint64_t size;
-	enum lg_blob_state state = lg_feed_store_blob(store, digest, &size);
+	enum lg_blob_state state = lg_feed_store_blob(store, digest, NULL);
 
 	if (state != LG_BLOB_REMOVED)
 		append_record(store, LG_RECORD_REMOVAL, LG_SPAN_OF(*digest), nothing);
@@ -468,11 +473,9 @@ static void take_payload(struct lg_feed_store *store, const struct lg_feed_entry
 			 const struct lg_feed_payload *payload,
 			 const struct lg_feed_content *content, enum lg_feed_source source)
 {
-	uint64_t size;
-
 	lg_feed_store_take_blob(store, &entry->content_hash.digest, payload->content, source);
 	if (payload->attachment_count == 0 ||
-	    lg_feed_store_blob(store, &entry->content_hash.digest, &size) != LG_BLOB_HELD)
+	    lg_feed_store_blob(store, &entry->content_hash.digest, NULL) != LG_BLOB_HELD)
 		return;
 	for (size_t i = 0; i < payload->attachment_count; i++)
 		if (payload->attachments[i].p != NULL)

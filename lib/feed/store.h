@@ -75,7 +75,7 @@ bool lg_feed_store_payload(struct lg_feed_store *store, const struct lg_feed_ent
 
 enum lg_blob_state { LG_BLOB_ABSENT, LG_BLOB_HELD, LG_BLOB_REMOVED };
 
-/* *size is set for one that is held. */
+/* *size is set for one that is held. `size` may be NULL. */
 enum lg_blob_state lg_feed_store_blob(struct lg_feed_store *store, const struct lg_digest *digest,
 				      uint64_t *size);
 /* Appends up to `max` bytes of a blob from `offset`, unchecked: the receiver checks the hash. */
@@ -110,6 +110,9 @@ LG_MUST_USE bool lg_feed_store_write(struct lg_feed_store *store, struct lg_feed
 LG_MUST_USE bool lg_feed_store_take_proof(struct lg_feed_store *store,
 					  const struct lg_feed_entry proof[2],
 					  struct lg_error *error);
+/* Whether lg_feed_store_take_blob would keep it. */
+bool lg_feed_store_wants(struct lg_feed_store *store, const struct lg_digest *digest,
+			 enum lg_feed_source source);
 /* The bytes must match the digest, and be at most LG_FEED_MAX_BLOB. */
 void lg_feed_store_take_blob(struct lg_feed_store *store, const struct lg_digest *digest,
 			     struct lg_span bytes, enum lg_feed_source source);

@@ -52,6 +52,7 @@ all_said() {
 	says 'too many requests' "${ctl[@]}" "$busy" submit --timeout 2 "$BATS_FILE_TMPDIR/pay.frames"
 	says 'gave up after 2 s' "${ctl[@]}" "$useless" wait --height 1 --timeout 2
 	says 'may be behind' "${ctl[@]}" "$useless" nonce "$BOB" --timeout 2
+	says 'for another transaction' "${ctl[@]}" "$useless" submit --timeout 2 "$BATS_FILE_TMPDIR/pay.frames"
 	says 'no status frame' ledger-fetch --resttoken any --timeout-millis 2000 "https://127.0.0.1:$useless"
 
 	for way in silent drip; do
@@ -97,6 +98,7 @@ stall() {
 	done
 	stall chattering deaf --read-limit 0
 	says 'has read nothing more in 4.8 s' ledger-talk --timeout-millis 600 --raw "$(address_of deaf)" /dev/zero
+	says 'has taken nothing for 4.8 s' ledger-replay --timeout-millis 600 --peer "$(address_of deaf)" pay
 
 	for way in mute trickling chattering; do
 		stall $way $way-unready --no-status
