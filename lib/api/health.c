@@ -171,7 +171,7 @@ static bool is_held_by_policy(struct lg_health *health, const struct lg_node_rep
 			      uint64_t now_ms)
 {
 	const struct lg_position *position = &report->position;
-	const struct lg_refusal *refusal = &report->driver.refusal;
+	const struct lg_refusal *refusal = &report->driver.policy_refusal;
 
 	if (refusal->rule == LG_VALID || !report->has_position ||
 	    age(report->driver.refused_since_ms, now_ms) < REFUSAL_MS)

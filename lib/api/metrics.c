@@ -216,23 +216,23 @@ static void put_signer(struct lg_buf *out, const struct lg_signer_report *signer
 		"Messages that the signer's record did not allow.");
 }
 
-static void put_network(struct lg_buf *out, struct lg_gateway_counts counts)
+static void put_network(struct lg_buf *out, const struct lg_gateway_counts *counts)
 {
-	gauge(out, "peers", (double)counts.peers, "Peers that get gossip.");
-	gauge(out, "links", (double)counts.streams, "Open links.");
-	gauge(out, "queued_items", (double)counts.queued_items, "Items in the inbound queue.");
-	gauge(out, "queued_bytes", (double)counts.queued_bytes, "Bytes in the inbound queue.");
-	counter(out, "dropped_inbound_total", counts.dropped_inbound,
+	gauge(out, "peers", (double)counts->peers, "Peers that get gossip.");
+	gauge(out, "links", (double)counts->streams, "Open links.");
+	gauge(out, "queued_items", (double)counts->queued_items, "Items in the inbound queue.");
+	gauge(out, "queued_bytes", (double)counts->queued_bytes, "Bytes in the inbound queue.");
+	counter(out, "dropped_inbound_total", counts->dropped_inbound,
 		"Items that found no place in the queue.");
-	counter(out, "refused_inbound_total", counts.refused_inbound,
+	counter(out, "refused_inbound_total", counts->refused_inbound,
 		"Items past a peer's allowance.");
-	counter(out, "dropped_outbound_total", counts.dropped_outbound,
+	counter(out, "dropped_outbound_total", counts->dropped_outbound,
 		"Frames lost to a full send lane.");
-	counter(out, "charges_total", counts.charges, "Times that a peer was scored.");
-	counter(out, "penalties_total", counts.penalties, "Times that a peer was shut out.");
-	counter(out, "served_blocks_total", counts.served_blocks, "Blocks sent on request.");
-	counter(out, "received_bytes_total", counts.received_bytes, "Bytes read from peers.");
-	counter(out, "sent_bytes_total", counts.sent_bytes, "Bytes written to peers.");
+	counter(out, "charges_total", counts->charges, "Times that a peer was scored.");
+	counter(out, "penalties_total", counts->penalties, "Times that a peer was shut out.");
+	counter(out, "served_blocks_total", counts->served_blocks, "Blocks sent on request.");
+	counter(out, "received_bytes_total", counts->received_bytes, "Bytes read from peers.");
+	counter(out, "sent_bytes_total", counts->sent_bytes, "Bytes written to peers.");
 }
 
 static void get_metrics(struct lg_request *request, struct lg_reply *reply)
@@ -253,7 +253,7 @@ static void get_metrics(struct lg_request *request, struct lg_reply *reply)
 		put_disk(&reply->body, node->files);
 	}
 	put_network(&reply->body, lg_gateway_counts(node->gateway));
-	put_frames(&reply->body, lg_gateway_frame_counts(node->gateway));
+	put_frames(&reply->body, lg_gateway_counts(node->gateway)->by_type);
 	counter(&reply->body, "capture_dropped_total", node->capture_dropped(node->capture),
 		"Frames that the capture lacks, as the disk was slow or full.");
 }

@@ -76,7 +76,7 @@ static void get_info(struct lg_request *request, struct lg_reply *reply)
 		lg_json_int(json, "height", 0);
 		lg_json_string(json, "tipHash", "");
 	}
-	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway).dropped_inbound);
+	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway)->dropped_inbound);
 	lg_json_spork_names(json, "unsetSporks", driver->sporks.unset);
 	lg_json_spork_names(json, "laggingSporks", driver->sporks.lagging);
 	lg_json_object_end(json);

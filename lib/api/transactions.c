@@ -105,7 +105,7 @@ char *lg_api_refusal(const struct lg_api_node *node, const struct lg_tx *tx,
 
 static int64_t peers_minimum_fee(const struct lg_api_node *node)
 {
-	return lg_gateway_counts(node->gateway).peers_minimum_fee;
+	return lg_gateway_counts(node->gateway)->peers_minimum_fee;
 }
 
 struct lg_api_waiting lg_api_waiting_of(const struct lg_api_node *node,

@@ -794,7 +794,7 @@ void lg_driver_report(const struct lg_driver *driver, uint64_t now_ms,
 	if (driver->promotion.key != NULL)
 		report->key = *driver->promotion.key;
 	if (lg_chain_refusal(driver->chain) != NULL)
-		report->refusal = *lg_chain_refusal(driver->chain);
+		report->policy_refusal = *lg_chain_refusal(driver->chain);
 	lg_evidence_rivals(driver->evidence, &report->rival_count);
 	memcpy(report->halt_reason, driver->supervisor.halt.text, sizeof report->halt_reason);
 	memcpy(report->promotion_failure, driver->promotion.failure.text,

@@ -112,7 +112,7 @@ struct lg_driver_report {
 
 	struct lg_hash policy_digest;
 	struct lg_policy_sporks sporks;
-	struct lg_refusal refusal; /* zeros, unless policy has refused a proposal of this height */
+	struct lg_refusal policy_refusal; /* zeros, unless it refused a proposal of this height */
 	uint64_t refused_since_ms;
 };
 

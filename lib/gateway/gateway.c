@@ -8,9 +8,6 @@
 #define PEER_LIST_COST 30
 static const struct lg_rate peer_list_rate = { 2 * (uint64_t)PEER_LIST_COST, 1 };
 
-/* More than links carry. */
-#define MAX_FRAME_TYPES 64
-
 struct lg_gateway {
 	struct lg_gateway_setup setup;
 	struct lg_gateway_host *host;
@@ -20,9 +17,7 @@ struct lg_gateway {
 	struct lg_server server;
 	struct lg_streams streams;
 	struct lg_list paused; /* streams that wait for a place in the queue */
-	_Atomic int64_t peers_minimum_fee;
-	bool fees_changed; /* since that was worked out */
-	struct lg_frame_count frame_counts[MAX_FRAME_TYPES + 1];
+	bool fees_changed;     /* since the minimum fee of the peers was worked out */
 
 	struct lg_handover *handover;
 	struct lg_inbound inbound; /* gathered since the last exchange */
@@ -52,8 +47,8 @@ static void note_frame(struct lg_gateway *gateway, const struct lg_stream *strea
 
 	if (type == LG_FRAME_SPORK_PIECE)
 		return;
-	for (size_t i = 0; i < MAX_FRAME_TYPES; i++) {
-		struct lg_frame_count *count = &gateway->frame_counts[i];
+	for (size_t i = 0; i < LG_MAX_FRAME_TYPES; i++) {
+		struct lg_frame_count *count = &gateway->streams.counts.by_type[i];
 
 		if (count->type == 0)
 			count->type = type;
@@ -83,7 +78,7 @@ static bool take_token(struct lg_gateway *gateway, struct lg_stream *stream, str
 		return true;
 	lg_item_log_ignored(gateway->host->log, item, "its sender has no token for it");
 	stream->refused_inbound++;
-	gateway->streams.counters.refused_inbound++;
+	gateway->streams.counts.refused_inbound++;
 	if (passage == LG_PASS_OVERRUN && !is_opening &&
 	    now_ms >= gateway->streams.excused_until_ms)
 		lg_streams_charge(&gateway->streams, &ticket->peer,
@@ -97,7 +92,7 @@ static void count_dropped_item(struct lg_gateway *gateway, struct lg_stream *str
 {
 	lg_item_log_ignored(gateway->host->log, item, "it found no place in the queue");
 	stream->dropped_inbound++;
-	gateway->streams.counters.dropped_inbound++;
+	gateway->streams.counts.dropped_inbound++;
 }
 
 static enum lg_fit fit_of(const struct lg_gateway *gateway, const struct lg_stream *stream,
@@ -297,7 +292,7 @@ static void review_fees(struct lg_gateway *gateway)
 			    !lg_hash_is_zero(&stream->policy.digest))
 				fees[count++] = stream->policy.minimum_fee;
 	qsort(fees, count, sizeof *fees, compare_fees);
-	gateway->peers_minimum_fee = count > 0 ? fees[count / 2] : -1;
+	gateway->streams.counts.peers_minimum_fee = count > 0 ? fees[count / 2] : -1;
 	gateway->fees_changed = false;
 	free(fees);
 }
@@ -460,7 +455,7 @@ size_t lg_gateway_receive(struct lg_gateway *gateway, struct lg_stream *stream,
 	}
 	size_t taken = stream->close_reason != NULL ? bytes.len : bytes.len - rest.len;
 
-	gateway->streams.counters.received_bytes += taken;
+	gateway->streams.counts.received_bytes += taken;
 	lg_streams_bound_buffers(&gateway->streams, stream);
 	lg_streams_add_task(&gateway->streams, stream);
 	lg_streams_update(&gateway->streams, stream, now_ms);
@@ -482,7 +477,7 @@ static struct lg_blob *pull_batch(struct lg_gateway *gateway, struct lg_stream *
 
 	lg_streams_wake_at(&gateway->streams, stream, answer.again_ms);
 	if (answer.batch != NULL) {
-		gateway->streams.counters.served_blocks += answer.block_count;
+		gateway->streams.counts.served_blocks += answer.block_count;
 		lg_streams_update(&gateway->streams, stream, now_ms);
 	}
 	return answer.batch;
@@ -540,7 +535,7 @@ struct lg_blob *lg_gateway_pull(struct lg_gateway *gateway, struct lg_stream *st
 		stream->bytes_before_batch = frame->len;
 	else
 		stream->bytes_before_batch -= LG_MIN(stream->bytes_before_batch, frame->len);
-	gateway->streams.counters.sent_bytes += frame->len;
+	gateway->streams.counts.sent_bytes += frame->len;
 	note_frame(gateway, stream, LG_SENT, lg_blob_span(frame));
 	return frame;
 }
@@ -609,7 +604,7 @@ static void take_back(struct lg_gateway *gateway, const struct lg_item *item)
 
 void lg_gateway_exchange(struct lg_gateway *gateway, uint64_t now_ms)
 {
-	struct lg_counters *counters = &gateway->streams.counters;
+	struct lg_gateway_counts *counts = &gateway->streams.counts;
 	struct lg_inbound *inbound = &gateway->inbound;
 	struct lg_outbound outbound;
 
@@ -632,9 +627,9 @@ void lg_gateway_exchange(struct lg_gateway *gateway, uint64_t now_ms)
 		take_back(gateway, item);
 	lg_outbound_free(&outbound);
 	resume_paused(gateway, now_ms);
-	counters->peers = gateway->streams.neighbours.gossip_count;
-	counters->queued_items = gateway->budget.total.items;
-	counters->queued_bytes = gateway->budget.total.bytes;
+	counts->peers = gateway->streams.neighbours.gossip_count;
+	counts->queued_items = gateway->budget.total.items;
+	counts->queued_bytes = gateway->budget.total.bytes;
 }
 
 bool lg_gateway_next_task(struct lg_gateway *gateway, uint64_t now_ms, struct lg_stream_task *task)
@@ -718,12 +713,12 @@ struct lg_gateway *lg_gateway_new(const struct lg_gateway_setup *setup)
 
 	gateway->setup = *setup;
 	gateway->host = setup->host;
-	gateway->peers_minimum_fee = -1;
 	gateway->budget = lg_budget_of(options);
 	gateway->server = (struct lg_server){ &gateway->setup.options, .log = setup->host->log };
 	gateway->handover = lg_handover_new(setup->host);
 	lg_limiter_init(&gateway->limiter, &plain, &with_grants);
 	lg_streams_init(&gateway->streams, &gateway->setup, &gateway->limiter);
+	gateway->streams.counts.peers_minimum_fee = -1;
 	return gateway;
 }
 
@@ -767,28 +762,7 @@ struct lg_stream_report *lg_gateway_streams(const struct lg_gateway *gateway, ui
 	return lg_streams_report(&gateway->streams, now_ms, count);
 }
 
-const struct lg_frame_count *lg_gateway_frame_counts(const struct lg_gateway *gateway)
+const struct lg_gateway_counts *lg_gateway_counts(const struct lg_gateway *gateway)
 {
-	return gateway->frame_counts;
-}
-
-struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway)
-{
-	const struct lg_counters *counters = &gateway->streams.counters;
-
-	return (struct lg_gateway_counts){
-		.streams = counters->streams,
-		.peers = counters->peers,
-		.queued_items = counters->queued_items,
-		.queued_bytes = counters->queued_bytes,
-		.dropped_inbound = counters->dropped_inbound,
-		.refused_inbound = counters->refused_inbound,
-		.dropped_outbound = counters->dropped_outbound,
-		.charges = counters->charges,
-		.penalties = counters->penalties,
-		.served_blocks = counters->served_blocks,
-		.received_bytes = counters->received_bytes,
-		.sent_bytes = counters->sent_bytes,
-		.peers_minimum_fee = gateway->peers_minimum_fee,
-	};
+	return &gateway->streams.counts;
 }

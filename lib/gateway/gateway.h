@@ -142,19 +142,8 @@ const struct lg_gateway_setup *lg_gateway_setup(const struct lg_gateway *gateway
 void lg_gateway_nudge(struct lg_gateway *gateway, uint64_t stream);
 void lg_gateway_hang_up(struct lg_gateway *gateway, uint64_t stream, const char *reason);
 
-struct lg_gateway_counts {
-	uint64_t streams, peers; /* open now; a peer is a name that gets gossip */
-	uint64_t queued_items, queued_bytes;
-	uint64_t dropped_inbound;  /* found no place in the queue */
-	uint64_t refused_inbound;  /* found no token */
-	uint64_t dropped_outbound; /* lost to a full lane */
-	uint64_t charges, penalties;
-	uint64_t served_blocks, received_bytes, sent_bytes;
-	/* The median of what linked peers ask, or of the dialled ones if any told; else -1. */
-	int64_t peers_minimum_fee;
-};
-
-struct lg_gateway_counts lg_gateway_counts(const struct lg_gateway *gateway);
+/* More than links carry. */
+#define LG_MAX_FRAME_TYPES 64
 
 /* Frames that a link skips are not counted. */
 struct lg_frame_count {
@@ -162,5 +151,20 @@ struct lg_frame_count {
 	_Atomic uint64_t frames[2]; /* by enum lg_direction */
 };
 
-/* An entry for each type that has been met, and then one whose type is 0. */
-const struct lg_frame_count *lg_gateway_frame_counts(const struct lg_gateway *gateway);
+/* The network thread goes on writing these, so read each member by itself. */
+struct lg_gateway_counts {
+	_Atomic uint64_t streams, peers; /* open now; a peer is a name that gets gossip */
+	_Atomic uint64_t queued_items, queued_bytes;
+	_Atomic uint64_t dropped_inbound;  /* found no place in the queue */
+	_Atomic uint64_t refused_inbound;  /* found no token */
+	_Atomic uint64_t dropped_outbound; /* lost to a full lane */
+	_Atomic uint64_t charges, penalties;
+	_Atomic uint64_t served_blocks, received_bytes, sent_bytes;
+	/* The median of what linked peers ask, or of the dialled ones if any told; else -1. */
+	_Atomic int64_t peers_minimum_fee;
+	/* An entry for each type that has been met, and then one whose type is 0. */
+	struct lg_frame_count by_type[LG_MAX_FRAME_TYPES + 1];
+};
+
+/* They last as long as the gateway. */
+const struct lg_gateway_counts *lg_gateway_counts(const struct lg_gateway *gateway);

@@ -64,7 +64,7 @@ static void count_drops(struct lg_streams *streams, struct lg_stream *stream)
 	uint64_t dropped = lg_link_dropped(stream->link);
 
 	if (dropped > stream->dropped_outbound)
-		streams->counters.dropped_outbound += dropped - stream->dropped_outbound;
+		streams->counts.dropped_outbound += dropped - stream->dropped_outbound;
 	stream->dropped_outbound = dropped;
 }
 
@@ -266,7 +266,7 @@ void lg_streams_charge(struct lg_streams *streams, const struct lg_peer_id *peer
 {
 	struct lg_neighbour *neighbour = lg_neighbours_find(&streams->neighbours, peer);
 
-	streams->counters.charges++;
+	streams->counts.charges++;
 	if (!lg_limiter_charge(streams->limiter, peer, amount, now_ms)) {
 		if (amount >= LG_CHARGE_EMPTY_BATCH)
 			lg_log(streams->setup->host->log, LG_WARN,
@@ -274,7 +274,7 @@ void lg_streams_charge(struct lg_streams *streams, const struct lg_peer_id *peer
 			       amount / 100, cause);
 		return;
 	}
-	streams->counters.penalties++;
+	streams->counts.penalties++;
 	lg_log(streams->setup->host->log, LG_WARN, "peer %s is penalised for %d s, lastly for %s",
 	       lg_peer_id_text(peer).text, LG_PENALTY_MS / 1000, cause);
 	if (neighbour == NULL)
@@ -388,7 +388,7 @@ struct lg_stream *lg_streams_add(struct lg_streams *streams, const struct lg_str
 	*(struct lg_stream **)lg_map_put(&streams->by_number, &stream->number) = stream;
 	lg_list_append(&streams->all, &stream->in_all);
 	lg_neighbours_add(&streams->neighbours, &stream->member, &setup->remote);
-	streams->counters.streams++;
+	streams->counts.streams++;
 	return stream;
 }
 
@@ -405,7 +405,7 @@ void lg_streams_remove(struct lg_streams *streams, struct lg_stream *stream, uin
 	if (stream->has_task)
 		lg_list_remove(&streams->tasks, &stream->in_tasks);
 	streams->buffered -= stream->buffered;
-	streams->counters.streams--;
+	streams->counts.streams--;
 	lg_item_free(stream->held);
 	lg_pieces_free(&stream->pieces);
 	lg_link_free(stream->link);

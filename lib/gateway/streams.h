@@ -45,18 +45,11 @@ struct lg_stream {
 	struct lg_list_node in_all, in_tasks, in_paused;
 };
 
-/* As lg_gateway_counts. Only the network thread writes them. */
-struct lg_counters {
-	_Atomic uint64_t streams, peers, queued_items, queued_bytes;
-	_Atomic uint64_t dropped_inbound, refused_inbound, dropped_outbound;
-	_Atomic uint64_t charges, penalties, served_blocks, received_bytes, sent_bytes;
-};
-
 struct lg_streams {
 	const struct lg_gateway_setup *setup;
 	struct lg_limiter *limiter;
 	struct lg_neighbours neighbours;
-	struct lg_counters counters;
+	struct lg_gateway_counts counts;
 
 	struct lg_map by_number;
 	struct lg_list all, tasks;

@@ -232,7 +232,7 @@ static void settle(void)
 	for (size_t turns = 0;; turns++) {
 		must(turns < MAX_TURNS);
 		run_network();
-		must(lg_gateway_counts(node.gateway).queued_items <= options->max_queued_inbound);
+		must(lg_gateway_counts(node.gateway)->queued_items <= options->max_queued_inbound);
 		if (!node.is_stalled && node.step_ms <= node.now_ms)
 			run_ledger();
 		if (!node.wakes_network && (node.is_stalled || node.step_ms > node.now_ms))
@@ -277,7 +277,7 @@ static void stop_node(void)
 {
 	node.is_stalled = false;
 	settle();
-	must(lg_gateway_counts(node.gateway).queued_items == 0);
+	must(lg_gateway_counts(node.gateway)->queued_items == 0);
 	for (size_t i = 0; i < PEERS; i++)
 		hang_up(&node.peers[i]);
 	lg_driver_free(node.driver);

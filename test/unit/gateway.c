@@ -5,7 +5,7 @@
 #define OURS LG_PROTOCOL_LEDGERKIT
 #define UPSTREAM LG_PROTOCOL_LEDGER
 
-static struct lg_gateway_counts counts(void)
+static const struct lg_gateway_counts *counts(void)
 {
 	return lg_gateway_counts(scene->node.gateway);
 }
@@ -37,8 +37,8 @@ TEST(past_16_places_an_item_of_upstream_is_dropped_and_counted)
 	say_transfers(sender, 20);
 	pass(200);
 	assert_int_equal(report().pool_count, 16);
-	assert_int_equal(counts().dropped_inbound, 4);
-	assert_int_equal(counts().charges, 0);
+	assert_int_equal(counts()->dropped_inbound, 4);
+	assert_int_equal(counts()->charges, 0);
 }
 
 TEST(with_grants_the_stream_is_left_unread_instead)
@@ -50,10 +50,10 @@ TEST(with_grants_the_stream_is_left_unread_instead)
 	stall_ledger_thread(100);
 	say_transfers(sender, 60);
 	pass(50);
-	assert_int_equal(counts().queued_items, 16);
+	assert_int_equal(counts()->queued_items, 16);
 	pass(100);
 	assert_int_equal(report().pool_count, 60);
-	assert_int_equal(counts().dropped_inbound, 0);
+	assert_int_equal(counts()->dropped_inbound, 0);
 }
 
 TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk)
@@ -70,13 +70,13 @@ TEST(the_queue_is_bounded_in_all_in_bytes_and_for_junk)
 	for (int32_t view = 0; view < 5; view++)
 		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
 	pass(5);
-	assert_int_equal(counts().queued_items, 2);
+	assert_int_equal(counts()->queued_items, 2);
 	say_transfers(first, 16);
 	pass(5);
-	assert_int_equal(counts().queued_items, 2 + 2000 / 166);
+	assert_int_equal(counts()->queued_items, 2 + 2000 / 166);
 	say_transfers(second, 16);
 	pass(5);
-	assert_int_equal(counts().queued_items, 20);
+	assert_int_equal(counts()->queued_items, 20);
 }
 
 TEST(a_step_takes_at_most_64_items)
@@ -149,8 +149,8 @@ TEST(a_backlog_from_our_own_stall_is_not_charged)
 		say_status(sender, 0);
 		pass(1000);
 	}
-	assert_true(counts().refused_inbound > 0);
-	assert_int_equal(counts().charges, 0);
+	assert_true(counts()->refused_inbound > 0);
+	assert_int_equal(counts()->charges, 0);
 }
 
 TEST(a_peer_that_spends_only_its_grants_is_slowed_and_never_scored)
@@ -165,7 +165,7 @@ TEST(a_peer_that_spends_only_its_grants_is_slowed_and_never_scored)
 	assert_in_range(report().pool_count, 450, 510);
 	pass(2500);
 	assert_int_equal(report().pool_count, 700);
-	assert_int_equal(counts().charges + counts().refused_inbound, 0);
+	assert_int_equal(counts()->charges + counts()->refused_inbound, 0);
 }
 
 TEST(a_request_gets_what_there_is_and_an_empty_batch_without_a_ledger)
@@ -254,7 +254,7 @@ TEST(a_malformed_frame_closes_its_stream_and_scores_nothing)
 	/* A later release's frame. */
 	say_bytes(bystander, "\xba\xbe\xee\x50\0\0\0\1x", 9);
 	assert_false(bystander->end->is_closed);
-	assert_int_equal(counts().charges, 0);
+	assert_int_equal(counts()->charges, 0);
 }
 
 TEST(only_the_newest_64_incoming_streams_get_gossip)
@@ -312,11 +312,11 @@ TEST(a_silent_peer_is_dropped_after_a_minute_and_a_quiet_one_is_not)
 	peer(OURS);
 	dead->puppet.is_deaf = true;
 	pass(59000);
-	assert_int_equal(counts().streams, 2);
+	assert_int_equal(counts()->streams, 2);
 	pass(2000);
-	assert_int_equal(counts().streams, 1);
+	assert_int_equal(counts()->streams, 1);
 	pass(3600000);
-	assert_int_equal(counts().streams, 1);
+	assert_int_equal(counts()->streams, 1);
 }
 
 TEST(of_one_id_only_the_newest_two_incoming_streams_count)
@@ -385,11 +385,11 @@ TEST(the_queue_is_bounded_in_bytes_for_all_peers_together_and_for_junk)
 	for (int32_t view = 0; view < 3; view++)
 		say_message(junker, ballot(0, LG_PREVOTE, 9, view, NULL));
 	pass(5);
-	assert_int_equal(counts().queued_bytes, 2 * ballot_size);
+	assert_int_equal(counts()->queued_bytes, 2 * ballot_size);
 	say_transfers(first, 16);
 	say_transfers(second, 16);
 	pass(5);
-	assert_int_equal(counts().queued_items, 2 + 18 * ballot_size / transfer_size);
+	assert_int_equal(counts()->queued_items, 2 + 18 * ballot_size / transfer_size);
 }
 
 TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first)
@@ -404,7 +404,7 @@ TEST(a_batch_is_not_dropped_from_a_full_queue_and_goes_first)
 	say_transfers(source, 17);
 	say_batch(source, block_at(1), 3);
 	pass(5);
-	assert_int_equal(counts().dropped_inbound, 1);
+	assert_int_equal(counts()->dropped_inbound, 1);
 
 	/* Had the transfers come before their funds, one turn would not have judged them all. */
 	lg_driver_step(scene->node.driver, lg_sim_node_now(&scene->node));
@@ -482,7 +482,7 @@ TEST(having_no_ledger_is_logged_at_most_once_a_minute)
 		assert_int_equal(logged("no ledger is running"), i != 1);
 	}
 	assert_int_equal(heard(asker, LG_FRAME_BLOCK_BATCH), 3);
-	assert_int_equal(counts().queued_items, 0);
+	assert_int_equal(counts()->queued_items, 0);
 }
 
 int main(void)

@@ -132,7 +132,7 @@ TEST(what_an_honest_node_might_send_is_free)
 	say_message(sender, decision(block_at(2)));
 	pass(5);
 	assert_int_equal(report().height, 2);
-	assert_int_equal(lg_gateway_counts(scene->node.gateway).charges, 0);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway)->charges, 0);
 }
 
 TEST(a_proposal_is_passed_on_with_its_certificate_emptied)
@@ -209,7 +209,7 @@ TEST(forgeries_that_are_free_cost_the_node_one_check_for_each_sender)
 		say_message(too_late, late);
 	pass(20);
 	assert_int_equal(lg_sigcache_misses(scene->cache), checks + 2);
-	assert_int_equal(lg_gateway_counts(scene->node.gateway).charges, 0);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway)->charges, 0);
 }
 
 TEST(a_forgery_among_transfers_that_come_together_keeps_out_only_itself)

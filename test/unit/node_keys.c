@@ -382,9 +382,9 @@ TEST(a_key_that_is_needed_must_be_proved_within_ten_seconds)
 	slow->puppet.is_deaf = true;
 	dials_in(slow);
 	pass(9900);
-	assert_int_equal(lg_gateway_counts(scene->node.gateway).streams, 1);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway)->streams, 1);
 	pass(200);
-	assert_int_equal(lg_gateway_counts(scene->node.gateway).streams, 0);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway)->streams, 0);
 	assert_true(logged("no node key was proved in time"));
 }
 
@@ -421,7 +421,7 @@ TEST(a_quiet_peer_without_a_key_is_asked_for_a_status_and_synced_from)
 	}
 
 	/* The first question to the second peer went unanswered, and its stream has gone too. */
-	assert_int_equal(lg_gateway_counts(scene->node.gateway).streams, 2);
+	assert_int_equal(lg_gateway_counts(scene->node.gateway)->streams, 2);
 	assert_int_equal(report().peers, 2);
 }
 

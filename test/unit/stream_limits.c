@@ -129,7 +129,7 @@ TEST(a_stream_has_32_open_requests)
 
 	ask(stream, 33);
 	assert_int_equal(pull_batches(stream), 32);
-	assert_int_equal(lg_gateway_counts(gateway).dropped_inbound, 1);
+	assert_int_equal(lg_gateway_counts(gateway)->dropped_inbound, 1);
 	acknowledge_all();
 }
 

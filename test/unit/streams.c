@@ -4,7 +4,7 @@
 
 #define UPSTREAM LG_PROTOCOL_LEDGER
 
-static struct lg_gateway_counts counts(void)
+static const struct lg_gateway_counts *counts(void)
 {
 	return lg_gateway_counts(scene->node.gateway);
 }
@@ -20,7 +20,7 @@ TEST(an_incoming_stream_is_a_peer_from_its_first_word_of_the_ledger)
 	say(newcomer, &ping);
 	say_heartbeat(teller, 0, 1);
 	pass(10);
-	assert_int_equal(counts().streams, 2);
+	assert_int_equal(counts()->streams, 2);
 	assert_int_equal(report().peers, 1);
 	assert_int_equal(heard(newcomer, LG_FRAME_HEARTBEAT), 0);
 
@@ -39,7 +39,7 @@ TEST(a_dialled_stream_is_a_peer_at_once_but_only_under_a_ledger_protocol)
 	struct actor *without = dialled_peer(LG_PROTOCOL_HEDGEHOG), *with = dialled_peer(UPSTREAM);
 
 	pass(11000);
-	assert_int_equal(counts().streams, 2);
+	assert_int_equal(counts()->streams, 2);
 	assert_int_equal(report().peers, 1);
 	assert_int_equal(heard(with, LG_FRAME_STATUS), 1);
 	assert_int_equal(heard(without, LG_FRAME_STATUS), 0);
@@ -74,7 +74,7 @@ TEST(of_one_id_only_the_newest_two_incoming_streams_count)
 	assert_int_equal(report().peers, 1);
 	assert_int_equal(peers_after_leaving(third), 1);
 	assert_int_equal(peers_after_leaving(second), 0);
-	assert_int_equal(counts().streams, 1);
+	assert_int_equal(counts()->streams, 1);
 }
 
 static size_t notices_of_no_ledger(void)
@@ -100,7 +100,7 @@ TEST(without_a_driver_items_are_dropped_and_empty_batches_are_logged_once_a_minu
 		say_request(asker, 1, 1);
 		pass(1000);
 	}
-	assert_int_equal(counts().queued_items, 0);
+	assert_int_equal(counts()->queued_items, 0);
 	assert_int_equal(heard(asker, LG_FRAME_BLOCK_BATCH), 60);
 	assert_int_equal(notices_of_no_ledger(), 1);
 	say_request(asker, 1, 1);
@@ -125,10 +125,10 @@ TEST(frames_lost_to_a_full_lane_stay_counted_and_the_rest_go_with_their_stream)
 		lg_outbound_send_buf(&outbound, first_stream, &buf);
 	}
 	give_gateway(&outbound);
-	assert_int_equal(counts().dropped_outbound, 3);
+	assert_int_equal(counts()->dropped_outbound, 3);
 	assert_int_equal(peers_after_leaving(slow), 0);
 	assert_int_equal(heard_messages(peer_at(slow->puppet.party.address), LG_BALLOT), 0);
-	assert_int_equal(counts().dropped_outbound, 3);
+	assert_int_equal(counts()->dropped_outbound, 3);
 }
 
 int main(void)

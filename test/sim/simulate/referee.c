@@ -195,7 +195,7 @@ static void check_bounds(struct run *run, const struct node *node,
 			 const struct lg_driver_report *report)
 {
 	const struct lg_driver_options *options = &node->sim.setup.options;
-	struct lg_gateway_counts counts = lg_gateway_counts(node->sim.gateway);
+	const struct lg_gateway_counts *counts = lg_gateway_counts(node->sim.gateway);
 	const struct lg_orphan_usage *orphans = &report->orphans;
 	struct lg_position position;
 
@@ -205,8 +205,8 @@ static void check_bounds(struct run *run, const struct node *node,
 		     2 * position.validator_count * ((size_t)position.view + VIEWS_KEPT_AHEAD)))
 		fail(run, "S7: %s keeps %zu ballots and %zu proposals in view %d", name_of(node),
 		     position.kept_ballots, position.kept_proposals, position.view);
-	if (counts.queued_items > options->max_queued_inbound ||
-	    counts.queued_bytes > options->max_queued_bytes ||
+	if (counts->queued_items > options->max_queued_inbound ||
+	    counts->queued_bytes > options->max_queued_bytes ||
 	    report->early_messages > LG_EARLY_MAX_ITEMS ||
 	    orphans->count - orphans->protected_count > options->orphans.max ||
 	    orphans->protected_bytes > options->orphans.max_protected_bytes)
