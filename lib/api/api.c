@@ -181,13 +181,12 @@ static bool start_servers(struct lg_api *api, const char *data,
 	return serve(api, &api->main, guarded, error) && serve(api, &api->open, open, error);
 }
 
-static void get_early_health(struct lg_request *request, struct lg_reply *reply)
+static void get_early_health(struct lg_request *request)
 {
 	struct lg_api *api = LG_CONTAINER_OF(request->context, struct lg_api, context);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_SERVICE_UNAVAILABLE);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_SERVICE_UNAVAILABLE);
 
 	lg_mutex_lock(&api->mutex);
-	lg_json_object(json, NULL);
 	lg_json_string(json, "status", "starting");
 	lg_json_string(json, "reason", api->progress.text);
 	lg_json_string(json, "remedy", "wait; if this stands still, see the log");
@@ -195,14 +194,14 @@ static void get_early_health(struct lg_request *request, struct lg_reply *reply)
 		lg_json_int(json, "replayedHeight", api->progress.height);
 		lg_json_int(json, "storedHeight", api->progress.stored_height);
 	}
-	lg_json_object_end(json);
 	lg_mutex_unlock(&api->mutex);
 }
 
 void lg_api_show_progress(struct lg_api *api, const char *data,
 			  const struct lg_api_progress *progress)
 {
-	static const struct lg_http_route health = { "GET", "/health", .handle = get_early_health };
+	static const struct lg_http_route health = { "GET", "/health",
+						     .steps = { get_early_health } };
 	struct lg_error error;
 
 	lg_mutex_lock(&api->mutex);

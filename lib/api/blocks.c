@@ -5,155 +5,121 @@
 #include "api/routes.h"
 #include "client/http_terms.h"
 #include "dump/objects.h"
-#include "store/ledger.h"
+#include "index/index.h"
 #include "wire/packet.h"
 
 #define FRAMES_PER_ANSWER_BYTES LG_MIB
 
-struct stored_chain {
+struct query {
 	int64_t from, to; /* the heights that are asked for */
-	lg_http_step *answer;
-
-	const struct lg_block_log *blocks;
 	struct lg_status tip;
 };
 
-static void read_chain(struct lg_request *request, struct lg_reply *reply)
+static const struct lg_block_log *blocks_of(const struct lg_request *request)
 {
-	struct lg_driver *driver = lg_node_of(request)->driver;
-	const struct lg_chain *chain = lg_driver_chain(driver);
-	const struct lg_tip *tip = lg_chain_tip(chain);
-	struct stored_chain *stored = request->state;
-
-	(void)reply;
-	stored->blocks = lg_ledger_blocks(lg_driver_ledger(driver));
-	stored->tip = (struct lg_status){ *lg_chain_id(chain), tip->height, tip->hash };
-	lg_request_continue_in_pool(request, stored->answer);
+	return lg_index_blocks(lg_node_of(request)->index);
 }
 
-static bool parse_height(const char *text, int64_t *height, struct lg_reply *reply)
+static void read_tip(struct lg_request *request)
 {
-	const char *digits = text + (text[0] == '-' || text[0] == '+');
+	struct query *query = lg_request_state(request, sizeof *query);
+	const struct lg_chain *chain = lg_driver_chain(lg_node_of(request)->driver);
+	const struct lg_tip *tip = lg_chain_tip(chain);
+
+	query->tip = (struct lg_status){ *lg_chain_id(chain), tip->height, tip->hash };
+}
+
+static void parse_height(struct lg_request *request)
+{
+	struct query *query = lg_request_state(request, sizeof *query);
+	const char *text = request->argument, *digits = text + (text[0] == '-' || text[0] == '+');
 
 	errno = 0;
-	*height = strtoll(text, NULL, 10);
-	return (digits[0] != '\0' && digits[strspn(digits, "0123456789")] == '\0' && errno == 0) ||
-	       lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "a height is a 64-bit integer");
+	query->from = strtoll(text, NULL, 10);
+	if (digits[0] == '\0' || digits[strspn(digits, "0123456789")] != '\0' || errno != 0)
+		lg_reply_error(request, MHD_HTTP_BAD_REQUEST, "a height is a 64-bit integer");
 }
 
-static void answer_block(struct lg_request *request, struct lg_reply *reply)
+static void answer_block(struct lg_request *request)
 {
-	struct stored_chain *stored = request->state;
-	int64_t height = stored->from;
+	const struct query *query = request->state;
 	struct lg_buf storage = { 0 };
 	struct lg_block block;
 	struct lg_error error;
 
-	if (height < 1 || height > stored->tip.height)
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
+	if (query->from < 1 || query->from > query->tip.height)
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND,
 			       "there is no block %" PRId64 "; the tip is at height %" PRId64,
-			       height, stored->tip.height);
-	else if (lg_block_log_load(stored->blocks, height, &storage, &block, &error))
-		lg_json_block(lg_reply_json(reply, MHD_HTTP_OK), NULL, &block);
+			       query->from, query->tip.height);
+	else if (lg_block_log_load(blocks_of(request), query->from, &storage, &block, &error))
+		lg_json_block(lg_reply_json(request, MHD_HTTP_OK), NULL, &block);
 	else
-		lg_api_unavailable(reply, error.text);
+		lg_api_unavailable(request, error.text);
 	lg_buf_free(&storage);
-}
-
-static void get_block(struct lg_request *request, struct lg_reply *reply)
-{
-	struct stored_chain *stored = LG_REQUEST_STATE(request, struct stored_chain);
-
-	stored->answer = answer_block;
-	if (parse_height(request->argument, &stored->from, reply))
-		lg_api_ask_ledger(request, reply, read_chain);
 }
 
 /* In a catch-up the tip is not yet on disk, and so could not be fetched. */
-static bool lower_to_durable(struct stored_chain *stored, struct lg_reply *reply)
+static void lower_to_durable(struct lg_request *request)
 {
-	int64_t durable = lg_block_log_durable_height(stored->blocks);
+	struct query *query = request->state;
+	int64_t durable = lg_block_log_durable_height(blocks_of(request));
 	struct lg_buf storage = { 0 };
-	struct lg_block block = { .hash = stored->tip.chain_id };
+	struct lg_block block = { .hash = query->tip.chain_id };
 	struct lg_error error;
 
-	if (durable >= stored->tip.height)
-		return true;
-
-	bool loaded = durable == 0 ||
-		      lg_block_log_load(stored->blocks, durable, &storage, &block, &error);
-
-	stored->tip.height = durable;
-	stored->tip.tip_hash = block.hash;
+	if (durable >= query->tip.height)
+		return;
+	if (durable > 0 &&
+	    !lg_block_log_load(blocks_of(request), durable, &storage, &block, &error))
+		lg_api_unavailable(request, error.text);
+	query->tip.height = durable;
+	query->tip.tip_hash = block.hash;
 	lg_buf_free(&storage);
-	return loaded || lg_api_unavailable(reply, error.text);
 }
 
-static struct lg_buf *reply_with_frames(struct lg_reply *reply)
+static void answer_status_frame(struct lg_request *request)
 {
-	reply->status = MHD_HTTP_OK;
-	reply->content_type = LG_REST_FRAMES_TYPE;
-	return &reply->body;
+	const struct query *query = request->state;
+
+	lg_put_status_frame(lg_reply(request, MHD_HTTP_OK, LG_REST_FRAMES_TYPE), &query->tip);
 }
 
-static void answer_status_frame(struct lg_request *request, struct lg_reply *reply)
+static void parse_heights(struct lg_request *request)
 {
-	struct stored_chain *stored = request->state;
+	struct query *query = lg_request_state(request, sizeof *query);
 
-	if (lower_to_durable(stored, reply))
-		lg_put_status_frame(reply_with_frames(reply), &stored->tip);
+	query->from = lg_api_number(request, "from", 1, 1);
+	query->to = lg_api_number(request, "to", 0, INT64_MAX);
 }
 
-static void get_status_frame(struct lg_request *request, struct lg_reply *reply)
+static void answer_block_frames(struct lg_request *request)
 {
-	LG_REQUEST_STATE(request, struct stored_chain)->answer = answer_status_frame;
-	lg_api_ask_ledger(request, reply, read_chain);
-}
-
-static bool put_batches(struct lg_buf *frames, const struct lg_block_log *blocks, int64_t from,
-			int64_t to, struct lg_error *error)
-{
-	struct lg_buf block = { 0 };
-	bool readable = true;
+	const struct query *query = request->state;
+	int64_t to = LG_MIN(query->to, lg_block_log_durable_height(blocks_of(request)));
+	struct lg_buf *frames = lg_reply(request, MHD_HTTP_OK, LG_REST_FRAMES_TYPE), block = { 0 };
+	struct lg_error error;
 	size_t batch = 0;
 
-	for (int64_t height = from; height <= to && frames->len < FRAMES_PER_ANSWER_BYTES;
+	for (int64_t height = query->from; height <= to && frames->len < FRAMES_PER_ANSWER_BYTES;
 	     height++) {
 		block.len = 0;
-		readable = lg_block_log_read(blocks, height, &block, error);
-		if (!readable)
+		if (!lg_block_log_read(blocks_of(request), height, &block, &error)) {
+			lg_api_unavailable(request, error.text);
 			break;
-		if ((height - from) % LG_BATCH_MAX_BLOCKS == 0)
+		}
+		if ((height - query->from) % LG_BATCH_MAX_BLOCKS == 0)
 			batch = lg_batch_frame_begin(frames, 0);
 		lg_batch_frame_add(frames, batch, lg_buf_span(&block));
 	}
 	lg_buf_free(&block);
-	return readable;
-}
-
-static void answer_block_frames(struct lg_request *request, struct lg_reply *reply)
-{
-	const struct stored_chain *stored = request->state;
-	int64_t to = LG_MIN(stored->to, lg_block_log_durable_height(stored->blocks));
-	struct lg_error error;
-
-	if (!put_batches(reply_with_frames(reply), stored->blocks, stored->from, to, &error))
-		lg_api_unavailable(reply, error.text);
-}
-
-static void get_block_frames(struct lg_request *request, struct lg_reply *reply)
-{
-	struct stored_chain *stored = LG_REQUEST_STATE(request, struct stored_chain);
-
-	*stored = (struct stored_chain){ 1, INT64_MAX, .answer = answer_block_frames };
-	if (lg_api_number(request, reply, "from", 1, INT64_MAX, &stored->from) &&
-	    lg_api_number(request, reply, "to", 0, INT64_MAX, &stored->to))
-		lg_api_ask_ledger(request, reply, read_chain);
 }
 
 const struct lg_http_route lg_api_block_routes[] = {
-	{ "GET", "/ledger/block/*", .handle = get_block },
-	{ "GET", "/ledger/frames/status", .handle = get_status_frame },
-	{ "GET", "/ledger/frames/blocks", .handle = get_block_frames },
+	{ "GET", "/ledger/block/*",
+	  .steps = { parse_height, lg_to_ledger, read_tip, lg_to_pool, answer_block } },
+	{ "GET", "/ledger/frames/status",
+	  .steps = { lg_to_ledger, read_tip, lg_to_pool, lower_to_durable, answer_status_frame } },
+	{ "GET", "/ledger/frames/blocks",
+	  .steps = { parse_heights, lg_to_index, answer_block_frames } },
 	{ 0 },
 };

@@ -9,14 +9,12 @@ __asm__(".pushsection .rodata\n"
 
 extern const char lg_api_description[] __attribute__((visibility("hidden")));
 
-static void get_description(struct lg_request *request, struct lg_reply *reply)
+static void get_description(struct lg_request *request)
 {
-	(void)request;
-	lg_reply_json(reply, MHD_HTTP_OK);
-	lg_put_text(&reply->body, lg_api_description);
+	lg_put_text(lg_reply(request, MHD_HTTP_OK, "application/json"), lg_api_description);
 }
 
 const struct lg_http_route lg_api_description_routes[] = {
-	{ "GET", "/openapi.json", .handle = get_description },
+	{ "GET", "/openapi.json", .steps = { get_description } },
 	{ 0 },
 };

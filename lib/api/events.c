@@ -52,7 +52,7 @@ static void put_transaction(struct lg_buf *out, const struct lg_committed *commi
 		      "id: %" PRId64 "-%u\nevent: transaction\ndata: ", committed->place.height,
 		      committed->place.position);
 	lg_json_object(&json, NULL);
-	lg_api_put_committed_members(&json, committed);
+	lg_api_put_committed(&json, committed);
 	if (credited != NULL)
 		lg_json_address(&json, "creditedTo", credited);
 	lg_json_object_end(&json);
@@ -129,34 +129,34 @@ static bool read_on(struct lg_buf *out, struct subscription *subscription, struc
 	return sound;
 }
 
-static void answer_events(struct lg_request *request, struct lg_reply *reply)
+static void answer_events(struct lg_request *request)
 {
+	struct lg_buf *out = &request->reply.body;
 	struct subscription *subscription = request->state;
 	struct lg_index *index = lg_node_of(request)->index;
 	int64_t tip = lg_block_log_durable_height(lg_index_blocks(index));
 	struct lg_error error;
 
-	if (!read_on(&reply->body, subscription, index, LG_MIN(tip, subscription->last_height),
-		     &error)) {
-		lg_api_unavailable(reply, error.text);
+	if (!read_on(out, subscription, index, LG_MIN(tip, subscription->last_height), &error)) {
+		lg_api_unavailable(request, error.text);
 		return;
 	}
-	if (subscription->next.height > subscription->last_height && has_room(&reply->body)) {
-		lg_put_text(&reply->body, "event: end\ndata: {}\n\n");
+	if (subscription->next.height > subscription->last_height && has_room(out)) {
+		lg_put_text(out, "event: end\ndata: {}\n\n");
 		return;
 	}
 	/* A comment, by which each side learns whether the other is still there. */
-	if (reply->body.len == 0 &&
-	    lg_clock_ms() - subscription->wrote_ms >= LG_HTTP_STREAM_REST_MS)
-		lg_put_format(&reply->body, ": at height %" PRId64 "\n\n", tip);
-	if (reply->body.len > 0)
+	if (out->len == 0 && lg_clock_ms() - subscription->wrote_ms >= LG_HTTP_STREAM_REST_MS)
+		lg_put_format(out, ": at height %" PRId64 "\n\n", tip);
+	if (out->len > 0)
 		subscription->wrote_ms = lg_clock_ms();
 	lg_request_stream(request, answer_events,
-			  subscription->next.height <= tip || !has_room(&reply->body));
+			  subscription->next.height <= tip || !has_room(out));
 }
 
-static void answer_subscription(struct lg_request *request, struct lg_reply *reply)
+static void answer_subscription(struct lg_request *request)
 {
+	struct lg_buf *out = &request->reply.body;
 	struct subscription *subscription = request->state;
 	struct lg_index *index = lg_node_of(request)->index;
 	int64_t tip = lg_block_log_durable_height(lg_index_blocks(index));
@@ -164,27 +164,27 @@ static void answer_subscription(struct lg_request *request, struct lg_reply *rep
 
 	if (subscription->next.height == 0) {
 		/* An id without an event, so that a client which comes back at once misses none. */
-		lg_put_format(&reply->body, "id: %" PRId64 "\n\n", tip);
+		lg_put_format(out, "id: %" PRId64 "\n\n", tip);
 		subscription->next.height = tip + 1;
 	}
 	/* The claims before the first block must be known, and this node may not have them yet. */
 	if (subscription->account_count > 0 && subscription->next.height > tip + 1) {
-		lg_put_format(&reply->body, ": at height %" PRId64 "\n\n", tip);
+		lg_put_format(out, ": at height %" PRId64 "\n\n", tip);
 		lg_request_stream(request, answer_subscription, false);
 	} else if (subscription->account_count > 0 &&
 		   !lg_watch_list_complete(&subscription->list, index,
 					   subscription->next.height - 1, &error)) {
-		lg_api_unavailable(reply, error.text);
+		lg_api_unavailable(request, error.text);
 		return;
 	} else {
 		lg_request_stream(request, answer_events, true);
 	}
-	reply->status = MHD_HTTP_OK;
-	reply->content_type = "text/event-stream";
-	lg_reply_header(reply, MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache");
+	request->reply.status = MHD_HTTP_OK;
+	request->reply.content_type = "text/event-stream";
+	lg_reply_header(request, MHD_HTTP_HEADER_CACHE_CONTROL, "no-cache");
 }
 
-static bool parse_accounts(struct lg_request *request, struct lg_reply *reply)
+static bool parse_accounts(struct lg_request *request)
 {
 	struct subscription *subscription = request->state;
 	size_t *count = &subscription->account_count;
@@ -193,18 +193,17 @@ static bool parse_accounts(struct lg_request *request, struct lg_reply *reply)
 
 	for (; (text = lg_request_nth_parameter(request, "account", *count)) != NULL; ++*count) {
 		if (*count == MAX_ACCOUNTS)
-			return lg_reply_error(reply, MHD_HTTP_BAD_REQUEST,
+			return lg_reply_error(request, MHD_HTTP_BAD_REQUEST,
 					      "account: a stream takes at most %d", MAX_ACCOUNTS);
 		if (!lg_typed_address(text, &subscription->accounts[*count], &error))
-			return lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "account: %s",
-					      error.text);
+			return lg_api_refuse(request, "account", error.text);
 		lg_map_put(&subscription->list, &subscription->accounts[*count]);
 	}
 	return true;
 }
 
 /* A browser comes back with the same URL, so the header overrides the parameters. */
-static bool parse_last_id(struct lg_request *request, struct lg_reply *reply, struct lg_place *next)
+static bool parse_last_id(struct lg_request *request, struct lg_place *next)
 {
 	const char *id = lg_request_header(request, "Last-Event-ID");
 	int64_t numbers[2] = { 0 };
@@ -216,7 +215,7 @@ static bool parse_last_id(struct lg_request *request, struct lg_reply *reply, st
 
 	if (count == 0 || numbers[0] == INT64_MAX || numbers[1] >= LG_BLOCK_MAX_TXS ||
 	    (count == 2 && numbers[0] == 0))
-		return lg_reply_error(reply, MHD_HTTP_BAD_REQUEST,
+		return lg_reply_error(request, MHD_HTTP_BAD_REQUEST,
 				      "the last event's id must be HEIGHT or HEIGHT-POSITION");
 	*next = count == 1 ? (struct lg_place){ numbers[0] + 1, 0 }
 			   : (struct lg_place){ numbers[0], (uint16_t)(numbers[1] + 1) };
@@ -228,26 +227,26 @@ static void release_subscription(void *subscription)
 	lg_map_free(&((struct subscription *)subscription)->list);
 }
 
-static void get_events(struct lg_request *request, struct lg_reply *reply)
+static void parse_subscription(struct lg_request *request)
 {
-	struct subscription *subscription = LG_REQUEST_STATE(request, struct subscription);
-	int64_t from = -1;
+	struct subscription *subscription = lg_request_state(request, sizeof *subscription);
 
 	subscription->list = LG_WATCH_LIST;
-	subscription->last_height = INT64_MAX;
 	request->release = release_subscription;
-	if (!parse_accounts(request, reply) ||
-	    !lg_api_number(request, reply, "from", 0, INT64_MAX, &from) ||
-	    !lg_api_number(request, reply, "to", 0, INT64_MAX, &subscription->last_height))
-		return;
+	parse_accounts(request);
+
+	int64_t from = lg_api_number(request, "from", 0, -1);
+
 	subscription->next.height = from < 0 ? 0 : LG_MAX(from, 1);
-	if (parse_last_id(request, reply, &subscription->next))
-		lg_api_ask_index(request, reply, answer_subscription);
+	subscription->last_height = lg_api_number(request, "to", 0, INT64_MAX);
+	parse_last_id(request, &subscription->next);
 }
 
 static const struct lg_http_quota subscribers = { 128, "other clients are subscribed" };
 
 const struct lg_http_route lg_api_event_routes[] = {
-	{ "GET", "/ledger/events", get_events, .quota = &subscribers },
+	{ "GET", "/ledger/events",
+	  .steps = { parse_subscription, lg_to_index, answer_subscription },
+	  .quota = &subscribers },
 	{ 0 },
 };

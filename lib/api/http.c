@@ -1,5 +1,6 @@
 #include "api/http.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <gnutls/gnutls.h>
 #include <netinet/tcp.h>
@@ -88,13 +89,10 @@ struct connection {
 	/* While it is HANDLING, these belong to whichever thread has the task. */
 	struct lg_task task;
 	struct lg_request request;
-	struct lg_reply reply;
 	size_t large_reply_bytes; /* its part of the server's */
-	struct next_step {
-		lg_http_step *step; /* NULL if there is none */
-		struct lg_task_queue *queue;
-		const char *owner;
-	} next;
+	size_t steps_run;
+	struct lg_task_queue *moves_to; /* set by a step, and cleared before the next */
+	const char *queue_owner;
 	lg_http_step *next_piece; /* NULL unless the reply is to go on */
 	bool has_more_pieces;
 	void **kept;
@@ -103,38 +101,57 @@ struct connection {
 
 /* Replies */
 
-struct lg_json *lg_reply_json(struct lg_reply *reply, unsigned status)
+struct lg_buf *lg_reply(struct lg_request *request, unsigned status, const char *content_type)
 {
+	struct lg_reply *reply = &request->reply;
+
 	reply->status = status;
-	reply->content_type = "application/json";
+	reply->content_type = content_type;
 	reply->body.len = 0;
-	reply->json = (struct lg_json){ .out = &reply->body };
-	return &reply->json;
+	reply->has_open_object = false;
+	return &reply->body;
 }
 
-bool lg_reply_error(struct lg_reply *reply, unsigned status, const char *format, ...)
+struct lg_json *lg_reply_json(struct lg_request *request, unsigned status)
 {
-	struct lg_json *json = lg_reply_json(reply, status);
+	request->reply.json =
+		(struct lg_json){ .out = lg_reply(request, status, "application/json") };
+	return &request->reply.json;
+}
+
+struct lg_json *lg_reply_object(struct lg_request *request, unsigned status)
+{
+	lg_json_object(lg_reply_json(request, status), NULL);
+	request->reply.has_open_object = true;
+	return &request->reply.json;
+}
+
+bool lg_reply_error(struct lg_request *request, unsigned status, const char *format, ...)
+{
 	struct lg_error error;
 	va_list arguments;
 
+	if (request->reply.status >= MHD_HTTP_BAD_REQUEST)
+		return false;
 	va_start(arguments, format);
 	vsnprintf(error.text, sizeof error.text, format, arguments);
 	va_end(arguments);
+
+	struct lg_json *json = lg_reply_json(request, status);
 
 	lg_json_object(json, NULL);
 	lg_json_string(json, "error", error.text);
 	lg_json_object_end(json);
 	if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
-		lg_reply_header(reply, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+		lg_reply_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
 	return false;
 }
 
-void lg_reply_header(struct lg_reply *reply, const char *name, const char *value)
+void lg_reply_header(struct lg_request *request, const char *name, const char *value)
 {
-	free(reply->header_value);
-	reply->header = name;
-	reply->header_value = lg_strdup(value);
+	free(request->reply.header_value);
+	request->reply.header = name;
+	request->reply.header_value = lg_strdup(value);
 }
 
 static void free_reply(struct lg_reply *reply)
@@ -161,7 +178,7 @@ static ssize_t read_piece(void *closure, uint64_t position, char *out, size_t ma
 
 static enum MHD_Result send_reply(struct connection *connection)
 {
-	struct lg_reply *reply = &connection->reply;
+	struct lg_reply *reply = &connection->request.reply;
 
 	connection->is_stream = connection->next_piece != NULL;
 
@@ -192,7 +209,7 @@ static void send_last_reply(struct connection *connection)
 {
 	const union MHD_ConnectionInfo *tls =
 		MHD_get_connection_info(connection->socket, MHD_CONNECTION_INFO_GNUTLS_SESSION);
-	struct lg_reply *reply = &connection->reply;
+	struct lg_reply *reply = &connection->request.reply;
 	struct lg_buf text = { 0 };
 
 	lg_put_format(&text, "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Length: %zu\r\n",
@@ -268,35 +285,61 @@ void *lg_request_keep(struct lg_request *request, void *memory)
 	return connection->kept[connection->kept_count++] = memory;
 }
 
+void *lg_request_state(struct lg_request *request, size_t size)
+{
+	if (request->state == NULL)
+		request->state = lg_request_keep(request, lg_alloc(1, size));
+	return request->state;
+}
+
 static void free_kept(struct connection *connection)
 {
 	if (connection->request.release != NULL)
 		connection->request.release(connection->request.state);
 	connection->request.release = NULL;
+	connection->request.state = NULL;
 	while (connection->kept_count > 0)
 		free(connection->kept[--connection->kept_count]);
 }
 
-void lg_request_continue(struct lg_request *request, struct lg_task_queue *queue, const char *owner,
-			 lg_http_step *step)
+void lg_request_move(struct lg_request *request, struct lg_task_queue *queue, const char *owner)
 {
-	connection_of(request)->next = (struct next_step){ step, queue, owner };
+	connection_of(request)->moves_to = queue;
+	connection_of(request)->queue_owner = owner;
 }
 
-void lg_request_continue_in_pool(struct lg_request *request, lg_http_step *step)
+void lg_to_pool(struct lg_request *request)
 {
-	lg_request_continue(request, &connection_of(request)->server->pool, "the disk", step);
+	lg_request_move(request, &connection_of(request)->server->pool, "the disk");
+}
+
+/* Returns whether the request is to go on in another thread. Otherwise it has its reply. */
+static bool run_steps(struct connection *connection)
+{
+	struct lg_request *request = &connection->request;
+	lg_http_step *next_piece = connection->next_piece;
+
+	connection->moves_to = NULL;
+	connection->next_piece = NULL;
+	if (next_piece != NULL)
+		next_piece(request);
+	while (request->reply.status == 0 && connection->moves_to == NULL) {
+		assert(connection->steps_run < LG_HTTP_MAX_STEPS);
+		connection->route->steps[connection->steps_run++](request);
+	}
+	if (request->reply.has_open_object)
+		lg_json_object_end(&request->reply.json);
+	return request->reply.status == 0;
 }
 
 /* Only a GET has a large reply, so one that is replaced here can simply be asked for again. */
 static void end_steps(struct connection *connection)
 {
 	struct lg_http_server *server = connection->server;
-	size_t size = connection->reply.body.len;
+	size_t size = connection->request.reply.body.len;
 
 	if (connection->next_piece == NULL)
 		free_kept(connection);
-	connection->next.step = NULL;
 	if (size <= SMALL_REPLY_MAX)
 		return;
 	if (atomic_fetch_add(&server->large_reply_bytes, size) + size <= LARGE_REPLIES_MAX) {
@@ -304,8 +347,8 @@ static void end_steps(struct connection *connection)
 		return;
 	}
 	server->large_reply_bytes -= size;
-	free_reply(&connection->reply);
-	lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS,
+	free_reply(&connection->request.reply);
+	lg_reply_error(&connection->request, MHD_HTTP_TOO_MANY_REQUESTS,
 		       "%zu MiB of other answers have not been read yet",
 		       LARGE_REPLIES_MAX / LG_MIB);
 }
@@ -322,33 +365,31 @@ static void resume(struct connection *connection)
 
 static void refuse_as_stopping(struct connection *connection)
 {
-	lg_reply_error(&connection->reply, MHD_HTTP_SERVICE_UNAVAILABLE, "the node is stopping");
+	lg_reply_error(&connection->request, MHD_HTTP_SERVICE_UNAVAILABLE, "the node is stopping");
 	resume(connection);
 }
 
-static void post_next_step(struct connection *connection)
+static void move(struct connection *connection)
 {
-	struct next_step next = connection->next;
-	enum lg_post_result result = lg_task_queue_post(next.queue, &connection->task);
+	struct lg_task_queue *queue = connection->moves_to;
+	enum lg_post_result result = lg_task_queue_post(queue, &connection->task);
 
 	if (result == LG_QUEUE_CLOSED) {
 		refuse_as_stopping(connection);
 	} else if (result == LG_QUEUE_FULL) {
-		lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS,
-			       "%zu other requests wait for %s", next.queue->max_tasks, next.owner);
+		lg_reply_error(&connection->request, MHD_HTTP_TOO_MANY_REQUESTS,
+			       "%zu other requests wait for %s", queue->max_tasks,
+			       connection->queue_owner);
 		resume(connection);
 	}
 }
 
-static void run_next_step(struct lg_task *task)
+static void run_after_move(struct lg_task *task)
 {
 	struct connection *connection = LG_CONTAINER_OF(task, struct connection, task);
-	lg_http_step *step = connection->next.step;
 
-	connection->next.step = NULL;
-	step(&connection->request, &connection->reply);
-	if (connection->next.step != NULL)
-		post_next_step(connection);
+	if (run_steps(connection))
+		move(connection);
 	else
 		resume(connection);
 }
@@ -376,22 +417,21 @@ static void wake_if_due(struct connection *connection, uint64_t rested_ms)
 	    rested_ms < LG_HTTP_STREAM_REST_MS && !server->is_stopping)
 		return;
 	connection->stream_wakes = wakes;
-	lg_request_continue_in_pool(&connection->request, connection->next_piece);
-	connection->next_piece = NULL;
+	lg_to_pool(&connection->request);
 	enter_phase(connection, HANDLING);
-	post_next_step(connection);
+	move(connection);
 }
 
 /* libmicrohttpd calls this when the client has room for more. */
 static ssize_t read_piece(void *closure, uint64_t position, char *out, size_t max)
 {
 	struct connection *connection = closure;
-	struct lg_buf *piece = &connection->reply.body;
+	struct lg_buf *piece = &connection->request.reply.body;
 	size_t len = LG_MIN(max, piece->len - connection->piece_sent);
 
 	(void)position;
 	enter_phase(connection, WRITING);
-	if (connection->reply.status != MHD_HTTP_OK || connection->phase == CLOSING)
+	if (connection->request.reply.status != MHD_HTTP_OK || connection->phase == CLOSING)
 		return MHD_CONTENT_READER_END_OF_STREAM;
 	if (len > 0) {
 		memcpy(out, piece->p + connection->piece_sent, len);
@@ -423,7 +463,7 @@ static bool admit_client(struct connection *connection, const char *method)
 {
 	const char *authorization = header_of(connection, MHD_HTTP_HEADER_AUTHORIZATION);
 	struct lg_http_server *server = connection->server;
-	struct lg_reply *reply = &connection->reply;
+	struct lg_request *request = &connection->request;
 	uint64_t per_second = server->setup.requests_per_second;
 	struct lg_rate rate = { BURST_SECONDS * per_second, per_second };
 	bool may_act =
@@ -431,20 +471,20 @@ static bool admit_client(struct connection *connection, const char *method)
 
 	if (!may_act && (server->setup.read_token == NULL ||
 			 !shows_token(authorization, server->setup.read_token))) {
-		reply->status = MHD_HTTP_UNAUTHORIZED;
-		lg_reply_header(reply, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+		lg_reply(request, MHD_HTTP_UNAUTHORIZED, NULL);
+		lg_reply_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
 		return false;
 	}
 	connection->has_shown_token = server->setup.token != NULL;
 	if (!may_act && strcmp(method, MHD_HTTP_METHOD_GET) != 0 &&
 	    strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-		return lg_reply_error(reply, MHD_HTTP_FORBIDDEN, "this token can only read");
+		return lg_reply_error(request, MHD_HTTP_FORBIDDEN, "this token can only read");
 	if (!lg_bucket_take(&server->requests, rate, 1, lg_clock_ms()))
-		return lg_reply_error(reply, MHD_HTTP_TOO_MANY_REQUESTS,
+		return lg_reply_error(request, MHD_HTTP_TOO_MANY_REQUESTS,
 				      "more than %" PRIu64 " requests a second", per_second);
 	if (MHD_get_connection_info(connection->socket, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
 		    ->header_size > HEAD_MAX)
-		return lg_reply_error(reply, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
+		return lg_reply_error(request, MHD_HTTP_REQUEST_HEADER_FIELDS_TOO_LARGE,
 				      "the request's line and headers are over %zu bytes",
 				      HEAD_MAX);
 	return true;
@@ -472,7 +512,6 @@ static bool find_route(struct connection *connection, const char *method, const 
 {
 	const struct lg_http_route *const *table = connection->server->setup.tables;
 	struct lg_request *request = &connection->request;
-	struct lg_reply *reply = &connection->reply;
 	struct lg_buf allowed = { 0 };
 	struct lg_span segment;
 
@@ -493,11 +532,11 @@ static bool find_route(struct connection *connection, const char *method, const 
 		}
 	}
 	if (allowed.len == 0)
-		return lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
+		return lg_reply_error(request, MHD_HTTP_NOT_FOUND,
 				      "no such route; see ledgerkit-api(5)");
-	lg_reply_error(reply, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes only %s",
+	lg_reply_error(request, MHD_HTTP_METHOD_NOT_ALLOWED, "this route takes only %s",
 		       lg_buf_text(&allowed));
-	lg_reply_header(reply, MHD_HTTP_HEADER_ALLOW, lg_buf_text(&allowed));
+	lg_reply_header(request, MHD_HTTP_HEADER_ALLOW, lg_buf_text(&allowed));
 	lg_buf_free(&allowed);
 	return false;
 }
@@ -506,7 +545,7 @@ static bool admit_body(struct connection *connection, uint64_t size)
 {
 	size_t max = connection->route->max_body ? connection->route->max_body : LG_HTTP_BODY_MAX;
 
-	return size <= max || lg_reply_error(&connection->reply, MHD_HTTP_CONTENT_TOO_LARGE,
+	return size <= max || lg_reply_error(&connection->request, MHD_HTTP_CONTENT_TOO_LARGE,
 					     "the body is over %zu bytes", max);
 }
 
@@ -536,10 +575,10 @@ static bool admit_next_step(struct connection *connection)
 		in_quota += is_handled && other->route->quota == quota;
 	}
 	if (handled >= max_handled)
-		return lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS,
+		return lg_reply_error(&connection->request, MHD_HTTP_TOO_MANY_REQUESTS,
 				      "%zu other requests are being answered", max_handled);
 	return quota == NULL || in_quota < max_in_quota ||
-	       lg_reply_error(&connection->reply, MHD_HTTP_TOO_MANY_REQUESTS, "%zu %s",
+	       lg_reply_error(&connection->request, MHD_HTTP_TOO_MANY_REQUESTS, "%zu %s",
 			      max_in_quota, quota->refusal);
 }
 
@@ -555,12 +594,13 @@ static void forget_request(struct connection *connection)
 	connection->server->large_reply_bytes -= connection->large_reply_bytes;
 	connection->large_reply_bytes = 0;
 	connection->route = NULL;
+	connection->steps_run = 0;
 	connection->is_stream = false;
 	connection->next_piece = NULL;
 	connection->piece_sent = 0;
 	free_kept(connection);
 	lg_buf_free(&connection->body);
-	free_reply(&connection->reply);
+	free_reply(&connection->request.reply);
 }
 
 static void on_connection(void *closure, struct MHD_Connection *socket, void **socket_context,
@@ -579,7 +619,7 @@ static void on_connection(void *closure, struct MHD_Connection *socket, void **s
 	connection = LG_NEW(struct connection);
 	connection->server = server;
 	connection->socket = socket;
-	connection->task.run = run_next_step;
+	connection->task.run = run_after_move;
 	connection->request.context = server->setup.context;
 	enter_phase(connection, IDLE);
 	lg_list_append(&server->connections, &connection->in_server);
@@ -618,7 +658,7 @@ static enum MHD_Result hold(struct connection *connection)
 	return MHD_YES;
 }
 
-static enum MHD_Result run_handler(struct connection *connection)
+static enum MHD_Result begin_steps(struct connection *connection)
 {
 	const struct lg_http_route *early_route = connection->server->setup.early_route;
 
@@ -629,15 +669,17 @@ static enum MHD_Result run_handler(struct connection *connection)
 	}
 	connection->stream_wakes = connection->server->stream_wakes;
 	connection->request.body = lg_buf_span(&connection->body);
-	connection->route->handle(&connection->request, &connection->reply);
+
+	bool moves = run_steps(connection);
+
 	lg_buf_free(&connection->body);
-	if (connection->next.step == NULL || !admit_next_step(connection)) {
+	if (!moves || !admit_next_step(connection)) {
 		end_steps(connection);
 		return send_reply(connection);
 	}
 	enter_phase(connection, HANDLING);
 	MHD_suspend_connection(connection->socket);
-	post_next_step(connection);
+	move(connection);
 	return MHD_YES;
 }
 
@@ -660,7 +702,7 @@ static enum MHD_Result on_request(void *closure, struct MHD_Connection *socket, 
 	if (connection->route == NULL)
 		return admit_head(connection, method, path) ? MHD_YES : refuse_head(connection);
 	if (size == 0)
-		return run_handler(connection);
+		return begin_steps(connection);
 	if (admit_body(connection, connection->body.len + size))
 		lg_put(&connection->body, upload, size);
 	else
@@ -728,13 +770,13 @@ static void enforce_deadline(struct connection *connection, uint64_t now_ms)
 		refuse_as_stopping(connection);
 	} else if (phase == HANDLING && waited_ms > STEP_TIMEOUT_MS &&
 		   lg_task_cancel(&connection->task)) {
-		lg_reply_error(&connection->reply, MHD_HTTP_GATEWAY_TIMEOUT,
-			       "%s gave no answer in %d s", connection->next.owner,
+		lg_reply_error(&connection->request, MHD_HTTP_GATEWAY_TIMEOUT,
+			       "%s gave no answer in %d s", connection->queue_owner,
 			       STEP_TIMEOUT_MS / 1000);
 		resume(connection);
 	} else if (phase == READING && waited_ms > READ_TIMEOUT_MS) {
 		if (!connection->had_last_reply) {
-			lg_reply_error(&connection->reply, MHD_HTTP_REQUEST_TIMEOUT,
+			lg_reply_error(&connection->request, MHD_HTTP_REQUEST_TIMEOUT,
 				       "the request took over %d s to arrive",
 				       READ_TIMEOUT_MS / 1000);
 			send_last_reply(connection);

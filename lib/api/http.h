@@ -1,8 +1,8 @@
 /*
  * An HTTP server that its clients cannot hold up or grow, on libmicrohttpd. One thread moves the
- * bytes of every connection and runs the handler of each route. A handler must not wait: for what
- * takes time, or belongs to another thread, it names a next step and returns. When a step names no
- * other, its reply is sent. So a request that waits holds no thread.
+ * bytes of every connection. A route is a list of steps, which run in order until one has replied.
+ * They begin on that thread, where none may wait: for what takes time, or belongs to another
+ * thread, one of them moves the request there. So a request that waits holds no thread.
  */
 #pragma once
 
@@ -14,37 +14,44 @@
 #include "os/thread.h"
 #include "quic/host.h"
 
-/* Replies */
+/* Requests */
 
-/* A step sets `status`, and writes to `body` itself or through lg_reply_json. */
 struct lg_reply {
-	unsigned status;
+	unsigned status;	  /* 0 until a step has replied */
 	const char *content_type; /* NULL without a body */
 	struct lg_buf body;
 	struct lg_json json;
+	bool has_open_object;
 	const char *header; /* the name of one more header, or NULL */
 	char *header_value; /* owned */
 };
 
-/* Starts the reply afresh, and returns its writer. */
-struct lg_json *lg_reply_json(struct lg_reply *reply, unsigned status);
-/* Starts it afresh as {"error":"..."}. Always false, for "return lg_reply_error(...)". */
-bool lg_reply_error(struct lg_reply *reply, unsigned status, const char *format, ...) LG_PRINTF(3);
-void lg_reply_header(struct lg_reply *reply, const char *name, const char *value);
-
-/* Requests */
-
 struct lg_request {
 	void *context;		      /* the server's */
 	const char *argument;	      /* what stood from the route's first '*' to its last */
-	struct lg_span body;	      /* for the handler alone, not for later steps */
+	struct lg_span body;	      /* only until the request moves */
 	void *state;		      /* for one step to leave to the next */
 	void (*release)(void *state); /* if set, it frees what the state owns after the last step */
+	struct lg_reply reply;
 };
 
-typedef void lg_http_step(struct lg_request *request, struct lg_reply *reply);
+typedef void lg_http_step(struct lg_request *request);
 
-/* The value of ?name=, or NULL. For the handler alone. */
+/* Starts the reply afresh, and returns its body. Without one, `content_type` is NULL. */
+struct lg_buf *lg_reply(struct lg_request *request, unsigned status, const char *content_type);
+/* The same for JSON. */
+struct lg_json *lg_reply_json(struct lg_request *request, unsigned status);
+/* The same for the members of an object, which the server closes after the step. */
+struct lg_json *lg_reply_object(struct lg_request *request, unsigned status);
+/*
+ * Starts it afresh as {"error":"..."}. The first refusal stands, so a step may check one thing
+ * after another. Always false, for "return lg_reply_error(...)".
+ */
+bool lg_reply_error(struct lg_request *request, unsigned status, const char *format, ...)
+	LG_PRINTF(3);
+void lg_reply_header(struct lg_request *request, const char *name, const char *value);
+
+/* The value of ?name=, or NULL. Only until the request moves. */
 const char *lg_request_parameter(struct lg_request *request, const char *name);
 /* The same for a parameter that may be repeated, by its number from 0, and for a header. */
 const char *lg_request_nth_parameter(struct lg_request *request, const char *name, size_t number);
@@ -55,19 +62,17 @@ void *lg_request_keep(struct lg_request *request, void *memory);
 /* A zeroed array that is kept in that way. */
 #define LG_REQUEST_ARRAY(request, type, count)                                                     \
 	((type *)lg_request_keep((request), lg_alloc((count), sizeof(type))))
-/* Gives the request a zeroed state of this type, and returns it. */
-#define LG_REQUEST_STATE(request, type)                                                            \
-	((type *)((request)->state = LG_REQUEST_ARRAY(request, type, 1)))
+/* The request's state, which is a zeroed one of this size if no step has asked for it before. */
+void *lg_request_state(struct lg_request *request, size_t size);
 
 /*
- * Has the owner of `queue` run `step` once the present one has returned. In its place the reply is
- * 429 if the queue is full, 503 if it is closed, and 504 if the step has not started within 10 s.
- * Those name the `owner`.
+ * Has the owner of `queue` run the steps after the present one. In their place the reply is 429 if
+ * the queue is full, 503 if it is closed, and 504 if they have not started within 10 s. Those name
+ * the `owner`.
  */
-void lg_request_continue(struct lg_request *request, struct lg_task_queue *queue, const char *owner,
-			 lg_http_step *step);
-/* The same on the server's own pool of threads, where a step may read the disk. */
-void lg_request_continue_in_pool(struct lg_request *request, lg_http_step *step);
+void lg_request_move(struct lg_request *request, struct lg_task_queue *queue, const char *owner);
+/* The step that moves it to the server's own pool of threads, where steps may read the disk. */
+lg_http_step lg_to_pool;
 
 /* The body of one step of a stream has at most this size, and nothing more is held for a client. */
 #define LG_HTTP_PIECE_MAX (64 * LG_KIB)
@@ -84,10 +89,11 @@ void lg_request_stream(struct lg_request *request, lg_http_step *step, bool has_
 /* Routes */
 
 #define LG_HTTP_BODY_MAX 4096
+#define LG_HTTP_MAX_STEPS 8
 
 /*
- * Routes that point to one quota have at most `max` requests between handler and reply, or in a
- * stream, and at most half of the connections.
+ * Routes that point to one quota have at most `max` requests between their first move and the
+ * reply, or in a stream, and at most half of the connections.
  */
 struct lg_http_quota {
 	size_t max;
@@ -96,10 +102,10 @@ struct lg_http_quota {
 
 struct lg_http_route {
 	const char *method;
-	const char *path; /* each '*' stands for a whole segment */
-	lg_http_step *handle;
-	size_t max_body;		   /* 0 stands for LG_HTTP_BODY_MAX */
-	const struct lg_http_quota *quota; /* may be NULL */
+	const char *path;			/* each '*' stands for a whole segment */
+	lg_http_step *steps[LG_HTTP_MAX_STEPS]; /* the last must reply */
+	size_t max_body;			/* 0 stands for LG_HTTP_BODY_MAX */
+	const struct lg_http_quota *quota;	/* may be NULL */
 };
 
 /* The server */

@@ -235,30 +235,30 @@ static void put_network(struct lg_buf *out, const struct lg_gateway_counts *coun
 	counter(out, "sent_bytes_total", counts->sent_bytes, "Bytes written to peers.");
 }
 
-static void get_metrics(struct lg_request *request, struct lg_reply *reply)
+static void get_metrics(struct lg_request *request)
 {
 	const struct lg_api_context *api = request->context;
 	const struct lg_api_node *node = &api->node;
+	struct lg_buf *out =
+		lg_reply(request, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8");
 	struct lg_node_status status;
 
 	lg_node_status_read(&status, lg_node_of(request)->published);
-	reply->status = MHD_HTTP_OK;
-	reply->content_type = "text/plain; version=0.0.4; charset=utf-8";
-	put_standing(&reply->body, &status);
+	put_standing(out, &status);
 	if (status.report.has_ledger) {
-		put_chain(&reply->body, &status, node->index);
-		put_consensus(&reply->body, &status);
-		put_signer(&reply->body, &status.report.driver.signer);
-		put_attendance(&reply->body, api->attendance);
-		put_disk(&reply->body, node->files);
+		put_chain(out, &status, node->index);
+		put_consensus(out, &status);
+		put_signer(out, &status.report.driver.signer);
+		put_attendance(out, api->attendance);
+		put_disk(out, node->files);
 	}
-	put_network(&reply->body, lg_gateway_counts(node->gateway));
-	put_frames(&reply->body, lg_gateway_counts(node->gateway)->by_type);
-	counter(&reply->body, "capture_dropped_total", node->capture_dropped(node->capture),
+	put_network(out, lg_gateway_counts(node->gateway));
+	put_frames(out, lg_gateway_counts(node->gateway)->by_type);
+	counter(out, "capture_dropped_total", node->capture_dropped(node->capture),
 		"Frames that the capture lacks, as the disk was slow or full.");
 }
 
 const struct lg_http_route lg_api_metrics_routes[] = {
-	{ "GET", "/metrics", .handle = get_metrics },
+	{ "GET", "/metrics", .steps = { get_metrics } },
 	{ 0 },
 };

@@ -38,8 +38,6 @@ static void put_known_peer(struct lg_json *json, const struct lg_known_peer *pee
 
 struct peers {
 	struct lg_pinned_host named; /* the one that the request names */
-	lg_http_step *answer;
-
 	struct lg_known_peer *known;
 	size_t known_count;
 	/* Each has an entry for every link. */
@@ -49,20 +47,18 @@ struct peers {
 	size_t link_count;
 };
 
-static void ask_network(struct lg_request *request, lg_http_step *step)
+static void to_network(struct lg_request *request)
 {
-	lg_request_continue(request, lg_node_of(request)->network_thread, "the network", step);
+	lg_request_move(request, lg_node_of(request)->network_thread, "the network");
 }
 
-static void read_table(struct lg_request *request, struct lg_reply *reply)
+static void read_table(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	struct peers *peers = request->state;
+	struct peers *peers = lg_request_state(request, sizeof *peers);
 
-	(void)reply;
 	peers->known =
 		lg_request_keep(request, node->list_peers(node->network, &peers->known_count));
-	lg_request_continue_in_pool(request, peers->answer);
 }
 
 static void put_table(struct lg_json *json, const char *name, const struct peers *peers)
@@ -73,33 +69,37 @@ static void put_table(struct lg_json *json, const char *name, const struct peers
 	lg_json_array_end(json);
 }
 
-static void answer_nodes(struct lg_request *request, struct lg_reply *reply)
+static void answer_nodes(struct lg_request *request)
 {
 	const struct peers *peers = request->state;
 
 	if (peers->known_count == 0)
-		reply->status = MHD_HTTP_NO_CONTENT;
+		lg_reply(request, MHD_HTTP_NO_CONTENT, NULL);
 	else
-		put_table(lg_reply_json(reply, MHD_HTTP_OK), NULL, peers);
-}
-
-static void get_nodes(struct lg_request *request, struct lg_reply *reply)
-{
-	(void)reply;
-	LG_REQUEST_STATE(request, struct peers)->answer = answer_nodes;
-	ask_network(request, read_table);
+		put_table(lg_reply_json(request, MHD_HTTP_OK), NULL, peers);
 }
 
 /* One entry of the table */
 
-static bool parse_host(struct lg_span text, struct lg_pinned_host *peer, struct lg_reply *reply)
+static void parse_host(struct lg_request *request, struct lg_span text)
 {
+	struct peers *peers = lg_request_state(request, sizeof *peers);
 	char *copy = lg_format("%.*s", (int)text.len, text.len > 0 ? (const char *)text.p : "");
 	struct lg_error error = { .text = "it holds a zero byte" };
-	bool parsed = strlen(copy) == text.len && lg_pinned_host_parse(copy, peer, &error);
 
+	if (strlen(copy) != text.len || !lg_pinned_host_parse(copy, &peers->named, &error))
+		lg_api_refuse(request, "address", error.text);
 	free(copy);
-	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "address: %s", error.text);
+}
+
+static void parse_path(struct lg_request *request)
+{
+	parse_host(request, lg_span_text(request->argument));
+}
+
+static void parse_body(struct lg_request *request)
+{
+	parse_host(request, request->body);
 }
 
 static bool is_named(const struct lg_known_peer *peer, const struct lg_host *host)
@@ -110,90 +110,67 @@ static bool is_named(const struct lg_known_peer *peer, const struct lg_host *hos
 	       memcmp(&reached, host, sizeof *host) == 0;
 }
 
-static void reply_unknown(struct lg_reply *reply, const struct lg_host *host)
+static void reply_unknown(struct lg_request *request, const struct lg_host *host)
 {
-	lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "%s is not among the known peers",
+	lg_reply_error(request, MHD_HTTP_NOT_FOUND, "%s is not among the known peers",
 		       lg_host_text(host).text);
 }
 
-static void answer_node(struct lg_request *request, struct lg_reply *reply)
+static void answer_node(struct lg_request *request)
 {
 	const struct peers *peers = request->state;
 
-	reply_unknown(reply, &peers->named.host);
+	reply_unknown(request, &peers->named.host);
 	for (size_t i = 0; i < peers->known_count; i++)
 		if (is_named(&peers->known[i], &peers->named.host))
-			put_known_peer(lg_reply_json(reply, MHD_HTTP_OK), &peers->known[i]);
+			put_known_peer(lg_reply_json(request, MHD_HTTP_OK), &peers->known[i]);
 }
 
-static void get_node(struct lg_request *request, struct lg_reply *reply)
-{
-	struct peers *peers = LG_REQUEST_STATE(request, struct peers);
-
-	peers->answer = answer_node;
-	if (parse_host(lg_span_text(request->argument), &peers->named, reply))
-		ask_network(request, read_table);
-}
-
-static void remove_node(struct lg_request *request, struct lg_reply *reply)
+static void remove_node(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	const struct lg_pinned_host *peer = request->state;
+	const struct peers *peers = request->state;
 
-	if (node->remove_peer(node->network, &peer->host))
-		reply->status = MHD_HTTP_OK;
+	if (node->remove_peer(node->network, &peers->named.host))
+		lg_reply(request, MHD_HTTP_OK, NULL);
 	else
-		reply_unknown(reply, &peer->host);
+		reply_unknown(request, &peers->named.host);
 }
 
-static void delete_node(struct lg_request *request, struct lg_reply *reply)
-{
-	struct lg_pinned_host *peer = LG_REQUEST_STATE(request, struct lg_pinned_host);
-
-	if (parse_host(lg_span_text(request->argument), peer, reply))
-		ask_network(request, remove_node);
-}
-
-static void point_to_node(struct lg_reply *reply, unsigned status, const struct lg_host *host)
+static void point_to_node(struct lg_request *request, unsigned status, const struct lg_host *host)
 {
 	char *location = lg_format("/node/%s", lg_host_text(host).text);
 
-	reply->status = status;
-	lg_reply_header(reply, MHD_HTTP_HEADER_LOCATION, location);
+	lg_reply(request, status, NULL);
+	lg_reply_header(request, MHD_HTTP_HEADER_LOCATION, location);
 	free(location);
 }
 
-static void add_node(struct lg_request *request, struct lg_reply *reply)
+static void add_node(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	const struct lg_pinned_host *peer = request->state;
-	const struct lg_host *host = &peer->host;
+	const struct peers *peers = request->state;
+	const struct lg_host *host = &peers->named.host;
 
-	switch (node->add_peer(node->network, peer)) {
+	switch (node->add_peer(node->network, &peers->named)) {
 	case LG_PEER_ADDED:
-		point_to_node(reply, MHD_HTTP_CREATED, host);
+		point_to_node(request, MHD_HTTP_CREATED, host);
 		break;
 	case LG_PEER_WAS_HEARD_OF:
-		point_to_node(reply, MHD_HTTP_OK, host);
+		point_to_node(request, MHD_HTTP_OK, host);
 		break;
 	case LG_PEER_WAS_CONFIGURED:
-		lg_reply_error(reply, MHD_HTTP_CONFLICT, "%s has been added already",
+		lg_reply_error(request, MHD_HTTP_CONFLICT, "%s has been added already",
 			       lg_host_text(host).text);
 		break;
 	case LG_PEER_IS_SELF:
-		reply->status = MHD_HTTP_NOT_MODIFIED;
+		lg_reply(request, MHD_HTTP_NOT_MODIFIED, NULL);
 		break;
 	case LG_PEER_TABLE_FULL:
-		lg_reply_error(reply, MHD_HTTP_INSUFFICIENT_STORAGE,
+		lg_reply_error(request, MHD_HTTP_INSUFFICIENT_STORAGE,
 			       "the table is full of configured peers; remove one first");
 		break;
 	}
-}
-
-static void post_node(struct lg_request *request, struct lg_reply *reply)
-{
-	if (parse_host(request->body, LG_REQUEST_STATE(request, struct lg_pinned_host), reply))
-		ask_network(request, add_node);
 }
 
 /* The links */
@@ -226,59 +203,50 @@ static void put_link(struct lg_json *json, const struct lg_stream_report *stream
 	lg_json_object_end(json);
 }
 
-static void answer_peers(struct lg_request *request, struct lg_reply *reply)
+static void answer_peers(struct lg_request *request)
 {
 	const struct peers *peers = request->state;
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	lg_json_array(json, "links");
 	for (size_t i = 0; i < peers->link_count; i++)
 		put_link(json, &peers->streams[i], &peers->standings[i], &peers->orphans[i]);
 	lg_json_array_end(json);
 	put_table(json, "known", peers);
 	put_key(json, "nodeKey", &lg_gateway_setup(lg_node_of(request)->gateway)->node_key->key);
-	lg_json_object_end(json);
 }
 
-static void read_standings(struct lg_request *request, struct lg_reply *reply)
+static void read_links(struct lg_request *request)
+{
+	struct peers *peers = lg_request_state(request, sizeof *peers);
+
+	peers->streams =
+		lg_request_keep(request, lg_gateway_streams(lg_node_of(request)->gateway,
+							    lg_clock_ms(), &peers->link_count));
+	peers->standings = LG_REQUEST_ARRAY(request, struct lg_sync_standing, peers->link_count);
+	peers->orphans = LG_REQUEST_ARRAY(request, struct lg_orphan_usage, peers->link_count);
+	for (size_t i = 0; i < peers->link_count; i++)
+		peers->standings[i].height = -1;
+}
+
+static void to_any_ledger(struct lg_request *request)
+{
+	if (lg_node_of(request)->driver != NULL)
+		lg_to_ledger(request);
+}
+
+/* What sync and the orphanage know of each link. */
+static void read_standings(struct lg_request *request)
 {
 	struct lg_driver *driver = lg_node_of(request)->driver;
 	struct peers *peers = request->state;
 
-	(void)reply;
-	for (size_t i = 0; i < peers->link_count; i++) {
+	for (size_t i = 0; i < peers->link_count && driver != NULL; i++) {
 		struct lg_peer_name name = peers->streams[i].name;
 
 		peers->standings[i] = lg_driver_standing(driver, name, lg_clock_ms());
 		peers->orphans[i] = lg_driver_orphans_of(driver, name);
 	}
-	ask_network(request, read_table);
-}
-
-/* On the network thread. What sync and the orphanage know of each link is the ledger thread's. */
-static void read_links(struct lg_request *request, struct lg_reply *reply)
-{
-	const struct lg_api_node *node = lg_node_of(request);
-	struct peers *peers = request->state;
-
-	peers->streams = lg_request_keep(
-		request, lg_gateway_streams(node->gateway, lg_clock_ms(), &peers->link_count));
-	peers->standings = LG_REQUEST_ARRAY(request, struct lg_sync_standing, peers->link_count);
-	peers->orphans = LG_REQUEST_ARRAY(request, struct lg_orphan_usage, peers->link_count);
-	for (size_t i = 0; i < peers->link_count; i++)
-		peers->standings[i].height = -1;
-	if (node->driver != NULL)
-		lg_api_ask_ledger(request, reply, read_standings);
-	else
-		read_table(request, reply);
-}
-
-static void get_peers(struct lg_request *request, struct lg_reply *reply)
-{
-	(void)reply;
-	LG_REQUEST_STATE(request, struct peers)->answer = answer_peers;
-	ask_network(request, read_links);
 }
 
 /* What peers have told of their policies */
@@ -292,18 +260,17 @@ static bool repeats_a_peer(const struct lg_stream_report *streams, size_t index)
 	return false;
 }
 
-static void read_policies(struct lg_request *request, struct lg_reply *reply)
+static void read_policies(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
 	struct lg_node_status status;
 	const struct lg_driver_report *driver = &status.report.driver;
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 	size_t count;
 	const struct lg_stream_report *streams =
 		lg_request_keep(request, lg_gateway_streams(node->gateway, lg_clock_ms(), &count));
 
 	lg_node_status_read(&status, node->published);
-	lg_json_object(json, NULL);
 	lg_json_hex(json, "digest", LG_SPAN_OF(driver->policy_digest));
 	lg_json_coins(json, "minimumFee", status.report.minimum_fee);
 	lg_json_spork_names(json, "unusableSporks",
@@ -324,21 +291,17 @@ static void read_policies(struct lg_request *request, struct lg_reply *reply)
 		lg_json_object_end(json);
 	}
 	lg_json_array_end(json);
-	lg_json_object_end(json);
-}
-
-static void get_policies(struct lg_request *request, struct lg_reply *reply)
-{
-	(void)reply;
-	ask_network(request, read_policies);
 }
 
 const struct lg_http_route lg_api_peer_routes[] = {
-	{ "GET", "/ledger/policy", .handle = get_policies },
-	{ "GET", "/node", .handle = get_nodes },
-	{ "POST", "/node", .handle = post_node },
-	{ "GET", "/node/*", .handle = get_node },
-	{ "DELETE", "/node/*", .handle = delete_node },
-	{ "GET", "/ledger/peers", .handle = get_peers },
+	{ "GET", "/ledger/policy", .steps = { to_network, read_policies } },
+	{ "GET", "/node", .steps = { to_network, read_table, lg_to_pool, answer_nodes } },
+	{ "POST", "/node", .steps = { parse_body, to_network, add_node } },
+	{ "GET", "/node/*",
+	  .steps = { parse_path, to_network, read_table, lg_to_pool, answer_node } },
+	{ "DELETE", "/node/*", .steps = { parse_path, to_network, remove_node } },
+	{ "GET", "/ledger/peers",
+	  .steps = { to_network, read_links, read_table, to_any_ledger, read_standings, lg_to_pool,
+		     answer_peers } },
 	{ 0 },
 };

@@ -23,22 +23,20 @@ void lg_api_context_free(struct lg_api_context *context)
 	lg_attendance_free(context->attendance);
 }
 
-void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
+void lg_to_ledger(struct lg_request *request)
 {
-	const struct lg_api_node *node = lg_node_of(request);
-
-	if (node->driver != NULL)
-		lg_request_continue(request, node->ledger_thread, "the ledger", step);
+	if (lg_node_of(request)->driver != NULL)
+		lg_request_move(request, lg_node_of(request)->ledger_thread, "the ledger");
 	else
-		lg_api_unavailable(reply, "this node runs no ledger");
+		lg_api_unavailable(request, "this node runs no ledger");
 }
 
-void lg_api_ask_index(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
+void lg_to_index(struct lg_request *request)
 {
 	if (lg_node_of(request)->index != NULL)
-		lg_request_continue_in_pool(request, step);
+		lg_to_pool(request);
 	else
-		lg_api_unavailable(reply, "this node runs no ledger");
+		lg_api_unavailable(request, "this node runs no ledger");
 }
 
 size_t lg_api_numbers(const char *text, int64_t *numbers, size_t max)
@@ -55,31 +53,37 @@ size_t lg_api_numbers(const char *text, int64_t *numbers, size_t max)
 	return 0;
 }
 
-bool lg_api_number(struct lg_request *request, struct lg_reply *reply, const char *name,
-		   int64_t min, int64_t max, int64_t *value)
+static int64_t number_of(struct lg_request *request, const char *name, int64_t min, int64_t max,
+			 int64_t if_absent)
 {
 	const char *text = lg_request_parameter(request, name);
 	struct lg_error error;
 	uint64_t number;
 
 	if (text == NULL)
-		return true;
-	if (!lg_typed_number(text, (uint64_t)min, (uint64_t)max, &number, &error))
-		return lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s: %s", name, error.text);
-	*value = (int64_t)number;
-	return true;
+		return if_absent;
+	if (lg_typed_number(text, (uint64_t)min, (uint64_t)max, &number, &error))
+		return (int64_t)number;
+	lg_api_refuse(request, name, error.text);
+	return if_absent;
 }
 
-bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *limit)
+int64_t lg_api_number(struct lg_request *request, const char *name, int64_t min, int64_t if_absent)
 {
-	int64_t asked = DEFAULT_LIMIT;
-	bool good = lg_api_number(request, reply, "limit", 1, LG_REST_PAGE_MAX, &asked);
-
-	*limit = (size_t)asked;
-	return good;
+	return number_of(request, name, min, INT64_MAX, if_absent);
 }
 
-bool lg_api_unavailable(struct lg_reply *reply, const char *why)
+size_t lg_api_limit(struct lg_request *request)
 {
-	return lg_reply_error(reply, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
+	return (size_t)number_of(request, "limit", 1, LG_REST_PAGE_MAX, DEFAULT_LIMIT);
+}
+
+bool lg_api_refuse(struct lg_request *request, const char *what, const char *why)
+{
+	return lg_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s: %s", what, why);
+}
+
+bool lg_api_unavailable(struct lg_request *request, const char *why)
+{
+	return lg_reply_error(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why);
 }

@@ -1,9 +1,9 @@
 /*
  * For lib/api alone: what the routes share, and the table of routes that each file serves.
  *
- * A route's handler checks the request on the server's thread. A step named read_ then copies what
- * is needed on the thread that owns it, and one named answer_ reads the disk or writes a long reply
- * in the server's pool. Short replies are written by whichever step has the facts.
+ * A route's steps check the request on the server's thread (parse_), copy what is needed on the
+ * thread that owns it (read_), and read the disk or write a long reply in the server's pool
+ * (answer_). Short replies are written by whichever step has the facts.
  */
 #pragma once
 
@@ -43,23 +43,25 @@ extern const struct lg_http_route lg_api_metrics_routes[];
 /* All of those tables, and then NULL. share/openapi.json describes each route and member. */
 extern const struct lg_http_route *const lg_api_routes[];
 
-/* Continues on the ledger thread, between two steps of the driver, or answers 503 without one. */
-void lg_api_ask_ledger(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);
-
-/* The same in the server's pool, for a step that needs only the index and the stored blocks. */
-void lg_api_ask_index(struct lg_request *request, struct lg_reply *reply, lg_http_step *step);
+/* The step that moves to the ledger thread, between two steps of the driver, or else answers 503.
+ */
+lg_http_step lg_to_ledger;
+/* The same into the server's pool, for steps that need only the index and the stored blocks. */
+lg_http_step lg_to_index;
 
 /* Reads up to `max` numbers with hyphens between them. Returns how many, or 0 for other text. */
 size_t lg_api_numbers(const char *text, int64_t *numbers, size_t max);
 
-/* Each of these is false once it has put a refusal into `reply`. */
+/* These two give a parameter, and refuse the request if it is bad. */
 
-/* Leaves *value alone if the parameter is absent. */
-LG_MUST_USE bool lg_api_number(struct lg_request *request, struct lg_reply *reply, const char *name,
-			       int64_t min, int64_t max, int64_t *value);
-/* The parameter "limit": how many entries a page may have. */
-LG_MUST_USE bool lg_api_limit(struct lg_request *request, struct lg_reply *reply, size_t *limit);
-bool lg_api_unavailable(struct lg_reply *reply, const char *why);
+/* From `min` up, or `if_absent`. */
+int64_t lg_api_number(struct lg_request *request, const char *name, int64_t min, int64_t if_absent);
+/* "limit": how many entries a page may have. */
+size_t lg_api_limit(struct lg_request *request);
+
+/* A 400 that names what was bad, and a 503. Always false. */
+bool lg_api_refuse(struct lg_request *request, const char *what, const char *why);
+bool lg_api_unavailable(struct lg_request *request, const char *why);
 
 /* From transactions.c */
 
@@ -79,12 +81,15 @@ struct lg_api_waiting {
 struct lg_api_waiting lg_api_waiting_of(const struct lg_api_node *node,
 					const struct lg_pool_entry *entry);
 
-/* Each writes an object: a transaction, and how it stands. */
+/* Each writes a transaction and how it stands, as members of an object that the caller has opened.
+ */
 struct lg_committed;
 void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed);
-/* The same into an object that the caller has opened. */
-void lg_api_put_committed_members(struct lg_json *json, const struct lg_committed *committed);
 void lg_api_put_waiting(struct lg_json *json, const struct lg_api_waiting *waiting);
+/* The array "transactions": the committed ones, and then those that wait. */
+void lg_api_put_transactions(struct lg_json *json, const struct lg_committed *committed,
+			     size_t committed_count, const struct lg_api_waiting *waiting,
+			     size_t waiting_count);
 
 /* Remembers what last left the pool uncommitted. Only while the ledger thread does not run. */
 struct lg_api_drops *lg_api_drops_new(struct lg_pool *pool);

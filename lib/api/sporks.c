@@ -12,23 +12,14 @@ static struct lg_sporks *sporks_of(const struct lg_request *request)
 	return lg_spork_keeper_sporks(lg_node_of(request)->sporks);
 }
 
-static void ask_keeper(struct lg_request *request, struct lg_reply *reply, lg_http_step *step)
+static void to_keeper(struct lg_request *request)
 {
 	if (lg_node_of(request)->sporks != NULL)
-		lg_request_continue(request, lg_node_of(request)->spork_thread, "the sporks", step);
+		lg_request_move(request, lg_node_of(request)->spork_thread, "the sporks");
 	else
-		lg_api_unavailable(reply,
+		lg_api_unavailable(request,
 				   "this node reads no sporks; start it with --network-keys");
 }
-
-/* Defines the handler get_NAME, and begins the step that answers it. */
-#define SPORK_ROUTE(name)                                                                          \
-	static lg_http_step answer_##name;                                                         \
-	static void get_##name(struct lg_request *request, struct lg_reply *reply)                 \
-	{                                                                                          \
-		ask_keeper(request, reply, answer_##name);                                         \
-	}                                                                                          \
-	static void answer_##name(struct lg_request *request, struct lg_reply *reply)
 
 /* The pieces of replies */
 
@@ -100,69 +91,62 @@ static void put_proposals(struct lg_json *json, const char *name, const struct l
 	lg_json_array_end(json);
 }
 
-static void reply_with(struct lg_reply *reply, unsigned status, const char *content_type,
-		       struct lg_span body)
+static void reply_with_body(struct lg_request *request, const struct lg_spork *spork)
 {
-	lg_reply_json(reply, status);
-	reply->content_type = content_type;
-	lg_put_span(&reply->body, body);
+	lg_put_span(lg_reply(request, MHD_HTTP_OK, "application/octet-stream"),
+		    lg_frame_of(lg_blob_span(spork->frame)).body);
 }
 
-static void reply_with_body(struct lg_reply *reply, const struct lg_spork *spork)
+static void reply_with_text(struct lg_request *request, unsigned status, const char *text)
 {
-	reply_with(reply, MHD_HTTP_OK, "application/octet-stream",
-		   lg_frame_of(lg_blob_span(spork->frame)).body);
-}
-
-static void reply_with_text(struct lg_reply *reply, unsigned status, const char *text)
-{
-	reply_with(reply, status, "text/plain; charset=utf-8", lg_span_text(text));
+	lg_put_text(lg_reply(request, status, "text/plain; charset=utf-8"), text);
 }
 
 /* Makes the reply a 204 unless there is some such version. */
-static bool has_any(const struct lg_sporks *sporks, bool proposals, struct lg_reply *reply)
+static bool has_any(struct lg_request *request, bool proposals)
 {
 	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++)
-		if ((proposals ? lg_sporks_proposal : lg_sporks_stored)(sporks, type) != NULL)
+		if ((proposals ? lg_sporks_proposal : lg_sporks_stored)(sporks_of(request), type) !=
+		    NULL)
 			return true;
-	reply->status = MHD_HTTP_NO_CONTENT;
+	lg_reply(request, MHD_HTTP_NO_CONTENT, NULL);
 	return false;
 }
 
 /* Whole sporks */
 
 /* The stored version of the type that the path names, or NULL with the reply made. */
-static const struct lg_spork *named_spork(struct lg_request *request, struct lg_reply *reply)
+static const struct lg_spork *named_spork(struct lg_request *request)
 {
 	enum lg_spork_type type = lg_spork_type_named(request->argument);
 
 	if (type == LG_SPORK_TYPES)
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "no such spork; see ledgerkit-sporks(7)");
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND,
+			       "no such spork; see ledgerkit-sporks(7)");
 	else if (lg_sporks_stored(sporks_of(request), type) == NULL)
-		reply->status = MHD_HTTP_NO_CONTENT;
+		lg_reply(request, MHD_HTTP_NO_CONTENT, NULL);
 	else
 		return lg_sporks_stored(sporks_of(request), type)->spork;
 	return NULL;
 }
 
-SPORK_ROUTE(wire)
+static void answer_wire(struct lg_request *request)
 {
-	const struct lg_spork *spork = named_spork(request, reply);
+	const struct lg_spork *spork = named_spork(request);
 
 	if (spork != NULL)
-		reply_with_body(reply, spork);
+		reply_with_body(request, spork);
 }
 
-SPORK_ROUTE(spork)
+static void answer_spork(struct lg_request *request)
 {
-	const struct lg_spork *spork = named_spork(request, reply);
+	const struct lg_spork *spork = named_spork(request);
 
 	if (spork == NULL)
 		return;
 
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	put_time(json, "timeStamp", spork->time);
 	put_time(json, "previousTimeStamp", spork->previous_time);
 	lg_json_uint(json, "flags", spork->flags);
@@ -172,31 +156,30 @@ SPORK_ROUTE(spork)
 	put_base64(json, "signature", spork->signature);
 	put_base64(json, "cosignature", spork->cosignature);
 	lg_json_bool(json, "counting", lg_sporks_counts(sporks_of(request), spork->type));
-	lg_json_object_end(json);
 }
 
-SPORK_ROUTE(pending)
+static void answer_pending(struct lg_request *request)
 {
-	if (has_any(sporks_of(request), true, reply))
-		put_proposals(lg_reply_json(reply, MHD_HTTP_OK), NULL, sporks_of(request), true);
+	if (has_any(request, true))
+		put_proposals(lg_reply_json(request, MHD_HTTP_OK), NULL, sporks_of(request), true);
 }
 
-SPORK_ROUTE(proposal)
+static void answer_proposal(struct lg_request *request)
 {
 	struct lg_hash digest;
 	bool is_digest = lg_hex_parse(lg_span_text(request->argument), &digest, sizeof digest);
 
-	lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "no proposal has that digest");
+	lg_reply_error(request, MHD_HTTP_NOT_FOUND, "no proposal has that digest");
 	for (enum lg_spork_type type = 0; is_digest && type < LG_SPORK_TYPES; type++) {
 		const struct lg_signed_spork *proposal =
 			lg_sporks_proposal(sporks_of(request), type);
 
 		if (proposal != NULL && lg_hash_equal(&proposal->spork->digest, &digest))
-			reply_with_body(reply, proposal->spork);
+			reply_with_body(request, proposal->spork);
 	}
 }
 
-static void submit(struct lg_request *request, struct lg_reply *reply, struct lg_spork *spork)
+static void submit(struct lg_request *request, struct lg_spork *spork)
 {
 	struct lg_spork_keeper *keeper = lg_node_of(request)->sporks;
 	struct lg_signed_spork version = lg_sporks_signers(sporks_of(request), spork);
@@ -209,53 +192,50 @@ static void submit(struct lg_request *request, struct lg_reply *reply, struct lg
 	bool is_stored = stored != NULL && lg_hash_equal(&stored->spork->digest, &spork->digest);
 
 	if (outcome == LG_SPORK_HELD) {
-		struct lg_json *json = lg_reply_json(reply, MHD_HTTP_ACCEPTED);
+		struct lg_json *json = lg_reply_object(request, MHD_HTTP_ACCEPTED);
 
-		lg_json_object(json, NULL);
 		put_summary(json, &version);
 		put_data(json, "data", spork->type, spork->data);
-		lg_json_object_end(json);
 	} else if (!is_signed) {
-		reply_with_text(reply, MHD_HTTP_UNAUTHORIZED,
+		reply_with_text(request, MHD_HTTP_UNAUTHORIZED,
 				"a signature is not that of another active key of the board");
 	} else if (lg_spork_keeper_unsaved(keeper) != NULL && is_stored) {
 		lg_error_set(&reason, LG_EIO, "it is in force, but not saved: %s",
 			     lg_spork_keeper_unsaved(keeper)->text);
-		reply_with_text(reply, MHD_HTTP_INSUFFICIENT_STORAGE, reason.text);
+		reply_with_text(request, MHD_HTTP_INSUFFICIENT_STORAGE, reason.text);
 	} else if (outcome == LG_SPORK_STORED) {
-		reply->status = MHD_HTTP_OK;
+		lg_reply(request, MHD_HTTP_OK, NULL);
 	} else {
-		reply_with_text(reply, MHD_HTTP_CONFLICT, reason.text);
+		reply_with_text(request, MHD_HTTP_CONFLICT, reason.text);
 	}
 }
 
-static void answer_post(struct lg_request *request, struct lg_reply *reply)
+static void answer_post(struct lg_request *request)
 {
 	struct lg_error error;
 	struct lg_spork *spork = lg_spork_parse(*(struct lg_span *)request->state, &error);
 
 	if (spork != NULL &&
 	    lg_sporks_check_content(sporks_of(request), spork->type, spork->data, &error))
-		submit(request, reply, spork);
+		submit(request, spork);
 	else
-		reply_with_text(reply, MHD_HTTP_BAD_REQUEST, error.text);
+		reply_with_text(request, MHD_HTTP_BAD_REQUEST, error.text);
 	lg_spork_release(spork);
 }
 
-static void post_wire(struct lg_request *request, struct lg_reply *reply)
+static void keep_body(struct lg_request *request)
 {
-	struct lg_span body = request->body;
+	struct lg_span *body = lg_request_state(request, sizeof *body);
 
-	body.p = lg_request_keep(request, lg_memdup(body.p, body.len));
-	*LG_REQUEST_STATE(request, struct lg_span) = body;
-	ask_keeper(request, reply, answer_post);
+	body->len = request->body.len;
+	body->p = lg_request_keep(request, lg_memdup(request->body.p, body->len));
 }
 
 /* Single entries */
 
 /* Sets a status: 200 if the entry is found, 404 if it is not, and `if_unset` without the spork. */
-static bool find_item(struct lg_request *request, struct lg_reply *reply, enum lg_spork_type type,
-		      unsigned if_unset, struct lg_spork_item *wanted)
+static bool find_item(struct lg_request *request, enum lg_spork_type type, unsigned if_unset,
+		      struct lg_spork_item *wanted)
 {
 	const struct lg_signed_spork *stored = lg_sporks_stored(sporks_of(request), type);
 	struct lg_spork_list list = { 0 };
@@ -266,19 +246,19 @@ static bool find_item(struct lg_request *request, struct lg_reply *reply, enum l
 	while (lg_spork_next_item(&list, &item)) {
 		if (lg_spork_item_compare(&item, wanted) == 0) {
 			*wanted = item;
-			lg_reply_json(reply, MHD_HTTP_OK);
+			lg_reply_json(request, MHD_HTTP_OK);
 			return true;
 		}
 	}
 	if (stored == NULL && if_unset == MHD_HTTP_NO_CONTENT)
-		reply->status = if_unset;
+		lg_reply(request, if_unset, NULL);
 	else
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "%s has no such entry",
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND, "%s has no such entry",
 			       lg_spork_specs[type].name);
 	return false;
 }
 
-SPORK_ROUTE(mint)
+static void answer_mint(struct lg_request *request)
 {
 	const char *slash = strchr(request->argument, '/');
 	struct lg_spork_item mint = { .address = { (const uint8_t *)request->argument,
@@ -287,42 +267,42 @@ SPORK_ROUTE(mint)
 	uint64_t number;
 
 	if (!lg_typed_number(slash + 1, 0, UINT32_MAX, &number, &error)) {
-		lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "number: %s", error.text);
+		lg_api_refuse(request, "number", error.text);
 		return;
 	}
 	mint.number = (uint32_t)number;
-	if (find_item(request, reply, LG_SPORK_MINTS, MHD_HTTP_NO_CONTENT, &mint))
-		lg_put_span(&reply->body, mint.amount);
+	if (find_item(request, LG_SPORK_MINTS, MHD_HTTP_NO_CONTENT, &mint))
+		lg_put_span(&request->reply.body, mint.amount);
 }
 
-SPORK_ROUTE(vesting)
+static void answer_vesting(struct lg_request *request)
 {
 	struct lg_spork_item vesting = { .address = lg_span_text(request->argument) };
-	struct lg_display display = { LG_DISPLAY_JSON, .json.out = &reply->body };
+	struct lg_display display = { LG_DISPLAY_JSON, .json.out = &request->reply.body };
 
-	if (!find_item(request, reply, LG_SPORK_VESTINGS, MHD_HTTP_NOT_FOUND, &vesting))
+	if (!find_item(request, LG_SPORK_VESTINGS, MHD_HTTP_NOT_FOUND, &vesting))
 		return;
 	lg_display_object(&display, NULL);
 	lg_spork_item_show(&display, &vesting, LG_SPORK_FOR_API);
 	lg_display_object_end(&display);
 }
 
-SPORK_ROUTE(whitelisted)
+static void answer_whitelisted(struct lg_request *request)
 {
 	struct lg_address address;
 	struct lg_spork_item item = { .address = { address.body.bytes, LG_LEGACY_ADDRESS_SIZE } };
 
 	if (!lg_address_parse(request->argument, &address) || address.type != LG_ADDRESS_LEGACY) {
-		lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "that is no legacy address");
+		lg_reply_error(request, MHD_HTTP_BAD_REQUEST, "that is no legacy address");
 	} else if (!lg_sporks_is_usable(sporks_of(request), LG_SPORK_WHITELIST)) {
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND,
 			       "the list is unset, lags or does not count");
-	} else if (find_item(request, reply, LG_SPORK_WHITELIST, MHD_HTTP_NOT_FOUND, &item)) {
-		lg_json_object(&reply->json, NULL);
-		lg_json_string(&reply->json, "address", request->argument);
-		lg_json_bool(&reply->json, "approved", true);
-		put_signers(&reply->json, lg_sporks_stored(sporks_of(request), LG_SPORK_WHITELIST));
-		lg_json_object_end(&reply->json);
+	} else if (find_item(request, LG_SPORK_WHITELIST, MHD_HTTP_NOT_FOUND, &item)) {
+		struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
+
+		lg_json_string(json, "address", request->argument);
+		lg_json_bool(json, "approved", true);
+		put_signers(json, lg_sporks_stored(sporks_of(request), LG_SPORK_WHITELIST));
 	}
 }
 
@@ -351,18 +331,16 @@ static void put_log(struct lg_json *json, const struct lg_signed_spork *version)
 	lg_json_object_end(json);
 }
 
-SPORK_ROUTE(log)
+static void answer_log(struct lg_request *request)
 {
-	if (!has_any(sporks_of(request), false, reply))
+	if (!has_any(request, false))
 		return;
 
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++)
 		if (lg_sporks_stored(sporks_of(request), type) != NULL)
 			put_log(json, lg_sporks_stored(sporks_of(request), type));
-	lg_json_object_end(json);
 }
 
 static void put_keys(struct lg_json *json, const char *name, const struct lg_board_keys *keys)
@@ -373,14 +351,13 @@ static void put_keys(struct lg_json *json, const char *name, const struct lg_boa
 	lg_json_array_end(json);
 }
 
-SPORK_ROUTE(board)
+static void answer_board(struct lg_request *request)
 {
 	const struct lg_sporks *sporks = sporks_of(request);
 	const struct lg_signed_spork *chain = lg_sporks_stored(sporks, LG_SPORK_BOARD_KEYS);
 	const struct lg_board *board = lg_sporks_board(sporks);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	lg_json_int(json, "epoch", LG_BOARD_EPOCH);
 	put_keys(json, "builtInKeys", lg_sporks_founders(sporks));
 	if (chain != NULL)
@@ -393,7 +370,6 @@ SPORK_ROUTE(board)
 		if (!lg_board_keys_have(&board->active, lg_p521_key_span(&board->known[i])))
 			lg_json_string(json, NULL, board->known[i].text);
 	lg_json_array_end(json);
-	lg_json_object_end(json);
 }
 
 static void put_figure(struct lg_json *json, const char *name, const struct lg_signed_spork *stored)
@@ -411,13 +387,12 @@ static void put_figure(struct lg_json *json, const char *name, const struct lg_s
 	lg_json_object_end(json);
 }
 
-SPORK_ROUTE(overview)
+static void answer_overview(struct lg_request *request)
 {
 	const struct lg_sporks *sporks = sporks_of(request);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 	unsigned not_counting = 0;
 
-	lg_json_object(json, NULL);
 	put_figure(json, "mintStorageEntries", lg_sporks_stored(sporks, LG_SPORK_MINTS));
 	put_figure(json, "mintSupply", lg_sporks_stored(sporks, LG_SPORK_SUPPLY));
 	put_figure(json, "vestingStoragEntries", lg_sporks_stored(sporks, LG_SPORK_VESTINGS));
@@ -435,22 +410,22 @@ SPORK_ROUTE(overview)
 	lg_json_array_end(json);
 	put_proposals(json, "pending", sporks, false);
 	lg_json_spork_names(json, "notCounting", not_counting);
-	lg_json_object_end(json);
 }
 
 static const struct lg_http_quota posts = { 4, "sporks are being judged already" };
 
 const struct lg_http_route lg_api_spork_routes[] = {
-	{ "GET", "/gridspork", .handle = get_overview },
-	{ "POST", "/gridspork/wire", .handle = post_wire, LG_SPORK_MAX_SIZE, &posts },
-	{ "GET", "/gridspork/wire/*", .handle = get_wire },
-	{ "GET", "/gridspork/pending", .handle = get_pending },
-	{ "GET", "/gridspork/pending/*", .handle = get_proposal },
-	{ "GET", "/gridspork/log", .handle = get_log },
-	{ "GET", "/gridspork/board-keys", .handle = get_board },
-	{ "GET", "/gridspork/mint-storage/*/*", .handle = get_mint },
-	{ "GET", "/gridspork/vesting-storage/*", .handle = get_vesting },
-	{ "GET", "/gridspork/legacy-whitelist/*", .handle = get_whitelisted },
-	{ "GET", "/gridspork/*", .handle = get_spork },
+	{ "GET", "/gridspork", .steps = { to_keeper, answer_overview } },
+	{ "POST", "/gridspork/wire", .steps = { keep_body, to_keeper, answer_post },
+	  LG_SPORK_MAX_SIZE, &posts },
+	{ "GET", "/gridspork/wire/*", .steps = { to_keeper, answer_wire } },
+	{ "GET", "/gridspork/pending", .steps = { to_keeper, answer_pending } },
+	{ "GET", "/gridspork/pending/*", .steps = { to_keeper, answer_proposal } },
+	{ "GET", "/gridspork/log", .steps = { to_keeper, answer_log } },
+	{ "GET", "/gridspork/board-keys", .steps = { to_keeper, answer_board } },
+	{ "GET", "/gridspork/mint-storage/*/*", .steps = { to_keeper, answer_mint } },
+	{ "GET", "/gridspork/vesting-storage/*", .steps = { to_keeper, answer_vesting } },
+	{ "GET", "/gridspork/legacy-whitelist/*", .steps = { to_keeper, answer_whitelisted } },
+	{ "GET", "/gridspork/*", .steps = { to_keeper, answer_spork } },
 	{ 0 },
 };

@@ -5,40 +5,35 @@
 #include "os/clock.h"
 #include "store/evidence.h"
 
-static void get_version(struct lg_request *request, struct lg_reply *reply)
+static void get_version(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_ACCEPTED);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_ACCEPTED);
 
-	lg_json_object(json, NULL);
 	lg_json_string(json, "version", LG_VERSION);
 	lg_json_array(json, "protocols");
 	for (size_t i = 0; i < node->protocols.count; i++)
 		lg_json_string(json, NULL, node->protocols.names[i]);
 	lg_json_array_end(json);
-	lg_json_object_end(json);
 }
 
 /* Upstream reports its download of the legacy snapshot here. We start only once we have it. */
-static void get_status(struct lg_request *request, struct lg_reply *reply)
+static void get_status(struct lg_request *request)
 {
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	(void)request;
-	lg_json_object(json, NULL);
 	lg_json_string(json, "status", "complete");
 	lg_json_int(json, "progress", 100);
 	lg_json_string(json, "message", "there is nothing to download");
-	lg_json_object_end(json);
 }
 
-static void post_stop(struct lg_request *request, struct lg_reply *reply)
+static void post_stop(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
 
 	lg_log(node->log, LG_INFO, "asked to stop over the HTTP API");
 	node->stop(node->network);
-	reply->status = MHD_HTTP_ACCEPTED;
+	lg_reply(request, MHD_HTTP_ACCEPTED, NULL);
 }
 
 static void put_chain(struct lg_json *json, const struct lg_node_report *report)
@@ -57,15 +52,14 @@ static void put_chain(struct lg_json *json, const struct lg_node_report *report)
 	lg_json_coins(json, "minimumFee", report->minimum_fee);
 }
 
-static void get_info(struct lg_request *request, struct lg_reply *reply)
+static void get_info(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 	struct lg_node_status status;
 	const struct lg_driver_report *driver = &status.report.driver;
 
 	lg_node_status_read(&status, node->published);
-	lg_json_object(json, NULL);
 	lg_json_bool(json, "running", status.report.has_ledger && !driver->halted);
 	lg_json_bool(json, "halted", driver->halted);
 	lg_json_string(json, "haltReason", driver->halt_reason);
@@ -79,7 +73,6 @@ static void get_info(struct lg_request *request, struct lg_reply *reply)
 	lg_json_uint(json, "droppedInbound", lg_gateway_counts(node->gateway)->dropped_inbound);
 	lg_json_spork_names(json, "unsetSporks", driver->sporks.unset);
 	lg_json_spork_names(json, "laggingSporks", driver->sporks.lagging);
-	lg_json_object_end(json);
 }
 
 /* Consensus: the height in progress, what each validator has done, and who signed twice */
@@ -123,7 +116,6 @@ static void put_round(struct lg_json *json, const struct lg_node_status *status)
 	const struct lg_driver_report *driver = &status->report.driver;
 	const struct lg_position *position = &status->report.position;
 
-	lg_json_object(json, NULL);
 	lg_json_int(json, "height", position->height);
 	lg_json_int(json, "view", position->view);
 	lg_json_string(json, "step", lg_step_name(position->step));
@@ -141,18 +133,17 @@ static void put_round(struct lg_json *json, const struct lg_node_status *status)
 	for (size_t i = 0; i < driver->validator_count; i++)
 		put_validator(json, status, i);
 	lg_json_array_end(json);
-	lg_json_object_end(json);
 }
 
-static void get_round(struct lg_request *request, struct lg_reply *reply)
+static void get_round(struct lg_request *request)
 {
 	struct lg_node_status status;
 
 	lg_node_status_read(&status, lg_node_of(request)->published);
 	if (status.report.has_position)
-		put_round(lg_reply_json(reply, MHD_HTTP_OK), &status);
+		put_round(lg_reply_object(request, MHD_HTTP_OK), &status);
 	else
-		lg_api_unavailable(reply, "no ledger is running; see /health");
+		lg_api_unavailable(request, "no ledger is running; see /health");
 }
 
 static void put_record(struct lg_json *json, const struct lg_validator_record *record,
@@ -190,16 +181,15 @@ static void put_election(struct lg_json *json, const struct lg_attendance_report
 	lg_json_array_end(json);
 }
 
-static void answer_validators(struct lg_request *request, struct lg_reply *reply)
+static void answer_validators(struct lg_request *request)
 {
 	const struct lg_api_context *api = request->context;
 	struct lg_attendance_report report =
 		lg_attendance_report(api->attendance, lg_clock_now().wall_ms);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 	struct lg_node_status status;
 
 	lg_node_status_read(&status, lg_node_of(request)->published);
-	lg_json_object(json, NULL);
 	lg_json_int(json, "height", report.height);
 	lg_json_int(json, "recentHeights", report.recent_heights);
 	lg_json_uint(json, "quorum", report.quorum);
@@ -208,13 +198,7 @@ static void answer_validators(struct lg_request *request, struct lg_reply *reply
 		put_record(json, &report.validators[i], &status);
 	lg_json_array_end(json);
 	put_election(json, &report);
-	lg_json_object_end(json);
 	lg_attendance_report_free(&report);
-}
-
-static void get_validators(struct lg_request *request, struct lg_reply *reply)
-{
-	lg_api_ask_index(request, reply, answer_validators);
 }
 
 static const struct lg_hash *block_named_by(const struct lg_message *message)
@@ -262,12 +246,11 @@ static void put_rivals(struct lg_json *json, const struct lg_evidence_file *evid
 }
 
 /* The reply is written on the ledger thread, since the offences point into the driver's memory. */
-static void read_evidence(struct lg_request *request, struct lg_reply *reply)
+static void read_evidence(struct lg_request *request)
 {
 	const struct lg_evidence_file *evidence = lg_driver_evidence(lg_node_of(request)->driver);
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	lg_json_array(json, "offences");
 	for (size_t i = 0; i < lg_evidence_count(evidence); i++) {
 		struct lg_offence offence = lg_evidence_get(evidence, i);
@@ -276,22 +259,16 @@ static void read_evidence(struct lg_request *request, struct lg_reply *reply)
 	}
 	lg_json_array_end(json);
 	put_rivals(json, evidence);
-	lg_json_object_end(json);
-}
-
-static void get_evidence(struct lg_request *request, struct lg_reply *reply)
-{
-	lg_api_ask_ledger(request, reply, read_evidence);
 }
 
 const struct lg_http_route lg_api_status_routes[] = {
-	{ "GET", "/version", .handle = get_version },
-	{ "GET", "/status", .handle = get_status },
-	{ "POST", "/stop", .handle = post_stop },
-	{ "GET", "/ledger", .handle = get_info },
-	{ "GET", "/ledger/round", .handle = get_round },
-	{ "GET", "/ledger/validators", .handle = get_validators },
-	{ "GET", "/ledger/evidence", .handle = get_evidence },
+	{ "GET", "/version", .steps = { get_version } },
+	{ "GET", "/status", .steps = { get_status } },
+	{ "POST", "/stop", .steps = { post_stop } },
+	{ "GET", "/ledger", .steps = { get_info } },
+	{ "GET", "/ledger/round", .steps = { get_round } },
+	{ "GET", "/ledger/validators", .steps = { lg_to_index, answer_validators } },
+	{ "GET", "/ledger/evidence", .steps = { lg_to_ledger, read_evidence } },
 	{ 0 },
 };
 
@@ -321,7 +298,7 @@ static void put_figures(struct lg_json *json, const struct lg_node_status *statu
 	lg_json_uint(json, "waiting", driver->pool_count);
 }
 
-static void get_health(struct lg_request *request, struct lg_reply *reply)
+static void get_health(struct lg_request *request)
 {
 	struct lg_node_status status;
 
@@ -329,18 +306,16 @@ static void get_health(struct lg_request *request, struct lg_reply *reply)
 
 	bool is_current = status.health.state == LG_HEALTH_CURRENT;
 	struct lg_json *json =
-		lg_reply_json(reply, is_current ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE);
+		lg_reply_object(request, is_current ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE);
 
-	lg_json_object(json, NULL);
 	lg_json_string(json, "status", lg_health_state_name(status.health.state));
 	lg_json_string(json, "reason", status.health.reason);
 	put_if_any(json, "remedy", status.health.remedy);
 	if (status.report.has_ledger)
 		put_figures(json, &status);
-	lg_json_object_end(json);
 }
 
 const struct lg_http_route lg_api_health_routes[] = {
-	{ "GET", "/health", .handle = get_health },
+	{ "GET", "/health", .steps = { get_health } },
 	{ 0 },
 };

@@ -62,15 +62,16 @@ static bool decode_body(const json_t *body, struct lg_request *request, struct l
 	return true;
 }
 
-static bool parse_body(struct lg_request *request, struct lg_reply *reply)
+static void parse_body(struct lg_request *request, enum form form)
 {
-	struct lg_span text = request->body;
+	struct submission *submission = lg_request_state(request, sizeof *submission);
 	struct lg_error error;
-	json_t *body = lg_tree_parse(text, BODY_MAX_VALUES, &error);
-	bool parsed = decode_body(body, request, &error);
+	json_t *body = lg_tree_parse(request->body, BODY_MAX_VALUES, &error);
 
+	submission->form = form;
+	if (!decode_body(body, request, &error))
+		lg_reply_error(request, MHD_HTTP_BAD_REQUEST, "%s", error.text);
 	json_decref(body);
-	return parsed || lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "%s", error.text);
 }
 
 static void put_verdict(struct lg_json *json, const struct submission *submission, size_t index)
@@ -78,25 +79,24 @@ static void put_verdict(struct lg_json *json, const struct submission *submissio
 	const char *refusal = index + 1 == submission->count ? submission->refusal : NULL;
 	struct lg_hash id = lg_tx_id(&submission->txs[index]);
 
-	lg_json_object(json, NULL);
 	lg_json_bool(json, "accepted", refusal == NULL);
 	lg_json_hex(json, "id", LG_SPAN_OF(id));
 	if (refusal != NULL)
 		lg_json_string(json, "reason", refusal);
-	lg_json_object_end(json);
 }
 
-static void answer_list(struct lg_request *request, struct lg_reply *reply)
+static void answer_list(struct lg_request *request)
 {
 	const struct submission *list = request->state;
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
 
-	lg_json_object(json, NULL);
 	lg_json_array(json, "verdicts");
-	for (size_t i = 0; i < list->count; i++)
+	for (size_t i = 0; i < list->count; i++) {
+		lg_json_object(json, NULL);
 		put_verdict(json, list, i);
+		lg_json_object_end(json);
+	}
 	lg_json_array_end(json);
-	lg_json_object_end(json);
 }
 
 static struct lg_admission judge_one(struct lg_driver *driver, const struct lg_tx *tx,
@@ -129,13 +129,13 @@ static struct lg_admission judge(struct lg_driver *driver, struct submission *su
 	return verdict;
 }
 
-static void submit(struct lg_request *request, struct lg_reply *reply)
+static void submit(struct lg_request *request)
 {
 	const struct lg_api_node *node = lg_node_of(request);
 	struct submission *submission = request->state;
 
 	if (!lg_driver_is_ready(node->driver)) {
-		lg_api_unavailable(reply, "the ledger is halted or restarting; see /health");
+		lg_api_unavailable(request, "the ledger is halted or restarting; see /health");
 		return;
 	}
 
@@ -146,41 +146,34 @@ static void submit(struct lg_request *request, struct lg_reply *reply)
 	if (verdict.rule != LG_VALID)
 		submission->refusal = lg_request_keep(
 			request, lg_api_refusal(node, &submission->txs[last], verdict));
-	if (submission->form == LIST)
-		lg_request_continue_in_pool(request, answer_list);
-	else
-		put_verdict(lg_reply_json(reply, status), submission, last);
+	if (submission->form != LIST)
+		put_verdict(lg_reply_object(request, status), submission, last);
 }
 
-static void take(struct lg_request *request, struct lg_reply *reply, enum form form)
+static void parse_single(struct lg_request *request)
 {
-	LG_REQUEST_STATE(request, struct submission)->form = form;
-	if (parse_body(request, reply))
-		lg_api_ask_ledger(request, reply, submit);
+	parse_body(request, SINGLE);
 }
 
-static void post_transaction(struct lg_request *request, struct lg_reply *reply)
+static void parse_package(struct lg_request *request)
 {
-	take(request, reply, SINGLE);
+	parse_body(request, PACKAGE);
 }
 
-static void post_package(struct lg_request *request, struct lg_reply *reply)
+static void parse_list(struct lg_request *request)
 {
-	take(request, reply, PACKAGE);
-}
-
-static void post_list(struct lg_request *request, struct lg_reply *reply)
-{
-	take(request, reply, LIST);
+	parse_body(request, LIST);
 }
 
 static const struct lg_http_quota submissions = { 16, "other transactions wait for a verdict" };
 
 const struct lg_http_route lg_api_submit_routes[] = {
-	{ "POST", "/ledger/transaction", post_transaction, .quota = &submissions },
-	{ "POST", "/ledger/package", post_package, (LG_PACKAGE_MAX_TXS * BODY_PER_TX),
-	  &submissions },
-	{ "POST", "/ledger/transactions", post_list, (LG_REST_PAGE_MAX * BODY_PER_TX),
-	  &submissions },
+	{ "POST", "/ledger/transaction", .steps = { parse_single, lg_to_ledger, submit },
+	  .quota = &submissions },
+	{ "POST", "/ledger/package", .steps = { parse_package, lg_to_ledger, submit },
+	  (LG_PACKAGE_MAX_TXS * BODY_PER_TX), &submissions },
+	{ "POST", "/ledger/transactions",
+	  .steps = { parse_list, lg_to_ledger, submit, lg_to_pool, answer_list },
+	  (LG_REST_PAGE_MAX * BODY_PER_TX), &submissions },
 	{ 0 },
 };

@@ -61,27 +61,18 @@ void lg_api_drops_free(struct lg_api_drops *drops)
 
 /* A transaction in each of its states */
 
-static void begin_transaction(struct lg_json *json, const struct lg_tx *tx, const char *status)
+static void put_transaction(struct lg_json *json, const struct lg_tx *tx, const char *status)
 {
-	lg_json_object(json, NULL);
 	lg_json_tx_members(json, tx);
 	lg_json_string(json, "status", status);
 }
 
-void lg_api_put_committed_members(struct lg_json *json, const struct lg_committed *committed)
+void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed)
 {
-	lg_json_tx_members(json, &committed->tx);
-	lg_json_string(json, "status", "committed");
+	put_transaction(json, &committed->tx, "committed");
 	lg_json_int(json, "height", committed->place.height);
 	lg_json_int(json, "position", committed->place.position);
 	lg_json_int(json, "time", committed->time);
-}
-
-void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed)
-{
-	lg_json_object(json, NULL);
-	lg_api_put_committed_members(json, committed);
-	lg_json_object_end(json);
 }
 
 char *lg_api_refusal(const struct lg_api_node *node, const struct lg_tx *tx,
@@ -147,20 +138,34 @@ void lg_api_put_waiting(struct lg_json *json, const struct lg_api_waiting *waiti
 			 "peers ask for; bump or cancel that transfer",
 			 waiting->cheap_nonce, lg_amount_text(waiting->peers_fee).text);
 	}
-	begin_transaction(json, &waiting->entry.tx, "waiting");
+	put_transaction(json, &waiting->entry.tx, "waiting");
 	lg_json_bool(json, "ready", waiting->entry.ready);
 	lg_json_string(json, "cause", cause);
 	lg_json_string(json, "reason", reason);
-	lg_json_object_end(json);
+}
+
+void lg_api_put_transactions(struct lg_json *json, const struct lg_committed *committed,
+			     size_t committed_count, const struct lg_api_waiting *waiting,
+			     size_t waiting_count)
+{
+	lg_json_array(json, "transactions");
+	for (size_t i = 0; i < committed_count + waiting_count; i++) {
+		lg_json_object(json, NULL);
+		if (i < committed_count)
+			lg_api_put_committed(json, &committed[i]);
+		else
+			lg_api_put_waiting(json, &waiting[i - committed_count]);
+		lg_json_object_end(json);
+	}
+	lg_json_array_end(json);
 }
 
 static void put_dropped(struct lg_json *json, const struct dropped *dropped)
 {
-	begin_transaction(json, &dropped->tx, "dropped");
+	put_transaction(json, &dropped->tx, "dropped");
 	lg_json_string(json, "reason", dropped->reason);
 	if (!lg_hash_is_zero(&dropped->successor))
 		lg_json_hex(json, "replacedBy", LG_SPAN_OF(dropped->successor));
-	lg_json_object_end(json);
 }
 
 struct orphan_report {
@@ -179,7 +184,7 @@ static struct orphan_report report_orphan(const struct lg_driver *driver,
 
 static void put_orphan(struct lg_json *json, const struct orphan_report *report)
 {
-	begin_transaction(json, &report->orphan.tx, "orphan");
+	put_transaction(json, &report->orphan.tx, "orphan");
 	lg_json_object(json, "waitsFor");
 	if (report->need.nonces > 0) {
 		lg_json_int(json, "firstNonce", report->need.first_nonce);
@@ -191,7 +196,6 @@ static void put_orphan(struct lg_json *json, const struct orphan_report *report)
 	lg_json_uint(json, "announcers", report->orphan.announcers);
 	lg_json_bool(json, "protected", report->orphan.protectors > 0);
 	lg_json_uint(json, "expiresInMillis", report->left_ms);
-	lg_json_object_end(json);
 }
 
 /* One transaction */
@@ -205,7 +209,7 @@ struct search {
 };
 
 /* The chain has the last word, since another node may have kept what ours dropped. */
-static void answer_search(struct lg_request *request, struct lg_reply *reply)
+static void answer_search(struct lg_request *request)
 {
 	const struct search *search = request->state;
 	struct lg_committed committed;
@@ -214,20 +218,20 @@ static void answer_search(struct lg_request *request, struct lg_reply *reply)
 						     search->tip, &committed, &error);
 
 	if (lookup == LG_LOOKUP_FOUND)
-		lg_api_put_committed(lg_reply_json(reply, MHD_HTTP_OK), &committed);
+		lg_api_put_committed(lg_reply_object(request, MHD_HTTP_OK), &committed);
 	else if (lookup == LG_LOOKUP_UNAVAILABLE)
-		lg_api_unavailable(reply, error.text);
+		lg_api_unavailable(request, error.text);
 	else if (search->is_orphan)
-		put_orphan(lg_reply_json(reply, MHD_HTTP_OK), &search->orphan);
+		put_orphan(lg_reply_object(request, MHD_HTTP_OK), &search->orphan);
 	else if (search->was_dropped)
-		put_dropped(lg_reply_json(reply, MHD_HTTP_OK), &search->dropped);
+		put_dropped(lg_reply_object(request, MHD_HTTP_OK), &search->dropped);
 	else
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND,
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND,
 			       "no such transaction in this node's pool, or up to height %" PRId64,
 			       search->tip);
 }
 
-static void read_search(struct lg_request *request, struct lg_reply *reply)
+static void read_search(struct lg_request *request)
 {
 	const struct lg_api_context *api = request->context;
 	const struct lg_driver *driver = api->node.driver;
@@ -240,7 +244,7 @@ static void read_search(struct lg_request *request, struct lg_reply *reply)
 	if (waiting != NULL) {
 		struct lg_api_waiting explained = lg_api_waiting_of(&api->node, waiting);
 
-		lg_api_put_waiting(lg_reply_json(reply, MHD_HTTP_OK), &explained);
+		lg_api_put_waiting(lg_reply_object(request, MHD_HTTP_OK), &explained);
 		return;
 	}
 	search->tip = lg_chain_tip(lg_driver_chain(driver))->height;
@@ -250,60 +254,62 @@ static void read_search(struct lg_request *request, struct lg_reply *reply)
 	search->was_dropped = dropped != NULL;
 	if (dropped != NULL)
 		search->dropped = *dropped;
-	lg_request_continue_in_pool(request, answer_search);
 }
 
-static void get_transaction(struct lg_request *request, struct lg_reply *reply)
+static void parse_search(struct lg_request *request)
 {
-	struct search *search = LG_REQUEST_STATE(request, struct search);
+	struct search *search = lg_request_state(request, sizeof *search);
 	struct lg_error error;
 
-	if (lg_typed_hex(request->argument, &search->id, sizeof search->id, &error))
-		lg_api_ask_ledger(request, reply, read_search);
-	else
-		lg_reply_error(reply, MHD_HTTP_BAD_REQUEST, "transaction id: %s", error.text);
+	if (!lg_typed_hex(request->argument, &search->id, sizeof search->id, &error))
+		lg_api_refuse(request, "transaction id", error.text);
 }
 
-/* The pool */
+/* A page of the pool, or of the orphans */
 
-struct pool_page {
-	int64_t cursor;
-	size_t limit;
+struct page {
+	int64_t cursor; /* the number of an entry of the pool, or how many orphans to pass */
+	size_t limit, count;
+
 	struct lg_api_waiting *entries;
-	size_t count;
 	bool has_more;
 	size_t total, ready, capacity;
 	int64_t relay_floor, peers_fee;
+
+	struct orphan_report *orphans;
+	struct lg_orphan_usage usage;
 };
 
-static void answer_pool(struct lg_request *request, struct lg_reply *reply)
+static void parse_page(struct lg_request *request)
 {
-	const struct pool_page *page = request->state;
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
+	struct page *page = lg_request_state(request, sizeof *page);
 
-	lg_json_object(json, NULL);
+	page->limit = lg_api_limit(request);
+	page->cursor = lg_api_number(request, "cursor", 0, 0);
+}
+
+static void answer_pool(struct lg_request *request)
+{
+	const struct page *page = request->state;
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
+
 	lg_json_uint(json, "count", page->total);
 	lg_json_uint(json, "ready", page->ready);
 	lg_json_uint(json, "capacity", page->capacity);
 	lg_json_coins(json, "relayFloor", page->relay_floor);
 	if (page->peers_fee >= 0)
 		lg_json_coins(json, "peersMinimumFee", page->peers_fee);
-	lg_json_array(json, "transactions");
-	for (size_t i = 0; i < page->count; i++)
-		lg_api_put_waiting(json, &page->entries[i]);
-	lg_json_array_end(json);
+	lg_api_put_transactions(json, NULL, 0, page->entries, page->count);
 	if (page->has_more)
 		lg_json_uint(json, "next", page->entries[page->count - 1].entry.number);
-	lg_json_object_end(json);
 }
 
-static void read_pool(struct lg_request *request, struct lg_reply *reply)
+static void read_pool(struct lg_request *request)
 {
 	const struct lg_pool *pool = lg_node_of(request)->pool;
-	struct pool_page *page = request->state;
+	struct page *page = request->state;
 	const struct lg_pool_entry *entry = lg_pool_after(pool, (uint64_t)page->cursor);
 
-	(void)reply;
 	page->entries = LG_REQUEST_ARRAY(request, struct lg_api_waiting, page->limit);
 	for (; entry != NULL && page->count < page->limit;
 	     entry = lg_pool_after(pool, entry->number))
@@ -314,77 +320,50 @@ static void read_pool(struct lg_request *request, struct lg_reply *reply)
 	page->capacity = lg_pool_options(pool)->capacity;
 	page->relay_floor = lg_pool_relay_floor(pool);
 	page->peers_fee = peers_minimum_fee(lg_node_of(request));
-	lg_request_continue_in_pool(request, answer_pool);
 }
 
-static void get_pool(struct lg_request *request, struct lg_reply *reply)
+static void answer_orphans(struct lg_request *request)
 {
-	struct pool_page *page = LG_REQUEST_STATE(request, struct pool_page);
+	const struct page *page = request->state;
+	struct lg_json *json = lg_reply_object(request, MHD_HTTP_OK);
+	uint64_t next = (uint64_t)page->cursor + page->count;
 
-	if (lg_api_limit(request, reply, &page->limit) &&
-	    lg_api_number(request, reply, "cursor", 0, INT64_MAX, &page->cursor))
-		lg_api_ask_ledger(request, reply, read_pool);
-}
-
-/* The orphans */
-
-struct orphan_page {
-	int64_t skipped;
-	size_t limit;
-	struct orphan_report *orphans;
-	size_t count;
-	struct lg_orphan_usage usage;
-};
-
-static void answer_orphans(struct lg_request *request, struct lg_reply *reply)
-{
-	const struct orphan_page *page = request->state;
-	struct lg_json *json = lg_reply_json(reply, MHD_HTTP_OK);
-	uint64_t next = (uint64_t)page->skipped + page->count;
-
-	lg_json_object(json, NULL);
 	lg_json_uint(json, "count", page->usage.count);
 	lg_json_uint(json, "bytes", page->usage.bytes);
 	lg_json_uint(json, "protected", page->usage.protected_count);
 	lg_json_uint(json, "protectedBytes", page->usage.protected_bytes);
 	lg_json_array(json, "transactions");
-	for (size_t i = 0; i < page->count; i++)
+	for (size_t i = 0; i < page->count; i++) {
+		lg_json_object(json, NULL);
 		put_orphan(json, &page->orphans[i]);
+		lg_json_object_end(json);
+	}
 	lg_json_array_end(json);
 	if (next < page->usage.count)
 		lg_json_uint(json, "next", next);
-	lg_json_object_end(json);
 }
 
-static void read_orphans(struct lg_request *request, struct lg_reply *reply)
+static void read_orphans(struct lg_request *request)
 {
 	const struct lg_driver *driver = lg_node_of(request)->driver;
 	const struct lg_orphanage *orphanage = lg_driver_orphanage(driver);
 	const struct lg_orphan *orphan = NULL;
-	struct orphan_page *page = request->state;
+	struct page *page = request->state;
 	int64_t passed = 0;
 
-	(void)reply;
 	page->orphans = LG_REQUEST_ARRAY(request, struct orphan_report, page->limit);
 	page->usage = lg_orphanage_usage(orphanage);
 	while (page->count < page->limit && (orphan = lg_orphanage_next(orphanage, orphan)) != NULL)
-		if (passed++ >= page->skipped)
+		if (passed++ >= page->cursor)
 			page->orphans[page->count++] = report_orphan(driver, orphan);
-	lg_request_continue_in_pool(request, answer_orphans);
-}
-
-static void get_orphans(struct lg_request *request, struct lg_reply *reply)
-{
-	struct orphan_page *page = LG_REQUEST_STATE(request, struct orphan_page);
-
-	if (lg_api_limit(request, reply, &page->limit) &&
-	    lg_api_number(request, reply, "cursor", 0, INT64_MAX, &page->skipped))
-		lg_api_ask_ledger(request, reply, read_orphans);
 }
 
 const struct lg_http_route lg_api_transaction_routes[] = {
-	{ "GET", "/ledger/transaction/*", .handle = get_transaction },
-	{ "GET", "/ledger/pool", .handle = get_pool },
-	{ "GET", "/ledger/orphans", .handle = get_orphans },
+	{ "GET", "/ledger/transaction/*",
+	  .steps = { parse_search, lg_to_ledger, read_search, lg_to_pool, answer_search } },
+	{ "GET", "/ledger/pool",
+	  .steps = { parse_page, lg_to_ledger, read_pool, lg_to_pool, answer_pool } },
+	{ "GET", "/ledger/orphans",
+	  .steps = { parse_page, lg_to_ledger, read_orphans, lg_to_pool, answer_orphans } },
 	{ 0 },
 };

@@ -17,47 +17,39 @@ static struct lg_http_listeners listeners;
 /* The test itself plays the thread that owns this. */
 static struct lg_task_queue queue;
 
-static void answer_with_size(struct lg_request *request, struct lg_reply *reply)
+static void answer_with_size(struct lg_request *request)
 {
-	reply->status = MHD_HTTP_OK;
-	lg_put_format(&reply->body, "%*s", (int)strtol(request->argument, NULL, 10), "");
+	request->reply.status = MHD_HTTP_OK;
+	lg_put_format(&request->reply.body, "%*s", (int)strtol(request->argument, NULL, 10), "");
 }
 
-static void get_from_pool(struct lg_request *request, struct lg_reply *reply)
+static void to_queue(struct lg_request *request)
 {
-	(void)reply;
-	lg_request_continue_in_pool(request, answer_with_size);
-}
-
-static void get_from_queue(struct lg_request *request, struct lg_reply *reply)
-{
-	(void)reply;
-	lg_request_continue(request, &queue, "the test", get_from_pool);
+	lg_request_move(request, &queue, "the test");
 }
 
 static atomic_size_t pieces_made;
 
-static void flood(struct lg_request *request, struct lg_reply *reply)
+static void flood(struct lg_request *request)
 {
 	pieces_made++;
-	reply->status = MHD_HTTP_OK;
-	lg_put_zeros(&reply->body, LG_HTTP_PIECE_MAX);
+	request->reply.status = MHD_HTTP_OK;
+	lg_put_zeros(&request->reply.body, LG_HTTP_PIECE_MAX);
 	lg_request_stream(request, flood, true);
 }
 
 static atomic_char news;
 
-static void tell_news(struct lg_request *request, struct lg_reply *reply)
+static void tell_news(struct lg_request *request)
 {
-	reply->status = MHD_HTTP_OK;
-	lg_put_u8(&reply->body, (uint8_t)news);
+	request->reply.status = MHD_HTTP_OK;
+	lg_put_u8(&request->reply.body, (uint8_t)news);
 	lg_request_stream(request, tell_news, false);
 }
 
-static void get_stream(struct lg_request *request, struct lg_reply *reply)
+static void begin_stream(struct lg_request *request)
 {
-	(void)reply;
-	lg_request_continue_in_pool(request, request->argument[0] == '1' ? flood : tell_news);
+	(request->argument[0] == '1' ? flood : tell_news)(request);
 }
 
 static const struct lg_http_quota streams = { 1000, "streams" };
@@ -65,10 +57,10 @@ static const struct lg_http_quota streams = { 1000, "streams" };
 static int start(void **state)
 {
 	static const struct lg_http_route routes[] = {
-		{ "GET", "/now/*", .handle = answer_with_size },
-		{ "GET", "/pool/*", .handle = get_from_pool },
-		{ "GET", "/queue/*", .handle = get_from_queue },
-		{ "GET", "/stream/*", get_stream, .quota = &streams },
+		{ "GET", "/now/*", .steps = { answer_with_size } },
+		{ "GET", "/pool/*", .steps = { lg_to_pool, answer_with_size } },
+		{ "GET", "/queue/*", .steps = { to_queue, lg_to_pool, answer_with_size } },
+		{ "GET", "/stream/*", .steps = { lg_to_pool, begin_stream }, .quota = &streams },
 		{ 0 },
 	};
 	static const struct lg_http_route *const tables[] = { routes, NULL };

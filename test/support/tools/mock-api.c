@@ -15,21 +15,19 @@
 
 #define HOST "127.0.0.1"
 
-static void answer_from(const char *path, unsigned status, struct lg_reply *reply)
+static void answer_from(const char *path, unsigned status, struct lg_request *request)
 {
 	struct lg_error error;
 
 	warnx("%s", path);
-	lg_reply_json(reply, status);
-	if (!lg_text_file_read(path, LG_MIB, &reply->body, &error))
-		lg_reply_error(reply, MHD_HTTP_NOT_FOUND, "%s", error.text);
+	if (!lg_text_file_read(path, LG_MIB, lg_reply(request, status, "application/json"), &error))
+		lg_reply_error(request, MHD_HTTP_NOT_FOUND, "%s", error.text);
 }
 
 #define ANSWER(file, status)                                                                       \
-	static void file(struct lg_request *request, struct lg_reply *reply)                       \
+	static void file(struct lg_request *request)                                               \
 	{                                                                                          \
-		(void)request;                                                                     \
-		answer_from(#file, status, reply);                                                 \
+		answer_from(#file, status, request);                                               \
 	}
 
 ANSWER(health, MHD_HTTP_OK)
@@ -40,13 +38,13 @@ ANSWER(transfers, MHD_HTTP_OK)
 ANSWER(verdict, MHD_HTTP_ACCEPTED)
 
 static const struct lg_http_route routes[] = {
-	{ "GET", "/health", .handle = health },
-	{ "GET", "/ledger", .handle = info },
-	{ "GET", "/ledger/transaction/*", .handle = transaction },
-	{ "GET", "/ledger/account/*/statement", .handle = statement },
-	{ "GET", "/ledger/account/*/transfers", .handle = transfers },
-	{ "POST", "/ledger/transaction", .handle = verdict },
-	{ "POST", "/ledger/package", .handle = verdict },
+	{ "GET", "/health", .steps = { health } },
+	{ "GET", "/ledger", .steps = { info } },
+	{ "GET", "/ledger/transaction/*", .steps = { transaction } },
+	{ "GET", "/ledger/account/*/statement", .steps = { statement } },
+	{ "GET", "/ledger/account/*/transfers", .steps = { transfers } },
+	{ "POST", "/ledger/transaction", .steps = { verdict } },
+	{ "POST", "/ledger/package", .steps = { verdict } },
 	{ 0 },
 };
 
