@@ -1,12 +1,9 @@
 /* With --genesis: checks every signature, and finds validators that signed twice. */
-#include "base/containers.h"
-#include "base/text.h"
 #include "chain/verifier.h"
 #include "decode.h"
 #include "wire/signing.h"
 
-/* When the newer of two tables has this many signed messages, the older is dropped. */
-#define REMEMBERED 32768
+#define REMEMBERED 65536
 #define PROPOSAL_STEP 2
 
 /* What a validator may sign only once. It has no padding. */
@@ -23,16 +20,20 @@ struct choice {
 };
 
 static struct lg_verifier verifier;
-static struct lg_map recent, older;
+static struct lg_lru choices;
 static uint64_t checked, forged, equivocations, foreign;
+
+void audit_start(void)
+{
+	if (cli_genesis() == NULL)
+		return;
+	verifier.chain_id = *cli_chain_id();
+	verifier.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
+	choices = LG_LRU(struct turn, struct choice, REMEMBERED);
+}
 
 static bool is_on(void)
 {
-	if (verifier.cache == NULL && cli_genesis() != NULL) {
-		verifier.chain_id = *cli_chain_id();
-		verifier.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
-		recent = older = LG_MAP(struct turn, struct choice);
-	}
 	return verifier.cache != NULL;
 }
 
@@ -48,25 +49,13 @@ static unsigned audit_signed(struct lg_signed item)
 	return count(lg_sigcache_verify(verifier.cache, &item));
 }
 
-static void remember(const struct turn *turn, const struct choice *choice)
-{
-	if (recent.count == REMEMBERED) {
-		lg_map_free(&older);
-		older = recent;
-		recent = LG_MAP(struct turn, struct choice);
-	}
-	*(struct choice *)lg_map_put(&recent, turn) = *choice;
-}
-
 static unsigned audit_turn(struct turn turn, struct choice choice)
 {
 	static const char *const steps[] = { "prevotes", "precommits", "proposals" };
-	struct choice *first = lg_map_get(&recent, &turn);
+	struct choice *first = lg_lru_get(&choices, &turn);
 
-	if (first == NULL)
-		first = lg_map_get(&older, &turn);
 	if (first == NULL) {
-		remember(&turn, &choice);
+		*(struct choice *)lg_lru_put(&choices, &turn) = choice;
 		return 0;
 	}
 	if (lg_hash_equal(&first->block_hash, &choice.block_hash) &&
@@ -138,10 +127,11 @@ static unsigned audit_proposal(const struct lg_proposal *proposal)
 	return faults;
 }
 
-unsigned audit_frame(const struct lg_packet *packet)
+unsigned audit_frame(const struct decoded *seen)
 {
+	const struct lg_packet *packet = &seen->packet;
 	const struct lg_block *blocks;
-	size_t block_count = blocks_in(packet, &blocks);
+	size_t block_count = blocks_in(seen, &blocks);
 	unsigned faults = 0;
 
 	if (!is_on())

@@ -1,7 +1,6 @@
 /* Tells the first sighting of a relayed message from its copies, for --unique and --stats. */
 #include <sodium.h>
 
-#include "base/containers.h"
 #include "decode.h"
 
 #define REMEMBERED 65536

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "base/containers.h"
+#include "base/memory.h"
 #include "cli/cli.h"
 #include "dump/frame_text.h"
-#include "wire/frame.h"
 
 /* A good frame, or the first piece of one. */
 struct decoded {
@@ -18,26 +18,30 @@ struct decoded {
 	struct lg_span mark_frame;
 };
 
-/* reader.c */
-struct reader_events {
+/* What is done with the frames that match. All functions but `frame` may be NULL. */
+struct printer {
 	void (*frame)(const struct decoded *seen);
 	void (*piece)(const struct lg_input_item *item); /* after the first */
-	/* `bytes` is a frame with a bad body, or the start of what is no whole frame. */
-	void (*damage)(uint64_t offset, struct lg_span bytes);
-	/* Once it is true, nothing more is read. */
-	bool (*has_enough)(void);
-	/* Ends the program from inside a wait: a signal has come, or nobody reads the output. */
-	void (*quit)(void);
+	void (*finish)(void);
+	bool reads_all_heights; /* and applies --heights itself */
+	bool prints_parts;	/* blocks or transactions, which it filters and counts itself */
 };
 
+extern enum lg_display_form print_form;
+extern const struct printer print_frames, print_blocks, print_transactions, copy_frames;
+extern const struct printer count_frames, draw_timeline, write_pcapng;
+/* `bytes` is a frame with a bad body, or the start of what is no whole frame. */
+void print_damage(uint64_t offset, struct lg_span bytes);
+
+/* reader.c */
 extern const struct cli_option reader_options[];
-/* Returns the exit status. */
-int read_all(struct cli_words paths, const struct reader_events *chosen, bool with_progress);
+/* Reads, prints and sums up. Returns the exit status. */
+int decode_all(struct cli_words paths, const struct printer *chosen, bool with_progress);
 
 /* filter.c */
 extern const struct cli_option filter_options[];
 /* The blocks in a batch, a decision or a proposal. */
-size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks);
+size_t blocks_in(const struct decoded *seen, const struct lg_block **blocks);
 void filter_start(bool applies_heights);
 /* Warns of a filter that the input gave nothing to go by. */
 void filter_finish(void);
@@ -67,41 +71,21 @@ enum sighting_use { FOR_FILTER, FOR_RELAY, FOR_PEER, SIGHTING_USES };
 bool is_relayed(const struct decoded *seen);
 struct sighting note_sighting(enum sighting_use use, const struct decoded *seen);
 
-/* timing.c: takes frames that have a mark, and writes members or tables for --stats. */
-void timing_note(const struct decoded *seen);
-void timing_put_json(struct lg_json *json);
-void timing_put_text(struct lg_buf *out);
-/* A copy of the table's values, which the caller frees. */
-void *sorted_rows(const struct lg_map *table, int (*compare)(const void *a, const void *b));
-
 /* names.c: without --names it knows none. */
 extern const struct cli_option name_options[];
 void names_load(void);
 /* The key or address that has this name, or else `text` itself. */
 const char *names_resolve(const char *text);
-/* The name of a key or address in full, or NULL. */
-const char *name_of(const char *text);
-/* Puts names in place of keys and addresses in the output's buffer, from `start` on. */
-void names_apply(size_t start, bool is_json);
+/* The key's name, escaped, or else its first 8 digits. It lasts until the next call. */
+const char *label_of(const struct lg_key *key);
+/* Puts names in place of keys and addresses in the output's buffer from `start` on, and commits. */
+void commit_with_names(size_t start);
 
 /* audit.c: without --genesis it finds no fault. */
 enum fault { BAD_SIGNATURE = 1, EQUIVOCATION = 2, OTHER_CHAIN = 4 };
-unsigned audit_frame(const struct lg_packet *packet);
+void audit_start(void);
+unsigned audit_frame(const struct decoded *seen);
 unsigned audit_block(const struct lg_block *block);
 unsigned audit_tx(const struct lg_tx *tx);
 /* Says what it checked. False if it found a fault. */
 bool audit_finish(void);
-
-/* What is done with the frames that match. All functions but `frame` may be NULL. */
-struct printer {
-	void (*frame)(const struct decoded *seen);
-	void (*piece)(const struct lg_input_item *item); /* after the first */
-	void (*finish)(void);
-	bool reads_all_heights; /* and applies --heights itself */
-	bool prints_parts;	/* blocks or transactions, which it filters and counts itself */
-};
-
-extern enum lg_display_form print_form;
-extern const struct printer print_frames, print_blocks, print_transactions, copy_frames;
-extern const struct printer count_frames, draw_timeline, write_pcapng;
-void print_damage(uint64_t offset, struct lg_span bytes);

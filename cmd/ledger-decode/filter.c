@@ -1,24 +1,36 @@
 /*
- * The options that choose frames, blocks and transactions. The functions named matches_ say whether
- * a thing meets the options, and those named filter_ add --invert, --unique and --count.
+ * The options that choose frames, blocks and transactions. Each function named by_ gives the set of
+ * criteria that a value meets, and a thing matches if its values meet all that were asked for. The
+ * functions named filter_ add --invert, --unique and --count.
  */
 #include <ctype.h>
 #include <strings.h>
 
-#include "base/memory.h"
-#include "base/text.h"
 #include "decode.h"
 
 /* Fewer digits than this would match by chance, so they stand only for a request id or token. */
 #define MIN_DIGITS 6
 
+enum criterion {
+	TYPE = 1 << 0,
+	HEIGHT = 1 << 1,
+	VIEW = 1 << 2,
+	PEER = 1 << 3,
+	DIRECTION = 1 << 4,
+	TIME = 1 << 5,
+	ACCOUNT = 1 << 6,
+	SIGNER = 1 << 7,
+	ID = 1 << 8,
+};
+
+static unsigned asked; /* a set of criteria */
 static struct cli_words types, peers, signers, ids;
 static const char *account_text;
 static struct lg_address account; /* if it was given in full */
 static struct lg_heights views;
 static int direction = -1;
 static int64_t since_ms = INT64_MIN, until_ms = INT64_MAX;
-static bool asks_heights, asks_views, is_selective, invert, unique;
+static bool invert, unique;
 static uint64_t max_count = UINT64_MAX, counted;
 static bool has_seen_frame, has_seen_mark;
 
@@ -150,19 +162,21 @@ static void tidy_peers(void)
 	}
 }
 
-static bool asks_time(void)
+static unsigned when(bool holds, enum criterion criterion)
 {
-	return since_ms > INT64_MIN || until_ms < INT64_MAX;
+	return holds ? criterion : 0;
 }
 
 void filter_start(bool applies_heights)
 {
-	asks_heights = applies_heights && cli_given("heights");
-	asks_views = cli_given("view");
-	is_selective = types.count + peers.count + signers.count + ids.count > 0 ||
-		       direction >= 0 || account_text != NULL || asks_heights || asks_views ||
-		       asks_time();
-	if (invert && !is_selective)
+	asked = when(types.count > 0, TYPE) |
+		when(applies_heights && cli_given("heights"), HEIGHT) |
+		when(cli_given("view"), VIEW) | when(peers.count > 0, PEER) |
+		when(direction >= 0, DIRECTION) |
+		when(since_ms > INT64_MIN || until_ms < INT64_MAX, TIME) |
+		when(account_text != NULL, ACCOUNT) | when(signers.count > 0, SIGNER) |
+		when(ids.count > 0, ID);
+	if (invert && asked == 0)
 		cli_usage_error("--invert needs a filter to invert, such as --type");
 	if (since_ms > until_ms)
 		cli_warn("--since is later than --until, so no time lies between them");
@@ -175,43 +189,48 @@ void filter_start(bool applies_heights)
 
 void filter_finish(void)
 {
-	if (has_seen_frame && !has_seen_mark && (peers.count > 0 || direction >= 0))
+	if (has_seen_frame && !has_seen_mark && asked & (PEER | DIRECTION))
 		cli_warn("--peer and --direction go by marks, and the input has none; "
 			 "ledger-fetch --traffic records them");
 }
 
 bool filter_is_set(void)
 {
-	return is_selective || unique;
+	return asked != 0 || unique;
 }
 
-/* Each option by itself. One that was not given matches everything. */
+/* Single values */
 
-static bool matches_type(const char *name)
+static unsigned by_type(const char *name)
 {
 	for (size_t i = 0; i < types.count; i++)
 		if (strcmp(types.items[i], name) == 0)
-			return true;
-	return types.count == 0;
+			return TYPE;
+	return 0;
 }
 
-bool filter_takes_marks(void)
+static unsigned by_heights(int64_t first, int64_t last)
 {
-	return types.count == 0 || matches_type("mark") != invert;
+	return when(last >= cli_shared.heights.first && first <= cli_shared.heights.last, HEIGHT);
 }
 
-bool filter_strips_marks(void)
+static unsigned by_height(int64_t height)
 {
-	return invert && !filter_takes_marks();
+	return by_heights(height, height);
 }
 
-static bool matches_type_of(const struct decoded *seen)
+static unsigned by_view(int32_t view)
 {
-	return matches_type(seen->name) || matches_type(lg_frame_spec(seen->item.frame.type).name);
+	return when(view >= views.first && view <= views.last, VIEW);
+}
+
+static unsigned by_time(int64_t ms)
+{
+	return when(ms >= since_ms && ms <= until_ms, TIME);
 }
 
 /* A host alone stands for any of its ports. */
-static bool is_peer(struct lg_span peer, const char *asked)
+static bool is_peer(struct lg_span peer, const char *typed)
 {
 	const uint8_t *colon = memrchr(peer.p, ':', peer.len);
 	struct lg_span host = { peer.p, colon != NULL ? (size_t)(colon - peer.p) : peer.len };
@@ -219,39 +238,18 @@ static bool is_peer(struct lg_span peer, const char *asked)
 				      ? (struct lg_span){ host.p + 1, host.len - 2 }
 				      : host;
 
-	return lg_span_equal(peer, lg_span_text(asked)) ||
-	       lg_span_equal(host, lg_span_text(asked)) || lg_span_equal(bare, lg_span_text(asked));
+	return lg_span_equal(peer, lg_span_text(typed)) ||
+	       lg_span_equal(host, lg_span_text(typed)) || lg_span_equal(bare, lg_span_text(typed));
 }
 
-static bool matches_link(const struct lg_mark *mark)
+static unsigned by_mark(const struct lg_mark *mark)
 {
-	if (direction >= 0 && (mark == NULL || mark->direction != direction))
-		return false;
-	for (size_t i = 0; i < peers.count && mark != NULL; i++)
-		if (is_peer(mark->peer, peers.items[i]))
-			return true;
-	return peers.count == 0;
-}
+	unsigned met =
+		by_time(mark->time_us / 1000) | when(mark->direction == direction, DIRECTION);
 
-/* Without a mark, what has a time of its own is judged by that. */
-static bool matches_time(const struct lg_mark *mark, const int64_t *own_ms)
-{
-	if (mark == NULL && own_ms == NULL)
-		return !asks_time();
-	int64_t ms = mark != NULL ? mark->time_us / 1000 : *own_ms;
-
-	return ms >= since_ms && ms <= until_ms;
-}
-
-static bool matches_heights(int64_t first, int64_t last)
-{
-	return !asks_heights ||
-	       (last >= cli_shared.heights.first && first <= cli_shared.heights.last);
-}
-
-static bool matches_view(int32_t view)
-{
-	return !asks_views || (view >= views.first && view <= views.last);
+	for (size_t i = 0; i < peers.count; i++)
+		met |= when(is_peer(mark->peer, peers.items[i]), PEER);
+	return met;
 }
 
 static bool begins_with(struct lg_span bytes, const char *digits)
@@ -261,69 +259,63 @@ static bool begins_with(struct lg_span bytes, const char *digits)
 	return len >= MIN_DIGITS && strncmp(lg_hex(bytes).text, digits, len) == 0;
 }
 
-static bool is_among(const struct cli_words *asked, struct lg_span bytes)
+static bool is_among(const struct cli_words *typed, struct lg_span bytes)
 {
-	for (size_t i = 0; i < asked->count; i++)
-		if (begins_with(bytes, asked->items[i]))
+	for (size_t i = 0; i < typed->count; i++)
+		if (begins_with(bytes, typed->items[i]))
 			return true;
-	return asked->count == 0;
+	return false;
 }
 
-#define MATCHES_ID(object) is_among(&ids, LG_SPAN_OF(object))
-#define MATCHES_SIGNER(key) is_among(&signers, LG_SPAN_OF(key))
+static unsigned by_hash(struct lg_hash hash)
+{
+	return when(is_among(&ids, LG_SPAN_OF(hash)), ID);
+}
 
-static bool matches_request_id(uint64_t id)
+static unsigned by_request_id(uint64_t id)
 {
 	for (size_t i = 0; i < ids.count; i++)
 		if (strlen(ids.items[i]) <= 2 * sizeof id && strtoull(ids.items[i], NULL, 16) == id)
-			return true;
-	return ids.count == 0;
+			return ID;
+	return 0;
 }
 
-static bool matches_account(struct lg_address address)
+static unsigned by_signer(const struct lg_key *key)
+{
+	return when(is_among(&signers, LG_SPAN_OF(*key)), SIGNER);
+}
+
+static bool is_account(const struct lg_address *address)
 {
 	if (account.type != 0)
-		return lg_address_compare(&address, &account) == 0;
-	return account_text == NULL || (address.type == LG_ADDRESS_ACCOUNT &&
-					begins_with(LG_SPAN_OF(address.body), account_text));
+		return lg_address_compare(address, &account) == 0;
+	return account_text != NULL && address->type == LG_ADDRESS_ACCOUNT &&
+	       begins_with(LG_SPAN_OF(address->body), account_text);
 }
 
-/* For what one key made and signed, about one hash. */
-static bool matches_maker(const struct lg_key *key, const struct lg_hash *hash)
+static unsigned by_party(struct lg_address address)
 {
-	return matches_account(lg_account_address(key)) && MATCHES_SIGNER(*key) &&
-	       (MATCHES_ID(*key) || MATCHES_ID(*hash));
+	return when(is_account(&address), ACCOUNT) |
+	       when(is_among(&ids, LG_SPAN_OF(address.body)), ID);
 }
 
-/* The ids of a frame outside the ledger's six are the values that its JSON shows. */
-static bool shows_id(const struct decoded *seen)
+/* For the key that made and signed a thing. */
+static unsigned by_author(const struct lg_key *key)
 {
-	struct lg_buf text = { 0 };
-	bool is_shown = ids.count == 0;
-
-	if (!is_shown && seen->item.last)
-		lg_frame_show(&(struct lg_display){ LG_DISPLAY_JSON, .json.out = &text },
-			      &seen->item.frame, &seen->packet);
-	const char *json = lg_buf_text(&text);
-
-	for (size_t i = 0; i < ids.count; i++) {
-		const char *id = ids.items[i];
-
-		for (const char *at = json; strlen(id) >= MIN_DIGITS && (at = strstr(at, id)); at++)
-			is_shown |= at > json && (at[-1] == '"' || at[-1] == ':');
-	}
-	lg_buf_free(&text);
-	return is_shown;
+	return by_party(lg_account_address(key)) | by_signer(key);
 }
 
 /* Transactions, blocks and frames */
 
-size_t blocks_in(const struct lg_packet *packet, const struct lg_block **blocks)
+static bool is_match(unsigned met)
 {
-	if (packet->type != LG_FRAME_CONSENSUS || packet->message.kind != LG_PROPOSAL)
-		return lg_packet_blocks(packet, blocks);
-	*blocks = &packet->message.proposal.block;
-	return 1;
+	return (asked & ~met) == 0;
+}
+
+/* Whether a match now depends on `criteria` alone, so that costly work on them is worth doing. */
+static bool depends_on(unsigned met, unsigned criteria)
+{
+	return !is_match(met) && is_match(met | criteria);
 }
 
 /* NULL unless the frame is one. */
@@ -336,157 +328,172 @@ static const struct lg_proposal *proposal_in(const struct decoded *seen)
 		       : NULL;
 }
 
-/* Where and when it was seen, and at which height and view. `block` may be NULL. */
-static bool matches_place(const struct decoded *seen, const struct lg_block *block)
+size_t blocks_in(const struct decoded *seen, const struct lg_block **blocks)
+{
+	if (proposal_in(seen) == NULL)
+		return lg_packet_blocks(&seen->packet, blocks);
+	*blocks = &proposal_in(seen)->block;
+	return 1;
+}
+
+static unsigned by_frame(const struct decoded *seen)
+{
+	return by_type(seen->name) | by_type(lg_frame_spec(seen->item.frame.type).name) |
+	       (seen->mark != NULL ? by_mark(seen->mark) : 0);
+}
+
+/* Without a mark, what has a time of its own is judged by that. */
+static unsigned by_own_time(const struct decoded *seen, int64_t ms)
+{
+	return seen->mark == NULL ? by_time(ms) : 0;
+}
+
+/* What a block shares with its transactions. */
+static unsigned by_place(const struct decoded *seen, const struct lg_block *block)
 {
 	const struct lg_proposal *proposal = proposal_in(seen);
+	unsigned met = by_frame(seen) | by_height(block->header.height) | by_hash(block->hash) |
+		       by_view(proposal != NULL ? proposal->view : block->certificate.view) |
+		       by_own_time(seen, block->header.time);
 
-	if (!matches_link(seen->mark))
-		return false;
-	if (block == NULL)
-		return !asks_heights && !asks_views && matches_time(seen->mark, NULL);
-	return matches_heights(block->header.height, block->header.height) &&
-	       matches_view(proposal != NULL ? proposal->view : block->certificate.view) &&
-	       matches_time(seen->mark, &block->header.time);
+	if (seen->packet.type == LG_FRAME_BLOCK_BATCH)
+		met |= by_request_id(seen->packet.request_id);
+	return met;
 }
 
-static bool matches_id_of_block(const struct decoded *seen, const struct lg_block *block)
-{
-	return MATCHES_ID(block->hash) || (seen->packet.type == LG_FRAME_BLOCK_BATCH &&
-					   matches_request_id(seen->packet.request_id));
-}
-
-struct parties {
-	struct lg_address from, to;
-};
-
-static struct parties parties_of(const struct lg_tx *tx)
+static unsigned by_parties(const struct lg_tx *tx)
 {
 	switch (tx->kind) {
 	case LG_TX_MINT:
-		return (struct parties){ tx->mint.recipient, tx->mint.recipient };
+		return by_party(tx->mint.recipient);
 	case LG_TX_VOTE:
-		return (struct parties){ lg_account_address(&tx->vote.voter),
-					 lg_account_address(&tx->vote.candidate) };
+		return by_author(&tx->vote.voter) |
+		       by_party(lg_account_address(&tx->vote.candidate));
 	case LG_TX_CLAIM:
-		return (struct parties){ lg_claim_address(&tx->claim),
-					 lg_account_address(&tx->claim.recipient) };
+		return by_party(lg_claim_address(&tx->claim)) |
+		       by_party(lg_account_address(&tx->claim.recipient));
 	default:
-		return (struct parties){ lg_account_address(&tx->transfer.sender),
-					 tx->transfer.recipient };
+		return by_author(&tx->transfer.sender) | by_party(tx->transfer.recipient);
 	}
 }
 
-static bool matches_tx(const struct decoded *seen, const struct lg_block *block,
-		       const struct lg_tx *tx)
+/* `met` is what the frame or block around it meets. */
+static bool matches_tx(unsigned met, const struct lg_tx *tx)
 {
-	if (!(matches_type_of(seen) || matches_type(lg_tx_kind_name(tx->kind))) ||
-	    !matches_place(seen, block))
-		return false;
-	if (account_text == NULL && signers.count + ids.count == 0)
-		return true;
-	struct parties parties = parties_of(tx);
-	bool has_signer = tx->kind == LG_TX_VOTE || tx->kind == LG_TX_TRANSFER;
-
-	if (!(matches_account(parties.from) || matches_account(parties.to)) ||
-	    !(has_signer ? MATCHES_SIGNER(parties.from.body) : signers.count == 0))
-		return false;
-	if (MATCHES_ID(parties.from.body) || MATCHES_ID(parties.to.body) ||
-	    (block != NULL && matches_id_of_block(seen, block)))
-		return true;
-	struct lg_hash id = lg_tx_id(tx);
-
-	return MATCHES_ID(id);
+	met |= by_type(lg_tx_kind_name(tx->kind));
+	if (depends_on(met, ACCOUNT | SIGNER | ID))
+		met |= by_parties(tx);
+	if (depends_on(met, ID))
+		met |= by_hash(lg_tx_id(tx));
+	return is_match(met);
 }
 
 /* A proposal is signed by its sender, and any other block by those in its certificate. */
-static bool matches_signers_of(const struct decoded *seen, const struct lg_block *block)
+static unsigned by_makers(const struct decoded *seen, const struct lg_block *block)
 {
 	if (proposal_in(seen) != NULL)
-		return MATCHES_SIGNER(proposal_in(seen)->sender);
+		return by_author(&proposal_in(seen)->sender);
+	unsigned met = by_party(lg_account_address(&block->header.proposer));
+
 	for (size_t i = 0; i < block->certificate.count; i++)
-		if (MATCHES_SIGNER(block->certificate.entries[i].signer))
-			return true;
-	return signers.count == 0;
+		met |= by_signer(&block->certificate.entries[i].signer);
+	return met;
 }
 
 static bool matches_block(const struct decoded *seen, const struct lg_block *block)
 {
-	const struct lg_proposal *proposal = proposal_in(seen);
-	const struct lg_key *maker = proposal != NULL ? &proposal->sender : &block->header.proposer;
+	unsigned met = by_place(seen, block);
+	bool matches = is_match(met | by_makers(seen, block));
 	struct lg_span txs = block->txs;
 	struct lg_tx tx;
 
-	if (matches_type_of(seen) && matches_place(seen, block) &&
-	    matches_account(lg_account_address(maker)) && matches_signers_of(seen, block) &&
-	    (matches_id_of_block(seen, block) || MATCHES_ID(*maker)))
-		return true;
-	while (lg_tx_next(&txs, &tx).len > 0)
-		if (matches_tx(seen, block, &tx))
-			return true;
-	return false;
+	while (!matches && lg_tx_next(&txs, &tx).len > 0)
+		matches = matches_tx(met, &tx);
+	return matches;
+}
+
+/* The ids of a frame outside the ledger's six are the values that its JSON shows. */
+static unsigned by_shown_ids(const struct decoded *seen)
+{
+	struct lg_buf text = { 0 };
+	unsigned met = 0;
+
+	lg_frame_show(&(struct lg_display){ LG_DISPLAY_JSON, .json.out = &text }, &seen->item.frame,
+		      &seen->packet);
+	const char *json = lg_buf_text(&text);
+
+	for (size_t i = 0; i < ids.count; i++) {
+		const char *id = ids.items[i];
+
+		for (const char *at = json; strlen(id) >= MIN_DIGITS && (at = strstr(at, id)); at++)
+			met |= when(at > json && (at[-1] == '"' || at[-1] == ':'), ID);
+	}
+	lg_buf_free(&text);
+	return met;
 }
 
 /* For a frame that holds neither a block nor a transaction. */
-static bool matches_content(const struct decoded *seen)
+static unsigned by_content(const struct decoded *seen)
 {
 	const struct lg_packet *packet = &seen->packet;
 	const struct lg_ballot *ballot = &packet->message.ballot;
 	const struct lg_heartbeat *heartbeat = &packet->heartbeat;
 	const struct lg_block_request *request = &packet->request;
 
-	if (packet->type == LG_FRAME_CONSENSUS)
-		return matches_heights(ballot->height, ballot->height) &&
-		       matches_view(ballot->view) &&
-		       matches_maker(&ballot->validator, &ballot->block_hash);
-	if (asks_views)
-		return false;
-	if (packet->type == LG_FRAME_HEARTBEAT)
-		return matches_heights(heartbeat->height, heartbeat->height) &&
-		       matches_maker(&heartbeat->validator, &heartbeat->tip_hash);
-	if (account_text != NULL || signers.count > 0)
-		return false;
 	switch (packet->type) {
+	case LG_FRAME_CONSENSUS:
+		return by_height(ballot->height) | by_view(ballot->view) |
+		       by_author(&ballot->validator) | by_hash(ballot->block_hash);
+	case LG_FRAME_HEARTBEAT:
+		return by_height(heartbeat->height) | by_own_time(seen, heartbeat->time) |
+		       by_author(&heartbeat->validator) | by_hash(heartbeat->tip_hash);
 	case LG_FRAME_STATUS:
-		return matches_heights(packet->status.height, packet->status.height) &&
-		       (MATCHES_ID(packet->status.tip_hash) || MATCHES_ID(packet->status.chain_id));
+		return by_height(packet->status.height) | by_hash(packet->status.tip_hash) |
+		       by_hash(packet->status.chain_id);
 	case LG_FRAME_BLOCK_REQUEST:
-		return matches_request_id(packet->request_id) &&
-		       matches_heights(request->from,
-				       request->from +
-					       LG_MIN(request->max - 1, INT64_MAX - request->from));
+		return by_request_id(packet->request_id) |
+		       by_heights(request->from, request->from + LG_MIN(request->max - 1,
+									INT64_MAX - request->from));
 	case LG_FRAME_BLOCK_BATCH:
-		return !asks_heights && matches_request_id(packet->request_id);
+		return by_request_id(packet->request_id);
 	default:
-		return !asks_heights && shows_id(seen);
+		return seen->item.last && depends_on(by_frame(seen), ID) ? by_shown_ids(seen) : 0;
 	}
 }
 
 static bool matches_frame(const struct decoded *seen)
 {
-	const struct lg_packet *packet = &seen->packet;
 	const struct lg_block *block;
 
-	if (blocks_in(packet, &block) > 0)
+	if (blocks_in(seen, &block) > 0)
 		return matches_block(seen, block);
-	if (packet->type == LG_FRAME_TRANSACTION)
-		return matches_tx(seen, NULL, &packet->tx);
-	return matches_type_of(seen) && matches_link(seen->mark) && matches_content(seen) &&
-	       matches_time(seen->mark,
-			    packet->type == LG_FRAME_HEARTBEAT ? &packet->heartbeat.time : NULL);
+	if (seen->packet.type == LG_FRAME_TRANSACTION)
+		return matches_tx(by_frame(seen), &seen->packet.tx);
+	return is_match(by_frame(seen) | by_content(seen));
 }
 
 /* What is taken */
 
+bool filter_takes_marks(void)
+{
+	return types.count == 0 || (by_type("mark") != 0) != invert;
+}
+
+bool filter_strips_marks(void)
+{
+	return invert && !filter_takes_marks();
+}
+
 bool filter_takes_tx(const struct decoded *seen, const struct lg_block *block,
 		     const struct lg_tx *tx)
 {
-	return matches_tx(seen, block, tx) != invert;
+	return asked == 0 ||
+	       matches_tx(block != NULL ? by_place(seen, block) : by_frame(seen), tx) != invert;
 }
 
 bool filter_takes_block(const struct decoded *seen, const struct lg_block *block)
 {
-	return matches_block(seen, block) != invert;
+	return asked == 0 || matches_block(seen, block) != invert;
 }
 
 static void take_run(const struct decoded *seen, size_t first, size_t end,

@@ -1,9 +1,7 @@
 /* ledger-decode: reads frames, and hands those that the filter takes to one printer. */
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "decode.h"
-#include "dump/dissector.h"
 #include "os/signals.h"
 
 static bool json, verbose, bytes, frames, blocks, transactions, stats, timeline, pcapng, dissector;
@@ -24,9 +22,6 @@ static const struct cli_option options[] = {
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, with which --timeline follows elections", 0),
 	{ 0 },
 };
-
-static const struct printer *printer;
-static bool takes_pieces; /* the frame whose pieces follow is being printed */
 
 static void refuse_mixtures(void)
 {
@@ -63,69 +58,26 @@ static const struct printer *choose_printer(void)
 	return blocks ? &print_blocks : transactions ? &print_transactions : &print_frames;
 }
 
-static void print(const struct decoded *seen)
-{
-	if (!printer->prints_parts && seen->item.frame.type != LG_FRAME_MARK && !filter_count())
-		return;
-	takes_pieces = !seen->item.last;
-	printer->frame(seen);
-}
-
-static void on_frame(const struct decoded *seen)
-{
-	takes_pieces = false;
-	filter_frame(seen, print);
-}
-
-static void on_piece(const struct lg_input_item *item)
-{
-	if (takes_pieces && printer->piece != NULL)
-		printer->piece(item);
-	takes_pieces = takes_pieces && !item->last;
-}
-
-static bool has_enough(void)
-{
-	return filter_has_enough() && !takes_pieces;
-}
-
-static int finish(int status)
-{
-	if (printer->finish != NULL)
-		printer->finish();
-	cli_flush();
-	filter_finish();
-	return audit_finish() || status != CLI_DONE ? status : CLI_REFUSED;
-}
-
-/* A summary that is printed at the end is printed on a signal too, since live input has no end. */
-static void quit(void)
-{
-	exit(finish(CLI_DONE));
-}
-
 static int run(struct cli_words operands)
 {
-	static const struct reader_events events = { on_frame, on_piece, print_damage, has_enough,
-						     quit };
-
 	refuse_mixtures();
 	if (dissector) {
 		lg_put_dissector(&cli_stdout()->buffer);
 		cli_commit();
 		return CLI_DONE;
 	}
-	printer = choose_printer();
+	const struct printer *printer = choose_printer();
+
 	names_load();
 	filter_start(!printer->reads_all_heights);
-	cli_genesis();
+	audit_start();
 	if (stats || timeline)
 		lg_signals_catch();
 	/* Progress would garble text that reaches the terminal, even by way of a pager. */
 	bool shows_progress = isatty(STDERR_FILENO) &&
 			      (stats || frames || pcapng || lseek(STDOUT_FILENO, 0, SEEK_CUR) >= 0);
 
-	return finish(read_all(cli_input_paths(operands), &events, shows_progress));
+	return decode_all(cli_input_paths(operands), printer, shows_progress);
 }
 
 static const struct cli_command program = {

@@ -5,9 +5,6 @@
 #include <csv.h>
 #include <ctype.h>
 
-#include "base/containers.h"
-#include "base/memory.h"
-#include "base/text.h"
 #include "conf/file.h"
 #include "decode.h"
 #include "quic/host.h"
@@ -24,9 +21,8 @@ struct word {
 };
 
 struct entry {
-	const char *name; /* NULL if two keys begin with this word */
+	const char *name; /* as it was typed; NULL if two keys begin with this word */
 	bool is_short;
-	const char *typed; /* the name before it was escaped; NULL for a short word */
 };
 
 static const char *path;
@@ -84,20 +80,16 @@ static void add_short_forms(const struct word *key, const char *name)
 
 static bool add_name(const struct word *word, const char *name, struct lg_error *error)
 {
-	struct lg_buf escaped = { 0 };
 	struct entry *entry = lg_map_put(&entries, word);
 
 	if (entry->name != NULL)
-		return strcmp(entry->typed, name) == 0 ||
+		return strcmp(entry->name, name) == 0 ||
 		       lg_fail(error, LG_ECONFIG, "%s is already called \"%s\"", word->text,
 			       entry->name);
 	if (name[0] == '\0' || strlen(name) > MAX_NAME_BYTES)
 		return lg_fail(error, LG_ECONFIG, "%s needs a name of 1 to %d bytes", word->text,
 			       MAX_NAME_BYTES);
-	entry->typed = cli_keep(lg_strdup(name));
-	lg_put_escaped(&escaped, lg_span_text(name));
-	name = entry->name = cli_keep(lg_strdup(lg_buf_text(&escaped)));
-	lg_buf_free(&escaped);
+	name = entry->name = cli_keep(lg_strdup(name));
 	if (strlen(word->text) == KEY_DIGITS)
 		add_short_forms(word, name);
 	return true;
@@ -215,7 +207,7 @@ const char *names_resolve(const char *text)
 	const char *found = NULL;
 
 	for (size_t cursor = 0; (entry = lg_map_next(&entries, &cursor)) != NULL;) {
-		if (entry->is_short || strcmp(entry->typed, text) != 0)
+		if (entry->is_short || strcmp(entry->name, text) != 0)
 			continue;
 		if (found != NULL)
 			cli_usage_error("%s gives the name \"%s\" twice, so it cannot be a filter",
@@ -225,42 +217,32 @@ const char *names_resolve(const char *text)
 	return found != NULL ? found : text;
 }
 
-static const char *look_up(struct lg_span text, bool may_be_short, bool is_json)
+static const char *look_up(struct lg_span text, bool may_be_short)
 {
 	struct word word = word_of(text);
 	const struct entry *entry = lg_map_get(&entries, &word);
 
-	if (entry == NULL || (entry->is_short && !may_be_short))
-		return NULL;
-	return is_json ? entry->typed : entry->name;
+	return entry != NULL && (may_be_short || !entry->is_short) ? entry->name : NULL;
 }
 
-const char *name_of(const char *text)
+const char *label_of(const struct lg_key *key)
 {
-	return look_up(lg_span_text(text), false, false);
-}
+	static struct lg_buf label;
+	const char *name = look_up(lg_span_text(LG_HEX(*key)), false);
 
-static void put_name(struct lg_buf *out, const char *name, bool is_json)
-{
-	struct lg_buf quoted = { 0 };
-
-	if (!is_json) {
-		lg_put_text(out, name);
-		return;
-	}
-	lg_json_string(&(struct lg_json){ .out = &quoted }, NULL, name);
-	lg_put(out, quoted.p + 1, quoted.len - 2);
-	lg_buf_free(&quoted);
+	label.len = 0;
+	lg_put_escaped(&label, lg_span_text(name != NULL ? name : LG_HEX_SHORT(*key)));
+	return lg_buf_text(&label);
 }
 
 /* Dots after a word show that it was cut short, and go with it. A named host keeps its port. */
-static void put_word(struct lg_buf *out, struct lg_span word, bool is_json)
+static void put_word(struct lg_buf *out, struct lg_span word)
 {
 	struct lg_span bare = word;
 
 	while (bare.len > 0 && bare.p[bare.len - 1] == '.')
 		bare.len--;
-	const char *name = look_up(bare, !is_json, is_json);
+	const char *name = look_up(bare, print_form != LG_DISPLAY_JSON);
 	const uint8_t *colon = memrchr(word.p, ':', word.len);
 	size_t used = word.len;
 
@@ -268,11 +250,10 @@ static void put_word(struct lg_buf *out, struct lg_span word, bool is_json)
 		size_t bracket = word.p[0] == '[';
 
 		used = (size_t)(colon - word.p);
-		name = look_up((struct lg_span){ word.p + bracket, used - 2 * bracket }, false,
-			       is_json);
+		name = look_up((struct lg_span){ word.p + bracket, used - 2 * bracket }, false);
 	}
 	if (name != NULL)
-		put_name(out, name, is_json);
+		lg_put_foreign(out, print_form, lg_span_text(name));
 	lg_put_span(out, lg_span_after(word, name != NULL ? used : 0));
 }
 
@@ -281,12 +262,9 @@ static bool is_in_word(uint8_t byte)
 	return isalnum(byte) || (byte != '\0' && strchr(".:-[]", byte) != NULL);
 }
 
-void names_apply(size_t start, bool is_json)
+static void put_names(struct lg_buf *out, size_t start)
 {
-	struct lg_buf *out = &cli_stdout()->buffer;
-
-	if (entries.count == 0 || start >= out->len)
-		return;
+	bool is_json = print_form == LG_DISPLAY_JSON;
 	size_t len = out->len - start;
 	uint8_t *text = lg_memdup(out->p + start, len);
 
@@ -296,11 +274,18 @@ void names_apply(size_t start, bool is_json)
 			end++;
 		/* In JSON only a string may become a name. */
 		if (end > at && (!is_json || (at > 0 && text[at - 1] == '"'))) {
-			put_word(out, (struct lg_span){ text + at, end - at }, is_json);
+			put_word(out, (struct lg_span){ text + at, end - at });
 		} else {
 			end = LG_MAX(end, at + 1);
 			lg_put(out, text + at, end - at);
 		}
 	}
 	free(text);
+}
+
+void commit_with_names(size_t start)
+{
+	if (entries.count > 0 && start < cli_stdout()->buffer.len)
+		put_names(&cli_stdout()->buffer, start);
+	cli_commit();
 }

@@ -2,10 +2,7 @@
  * --pcapng: writes frames as a packet capture. Each peer's link becomes a made-up TCP connection,
  * because Wireshark limits the size of a packet but joins a stream. The dissector knows our port.
  */
-#include "base/containers.h"
-#include "base/text.h"
 #include "decode.h"
-#include "dump/dissector.h"
 #include "quic/host.h"
 
 #define SECTION_BLOCK 0x0a0d0d0a
@@ -191,7 +188,7 @@ static void write_frame(const struct decoded *seen)
 	begin_file();
 	if (seen->item.frame.type == LG_FRAME_MARK)
 		return;
-	audit_frame(&seen->packet);
+	audit_frame(seen);
 	connection = connection_to(mark->peer);
 	direction = mark->direction == LG_SENT ? LG_SENT : LG_RECEIVED;
 	time_us = mark->time_us;

@@ -1,5 +1,4 @@
 /* The printers that show each frame, block or transaction as it comes, or copy the frame. */
-#include "base/text.h"
 #include "decode.h"
 #include "os/date.h"
 
@@ -34,7 +33,7 @@ static void show_faults(unsigned faults)
 {
 	static const char *const names[] = { "bad-signature", "equivocation", "other-chain" };
 
-	if (faults != 0 && print_form != LG_DISPLAY_LINE)
+	if (print_form != LG_DISPLAY_LINE)
 		lg_display_list(&display, "faults", (size_t)__builtin_popcount(faults));
 	for (size_t i = 0; i < LG_COUNT(names); i++) {
 		if (faults >> i & 1 && print_form == LG_DISPLAY_LINE)
@@ -43,7 +42,7 @@ static void show_faults(unsigned faults)
 		else if (faults >> i & 1)
 			lg_display_text(&display, NULL, lg_span_text(names[i]), LG_DERIVED);
 	}
-	if (faults != 0 && print_form != LG_DISPLAY_LINE)
+	if (print_form != LG_DISPLAY_LINE)
 		lg_display_list_end(&display);
 }
 
@@ -56,10 +55,10 @@ static void show_mark(const struct decoded *seen)
 
 static void end(unsigned faults)
 {
-	show_faults(faults);
+	if (faults != 0)
+		show_faults(faults);
 	lg_display_end(&display);
-	names_apply(unit_start, print_form == LG_DISPLAY_JSON);
-	cli_commit();
+	commit_with_names(unit_start);
 }
 
 static bool is_marked(const struct decoded *seen)
@@ -115,6 +114,14 @@ void print_damage(uint64_t offset, struct lg_span bytes)
 	cli_commit();
 }
 
+static void end_piece(unsigned faults)
+{
+	if (!display.is_partial)
+		end(faults);
+	else if (print_form != LG_DISPLAY_LINE)
+		end_part(false);
+}
+
 static void print_frame(const struct decoded *seen)
 {
 	const struct lg_input_item *item = &seen->item;
@@ -129,20 +136,14 @@ static void print_frame(const struct decoded *seen)
 	if (print_form == LG_DISPLAY_LINE &&
 	    lg_frame_spec(item->frame.type).family == LG_FAMILY_OPAQUE)
 		lg_display_number(&display, "bytes", item->size, LG_DERIVED);
-	if (item->last)
-		end(audit_frame(&seen->packet));
-	else if (print_form != LG_DISPLAY_LINE)
-		end_part(false);
+	end_piece(audit_frame(seen));
 }
 
 static void print_piece(const struct lg_input_item *item)
 {
 	display.is_partial = !item->last;
 	lg_display_more(&display, item->frame.body);
-	if (item->last)
-		end(0);
-	else if (print_form != LG_DISPLAY_LINE)
-		end_part(false);
+	end_piece(0);
 }
 
 const struct printer print_frames = { print_frame, .piece = print_piece };
@@ -156,7 +157,7 @@ static void show_origin(const struct decoded *seen)
 static void print_blocks_of(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
-	size_t count = blocks_in(&seen->packet, &blocks);
+	size_t count = blocks_in(seen, &blocks);
 
 	for (const struct lg_block *block = blocks; block < blocks + count; block++) {
 		if (!filter_takes_block(seen, block) || !filter_count())
@@ -191,7 +192,7 @@ static void print_txs(const struct decoded *seen, const struct lg_block *block, 
 static void print_txs_of(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
-	size_t count = blocks_in(&seen->packet, &blocks);
+	size_t count = blocks_in(seen, &blocks);
 
 	if (seen->packet.type == LG_FRAME_TRANSACTION)
 		print_txs(seen, NULL, seen->packet.object);
@@ -209,7 +210,7 @@ static void copy_piece(const struct lg_input_item *item)
 
 static void copy_frame(const struct decoded *seen)
 {
-	audit_frame(&seen->packet);
+	audit_frame(seen);
 	if (mark_was_held(seen) && !filter_strips_marks())
 		lg_put_span(output(), seen->mark_frame);
 	copy_piece(&seen->item);

@@ -1,11 +1,10 @@
 /*
- * Reads the inputs one after another, or merged by time, and hands on each good frame with its
- * mark. It also skips damage, and waits for a file that grows.
+ * Reads the inputs one after another, or merged by time, and hands each good frame with its mark
+ * through the filter to the printer. It also skips damage, and waits for a file that grows.
  */
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "base/memory.h"
 #include "decode.h"
 #include "os/signals.h"
 
@@ -35,9 +34,24 @@ struct source {
 	int64_t time_us; /* of its latest mark */
 };
 
-static const struct reader_events *events;
+static const struct printer *printer;
 static bool shows_progress;
 static struct lg_buf mark_frame; /* the mark of the next frame, or empty */
+static bool takes_pieces;	 /* the frame whose pieces follow is being printed */
+
+static bool has_enough(void)
+{
+	return filter_has_enough() && !takes_pieces;
+}
+
+static int finish(int status)
+{
+	if (printer->finish != NULL)
+		printer->finish();
+	cli_flush();
+	filter_finish();
+	return audit_finish() || status != CLI_DONE ? status : CLI_REFUSED;
+}
 
 /* Whether the path now leads to another file, or the file has been cut back. */
 static bool is_replaced(const struct source *source)
@@ -50,24 +64,24 @@ static bool is_replaced(const struct source *source)
 			lg_input_offset(source->input) + lg_input_unread(source->input).len);
 }
 
+/* A summary that is printed at the end is printed on a signal too, since live input has no end. */
 static void before_wait(void *context)
 {
 	struct source *source = context;
 	struct pollfd readable = { .fd = lg_input_fd(source->input), .events = POLLIN };
+	bool has_lost_reader = false;
 
 	cli_flush();
 	if (source->is_followed) {
 		poll(NULL, 0, FOLLOW_MS);
 		source->was_replaced = is_replaced(source);
 		lg_input_follow(source->input, !source->was_replaced);
-		if (lg_output_has_lost_reader(cli_stdout()))
-			events->quit();
+		has_lost_reader = lg_output_has_lost_reader(cli_stdout());
 	}
-	while (lg_signals_caught() == 0 && poll(&readable, 1, IDLE_MS) <= 0)
-		if (lg_output_has_lost_reader(cli_stdout()))
-			events->quit();
-	if (lg_signals_caught() != 0)
-		events->quit();
+	while (!has_lost_reader && lg_signals_caught() == 0 && poll(&readable, 1, IDLE_MS) <= 0)
+		has_lost_reader = lg_output_has_lost_reader(cli_stdout());
+	if (has_lost_reader || lg_signals_caught() != 0)
+		exit(finish(CLI_DONE));
 }
 
 static void open_source(struct source *source, const char *path, bool may_follow)
@@ -94,7 +108,7 @@ static bool survive(struct source *source, struct lg_span bytes, const struct lg
 
 	mark_frame.len = 0;
 	lg_output_abandon(cli_stdout());
-	events->damage(from, bytes);
+	print_damage(from, bytes);
 	cli_flush();
 	if (!resync || error->code == LG_EIO) {
 		source->status = cli_fail(error);
@@ -115,7 +129,7 @@ static bool advance(struct source *source)
 	enum lg_input_result result;
 	struct lg_error error;
 
-	while (lg_signals_caught() == 0 && !events->has_enough() &&
+	while (lg_signals_caught() == 0 && !has_enough() &&
 	       (result = lg_input_next(input, &source->item, &error)) != LG_INPUT_END) {
 		if (shows_progress && !merge)
 			cli_progress("bytes", lg_input_offset(input), lg_input_size(input));
@@ -135,13 +149,23 @@ static bool advance(struct source *source)
 	return false;
 }
 
+static void print(const struct decoded *seen)
+{
+	if (!printer->prints_parts && seen->item.frame.type != LG_FRAME_MARK && !filter_count())
+		return;
+	takes_pieces = !seen->item.last;
+	printer->frame(seen);
+}
+
 static bool hand_on(const struct lg_input_item *item, struct lg_error *error)
 {
 	static struct decoded seen;
 	static struct lg_mark mark;
 
 	if (!item->first) {
-		events->piece(item);
+		if (takes_pieces && printer->piece != NULL)
+			printer->piece(item);
+		takes_pieces = takes_pieces && !item->last;
 		return true;
 	}
 	if (!lg_frame_check(&item->frame, &seen.packet, error))
@@ -149,14 +173,14 @@ static bool hand_on(const struct lg_input_item *item, struct lg_error *error)
 	if (item->frame.type == LG_FRAME_MARK) {
 		mark_frame.len = 0;
 		lg_put_span(&mark_frame, item->bytes);
+		mark = lg_mark_decode(lg_frame_of(lg_buf_span(&mark_frame)).body);
 	}
 	seen.item = *item;
 	seen.name = lg_frame_name(&item->frame, &seen.packet);
 	seen.mark_frame = lg_buf_span(&mark_frame);
-	if (mark_frame.len > 0)
-		mark = lg_mark_decode(lg_frame_of(seen.mark_frame).body);
 	seen.mark = mark_frame.len > 0 ? &mark : NULL;
-	events->frame(&seen);
+	takes_pieces = false;
+	filter_frame(&seen, print);
 	if (item->frame.type != LG_FRAME_MARK)
 		mark_frame.len = 0;
 	return true;
@@ -224,7 +248,7 @@ static int read_merged(struct cli_words paths)
 			cli_warn("%s does not begin with a mark, so its frames come first",
 				 lg_input_name(sources[i].input));
 	}
-	while (!events->has_enough() && (next = earliest(sources, paths.count)) != NULL) {
+	while (!has_enough() && (next = earliest(sources, paths.count)) != NULL) {
 		step(next);
 		if (!next->has_item)
 			mark_frame.len = 0;
@@ -235,10 +259,10 @@ static int read_merged(struct cli_words paths)
 	return status;
 }
 
-int read_all(struct cli_words paths, const struct reader_events *chosen, bool with_progress)
+int decode_all(struct cli_words paths, const struct printer *chosen, bool with_progress)
 {
 	cli_refuse_together("merge", "follow");
-	events = chosen;
+	printer = chosen;
 	shows_progress = with_progress;
-	return merge ? read_merged(paths) : read_in_turn(paths);
+	return finish(merge ? read_merged(paths) : read_in_turn(paths));
 }

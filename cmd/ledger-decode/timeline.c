@@ -2,12 +2,9 @@
  * --timeline: notes who proposed and voted in each view of the last few heights, and draws each
  * height as a table once newer ones have pushed it out.
  */
-#include "base/memory.h"
-#include "base/text.h"
 #include "chain/chain.h"
 #include "cli/lateness.h"
 #include "decode.h"
-#include "wire/message.h"
 #include "wire/signing.h"
 
 #define TIMELINE_VIEWS 12
@@ -25,6 +22,7 @@ struct act {
 
 struct row {
 	struct lg_key validator;
+	bool has_come, was_late, has_doubled; /* in any act */
 	struct act acts[TIMELINE_VIEWS][STEPS];
 };
 
@@ -33,7 +31,8 @@ struct height {
 	int64_t began_us;
 	int64_t last_us; /* of the last message up to its decision */
 	struct cli_lateness lateness;
-	int32_t views[TIMELINE_VIEWS]; /* the first that were seen, in that order */
+	int32_t views[TIMELINE_VIEWS];	/* the first that were seen, in that order */
+	size_t columns[TIMELINE_VIEWS]; /* their indices, from the lowest view on */
 	size_t view_count;
 	int32_t last_view;	    /* the highest that was seen */
 	int32_t last_proposed_view; /* or -1 */
@@ -43,8 +42,7 @@ struct height {
 	bool is_decided;
 	int32_t decided_view;
 	uint64_t decided_block;
-	bool has_all_validators; /* the rows began as the chain's own list */
-	size_t quorum;		 /* 0 if not known */
+	size_t quorum; /* 0 unless the rows began as the chain's own list */
 };
 
 /* Drawing a height, as a table or as JSON */
@@ -82,30 +80,6 @@ static void put_cell(struct lg_buf *out, const struct act acts[STEPS], int64_t b
 	pad_from(out, start);
 }
 
-static bool any(const struct row *row, bool (*holds)(const struct act *act))
-{
-	for (size_t view = 0; view < TIMELINE_VIEWS; view++)
-		for (size_t step = 0; step < STEPS; step++)
-			if (holds(&row->acts[view][step]))
-				return true;
-	return false;
-}
-
-static bool happened(const struct act *act)
-{
-	return act->happened;
-}
-
-static bool is_late(const struct act *act)
-{
-	return act->is_late;
-}
-
-static bool is_doubled(const struct act *act)
-{
-	return act->is_doubled;
-}
-
 static int64_t millis_between(int64_t first_us, int64_t last_us)
 {
 	return first_us > 0 && last_us > first_us ? (last_us - first_us) / 1000 : 0;
@@ -120,10 +94,10 @@ static void put_remarks(struct lg_buf *out, struct height *height)
 			      height->is_decided ? "took" : "open for", ms);
 	cli_put_lateness(out, &height->lateness);
 	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
-		const char *remark = any(row, is_doubled)  ? "signed two"
-				     : any(row, is_late)   ? "came late"
-				     : !any(row, happened) ? "never came"
-							   : NULL;
+		const char *remark = row->has_doubled ? "signed two"
+				     : row->was_late  ? "came late"
+				     : !row->has_come ? "never came"
+						      : NULL;
 
 		if (remark != NULL)
 			lg_put_format(out, "  %s: %s\n", remark, LG_HEX(row->validator));
@@ -138,51 +112,31 @@ static void put_heading(struct lg_buf *out, const struct height *height)
 			      height->decided_block >> 32, height->decided_view);
 	else
 		lg_put_format(out, "no decision seen, up to view %" PRId32, height->last_view);
-	if (height->has_all_validators)
+	if (height->quorum > 0)
 		lg_put_format(out, "; the quorum is %zu\n", height->quorum);
 	else
 		lg_put_text(out, "; validators as far as the input shows\n");
 }
 
-/* Fills in the columns in the order of their views. */
-static void sort_columns(const struct height *height, size_t columns[TIMELINE_VIEWS])
-{
-	for (size_t i = 0; i < height->view_count; i++) {
-		size_t lower = 0;
-
-		for (size_t j = 0; j < height->view_count; j++)
-			lower += height->views[j] < height->views[i];
-		columns[lower] = i;
-	}
-}
-
 static void draw_height(struct lg_buf *out, struct height *height)
 {
-	size_t columns[TIMELINE_VIEWS] = { 0 };
 	int width = (int)strlen("validator");
 
-	sort_columns(height, columns);
-	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
-		const char *name = name_of(LG_HEX(row->validator));
-
-		width = LG_MAX(width, name != NULL ? (int)strlen(name) : 0);
-	}
+	for (size_t i = 0; i < height->row_count; i++)
+		width = LG_MAX(width, (int)strlen(label_of(&height->rows[i].validator)));
 	put_heading(out, height);
 	lg_put_format(out, "  %-*s  ", width, "validator");
 	for (size_t i = 0; i < height->view_count; i++) {
 		size_t start = out->len;
 
-		lg_put_format(out, "view %" PRId32, height->views[columns[i]]);
+		lg_put_format(out, "view %" PRId32, height->views[height->columns[i]]);
 		pad_from(out, start);
 	}
 	end_line(out);
 	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++) {
-		const char *name = name_of(LG_HEX(row->validator));
-
-		lg_put_format(out, "  %-*s  ", width,
-			      name != NULL ? name : LG_HEX_SHORT(row->validator));
+		lg_put_format(out, "  %-*s  ", width, label_of(&row->validator));
 		for (size_t i = 0; i < height->view_count; i++)
-			put_cell(out, row->acts[columns[i]], height->began_us);
+			put_cell(out, row->acts[height->columns[i]], height->began_us);
 		end_line(out);
 	}
 	put_remarks(out, height);
@@ -223,21 +177,18 @@ static void put_json_acts(struct lg_json *json, const struct height *height, con
 
 static void put_json_height(struct lg_json *json, struct height *height)
 {
-	size_t columns[TIMELINE_VIEWS] = { 0 };
-
-	sort_columns(height, columns);
 	lg_json_object(json, NULL);
 	lg_json_int(json, "height", height->number);
 	lg_json_bool(json, "decided", height->is_decided);
 	lg_json_int(json, "view", height->is_decided ? height->decided_view : height->last_view);
 	put_short_hash(json, "block", height->decided_block);
 	lg_json_int(json, "millis", millis_between(height->began_us, height->last_us));
-	if (height->has_all_validators)
+	if (height->quorum > 0)
 		lg_json_uint(json, "quorum", height->quorum);
 	cli_json_lateness(json, &height->lateness);
 	lg_json_array(json, "missing");
 	for (const struct row *row = height->rows; row < height->rows + height->row_count; row++)
-		if (!any(row, happened))
+		if (!row->has_come)
 			lg_json_hex(json, NULL, LG_SPAN_OF(row->validator));
 	lg_json_array_end(json);
 	lg_json_array(json, "validators");
@@ -246,7 +197,7 @@ static void put_json_height(struct lg_json *json, struct height *height)
 		lg_json_hex(json, "validator", LG_SPAN_OF(row->validator));
 		lg_json_array(json, "messages");
 		for (size_t i = 0; i < height->view_count; i++)
-			put_json_acts(json, height, row, columns[i]);
+			put_json_acts(json, height, row, height->columns[i]);
 		lg_json_array_end(json);
 		lg_json_object_end(json);
 	}
@@ -312,7 +263,6 @@ static void add_validators(struct height *height)
 	const struct lg_validators *list =
 		chain != NULL ? lg_chain_validators_at(chain, height->number) : NULL;
 
-	height->has_all_validators = list != NULL;
 	height->quorum = list != NULL ? lg_validators_quorum(list) : 0;
 	for (size_t i = 0; i < (list != NULL ? list->count : known_count); i++)
 		row_of(height, list != NULL ? &list->keys[i] : &known[i]);
@@ -328,7 +278,7 @@ static void draw_oldest(void)
 	struct height *oldest = &open_heights[0];
 
 	add_validators(oldest);
-	if (!oldest->has_all_validators && oldest->row_count > 0)
+	if (oldest->quorum == 0 && oldest->row_count > 0)
 		qsort(oldest->rows, oldest->row_count, sizeof *oldest->rows, by_key);
 	if (oldest->number >= cli_shared.heights.first &&
 	    oldest->number <= cli_shared.heights.last) {
@@ -341,8 +291,7 @@ static void draw_oldest(void)
 			lg_put_text(out, last_drawn != 0 ? "\n" : "");
 			draw_height(out, oldest);
 		}
-		names_apply(start, print_form == LG_DISPLAY_JSON);
-		cli_commit();
+		commit_with_names(start);
 		last_drawn = oldest->number;
 	}
 	free(oldest->rows);
@@ -381,6 +330,11 @@ static int column_of(struct height *height, int32_t view)
 			return (int)i;
 	if (height->view_count == TIMELINE_VIEWS)
 		return -1;
+	size_t place = height->view_count;
+
+	for (; place > 0 && height->views[height->columns[place - 1]] > view; place--)
+		height->columns[place] = height->columns[place - 1];
+	height->columns[place] = height->view_count;
 	height->views[height->view_count] = view;
 	return (int)height->view_count++;
 }
@@ -424,7 +378,9 @@ static void note(struct height *height, const struct lg_key *validator, int32_t 
 		noted->is_doubled |= noted->block != act.block;
 	else
 		*noted = act;
-	noted->happened = true;
+	noted->happened = row->has_come = true;
+	row->was_late |= noted->is_late;
+	row->has_doubled |= noted->is_doubled;
 	if (step == PRECOMMITTED)
 		count_precommits(height, column, act.block);
 }
@@ -462,14 +418,6 @@ static void note_block(const struct lg_block *block)
 			remember_validator(&lg_chain_tip(chain)->validators->keys[i]);
 }
 
-static struct act act_now(const struct height *height, int32_t view, const struct lg_hash *hash,
-			  int64_t time_us)
-{
-	return (struct act){ .is_late = height->is_decided || view < height->last_proposed_view,
-			     .block = start_of(hash),
-			     .time_us = time_us };
-}
-
 static void note_message(const struct lg_message *message, int64_t time_us)
 {
 	const struct lg_ballot *ballot = &message->ballot;
@@ -483,15 +431,22 @@ static void note_message(const struct lg_message *message, int64_t time_us)
 
 	if (!height->is_decided)
 		height->last_us = LG_MAX(height->last_us, time_us);
-	if (message->kind != LG_DECISION && time_us > 0)
+	if (message->kind == LG_DECISION)
+		return;
+	bool is_proposal = message->kind == LG_PROPOSAL;
+	int32_t view = lg_message_view(message);
+	struct act act = {
+		.is_late = height->is_decided || view < height->last_proposed_view,
+		.block = start_of(is_proposal ? &proposal->block.hash : &ballot->block_hash),
+		.time_us = time_us,
+	};
+
+	if (time_us > 0)
 		cli_lateness_note(&height->lateness, message, time_us / 1000);
-	if (message->kind == LG_BALLOT) {
-		note(height, &ballot->validator, ballot->view, (enum step)ballot->type,
-		     act_now(height, ballot->view, &ballot->block_hash, time_us));
-	} else if (message->kind == LG_PROPOSAL) {
-		note(height, &proposal->sender, proposal->view, PROPOSED,
-		     act_now(height, proposal->view, &proposal->block.hash, time_us));
-		height->last_proposed_view = LG_MAX(height->last_proposed_view, proposal->view);
+	note(height, lg_message_signer(message), view,
+	     is_proposal ? PROPOSED : (enum step)ballot->type, act);
+	if (is_proposal) {
+		height->last_proposed_view = LG_MAX(height->last_proposed_view, view);
 		for (size_t i = 0; i < proposal->proof_count; i++)
 			note_enclosed(height, lg_proof_ballot(proposal, i));
 	}
@@ -500,10 +455,10 @@ static void note_message(const struct lg_message *message, int64_t time_us)
 static void note_frame(const struct decoded *seen)
 {
 	const struct lg_block *blocks;
-	size_t count = blocks_in(&seen->packet, &blocks);
+	size_t count = blocks_in(seen, &blocks);
 
 	start();
-	if (audit_frame(&seen->packet) & BAD_SIGNATURE)
+	if (audit_frame(seen) & BAD_SIGNATURE)
 		return;
 	if (seen->packet.type == LG_FRAME_HEARTBEAT)
 		remember_validator(&seen->packet.heartbeat.validator);

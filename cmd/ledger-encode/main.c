@@ -26,7 +26,7 @@ static void *new_piece(size_t size)
 {
 	void *piece = lg_realloc(NULL, size, 1);
 
-	*(void **)lg_map_put(&pieces, (const void *)&piece) = piece;
+	lg_map_set_pointer(&pieces, (const void *)&piece, piece);
 	return piece;
 }
 

@@ -1,8 +1,6 @@
 /* Writes each field that a layout hands it, in the form that the display was given. */
 #include "dump/display.h"
 
-#include "base/text.h"
-
 #define BYTES_PER_ROW 16
 #define SHORT_HEX_BYTES 8
 
@@ -193,4 +191,17 @@ void lg_display_end(struct lg_display *display)
 	lg_display_object_end(display);
 	if (display->form == LG_DISPLAY_JSON || display->form == LG_DISPLAY_LINE)
 		lg_json_newline(&display->json);
+}
+
+void lg_put_foreign(struct lg_buf *out, enum lg_display_form form, struct lg_span text)
+{
+	size_t start = out->len;
+
+	if (form != LG_DISPLAY_JSON) {
+		lg_put_escaped(out, text);
+		return;
+	}
+	lg_json_text(&(struct lg_json){ .out = out }, NULL, text);
+	out->len -= 2;
+	memmove(out->p + start, out->p + start + 1, out->len - start);
 }

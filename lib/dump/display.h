@@ -50,4 +50,7 @@ void lg_display_list_end(struct lg_display *display);
 void lg_display_begin(struct lg_display *display, const char *type, struct lg_span header);
 void lg_display_end(struct lg_display *display);
 
+/* Foreign text, escaped as this form escapes a value but without quotes, for use as a name. */
+void lg_put_foreign(struct lg_buf *out, enum lg_display_form form, struct lg_span text);
+
 #define LG_DERIVED ((struct lg_span){ 0 })

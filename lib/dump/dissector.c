@@ -1,7 +1,6 @@
 /* Writes every layout as a Lua table, and then dissector.lua, which reads frames by them. */
-#include "dump/dissector.h"
-
 #include "dump/field.h"
+#include "dump/frame_text.h"
 #include "gateway/link.h"
 
 /* The Makefile knows that this object depends on the file. */
@@ -76,7 +75,7 @@ static void put_type(struct lg_buf *out, struct lg_frame_spec spec)
 
 void lg_put_dissector(struct lg_buf *out)
 {
-	struct lg_buf others = { 0 };
+	struct lg_buf ledger = { 0 }, others = { 0 };
 
 	lg_put_format(out, "-- Printed by ledger-decode --dissector, of ledgerkit %s.\n\n",
 		      LG_VERSION);
@@ -87,18 +86,14 @@ void lg_put_dissector(struct lg_buf *out)
 	for (uint32_t type = 0; type <= UINT16_MAX; type++) {
 		struct lg_frame_spec spec = lg_frame_spec((uint16_t)type);
 
-		if (spec.family != LG_FAMILY_UNKNOWN)
-			put_type(out, spec);
+		if (spec.family == LG_FAMILY_UNKNOWN)
+			continue;
+		put_type(out, spec);
+		put_layouts_of(spec.family == LG_FAMILY_LEDGER ? &ledger : &others, spec);
 	}
 	/* The ledger's frames come first, since the first field of a name decides its type. */
-	lg_put_text(out, "}\nlocal layouts = {\n");
-	for (uint32_t type = 0; type <= UINT16_MAX; type++) {
-		struct lg_frame_spec spec = lg_frame_spec((uint16_t)type);
-
-		if (spec.family != LG_FAMILY_UNKNOWN)
-			put_layouts_of(spec.family == LG_FAMILY_LEDGER ? out : &others, spec);
-	}
-	lg_put_span(out, lg_buf_span(&others));
-	lg_put_format(out, "}\n\n%s", lg_dissector_code);
+	lg_put_format(out, "}\nlocal layouts = {\n%s%s}\n\n%s", lg_buf_text(&ledger),
+		      lg_buf_text(&others), lg_dissector_code);
+	lg_buf_free(&ledger);
 	lg_buf_free(&others);
 }

@@ -7,15 +7,9 @@
 #include <ctype.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "conf/typed.h"
 #include "crypto/hash.h"
 #include "wire/tx.h"
-
-static void put_number(struct lg_buf *out, size_t size, int64_t value)
-{
-	lg_store_be(lg_buf_extend(out, size), size, (uint64_t)value);
-}
 
 bool lg_build_refuse(struct lg_build *build, const char *name, const char *cause)
 {
@@ -38,7 +32,7 @@ static bool build_number(struct lg_build *build, const struct lg_field *field, j
 
 	if (!lg_member_int(object, field->name, field->min, field->max, &value, build->error))
 		return false;
-	put_number(build->out, field->size, value);
+	lg_put_uint(build->out, field->size, (uint64_t)value);
 	return true;
 }
 
@@ -100,7 +94,7 @@ static bool build_named(struct lg_build *build, const struct lg_field *field, js
 				    object);
 	for (int64_t value = field->min; value <= field->max; value++) {
 		if (strcmp(name.text, field->names[value - field->min]) == 0) {
-			put_number(build->out, 1, value);
+			lg_put_u8(build->out, (uint8_t)value);
 			return true;
 		}
 	}
@@ -476,13 +470,13 @@ static void show_choice(struct lg_walk *walk, const struct lg_field *field)
 {
 	const struct lg_field *chosen = &field->fields[walk->in.rest.p[0] - field->min];
 
-	lg_field_named.show(walk, field);
+	show_named(walk, field);
 	show_group(walk, chosen);
 }
 
 static bool build_choice(struct lg_build *build, const struct lg_field *field, json_t *object)
 {
-	if (!lg_field_named.build(build, field, object))
+	if (!build_named(build, field, object))
 		return false;
 	int64_t value = build->out->p[build->out->len - 1];
 

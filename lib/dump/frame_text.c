@@ -10,8 +10,6 @@
 #include "feed/message.h"
 #include "wire/control.h"
 #include "wire/details.h"
-#include "wire/frame.h"
-#include "wire/packet.h"
 #include "wire/signer_frames.h"
 
 /* clang-format off */
@@ -226,8 +224,8 @@ static bool fits_layout(const struct lg_frame *frame)
 		       frame->body.len >= LG_SPORK_HEADER_SIZE;
 	lg_read_span(&reader, 1 + sizeof(int64_t));
 	for (int field = 0; field < 3; field++)
-		lg_read_span(&reader, lg_read_u16(&reader));
-	return !reader.ran_out && reader.rest.len == 0;
+		lg_read_sized(&reader);
+	return lg_reader_is_done(&reader);
 }
 
 static void show(struct lg_display *display, const struct lg_field *layout, struct lg_span bytes)

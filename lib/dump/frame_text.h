@@ -1,4 +1,4 @@
-/* Frames as text and JSON, and back. */
+/* Frames as text and JSON, and back, and a dissector for Wireshark: all from one set of layouts. */
 #pragma once
 
 #include <jansson.h>
@@ -34,3 +34,9 @@ LG_MUST_USE bool lg_frame_type_of_name(const char *name, uint16_t *type);
  */
 LG_MUST_USE bool lg_frame_build(struct lg_buf *out, json_t *object, struct lg_buf *stray,
 				struct lg_error *error);
+
+/* The dissector takes any TCP stream with this port for frames. No other one uses the port. */
+#define LG_DISSECTOR_TCP_PORT 1
+
+/* It is in Lua. */
+void lg_put_dissector(struct lg_buf *out);

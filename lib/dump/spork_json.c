@@ -57,18 +57,6 @@ void lg_spork_item_show(struct lg_display *display, const struct lg_spork_item *
 	show_amount(display, "amount", vesting->amount, style);
 }
 
-/* A display takes names as they are, and these are foreign text. */
-static void put_name(struct lg_buf *name, const struct lg_display *display, struct lg_span text)
-{
-	if (display->form != LG_DISPLAY_JSON) {
-		lg_put_escaped(name, text);
-		return;
-	}
-	lg_json_text(&(struct lg_json){ .out = name }, NULL, text);
-	name->len--;
-	lg_buf_drop(name, 1);
-}
-
 static void show_entries(struct lg_display *display, struct lg_spork_list list,
 			 enum lg_spork_style style)
 {
@@ -77,7 +65,7 @@ static void show_entries(struct lg_display *display, struct lg_spork_list list,
 
 	lg_display_object(display, list.spec->member);
 	for (; lg_spork_next_item(&list, &item); name.len = 0) {
-		put_name(&name, display, item.address);
+		lg_put_foreign(&name, display->form, item.address);
 		if (list.spec->shape == LG_SHAPE_MINTS) {
 			lg_put_format(&name, "/%" PRIu32, item.number);
 			show_amount(display, lg_buf_text(&name), item.amount, style);
@@ -247,7 +235,7 @@ static bool build_numbers(struct lg_buf *out, const struct lg_spork_number *numb
 				     : !lg_member_int(object, number->name, number->min,
 						      number->max, &value, error))
 			return false;
-		lg_store_be(lg_buf_extend(out, number->size), number->size, (uint64_t)value);
+		lg_put_uint(out, number->size, (uint64_t)value);
 	}
 	return true;
 }
@@ -328,7 +316,7 @@ static bool build_array(struct lg_buf *out, const json_t *object, const char *na
 {
 	const json_t *array = lg_member_array(object, name, max, error);
 
-	lg_store_be(lg_buf_extend(out, count_size), count_size, json_array_size(array));
+	lg_put_uint(out, count_size, json_array_size(array));
 	for (size_t i = 0; i < json_array_size(array); i++)
 		if (!build(out, json_array_get(array, i), error))
 			return lg_fail_in(error, "member \"%s\": entry %zu", name, i + 1);
