@@ -3,15 +3,12 @@
  * and each height that is decided and each view that fails is reported.
  */
 #include <sqlite3.h>
-#include <stdlib.h>
 
-#include "base/text.h"
 #include "cli/lateness.h"
 #include "consensus/replica.h"
 #include "mempool/pool.h"
 #include "replay.h"
 #include "store/ledger.h"
-#include "wire/frame.h"
 #include "wire/packet.h"
 
 #define TICK_MS 1000
@@ -20,156 +17,15 @@
 /* Of messages that wait for the next height to begin. */
 #define MAX_EARLY_BYTES (16 * LG_MIB)
 
-static bool chosen, as_json;
-static struct cli_lateness lateness; /* at the height in progress */
+static bool chosen;
 
 const struct cli_option replay_consensus_options[] = {
 	{ "consensus", &cli_flag, &chosen,
 	  .help = "say why each height of a capture was or was not decided" },
-	CLI_POLICY_OPTION("judge proposals by this policy too, or with --peer fees", 0),
 	{ 0 },
 };
 
-/* Saying why a height was decided, or why a view did not decide it */
-
-static struct lg_json begin_object(int64_t height, int32_t view, bool decided, uint64_t ms)
-{
-	struct lg_json json = cli_json_begin();
-
-	lg_json_int(&json, "height", height);
-	lg_json_int(&json, "view", view);
-	lg_json_bool(&json, "decided", decided);
-	lg_json_uint(&json, "millis", ms);
-	return json;
-}
-
-static void end_text(void)
-{
-	cli_put_lateness(&cli_stdout()->buffer, &lateness);
-	cli_commit();
-}
-
-static void end_object(struct lg_json *json)
-{
-	cli_json_lateness(json, &lateness);
-	cli_json_end(json);
-}
-
-/* `how` is "precommits", "decision" or "batch". */
-static void say_decided(const struct lg_block *block, size_t validators, const char *how,
-			uint64_t ms)
-{
-	const struct lg_certificate *certificate = &block->certificate;
-
-	if (!as_json) {
-		cli_print("height %" PRId64 ": decided in view %" PRId32 " after %" PRIu64
-			  " ms, by %u of %zu validators; seen as %s%s\n",
-			  block->header.height, certificate->view, ms, certificate->count,
-			  validators, strcmp(how, "precommits") == 0 ? "" : "a ", how);
-		end_text();
-		return;
-	}
-
-	struct lg_json json = begin_object(block->header.height, certificate->view, true, ms);
-
-	lg_json_hex(&json, "hash", LG_SPAN_OF(block->hash));
-	lg_json_int(&json, "endorsements", certificate->count);
-	lg_json_string(&json, "seenAs", how);
-	end_object(&json);
-}
-
-struct count {
-	size_t cast, for_block;
-};
-
-static struct count count_of(const uint8_t *ballots, size_t validators)
-{
-	struct count count = { 0 };
-
-	for (size_t i = 0; i < validators; i++) {
-		count.cast += ballots[i] != LG_CAST_NONE;
-		count.for_block += ballots[i] == LG_CAST_BLOCK;
-	}
-	return count;
-}
-
-/* Names the earliest step of the view that fell short. */
-static void put_reason(struct lg_buf *text, const struct lg_position *position, size_t quorum)
-{
-	struct count prevotes = count_of(position->prevotes, position->validator_count);
-	struct count precommits = count_of(position->precommits, position->validator_count);
-
-	if (prevotes.cast < quorum && precommits.cast < quorum)
-		lg_put_format(text, "only %zu prevotes came, and %zu are needed", prevotes.cast,
-			      quorum);
-	else if (!position->has_proposal)
-		lg_put_text(text, "no proposal came");
-	else if (prevotes.for_block < quorum && precommits.for_block < quorum)
-		lg_put_format(text, "only %zu prevoted for the block, and %zu are needed",
-			      prevotes.for_block, quorum);
-	else
-		lg_put_format(text, "only %zu precommitted the block, and %zu are needed",
-			      precommits.for_block, quorum);
-
-	/* Without the nodes' policy we cannot tell what theirs made of it. */
-	bool is_policy = position->refusal >= LG_RULE_POLICY_MINT;
-
-	if (position->refusal != LG_VALID && (!is_policy || cli_policy() != NULL))
-		lg_put_format(text, "; the block breaks %s", lg_rule_name(position->refusal));
-}
-
-static bool is_missing(const struct lg_position *position, size_t validator)
-{
-	return position->prevotes[validator] == LG_CAST_NONE &&
-	       position->precommits[validator] == LG_CAST_NONE;
-}
-
-static void print_text(const struct lg_position *position, const struct lg_validators *validators,
-		       bool is_last, uint64_t ms, const char *reason)
-{
-	cli_print("height %" PRId64 ": %s in view %" PRId32 " after %" PRIu64 " ms: %s\n",
-		  position->height, is_last ? "still undecided" : "not decided", position->view, ms,
-		  reason);
-	if (!position->has_proposal)
-		cli_print("  did not propose: %s\n", LG_HEX(position->proposer));
-	for (size_t i = 0; i < validators->count; i++)
-		if (is_missing(position, i))
-			cli_print("  did not vote: %s\n", LG_HEX(validators->keys[i]));
-	end_text();
-}
-
-static void print_json(const struct lg_position *position, const struct lg_validators *validators,
-		       uint64_t ms, const char *reason)
-{
-	struct lg_json json = begin_object(position->height, position->view, false, ms);
-
-	lg_json_string(&json, "reason", reason);
-	lg_json_hex(&json, "proposer", LG_SPAN_OF(position->proposer));
-	lg_json_bool(&json, "proposed", position->has_proposal);
-	lg_json_array(&json, "missing");
-	for (size_t i = 0; i < validators->count; i++)
-		if (is_missing(position, i))
-			lg_json_hex(&json, NULL, LG_SPAN_OF(validators->keys[i]));
-	lg_json_array_end(&json);
-	end_object(&json);
-}
-
-/* `is_last` if the capture ends in this view. */
-static void say_undecided(const struct lg_position *position,
-			  const struct lg_validators *validators, bool is_last, uint64_t ms)
-{
-	struct lg_buf reason = { 0 };
-
-	put_reason(&reason, position, lg_validators_quorum(validators));
-	if (as_json)
-		print_json(position, validators, ms, lg_buf_text(&reason));
-	else
-		print_text(position, validators, is_last, ms, lg_buf_text(&reason));
-	lg_buf_free(&reason);
-}
-
-/* Running the capture */
-
+/* It lasts until the program ends. */
 static struct {
 	struct lg_ledger *ledger;
 	struct lg_pool *pool;
@@ -182,11 +38,13 @@ static struct {
 	struct lg_buf early; /* frames, all of early_height */
 	int64_t early_height;
 
-	const char *how; /* the frame in hand would decide a height */
+	/* How the frame in hand would decide a height: "precommits", "decision" or "batch". */
+	const char *how;
 	bool is_following, has_reported;
 	int64_t highest_seen;
 	struct lg_position position; /* as it was last reported on */
 	uint64_t height_began_ms;
+	struct cli_lateness lateness; /* at the height in progress */
 } replay;
 
 static struct lg_chain *chain(void)
@@ -238,23 +96,147 @@ static bool query(const char *sql, int64_t height, struct lg_span bytes, struct 
 	return has_row;
 }
 
-/* Reports */
+/* Saying why a height was decided, or why a view did not decide it */
 
-static bool has_messages(const struct lg_position *position)
+static bool has_messages(void)
 {
-	return position->kept_ballots + position->kept_proposals > 0;
+	return replay.position.kept_ballots + replay.position.kept_proposals > 0;
 }
 
-static uint64_t elapsed_ms(void)
+static uint64_t elapsed_ms(int64_t height)
 {
-	return has_messages(&replay.position) ? replay.now.ms - replay.height_began_ms : 0;
+	return height == replay.position.height && has_messages()
+		       ? replay.now.ms - replay.height_began_ms
+		       : 0;
 }
 
-static void report_view(bool is_last)
+static struct lg_json begin_object(int64_t height, int32_t view, bool decided)
+{
+	struct lg_json json = cli_json_begin();
+
+	lg_json_int(&json, "height", height);
+	lg_json_int(&json, "view", view);
+	lg_json_bool(&json, "decided", decided);
+	lg_json_uint(&json, "millis", elapsed_ms(height));
+	return json;
+}
+
+/* `json` is NULL for text. */
+static void end_report(struct lg_json *json)
 {
 	replay.has_reported = true;
-	say_undecided(&replay.position, lg_chain_validators_at(chain(), replay.position.height),
-		      is_last, elapsed_ms());
+	if (json != NULL) {
+		cli_json_lateness(json, &replay.lateness);
+		cli_json_end(json);
+	} else {
+		cli_put_lateness(&cli_stdout()->buffer, &replay.lateness);
+		cli_commit();
+	}
+}
+
+static void report_decision(const struct lg_block *block)
+{
+	const struct lg_certificate *certificate = &block->certificate;
+	int64_t height = block->header.height;
+
+	if (!as_json) {
+		cli_print("height %" PRId64 ": decided in view %" PRId32 " after %" PRIu64
+			  " ms, by %u of %zu validators; seen as %s%s\n",
+			  height, certificate->view, elapsed_ms(height), certificate->count,
+			  lg_chain_validators_at(chain(), height)->count,
+			  strcmp(replay.how, "precommits") == 0 ? "" : "a ", replay.how);
+		end_report(NULL);
+		return;
+	}
+
+	struct lg_json json = begin_object(height, certificate->view, true);
+
+	lg_json_hex(&json, "hash", LG_SPAN_OF(block->hash));
+	lg_json_int(&json, "endorsements", certificate->count);
+	lg_json_string(&json, "seenAs", replay.how);
+	end_report(&json);
+}
+
+struct count {
+	size_t cast, for_block;
+};
+
+static struct count count_of(const uint8_t *ballots, size_t validators)
+{
+	struct count count = { 0 };
+
+	for (size_t i = 0; i < validators; i++) {
+		count.cast += ballots[i] != LG_CAST_NONE;
+		count.for_block += ballots[i] == LG_CAST_BLOCK;
+	}
+	return count;
+}
+
+/* Names the earliest step of the view that fell short. */
+static const char *reason_for(const struct lg_position *position, size_t quorum)
+{
+	static struct lg_buf reason;
+	struct count prevotes = count_of(position->prevotes, position->validator_count);
+	struct count precommits = count_of(position->precommits, position->validator_count);
+
+	reason.len = 0;
+	if (prevotes.cast < quorum && precommits.cast < quorum)
+		lg_put_format(&reason, "only %zu prevotes came, and %zu are needed", prevotes.cast,
+			      quorum);
+	else if (!position->has_proposal)
+		lg_put_text(&reason, "no proposal came");
+	else if (prevotes.for_block < quorum && precommits.for_block < quorum)
+		lg_put_format(&reason, "only %zu prevoted for the block, and %zu are needed",
+			      prevotes.for_block, quorum);
+	else
+		lg_put_format(&reason, "only %zu precommitted the block, and %zu are needed",
+			      precommits.for_block, quorum);
+
+	/* Without the nodes' policy we cannot tell what theirs made of it. */
+	bool is_policy = position->refusal >= LG_RULE_POLICY_MINT;
+
+	if (position->refusal != LG_VALID && (!is_policy || cli_policy() != NULL))
+		lg_put_format(&reason, "; the block breaks %s", lg_rule_name(position->refusal));
+	return lg_buf_text(&reason);
+}
+
+static bool is_missing(const struct lg_position *position, size_t validator)
+{
+	return position->prevotes[validator] == LG_CAST_NONE &&
+	       position->precommits[validator] == LG_CAST_NONE;
+}
+
+/* `is_last` if the capture ends in this view. */
+static void report_view(bool is_last)
+{
+	const struct lg_position *position = &replay.position;
+	const struct lg_validators *validators = lg_chain_validators_at(chain(), position->height);
+	const char *reason = reason_for(position, lg_validators_quorum(validators));
+
+	if (!as_json) {
+		cli_print("height %" PRId64 ": %s in view %" PRId32 " after %" PRIu64 " ms: %s\n",
+			  position->height, is_last ? "still undecided" : "not decided",
+			  position->view, elapsed_ms(position->height), reason);
+		if (!position->has_proposal)
+			cli_print("  did not propose: %s\n", LG_HEX(position->proposer));
+		for (size_t i = 0; i < validators->count; i++)
+			if (is_missing(position, i))
+				cli_print("  did not vote: %s\n", LG_HEX(validators->keys[i]));
+		end_report(NULL);
+		return;
+	}
+
+	struct lg_json json = begin_object(position->height, position->view, false);
+
+	lg_json_string(&json, "reason", reason);
+	lg_json_hex(&json, "proposer", LG_SPAN_OF(position->proposer));
+	lg_json_bool(&json, "proposed", position->has_proposal);
+	lg_json_array(&json, "missing");
+	for (size_t i = 0; i < validators->count; i++)
+		if (is_missing(position, i))
+			lg_json_hex(&json, NULL, LG_SPAN_OF(validators->keys[i]));
+	lg_json_array_end(&json);
+	end_report(&json);
 }
 
 static void committed(const struct lg_block *block)
@@ -265,11 +247,9 @@ static void committed(const struct lg_block *block)
 	if (!replay.is_following || lg_contradicts(&cli_shared.trusted, height, &block->hash))
 		return;
 	if (height == replay.position.height && block->certificate.view > replay.position.view &&
-	    has_messages(&replay.position))
+	    has_messages())
 		report_view(false);
-	replay.has_reported = true;
-	say_decided(block, lg_chain_validators_at(chain(), height)->count, replay.how,
-		    height == replay.position.height ? elapsed_ms() : 0);
+	report_decision(block);
 }
 
 static void report_progress(void)
@@ -279,7 +259,7 @@ static void report_progress(void)
 	lg_engine_position(lg_replica_engine(replay.replica), &position);
 	if (position.height == replay.position.height && position.view != replay.position.view)
 		report_view(false);
-	if (position.height != replay.position.height || !has_messages(&replay.position))
+	if (position.height != replay.position.height || !has_messages())
 		replay.height_began_ms = replay.now.ms;
 	replay.position = position;
 }
@@ -337,7 +317,7 @@ static bool end_event(const struct lg_effects *effects, struct lg_error *error)
 {
 	if (effects->committed != NULL) {
 		committed(effects->committed);
-		cli_lateness_free(&lateness);
+		cli_lateness_free(&replay.lateness);
 	}
 	return check_trusted(error);
 }
@@ -366,7 +346,7 @@ static bool end_message(const struct lg_message *message, const struct lg_effect
 	int64_t in_progress = tip_height() + (effects->committed == NULL);
 
 	if (was_new && message->kind != LG_DECISION && lg_message_height(message) == in_progress)
-		cli_lateness_note(&lateness, message, (int64_t)replay.now.ms);
+		cli_lateness_note(&replay.lateness, message, (int64_t)replay.now.ms);
 	return end_event(effects, error);
 }
 
@@ -507,7 +487,7 @@ static bool take_message(const struct lg_message *message, struct lg_span frame,
 	int64_t height = lg_message_height(message);
 
 	/* A message just one height ahead may only have overtaken the end of this one. */
-	if (height > 0 && (height > tip_height() + 2 || !has_messages(&replay.position)) &&
+	if (height > 0 && (height > tip_height() + 2 || !has_messages()) &&
 	    !catch_up_to(height - 1, error))
 		return false;
 	replay.is_following = true;
@@ -537,12 +517,12 @@ static bool take_frame(void *context, const struct lg_input_item *item, struct l
 
 static bool conclude(struct lg_error *error)
 {
-	if (has_messages(&replay.position))
+	if (has_messages())
 		report_view(true);
 	if (!replay.is_following)
 		return lg_fail(error, LG_EINVALID,
 			       "the input holds no ballot, proposal or decision");
-	if (replay.highest_seen > tip_height() + 1 && !has_messages(&replay.position))
+	if (replay.highest_seen > tip_height() + 1 && !has_messages())
 		return lg_fail(
 			error, LG_EINVALID,
 			"the capture goes on to height %" PRId64 ", but block %" PRId64
@@ -555,49 +535,39 @@ static bool conclude(struct lg_error *error)
 	return true;
 }
 
-static bool start(struct lg_sigcache *cache, struct lg_error *error)
+static void start(void)
 {
 	struct lg_chain_options options = { cli_genesis(), cli_policy(), cli_snapshot(),
-					    .cache = cache };
+					    .cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES) };
+	struct lg_error error;
 
 	check_scratch(sqlite3_open("", &replay.scratch) == SQLITE_OK &&
 		      sqlite3_exec(replay.scratch, SCRATCH_TABLES, NULL, NULL, NULL) == SQLITE_OK);
 	replay.now.wall_ms = cli_genesis()->time;
 	replay.tick_ms = TICK_MS;
 	replay.position.height = 1;
-	replay.ledger = lg_ledger_new_unlogged(&options, error);
+	replay.ledger = lg_ledger_new_unlogged(&options, &error);
 	if (replay.ledger == NULL)
-		return false;
+		cli_exit(&error);
 	replay.pool = lg_pool_new(chain(), LG_POOL_DEFAULTS);
 	replay.replica =
 		lg_replica_new(&(struct lg_replica_setup){ replay.ledger, replay.pool, NULL });
-	return run_event(lg_replica_start, error);
+	if (!run_event(lg_replica_start, &error))
+		cli_exit(&error);
 }
 
-static void stop(void)
+int replay_consensus(struct cli_words paths)
 {
-	lg_replica_free(replay.replica);
-	lg_pool_free(replay.pool);
-	lg_ledger_close(replay.ledger);
-	lg_buf_free(&replay.early);
-	cli_lateness_free(&lateness);
-	sqlite3_close(replay.scratch);
-}
+	struct lg_error error, ignored;
 
-int replay_consensus(struct cli_words paths, bool json)
-{
 	if (cli_genesis() == NULL)
 		cli_usage_error("--consensus needs --genesis");
+	start();
 
-	as_json = json;
-	struct lg_sigcache *cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
-	struct lg_error error, ignored;
-	bool was_read = start(cache, &error) && cli_read_frames(paths, take_frame, NULL, &error);
+	bool was_read = cli_read_frames(paths, take_frame, NULL, &error);
 	bool is_whole = (was_read || error.code == LG_ECUT) &&
 			conclude(was_read ? &error : &ignored) && was_read;
 
-	stop();
-	lg_sigcache_free(cache);
 	cli_flush();
 	return is_whole ? CLI_DONE : cli_fail(&error);
 }

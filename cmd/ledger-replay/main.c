@@ -3,53 +3,65 @@
 #include "cli/peer.h"
 #include "replay.h"
 
-static bool json;
+bool as_json;
 
 static const struct cli_option common_options[] = {
 	CLI_GENESIS_OPTION("the chain whose rules apply", 0),
 	CLI_SNAPSHOT_OPTION("the legacy snapshot, if the genesis names one", 0),
 	CLI_TRUSTED_OPTION("refuse a chain that has another block at this height", 0),
-	{ "json", &cli_flag, &json, .help = "print JSON Lines" },
+	{ "json", &cli_flag, &as_json, .help = "print JSON Lines" },
+	{ 0 },
+};
+
+static const struct cli_option policy_options[] = {
+	CLI_POLICY_OPTION("judge proposals by this policy too, or with --peer fees", 0),
 	{ 0 },
 };
 
 struct mode {
 	const char *option; /* that chooses it */
+	int (*run)(struct cli_words paths);
+};
+
+static const struct mode peer = { "peer", replay_to_peer };
+static const struct mode receipt = { "receipt", replay_receipt };
+static const struct mode consensus = { "consensus", replay_consensus };
+static const struct mode offline = { NULL, replay_offline };
+
+/* Each group of options, with the one or two modes that take it. */
+static const struct group {
 	const struct cli_option *options;
-	int (*run)(struct cli_words paths, bool json);
+	const struct mode *mode, *also;
+} groups[] = {
+	{ replay_peer_options, .mode = &peer },
+	{ cli_brake_options, .mode = &peer },
+	{ replay_receipt_options, .mode = &receipt },
+	{ replay_consensus_options, .mode = &consensus },
+	{ policy_options, &consensus, &peer },
+	{ replay_offline_options, .mode = &offline },
 };
 
-/* The last is the default. */
-static const struct mode modes[] = {
-	{ "peer", replay_peer_options, replay_to_peer },
-	{ "peer", cli_brake_options, replay_to_peer },
-	{ "receipt", replay_receipt_options, replay_receipt },
-	{ "consensus", replay_consensus_options, replay_consensus },
-	{ NULL, replay_offline_options, replay_offline },
-};
-
-static void refuse_options(const struct mode *other, const struct mode *chosen)
+static void refuse(const struct group *group, const struct mode *chosen)
 {
-	for (const struct cli_option *option = other->options; option->name != NULL; option++) {
-		if (chosen->run == replay_to_peer && strcmp(option->name, "policy") == 0)
-			continue;
+	for (const struct cli_option *option = group->options; option->name != NULL; option++) {
 		if (chosen->option != NULL)
 			cli_refuse_together(chosen->option, option->name);
 		else if (cli_typed(option->name))
-			cli_usage_error("--%s needs --%s", option->name, other->option);
+			cli_usage_error("--%s needs --%s", option->name, group->mode->option);
 	}
 }
 
 static int run(struct cli_words paths)
 {
-	const struct mode *chosen = modes;
+	const struct mode *chosen = cli_given("peer")	     ? &peer
+				    : cli_given("receipt")   ? &receipt
+				    : cli_given("consensus") ? &consensus
+							     : &offline;
 
-	while (chosen->option != NULL && !cli_given(chosen->option))
-		chosen++;
-	for (size_t i = 0; i < LG_COUNT(modes); i++)
-		if (modes[i].run != chosen->run)
-			refuse_options(&modes[i], chosen);
-	return chosen->run(paths, json);
+	for (size_t i = 0; i < LG_COUNT(groups); i++)
+		if (groups[i].mode != chosen && groups[i].also != chosen)
+			refuse(&groups[i], chosen);
+	return chosen->run(paths);
 }
 
 static const struct cli_command program = {
@@ -63,8 +75,8 @@ static const struct cli_command program = {
 	.operands = "[FILE...]",
 	.max_operands = CLI_MANY,
 	.groups = CLI_GROUPS(common_options, replay_offline_options, replay_receipt_options,
-			     replay_consensus_options, replay_peer_options, cli_brake_options,
-			     cli_timeout_options, cli_protocol_options),
+			     replay_consensus_options, policy_options, replay_peer_options,
+			     cli_brake_options, cli_timeout_options, cli_protocol_options),
 	.run = run,
 };
 

@@ -6,13 +6,10 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "base/text.h"
 #include "chain/txroot.h"
-#include "gateway/options.h"
 #include "index/checkpoint.h"
 #include "os/clock.h"
 #include "os/disk.h"
-#include "os/input.h"
 #include "os/signals.h"
 #include "os/workers.h"
 #include "replay.h"
@@ -37,8 +34,8 @@ const struct cli_option replay_offline_options[] = {
 };
 
 static struct {
-	struct lg_chain *chain;
-	struct lg_ledger *ledger; /* of that chain; NULL to store nothing */
+	struct lg_ledger *ledger; /* without a log, unless there is --into */
+	struct lg_chain *chain;	  /* the ledger's */
 	uint64_t blocks, transactions, repeats;
 
 	struct lg_backlog backlog;
@@ -47,7 +44,6 @@ static struct {
 	struct lg_hash recent[RECENT_HASHES];
 } importer;
 
-static bool as_json;
 static int64_t last_wanted;
 static int signal_fd = -1;
 
@@ -70,7 +66,7 @@ static bool find_hash(int64_t height, struct lg_hash *hash, struct lg_error *err
 {
 	struct lg_block block = { 0 };
 
-	if (importer.ledger != NULL) {
+	if (into != NULL) {
 		if (!lg_ledger_load(importer.ledger, height, &importer.storage, &block, error))
 			return false;
 	} else if (tip_height() - height < RECENT_HASHES) {
@@ -102,13 +98,9 @@ static bool take_repeat(const struct lg_block *block, struct lg_error *error)
 
 static bool take_next(const struct lg_block *block, struct lg_error *error)
 {
-	enum lg_rule rule = LG_VALID;
+	enum lg_rule rule;
 
-	if (!fits_trusted(block, error))
-		return false;
-	if (importer.ledger == NULL)
-		rule = lg_chain_commit(importer.chain, block);
-	else if (!lg_ledger_commit(importer.ledger, block, &rule, error))
+	if (!fits_trusted(block, error) || !lg_ledger_commit(importer.ledger, block, &rule, error))
 		return false;
 	if (!lg_rule_holds(rule, error)) {
 		if (rule == LG_RULE_BLOCK_HEIGHT)
@@ -144,13 +136,11 @@ static bool take(void *context, const struct lg_block *block, uint64_t offset,
 }
 
 /* Fails if the blocks that the ledger already holds contradict the trusted one. */
-static bool begin_import(struct lg_error *error)
+static bool stored_fit_trusted(struct lg_error *error)
 {
 	int64_t height = cli_shared.trusted.height;
 	struct lg_block block;
 
-	importer.backlog =
-		(struct lg_backlog){ lg_chain_verifier(importer.chain), take, .context = NULL };
 	if (height == 0 || height > tip_height())
 		return true;
 	return (lg_ledger_load(importer.ledger, height, &importer.storage, &block, error) &&
@@ -186,11 +176,11 @@ static void put_validators(struct lg_json *json, const struct lg_validators *val
 	lg_json_array_end(json);
 }
 
-static struct lg_json begin_object(const struct lg_chain *chain, int64_t height)
+static struct lg_json begin_object(int64_t height)
 {
 	struct lg_json json = cli_json_begin();
 
-	lg_json_hex(&json, "chainId", LG_SPAN_OF(*lg_chain_id(chain)));
+	lg_json_hex(&json, "chainId", LG_SPAN_OF(*lg_chain_id(importer.chain)));
 	lg_json_int(&json, "height", height);
 	return json;
 }
@@ -199,7 +189,7 @@ static struct lg_json begin_object(const struct lg_chain *chain, int64_t height)
 static void print_json(bool complete)
 {
 	const struct lg_tip *tip = lg_chain_tip(importer.chain);
-	struct lg_json json = begin_object(importer.chain, tip->height);
+	struct lg_json json = begin_object(tip->height);
 
 	lg_json_hex(&json, "tipHash", LG_SPAN_OF(tip->hash));
 	lg_json_hex(&json, "stateRoot", LG_SPAN_OF(tip->state_root));
@@ -239,12 +229,12 @@ static void print_text(void)
 	cli_print("validators  %zu\n", tip->validators->count);
 }
 
-static void print_validators(const struct lg_chain *chain, int64_t height)
+static void print_validators(int64_t height)
 {
-	const struct lg_validators *validators = lg_chain_validators_at(chain, height);
+	const struct lg_validators *validators = lg_chain_validators_at(importer.chain, height);
 
 	if (as_json) {
-		struct lg_json json = begin_object(chain, height);
+		struct lg_json json = begin_object(height);
 
 		put_validators(&json, validators);
 		cli_json_end(&json);
@@ -287,7 +277,7 @@ static bool await_input(const struct lg_input *input, struct lg_error *error)
 
 	if (!drain(error))
 		return false;
-	if (importer.ledger != NULL && lg_ledger_durable_height(importer.ledger) < tip_height()) {
+	if (into != NULL && lg_ledger_durable_height(importer.ledger) < tip_height()) {
 		if (lg_clock_ms() < sync_at_ms)
 			timeout_ms = SYNC_DELAY_MS;
 		else if (lg_ledger_sync(importer.ledger, error))
@@ -329,7 +319,7 @@ static bool replay_input(struct lg_input *input, struct lg_error *error)
 
 static bool replay_inputs(struct lg_input *first, struct cli_words paths, struct lg_error *error)
 {
-	bool going = begin_import(error) && replay_input(first, error);
+	bool going = stored_fit_trusted(error) && replay_input(first, error);
 
 	for (size_t i = 1; i < paths.count && going && wants_more(); i++) {
 		struct lg_input *input = lg_input_open(paths.items[i], error);
@@ -357,7 +347,7 @@ static bool show_opening(void *context, int64_t height, int64_t last_height)
 	return true;
 }
 
-static bool open_chain(const struct lg_chain_options *chain_options, struct lg_error *error)
+static bool open_ledger(const struct lg_chain_options *chain_options, struct lg_error *error)
 {
 	static struct lg_log log = { say_event, LG_WARN };
 	const struct lg_ledger_options options = {
@@ -369,17 +359,17 @@ static bool open_chain(const struct lg_chain_options *chain_options, struct lg_e
 		.watcher.replayed = show_opening,
 	};
 
-	if (into == NULL) {
-		importer.chain = lg_chain_new(chain_options, error);
-		return importer.chain != NULL;
-	}
-	importer.ledger = lg_ledger_open(&options, error);
+	importer.ledger = into != NULL ? lg_ledger_open(&options, error)
+				       : lg_ledger_new_unlogged(chain_options, error);
 	if (importer.ledger == NULL)
 		return false;
-	cli_progress_end();
 	importer.chain = lg_ledger_chain(importer.ledger);
-	lg_ledger_begin_group(importer.ledger);
-	signal_fd = lg_signals_catch();
+	importer.backlog = (struct lg_backlog){ lg_chain_verifier(importer.chain), .commit = take };
+	if (into != NULL) {
+		cli_progress_end();
+		lg_ledger_begin_group(importer.ledger);
+		signal_fd = lg_signals_catch();
+	}
 	return true;
 }
 
@@ -387,7 +377,7 @@ static void print_result(bool complete)
 {
 	if (validators_height > 0) {
 		if (complete)
-			print_validators(importer.chain, validators_height);
+			print_validators(validators_height);
 	} else if (as_json) {
 		print_json(complete);
 	} else {
@@ -421,7 +411,7 @@ static int replay(struct lg_input *first, struct cli_words paths)
 	struct lg_error error, disk_error;
 	bool replayed = replay_inputs(first, paths, &error);
 
-	if (importer.ledger != NULL) {
+	if (into != NULL) {
 		if (!lg_ledger_end_group(importer.ledger, &disk_error))
 			return cli_fail(&disk_error);
 		save_checkpoint();
@@ -440,9 +430,8 @@ static void check_options(void)
 	last_wanted = validators_height > 0 ? validators_height - 1 : cli_shared.heights.last;
 }
 
-int replay_offline(struct cli_words paths, bool json)
+int replay_offline(struct cli_words paths)
 {
-	as_json = json;
 	check_options();
 	paths = cli_input_paths(paths);
 
@@ -453,14 +442,9 @@ int replay_offline(struct cli_words paths, bool json)
 	options.cache = lg_sigcache_new(LG_SIGCACHE_DEFAULT_ENTRIES);
 	options.workers = lg_workers_new(0);
 
-	int status = open_chain(&options, &error) ? replay(first, paths) : cli_fail(&error);
+	int status = open_ledger(&options, &error) ? replay(first, paths) : cli_fail(&error);
 
-	if (importer.ledger != NULL)
-		lg_ledger_close(importer.ledger);
-	else
-		lg_chain_free(importer.chain);
-	lg_backlog_free(&importer.backlog);
-	lg_buf_free(&importer.storage);
+	lg_ledger_close(importer.ledger);
 	lg_workers_free(options.workers);
 	lg_sigcache_free(options.cache);
 	lg_input_free(first);

@@ -5,11 +5,9 @@
 #include <fcntl.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "chain/verifier.h"
 #include "cli/brakes.h"
 #include "cli/peer.h"
-#include "os/input.h"
 #include "replay.h"
 #include "wire/packet.h"
 #include "wire/signing.h"
@@ -33,7 +31,6 @@ const struct cli_option replay_peer_options[] = {
 /* The filter: leaves out every frame for which the peer might charge us */
 
 enum omission {
-	OMIT_NOTHING,
 	OMIT_LINK,
 	OMIT_NOT_LEDGER,
 	OMIT_REQUEST,
@@ -50,20 +47,25 @@ static struct {
 	uint64_t omitted[OMISSIONS];
 } filter;
 
-static const char *const reasons[OMISSIONS] = {
-	[OMIT_LINK] = "hellos, pings, grants and peer lists belong to the link that was recorded",
-	[OMIT_NOT_LEDGER] = "only the ledger's own frames are sent",
-	[OMIT_REQUEST] = "nobody would read the answer to a block request",
-	[OMIT_OTHER_CHAIN] = "of another chain than the peer's, or badly signed",
-	[OMIT_UNKNOWN_CHAIN] = "the peer sent no status, so they may be of another chain",
-	[OMIT_UNSERVABLE] = "a status above the peer's height would have it ask us for blocks",
+static const struct {
+	const char *member, *reason;
+} omissions[OMISSIONS] = {
+	[OMIT_LINK] = { "link",
+			"hellos, pings, grants and peer lists belong to the link that was recorded" },
+	[OMIT_NOT_LEDGER] = { "notLedger", "only the ledger's own frames are sent" },
+	[OMIT_REQUEST] = { "request", "nobody would read the answer to a block request" },
+	[OMIT_OTHER_CHAIN] = { "otherChain", "of another chain than the peer's, or badly signed" },
+	[OMIT_UNKNOWN_CHAIN] = { "unknownChain",
+				 "the peer sent no status, so they may be of another chain" },
+	[OMIT_UNSERVABLE] = { "unservable",
+			      "a status above the peer's height would have it ask us for blocks" },
 };
 
-/* True if the frame is to be sent. */
-static bool count(enum omission omission)
+/* Counts a frame that is left out. Always false. */
+static bool omit(enum omission omission)
 {
 	filter.omitted[omission]++;
-	return omission == OMIT_NOTHING;
+	return false;
 }
 
 /* A frame that passes is a ledger frame. */
@@ -71,80 +73,63 @@ static bool passes_type(uint16_t type)
 {
 	switch (lg_frame_spec(type).family) {
 	case LG_FAMILY_LEDGER:
-		return type != LG_FRAME_BLOCK_REQUEST || count(OMIT_REQUEST);
+		return type != LG_FRAME_BLOCK_REQUEST || omit(OMIT_REQUEST);
 	case LG_FAMILY_COMMON:
 	case LG_FAMILY_CONTROL:
 	case LG_FAMILY_MARK:
-		return count(OMIT_LINK);
+		return omit(OMIT_LINK);
 	default:
-		return count(OMIT_NOT_LEDGER);
+		return omit(OMIT_NOT_LEDGER);
 	}
 }
 
 /* A signature covers the chain id, so one good signature tells the chain. */
-static struct lg_signed signed_part(const struct lg_message *message,
-				    const struct lg_hash *chain_id)
+static bool is_signed_for(const struct lg_packet *packet, const struct lg_hash *chain_id)
 {
+	const struct lg_message *message = &packet->message;
 	const struct lg_block *block = &message->decision;
+	struct lg_signed item;
 
-	if (message->kind == LG_BALLOT)
-		return lg_ballot_signed(&message->ballot, chain_id);
-	if (message->kind == LG_PROPOSAL)
-		return lg_proposal_signed(&message->proposal, chain_id);
-	struct lg_ballot precommit =
-		lg_certificate_ballot(&block->certificate, 0, block->header.height, &block->hash);
-	return lg_ballot_signed(&precommit, chain_id);
+	if (packet->type == LG_FRAME_HEARTBEAT) {
+		item = lg_heartbeat_signed(&packet->heartbeat, chain_id);
+	} else if (message->kind == LG_BALLOT) {
+		item = lg_ballot_signed(&message->ballot, chain_id);
+	} else if (message->kind == LG_PROPOSAL) {
+		item = lg_proposal_signed(&message->proposal, chain_id);
+	} else if (block->certificate.count > 0) {
+		struct lg_ballot precommit = lg_certificate_ballot(
+			&block->certificate, 0, block->header.height, &block->hash);
+
+		item = lg_ballot_signed(&precommit, chain_id);
+	} else {
+		return false;
+	}
+	return lg_verify(&item);
 }
 
 static bool is_of_chain(const struct lg_packet *packet)
 {
 	const struct lg_verifier verifier = { .chain_id = filter.status.chain_id };
-	struct lg_signed item;
 
-	switch (packet->type) {
-	case LG_FRAME_STATUS:
+	if (packet->type == LG_FRAME_STATUS)
 		return lg_hash_equal(&packet->status.chain_id, &verifier.chain_id);
-	case LG_FRAME_TRANSACTION:
-		/* One good transaction vouches for its file: checking all would be slow. */
-		if (packet->tx.kind == LG_TX_MINT)
-			return true;
-		filter.has_good_tx = filter.has_good_tx || lg_verify_tx(&verifier, &packet->tx);
-		return filter.has_good_tx;
-	case LG_FRAME_HEARTBEAT:
-		item = lg_heartbeat_signed(&packet->heartbeat, &verifier.chain_id);
-		return lg_verify(&item);
-	default:
-		if (packet->message.kind == LG_DECISION &&
-		    packet->message.decision.certificate.count == 0)
-			return false;
-		item = signed_part(&packet->message, &verifier.chain_id);
-		return lg_verify(&item);
-	}
-}
-
-static enum omission judge(const struct lg_packet *packet)
-{
-	if (!filter.has_status)
-		return packet->type == LG_FRAME_TRANSACTION ? OMIT_NOTHING : OMIT_UNKNOWN_CHAIN;
-	if (!is_of_chain(packet))
-		return OMIT_OTHER_CHAIN;
-	if (packet->type == LG_FRAME_STATUS && packet->status.height > filter.status.height)
-		return OMIT_UNSERVABLE;
-	return OMIT_NOTHING;
+	if (packet->type != LG_FRAME_TRANSACTION)
+		return is_signed_for(packet, &verifier.chain_id);
+	if (packet->tx.kind == LG_TX_MINT)
+		return true;
+	/* One good transaction vouches for its file: checking all would be slow. */
+	filter.has_good_tx = filter.has_good_tx || lg_verify_tx(&verifier, &packet->tx);
+	return filter.has_good_tx;
 }
 
 static bool passes_packet(const struct lg_packet *packet)
 {
-	return count(judge(packet));
-}
-
-/* Says on standard error what was left out, and why. */
-static void report_omissions(void)
-{
-	for (enum omission omission = OMIT_NOTHING + 1; omission < OMISSIONS; omission++)
-		if (filter.omitted[omission] > 0)
-			cli_say("left out %" PRIu64 " frame%s: %s", filter.omitted[omission],
-				cli_plural(filter.omitted[omission]), reasons[omission]);
+	if (!filter.has_status)
+		return packet->type == LG_FRAME_TRANSACTION || omit(OMIT_UNKNOWN_CHAIN);
+	if (!is_of_chain(packet))
+		return omit(OMIT_OTHER_CHAIN);
+	return packet->type != LG_FRAME_STATUS || packet->status.height <= filter.status.height ||
+	       omit(OMIT_UNSERVABLE);
 }
 
 /* The schedule: the frames to send, one at a time, each with the time at which it is due */
@@ -157,6 +142,7 @@ static struct {
 	/* A node takes no batch unasked, so the blocks of one are sent as decisions. */
 	struct lg_packet batch;
 	size_t blocks_done;
+	struct lg_buf frame; /* the next to send, or empty */
 
 	bool has_mark;
 	int64_t mark_us;
@@ -164,8 +150,13 @@ static struct {
 	uint64_t origin_ms, capped_gaps;
 } schedule;
 
+static uint64_t loop_ms(void)
+{
+	return uv_now(uv_default_loop());
+}
+
 /* Every time is reckoned from the first mark, so a frame that leaves late delays no other. */
-static void take_mark(const struct lg_frame *frame, uint64_t now_ms)
+static void take_mark(const struct lg_frame *frame)
 {
 	int64_t time_us = lg_mark_decode(frame->body).time_us;
 	double gap_us = (double)time_us - (double)schedule.mark_us;
@@ -175,7 +166,7 @@ static void take_mark(const struct lg_frame *frame, uint64_t now_ms)
 		schedule.capped_gaps += speed > 0 && gap_us > max_gap_us;
 		schedule.elapsed_us += LG_MAX(0, LG_MIN(gap_us, max_gap_us));
 	} else {
-		schedule.origin_ms = now_ms;
+		schedule.origin_ms = loop_ms();
 	}
 	schedule.has_mark = true;
 	schedule.mark_us = time_us;
@@ -189,14 +180,14 @@ static uint64_t due_time(void)
 	       (uint64_t)LG_MIN(schedule.elapsed_us / 1000 / speed, (double)UINT32_MAX);
 }
 
-static void put_next_block(struct lg_buf *frame)
+static void put_next_block(void)
 {
 	struct lg_packet decision = { .type = LG_FRAME_CONSENSUS };
 
 	decision.message.kind = LG_DECISION;
 	decision.message.decision = schedule.batch.batch.blocks[schedule.blocks_done++];
 	if (passes_packet(&decision))
-		lg_put_message_frame(frame, &decision.message);
+		lg_put_message_frame(&schedule.frame, &decision.message);
 }
 
 /* The user has agreed to what files hold. --strict looks again, since a file may have grown. */
@@ -205,13 +196,12 @@ static bool is_unchecked(void)
 	return !schedule.can_stop || cli_is_strict() || !lg_input_is_file(schedule.input);
 }
 
-static bool take_item(const struct lg_input_item *item, uint64_t now_ms, struct lg_buf *frame,
-		      struct lg_error *error)
+static bool take_item(const struct lg_input_item *item, struct lg_error *error)
 {
 	struct lg_packet packet;
 
 	if (item->frame.type == LG_FRAME_MARK) {
-		take_mark(&item->frame, now_ms);
+		take_mark(&item->frame);
 		return true;
 	}
 	if (!item->first || !passes_type(item->frame.type))
@@ -224,7 +214,7 @@ static bool take_item(const struct lg_input_item *item, uint64_t now_ms, struct 
 		schedule.batch = packet;
 		schedule.blocks_done = 0;
 	} else if (passes_packet(&packet)) {
-		lg_put_span(frame, item->bytes);
+		lg_put_span(&schedule.frame, item->bytes);
 		if (packet.type == LG_FRAME_TRANSACTION && is_unchecked())
 			replay_check_payment(&packet.tx);
 	}
@@ -247,28 +237,20 @@ static enum lg_input_result read_item(struct lg_input_item *item, struct lg_erro
 	return result;
 }
 
-/*
- * Never waits: after LG_INPUT_AGAIN poll `input`. With LG_INPUT_ITEM it has appended one frame, to
- * be sent at *due_ms on the clock of `now_ms`.
- */
-static enum lg_input_result next_frame(uint64_t now_ms, struct lg_buf *frame, uint64_t *due_ms,
-				       struct lg_error *error)
+/* Never waits: after LG_INPUT_AGAIN poll `input`. With LG_INPUT_ITEM `frame` is filled. */
+static enum lg_input_result next_frame(struct lg_error *error)
 {
-	while (frame->len == 0) {
-		struct lg_input_item item;
+	enum lg_input_result result = LG_INPUT_ITEM;
+	struct lg_input_item item;
 
-		if (schedule.blocks_done < schedule.batch.batch.count) {
-			put_next_block(frame);
-			continue;
-		}
-		enum lg_input_result result = read_item(&item, error);
-		if (result != LG_INPUT_ITEM)
-			return result;
-		if (!take_item(&item, now_ms, frame, error))
-			return LG_INPUT_FAILED;
+	while (schedule.frame.len == 0 && result == LG_INPUT_ITEM) {
+		if (schedule.blocks_done < schedule.batch.batch.count)
+			put_next_block();
+		else if ((result = read_item(&item, error)) == LG_INPUT_ITEM &&
+			 !take_item(&item, error))
+			result = LG_INPUT_FAILED;
 	}
-	*due_ms = due_time();
-	return LG_INPUT_ITEM;
+	return result;
 }
 
 /* Sending */
@@ -282,15 +264,9 @@ static struct {
 	uv_work_t question;
 	struct lg_error refusal; /* the question's until it is answered */
 
-	struct lg_buf frame; /* the next to send, or empty */
-	uint64_t due_ms, sent;
+	uint64_t sent;
 	struct lg_error input_failure, peer_failure;
 } run;
-
-static uint64_t loop_ms(void)
-{
-	return uv_now(uv_default_loop());
-}
 
 static void free_handle(uv_handle_t *handle)
 {
@@ -375,8 +351,7 @@ static void on_answer(uv_work_t *question, int status)
 /* What came before a bad frame is delivered all the same. */
 static void send_next(void)
 {
-	enum lg_input_result result =
-		next_frame(loop_ms(), &run.frame, &run.due_ms, &run.input_failure);
+	enum lg_input_result result = next_frame(&run.input_failure);
 
 	if (result == LG_INPUT_AGAIN) {
 		await_input();
@@ -385,10 +360,10 @@ static void send_next(void)
 	} else if (schedule.can_stop && cli_has_doubts()) {
 		run.phase = ASKING;
 		uv_queue_work(uv_default_loop(), &run.question, ask, on_answer);
-	} else if (run.due_ms > loop_ms()) {
-		lg_client_alarm(run.client, run.due_ms);
+	} else if (due_time() > loop_ms()) {
+		lg_client_alarm(run.client, due_time());
 	} else {
-		lg_client_send(run.client, &run.frame);
+		lg_client_send(run.client, &schedule.frame);
 		cli_progress("frames", ++run.sent, 0);
 		expect_progress();
 	}
@@ -451,14 +426,6 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 
 static void print_json(void)
 {
-	static const char *const names[OMISSIONS] = {
-		[OMIT_LINK] = "link",
-		[OMIT_NOT_LEDGER] = "notLedger",
-		[OMIT_REQUEST] = "request",
-		[OMIT_OTHER_CHAIN] = "otherChain",
-		[OMIT_UNKNOWN_CHAIN] = "unknownChain",
-		[OMIT_UNSERVABLE] = "unservable",
-	};
 	const struct lg_error *failure =
 		run.peer_failure.code != LG_OK ? &run.peer_failure : &run.input_failure;
 	struct lg_json json = cli_json_begin();
@@ -467,8 +434,8 @@ static void print_json(void)
 	lg_json_uint(&json, "sent", run.sent);
 	lg_json_bool(&json, "received", run.peer_failure.code == LG_OK);
 	lg_json_object(&json, "leftOut");
-	for (enum omission omission = OMIT_NOTHING + 1; omission < OMISSIONS; omission++)
-		lg_json_uint(&json, names[omission], filter.omitted[omission]);
+	for (enum omission omission = 0; omission < OMISSIONS; omission++)
+		lg_json_uint(&json, omissions[omission].member, filter.omitted[omission]);
 	lg_json_object_end(&json);
 	lg_json_uint(&json, "shortenedPauses", schedule.capped_gaps);
 	if (failure->code != LG_OK)
@@ -478,7 +445,10 @@ static void print_json(void)
 
 static int report(void)
 {
-	report_omissions();
+	for (enum omission omission = 0; omission < OMISSIONS; omission++)
+		if (filter.omitted[omission] > 0)
+			cli_say("left out %" PRIu64 " frame%s: %s", filter.omitted[omission],
+				cli_plural(filter.omitted[omission]), omissions[omission].reason);
 	if (schedule.capped_gaps > 0)
 		cli_say("shortened %" PRIu64 " pause%s to %" PRIu64 " ms", schedule.capped_gaps,
 			cli_plural(schedule.capped_gaps), max_gap_ms);
@@ -493,7 +463,7 @@ static int report(void)
 	return run.sent == 0 && filter.omitted[OMIT_OTHER_CHAIN] > 0 ? CLI_REFUSED : CLI_DONE;
 }
 
-int replay_to_peer(struct cli_words paths, bool json)
+int replay_to_peer(struct cli_words paths)
 {
 	static const struct lg_client_events events = {
 		.ready = on_ready, .frame = on_frame, .turn = on_turn, .closed = on_closed
@@ -506,7 +476,7 @@ int replay_to_peer(struct cli_words paths, bool json)
 	schedule.paths = cli_input_paths(paths);
 	schedule.can_stop = cli_can_stop();
 	if (!replay_check_files(schedule.paths, &run.input_failure)) {
-		if (json)
+		if (as_json)
 			print_json();
 		return cli_fail(&run.input_failure);
 	}
@@ -516,8 +486,7 @@ int replay_to_peer(struct cli_words paths, bool json)
 	run.client = lg_client_dial(uv_default_loop(), &options);
 	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
 	lg_input_free(schedule.input);
-	lg_buf_free(&run.frame);
-	if (json)
+	if (as_json)
 		print_json();
 	return report();
 }

@@ -1,6 +1,4 @@
 /* ledger-replay --receipt: checks a proof of payment against validators that the user trusts. */
-#include "base/memory.h"
-#include "base/text.h"
 #include "cli/signing.h"
 #include "conf/receipt_file.h"
 #include "conf/validator_list.h"
@@ -16,16 +14,15 @@ const struct cli_option replay_receipt_options[] = {
 	{ 0 },
 };
 
-static void print_json(const struct lg_receipt *receipt)
+static void print_json(const struct lg_receipt *receipt, const struct lg_hash *block_hash)
 {
-	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
 	struct lg_json json = cli_json_begin();
 
 	lg_json_bool(&json, "valid", true);
 	lg_json_hex(&json, "chainId", LG_SPAN_OF(receipt->chain_id));
 	lg_json_int(&json, "height", receipt->header.height);
 	lg_json_int(&json, "time", receipt->header.time);
-	lg_json_hex(&json, "blockHash", LG_SPAN_OF(block_hash));
+	lg_json_hex(&json, "blockHash", LG_SPAN_OF(*block_hash));
 	lg_json_uint(&json, "endorsements", receipt->endorsement_count);
 	lg_json_tx_members(&json, &receipt->tx);
 	cli_json_end(&json);
@@ -42,30 +39,31 @@ static void print_text(const struct lg_receipt *receipt, const struct lg_validat
 	cli_print("chain   %s\n", LG_HEX(receipt->chain_id));
 }
 
-static bool contradicts_trusted(const struct lg_receipt *receipt)
+static bool prove(const struct lg_validators *validators, struct lg_error *error)
 {
-	struct lg_hash block_hash = lg_receipt_block_hash(receipt);
+	static struct lg_receipt receipt;
 
-	return lg_contradicts(&cli_shared.trusted, receipt->header.height, &block_hash);
-}
-
-static bool check(struct lg_receipt *receipt, const struct lg_validators *validators,
-		  struct lg_error *error)
-{
-	if (!lg_receipt_file_read(receipt_path, receipt, error))
+	if (!lg_receipt_file_read(receipt_path, &receipt, error))
 		return false;
-	if (cli_chain_id() != NULL && !lg_hash_equal(cli_chain_id(), &receipt->chain_id))
+	struct lg_hash block_hash = lg_header_hash(&receipt.header);
+
+	if (cli_chain_id() != NULL && !lg_hash_equal(cli_chain_id(), &receipt.chain_id))
 		return lg_fail(error, LG_EINVALID, "%s: is for chain %s, not that of %s",
-			       receipt_path, LG_HEX_SHORT(receipt->chain_id), cli_shared.genesis);
-	if (contradicts_trusted(receipt))
+			       receipt_path, LG_HEX_SHORT(receipt.chain_id), cli_shared.genesis);
+	if (lg_contradicts(&cli_shared.trusted, receipt.header.height, &block_hash))
 		return lg_fail(error, LG_EINVALID,
 			       "%s: its block is not the trusted one of height %" PRId64,
-			       receipt_path, receipt->header.height);
-	return lg_receipt_check(receipt, validators, error) ||
-	       lg_fail_in(error, "%s", receipt_path);
+			       receipt_path, receipt.header.height);
+	if (!lg_receipt_check(&receipt, validators, error))
+		return lg_fail_in(error, "%s", receipt_path);
+	if (as_json)
+		print_json(&receipt, &block_hash);
+	else
+		print_text(&receipt, validators);
+	return true;
 }
 
-int replay_receipt(struct cli_words paths, bool as_json)
+int replay_receipt(struct cli_words paths)
 {
 	struct lg_error error;
 
@@ -75,17 +73,8 @@ int replay_receipt(struct cli_words paths, bool as_json)
 		cli_usage_error(
 			"--validators is needed: a receipt cannot vouch for its own signers");
 	struct lg_validators *validators = lg_validator_list_read(validator_list, &error);
+	bool holds = validators != NULL && prove(validators, &error);
 
-	if (validators == NULL)
-		return cli_fail(&error);
-	struct lg_receipt *receipt = LG_NEW(struct lg_receipt);
-	bool holds = check(receipt, validators, &error);
-
-	if (holds && as_json)
-		print_json(receipt);
-	else if (holds)
-		print_text(receipt, validators);
-	free(receipt);
 	lg_validators_free(validators);
 	return holds ? CLI_DONE : cli_fail(&error);
 }
