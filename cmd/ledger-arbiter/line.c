@@ -1,9 +1,7 @@
 /* Finds the blocks in one input, and goes on past damage where that needs no waiting. */
-#include "line.h"
-
 #include <stdarg.h>
 
-#include "cli/cli.h"
+#include "merge.h"
 #include "os/clock.h"
 
 /* After this many frames without a block, a pipe gives way to the other lines. */
@@ -155,13 +153,4 @@ void line_pop(struct line *line)
 		line->blocks++;
 		line->block_count--;
 	}
-}
-
-void line_free(struct line *line)
-{
-	lg_input_free(line->input);
-	lg_buf_free(&line->far_bytes);
-	lg_fold_free(&line->refusals);
-	for (size_t kind = 0; kind < LG_ARBITER_REPORT_KINDS; kind++)
-		lg_fold_free(&line->reports[kind]);
 }

@@ -1,5 +1,4 @@
 /* ledger-arbiter: merges lines of blocks, or with --tagged shows the arbiter at work on numbers. */
-
 #include "merge.h"
 
 #define MAX_BLOCK_LINES 64

@@ -7,9 +7,7 @@
 #include <poll.h>
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "chain/follower.h"
-#include "line.h"
 #include "os/clock.h"
 #include "os/signals.h"
 #include "os/workers.h"
@@ -25,6 +23,7 @@ struct slot {
 	struct lg_buf bytes; /* until it is written */
 };
 
+/* It lasts until the program ends. */
 static struct {
 	struct lg_arbiter_options options;
 	struct line *lines;
@@ -376,20 +375,6 @@ static int conclude(void)
 	return merge.lost > 0 || (merge.written == 0 && refusals > 0) ? CLI_REFUSED : CLI_DONE;
 }
 
-static void free_merge(void)
-{
-	for (struct line *line = merge.lines; line < lines_end(); line++)
-		line_free(line);
-	free(merge.lines);
-	lg_fold_free(&merge.losses);
-	for (size_t kind = 0; kind < LG_ARBITER_REPORT_KINDS; kind++)
-		lg_fold_free(&merge.reports[kind]);
-	for (size_t i = 0; i < merge.options.depth; i++)
-		lg_buf_free(&merge.slots[i].bytes);
-	free(merge.slots);
-	lg_arbiter_free(merge.arbiter);
-}
-
 int arbitrate_blocks(struct cli_words paths, const struct lg_arbiter_options *options,
 		     bool is_first_fixed, uint64_t gap_ms)
 {
@@ -420,12 +405,6 @@ int arbitrate_blocks(struct cli_words paths, const struct lg_arbiter_options *op
 		merge.lines[i].input = cli_open_input(paths.items[i]);
 	}
 	merge_all(gap_ms);
-	int status = conclude();
-
-	free_merge();
-	if (ledger.genesis != NULL) {
-		lg_chain_free(merge.follower.chain);
-		lg_workers_free(ledger.workers);
-	}
-	return status;
+	lg_workers_free(ledger.workers);
+	return conclude();
 }

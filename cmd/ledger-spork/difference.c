@@ -1,18 +1,11 @@
-#include "ledger-spork/difference.h"
-
+/* What a version would change, in lines for the person who is asked to sign it. */
 #include "base/memory.h"
 #include "cli/brakes.h"
-#include "dump/spork_json.h"
+#include "ledger-spork/spork.h"
 
-struct lg_span present_data(const struct lg_sporks *sporks, enum lg_spork_type type)
+void say_line(const char *line)
 {
-	static struct lg_buf empty;
-
-	if (lg_sporks_stored(sporks, type) != NULL)
-		return lg_sporks_stored(sporks, type)->spork->data;
-	empty.len = 0;
-	lg_put_spork_empty(&empty, type);
-	return lg_buf_span(&empty);
+	cli_say("%s", line);
 }
 
 static void put_value(struct lg_buf *line, const json_t *value)
@@ -45,8 +38,7 @@ static void say_change(const char *name, const json_t *old, const json_t *new,
 }
 
 /* The data as one flat object, which the caller releases. Of a chain only the last keys matter. */
-static json_t *flatten(const struct lg_sporks *sporks, enum lg_spork_type type,
-		       struct lg_span bytes)
+static json_t *flatten(enum lg_spork_type type, struct lg_span bytes)
 {
 	const char *member = lg_spork_specs[type].member;
 	json_t *data = lg_spork_data_json(type, bytes);
@@ -85,11 +77,11 @@ static void check_new_mints(const json_t *old, json_t *new)
 	}
 }
 
-void describe_difference(const struct lg_sporks *sporks, enum lg_spork_type type,
-			 struct lg_span data, void (*say)(const char *line))
+void describe_difference(enum lg_spork_type type, struct lg_span data,
+			 void (*say)(const char *line))
 {
-	json_t *old = flatten(sporks, type, present_data(sporks, type));
-	json_t *new = flatten(sporks, type, data), *value;
+	json_t *old = flatten(type, present_data(type));
+	json_t *new = flatten(type, data), *value;
 	const char *name;
 
 	if (json_equal(old, new))

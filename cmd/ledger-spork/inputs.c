@@ -1,7 +1,6 @@
 /* What the commands start from: the stored sporks, the member's key, and data in a JSON file. */
 #include "cli/key.h"
 #include "conf/file.h"
-#include "dump/spork_json.h"
 #include "ledger-spork/spork.h"
 #include "os/clock.h"
 #include "os/disk.h"
@@ -79,9 +78,15 @@ void begin(void)
 	}
 }
 
-void say_line(const char *line)
+struct lg_span present_data(enum lg_spork_type type)
 {
-	cli_say("%s", line);
+	static struct lg_buf empty;
+
+	if (lg_sporks_stored(sporks, type) != NULL)
+		return lg_sporks_stored(sporks, type)->spork->data;
+	empty.len = 0;
+	lg_put_spork_empty(&empty, type);
+	return lg_buf_span(&empty);
 }
 
 const struct lg_buf *read_data(enum lg_spork_type type, const char *path)
@@ -93,8 +98,7 @@ const struct lg_buf *read_data(enum lg_spork_type type, const char *path)
 	if (changes == NULL)
 		cli_exit(&error);
 
-	bool is_read =
-		lg_spork_data_merge(&data, type, present_data(sporks, type), changes, &error);
+	bool is_read = lg_spork_data_merge(&data, type, present_data(type), changes, &error);
 
 	json_decref(changes);
 	if (is_read)

@@ -3,7 +3,6 @@
  * and is then proposed like any other data.
  */
 #include "cli/key.h"
-#include "dump/spork_json.h"
 #include "ledger-spork/spork.h"
 
 static struct lg_board_keys added, removed;
@@ -11,7 +10,7 @@ static struct lg_board_keys added, removed;
 /* Prints the stored chain with one more change. */
 static void print_chain(const struct lg_board_change *last)
 {
-	struct lg_span stored = present_data(sporks, LG_SPORK_BOARD_KEYS);
+	struct lg_span stored = present_data(LG_SPORK_BOARD_KEYS);
 	struct lg_spork_list list = lg_spork_list_of(LG_SPORK_BOARD_KEYS, stored);
 	struct lg_display display = { LG_DISPLAY_JSON, .json.out = &cli_stdout()->buffer };
 	struct lg_buf data = { 0 };
@@ -19,7 +18,7 @@ static void print_chain(const struct lg_board_change *last)
 	lg_put_spork_count(&data, LG_SPORK_BOARD_KEYS, list.left + 1);
 	lg_put_span(&data, list.reader.rest);
 	lg_put_board_change(&data, last);
-	describe_difference(sporks, LG_SPORK_BOARD_KEYS, lg_buf_span(&data), say_line);
+	describe_difference(LG_SPORK_BOARD_KEYS, lg_buf_span(&data), say_line);
 	lg_display_object(&display, NULL);
 	lg_spork_data_show(&display, LG_SPORK_BOARD_KEYS, lg_buf_span(&data), LG_SPORK_FOR_TOOLS);
 	lg_display_end(&display);

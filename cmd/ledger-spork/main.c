@@ -2,10 +2,8 @@
  * ledger-spork: the board's tool. It contacts nobody. Each command starts from the sporks that are
  * stored, and passes what it signs through a node's own rules before it writes the frame.
  */
+#include "base/memory.h"
 #include "cli/brakes.h"
-#include "cli/key.h"
-#include "conf/file.h"
-#include "dump/spork_json.h"
 #include "ledger-spork/spork.h"
 #include "os/clock.h"
 #include "spork/policy.h"
@@ -25,7 +23,7 @@ static void describe(const struct lg_spork *spork, void (*say)(const char *line)
 
 	say(line);
 	free(line);
-	describe_difference(sporks, spork->type, spork->data, say);
+	describe_difference(spork->type, spork->data, say);
 }
 
 /* Takes a spork that was just signed, or NULL, and writes it if a node would keep it. */
@@ -49,14 +47,15 @@ static bool emit(struct lg_spork *spork, struct lg_error *error)
 
 /* Proposing */
 
-/* With NULL for `data` it renews. */
-static bool propose_version(enum lg_spork_type type, const struct lg_buf *data,
-			    struct lg_error *error)
+/* With NULL for `data` it renews. A refusal ends the program. */
+static void propose_version(enum lg_spork_type type, const struct lg_buf *data)
 {
 	struct lg_spork_plan plan = { type, lg_sporks_stored(sporks, type), data, clock_ms };
+	struct lg_error error;
 
-	return (data == NULL || lg_sporks_check_content(sporks, type, lg_buf_span(data), error)) &&
-	       emit(lg_spork_propose(&plan, &signer, error), error);
+	if ((data != NULL && !lg_sporks_check_content(sporks, type, lg_buf_span(data), &error)) ||
+	    !emit(lg_spork_propose(&plan, &signer, &error), &error))
+		cli_exit(&error);
 }
 
 static enum lg_spork_type type_operand(const char *text)
@@ -72,47 +71,47 @@ static enum lg_spork_type type_operand(const char *text)
 	cli_usage_error("%s is no type of spork; they are%s", text, cli_keep((char *)names.p));
 }
 
-static bool propose_policy(const struct lg_policy *policy, struct lg_error *error)
+static void propose_policy(const struct lg_policy *policy)
 {
-	struct lg_buf data[LG_POLICY_SPORKS] = { 0 };
-	size_t proposed = 0;
-	bool done = true;
+	static struct lg_buf data[LG_POLICY_SPORKS];
+	bool is_same = true;
+	struct lg_error error;
 
-	for (size_t i = 0; done && i < LG_POLICY_SPORKS; i++)
-		done = lg_put_policy_data(&data[i], lg_policy_sporks[i], policy, error) &&
-		       lg_sporks_check_content(sporks, lg_policy_sporks[i], lg_buf_span(&data[i]),
-					       error);
+	for (size_t i = 0; i < LG_POLICY_SPORKS; i++)
+		if (!lg_put_policy_data(&data[i], lg_policy_sporks[i], policy, &error) ||
+		    !lg_sporks_check_content(sporks, lg_policy_sporks[i], lg_buf_span(&data[i]),
+					     &error))
+			cli_exit(&error);
 	for (size_t i = 0; i < LG_POLICY_SPORKS; i++) {
 		enum lg_spork_type type = lg_policy_sporks[i];
 
-		if (done && !(lg_sporks_counts(sporks, type) &&
-			      lg_span_equal(lg_buf_span(&data[i]), present_data(sporks, type)))) {
-			done = propose_version(type, &data[i], error);
-			proposed++;
+		if (!lg_sporks_counts(sporks, type) ||
+		    !lg_span_equal(lg_buf_span(&data[i]), present_data(type))) {
+			propose_version(type, &data[i]);
+			is_same = false;
 		}
-		lg_buf_free(&data[i]);
 	}
-	if (done && proposed == 0)
+	if (is_same)
 		cli_say("the stored sporks say the same already");
-	return done;
 }
 
 static int propose(struct cli_words operands)
 {
 	const char *path = operands.count > 1 ? operands.items[1] : "-";
-	struct lg_error error;
 
 	if ((cli_shared.policy != NULL) == (operands.count > 0))
 		cli_usage_error("give either a TYPE or --policy");
 	cli_refuse_secret_input(cli_shared.policy != NULL ? cli_shared.policy : path);
 	cli_stdout_for_frames();
 	begin();
-	if (cli_shared.policy != NULL)
-		return propose_policy(cli_policy(), &error) ? CLI_DONE : cli_fail(&error);
+	if (cli_shared.policy != NULL) {
+		propose_policy(cli_policy());
+	} else {
+		enum lg_spork_type type = type_operand(operands.items[0]);
 
-	enum lg_spork_type type = type_operand(operands.items[0]);
-
-	return propose_version(type, read_data(type, path), &error) ? CLI_DONE : cli_fail(&error);
+		propose_version(type, read_data(type, path));
+	}
+	return CLI_DONE;
 }
 
 static const struct cli_option policy_options[] = {
@@ -137,7 +136,6 @@ static const struct cli_command propose_command = {
 static int renew(struct cli_words operands)
 {
 	unsigned chosen = 0;
-	struct lg_error error;
 
 	cli_stdout_for_frames();
 	begin();
@@ -152,8 +150,8 @@ static int renew(struct cli_words operands)
 	if (chosen == 0)
 		cli_say("every stored spork counts; name a TYPE to renew it all the same");
 	for (enum lg_spork_type type = 0; type < LG_SPORK_TYPES; type++)
-		if (chosen >> type & 1 && !propose_version(type, NULL, &error))
-			return cli_fail(&error);
+		if (chosen >> type & 1)
+			propose_version(type, NULL);
 	return CLI_DONE;
 }
 
