@@ -23,7 +23,6 @@ LG_MUST_USE bool lg_receipt_make(struct lg_receipt *receipt, const struct lg_has
 struct lg_certificate lg_receipt_certificate(const struct lg_receipt *receipt);
 void lg_receipt_set_certificate(struct lg_receipt *receipt,
 				const struct lg_certificate *certificate);
-#define lg_receipt_block_hash(receipt) lg_header_hash(&(receipt)->header)
 
 /*
  * Whether the path leads from the transaction to the header, and a quorum of `validators` signed
