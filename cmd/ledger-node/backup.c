@@ -32,13 +32,6 @@ static const char *directory_of(const char *path)
 	return cli_keep(lg_path_beside(path, "."));
 }
 
-static const char *name_of(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash != NULL ? slash + 1 : path;
-}
-
 static const char *joined(const char *directory, const char *name)
 {
 	return cli_keep(lg_format("%s/%s", directory, name));
@@ -52,7 +45,7 @@ static bool copy_file(const char *from, const char *to, struct lg_error *error)
 	struct lg_buf content = { 0 };
 	struct stat status;
 
-	if (!lg_directory_load(&source, name_of(from), UINT64_MAX, &content, error)) {
+	if (!lg_directory_load(&source, basename(from), UINT64_MAX, &content, error)) {
 		lg_buf_free(&content);
 		return error->code == LG_EMISSING;
 	}
@@ -87,7 +80,7 @@ static bool is_data_directory(const char *path)
 /* The end of `path` that leads down from the data directory, or NULL if it lies outside. */
 static const char *within_data(const char *path)
 {
-	for (const char *rest = name_of(path); strncmp(rest, "../", 3) != 0; rest--) {
+	for (const char *rest = basename(path); strncmp(rest, "../", 3) != 0; rest--) {
 		if ((rest == path || rest[-1] == '/') &&
 		    is_data_directory(cli_keep(lg_format("%.*s.", (int)(rest - path), path))))
 			return rest;
@@ -114,7 +107,7 @@ static bool copy_named(const char *option, const char *path, const char *draft,
 	const char *name = within_data(path);
 
 	if (name == NULL) {
-		name = joined(OUTSIDE, name_of(path));
+		name = joined(OUTSIDE, basename(path));
 		if (access(joined(draft, name), F_OK) == 0)
 			name = cli_keep(lg_format("%s.%s", name, option));
 		cli_say("%s lies outside the data directory; its copy is %s", path, name);

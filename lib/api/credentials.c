@@ -94,50 +94,38 @@ static bool add_names(gnutls_x509_crt_t made, const char *host)
 	       add_name(made, "::1") && add_name(made, host);
 }
 
-/* The subject is random, so that the certificates of several nodes can share one trusted file. */
-static bool sign(gnutls_x509_crt_t made, gnutls_x509_privkey_t key)
+/* Takes over what GnuTLS has exported with that result. */
+static bool take_pem(int result, gnutls_datum_t *exported, struct lg_buf *pem)
 {
-	char *subject = lg_format("CN=ledger-node %08" PRIx32, randombytes_random());
-	bool done = lg_tls_self_sign(made, key, subject);
-
-	free(subject);
-	return done;
-}
-
-static void take_pem(struct lg_buf *pem, gnutls_datum_t *exported)
-{
+	if (result < 0)
+		return false;
 	lg_put(pem, exported->data, exported->size);
 	sodium_memzero(exported->data, exported->size);
 	gnutls_free(exported->data);
-}
-
-static bool export_pair(gnutls_x509_crt_t made, gnutls_x509_privkey_t key,
-			struct lg_http_certificate *certificate)
-{
-	gnutls_datum_t pem;
-
-	if (gnutls_x509_crt_export2(made, GNUTLS_X509_FMT_PEM, &pem) < 0)
-		return false;
-	take_pem(&certificate->chain, &pem);
-	if (gnutls_x509_privkey_export2(key, GNUTLS_X509_FMT_PEM, &pem) < 0)
-		return false;
-	take_pem(&certificate->key, &pem);
 	return true;
 }
 
 bool lg_http_certificate_make(struct lg_http_certificate *certificate, const char *host,
 			      struct lg_error *error)
 {
+	/* It is random, so that the certificates of several nodes can share one trusted file. */
+	char *subject = lg_format("CN=ledger-node %08" PRIx32, randombytes_random());
 	gnutls_x509_crt_t made = NULL;
 	gnutls_x509_privkey_t key = NULL;
+	gnutls_datum_t pem;
 
 	lg_http_certificate_free(certificate);
 
 	bool done = gnutls_x509_crt_init(&made) >= 0 && gnutls_x509_privkey_init(&key) >= 0 &&
-		    add_names(made, host) && sign(made, key) && export_pair(made, key, certificate);
+		    add_names(made, host) && lg_tls_self_sign(made, key, subject) &&
+		    take_pem(gnutls_x509_crt_export2(made, GNUTLS_X509_FMT_PEM, &pem), &pem,
+			     &certificate->chain) &&
+		    take_pem(gnutls_x509_privkey_export2(key, GNUTLS_X509_FMT_PEM, &pem), &pem,
+			     &certificate->key);
 
 	gnutls_x509_crt_deinit(made);
 	gnutls_x509_privkey_deinit(key);
+	free(subject);
 	return done || lg_fail(error, LG_ECONFIG,
 			       "GnuTLS cannot make a certificate for %s; give one with --restcert "
 			       "and --restkey",

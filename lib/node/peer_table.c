@@ -17,9 +17,7 @@ void lg_peer_table_free(struct lg_peer_table *table)
 
 struct lg_peer *lg_peer_named(const struct lg_peer_table *table, const struct lg_host *host)
 {
-	struct lg_peer **named = lg_map_get(&table->by_host, host);
-
-	return named != NULL ? *named : NULL;
+	return lg_map_pointer(&table->by_host, host);
 }
 
 struct lg_peer *lg_peer_find(const struct lg_peer_table *table, const struct lg_host *host)
@@ -68,7 +66,7 @@ struct lg_peer *lg_peer_learn(struct lg_peer_table *table, const struct lg_host 
 		peer->known.host = *host;
 		if (!lg_host_literal(host, &peer->known.address))
 			peer->known.address = (struct lg_endpoint){ 0 };
-		*(struct lg_peer **)lg_map_put(&table->by_host, host) = peer;
+		lg_map_set_pointer(&table->by_host, host, peer);
 		lg_list_append(&table->peers, &peer->in_table);
 	}
 	peer->source = LG_MAX(peer->source, source);

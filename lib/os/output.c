@@ -49,14 +49,10 @@ struct lg_output *lg_output_open(const char *path, uint64_t keep, struct lg_erro
 	struct lg_output *output = lg_output_of(fd, path);
 
 	output->owns_fd = true;
-	if (output->is_file && !cut_at(fd, (off_t)keep))
-		lg_error_of_write(&output->failure, path);
-	if (output->failure.code == LG_OK)
+	if (!output->is_file || cut_at(fd, (off_t)keep))
 		return output;
-	*error = output->failure;
-	close(fd);
-	free(output->name);
-	free(output);
+	lg_error_of_write(&output->failure, path);
+	(void)!lg_output_close(output, error); /* which fails with that */
 	return NULL;
 }
 

@@ -65,9 +65,7 @@ void lg_listener_free(struct lg_listener *listener)
 
 void lg_listener_add_id(struct lg_listener *listener, const ngtcp2_cid *id, void *conn)
 {
-	void **entry = lg_map_put(&listener->conn_by_id, id->data);
-
-	*entry = conn;
+	lg_map_set_pointer(&listener->conn_by_id, id->data, conn);
 }
 
 void lg_listener_remove_id(struct lg_listener *listener, const ngtcp2_cid *id)
@@ -179,18 +177,16 @@ struct lg_listener_result lg_listener_read(struct lg_listener *listener,
 					   uint64_t now_ms)
 {
 	struct lg_listener_result result = { .first.route = *route };
-	void **known = NULL;
 	ngtcp2_version_cid ids;
 	int status = ngtcp2_pkt_decode_version_cid(&ids, datagram.p, datagram.len, LG_QUIC_ID_SIZE);
 
 	if (status != 0 && status != NGTCP2_ERR_VERSION_NEGOTIATION)
 		return result;
 	if (ids.dcidlen == LG_QUIC_ID_SIZE)
-		known = lg_map_get(&listener->conn_by_id, ids.dcid);
-
-	if (known != NULL) {
-		result.conn = *known;
-	} else if ((datagram.p[0] & LG_QUIC_LONG_HEADER_BIT) == 0) {
+		result.conn = lg_map_pointer(&listener->conn_by_id, ids.dcid);
+	if (result.conn != NULL)
+		return result;
+	if ((datagram.p[0] & LG_QUIC_LONG_HEADER_BIT) == 0) {
 		/* Shorter than its cause, so two listeners cannot reset each other for ever. */
 		size_t len = LG_MIN(datagram.len - 1, MAX_RESET_SIZE);
 

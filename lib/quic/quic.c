@@ -16,6 +16,10 @@
 
 #define FIRST_SOUND_VERSION 0x010400
 #define IPV6_NETWORK_SIZE 8
+/* Connections from an IPv4 address or an IPv6 /64. Loopback is exempt. */
+#define MAX_PER_ADDRESS 8
+/* Unfinished ones. The oldest gives way. */
+#define MAX_HANDSHAKES 64
 /* A timer this late means that we were not running, so the silence may not be the peer's. */
 #define OWN_STALL NGTCP2_SECONDS
 
@@ -314,7 +318,6 @@ static bool share_address(const struct lg_endpoint *a, const struct lg_endpoint 
  */
 static const char *admit(struct lg_quic *quic, const struct lg_endpoint *peer)
 {
-	const struct lg_quic_options *limits = &quic->config.options;
 	struct lg_quic_conn *oldest_handshake = NULL;
 	size_t incoming = 0;
 	size_t handshakes = 0;
@@ -328,9 +331,9 @@ static const char *admit(struct lg_quic *quic, const struct lg_endpoint *peer)
 		if (lg_transport_is_handshaking(conn->transport) && handshakes++ == 0)
 			oldest_handshake = conn;
 	}
-	if (from_address >= limits->max_per_address && !lg_endpoint_is_loopback(peer))
+	if (from_address >= MAX_PER_ADDRESS && !lg_endpoint_is_loopback(peer))
 		return "too many connections from your address";
-	if (incoming < limits->max_incoming && handshakes < limits->max_handshakes)
+	if (incoming < quic->config.options.max_incoming && handshakes < MAX_HANDSHAKES)
 		return NULL;
 	if (oldest_handshake == NULL)
 		return "too many connections";
@@ -571,19 +574,12 @@ static void fill_defaults(struct lg_quic_options *options)
 		options->window = LG_MIB;
 	if (options->max_incoming == 0)
 		options->max_incoming = 256;
-	if (options->max_per_address == 0)
-		options->max_per_address = 8;
-	if (options->max_handshakes == 0)
-		options->max_handshakes = 64;
 }
 
 void lg_quic_set_reset_secret(struct lg_quic *quic, struct lg_span secret)
 {
-	if (secret.len == 0)
-		randombytes_buf(quic->config.reset_secret, LG_QUIC_SECRET_SIZE);
-	else
-		crypto_generichash(quic->config.reset_secret, LG_QUIC_SECRET_SIZE, secret.p,
-				   secret.len, NULL, 0);
+	crypto_generichash(quic->config.reset_secret, LG_QUIC_SECRET_SIZE, secret.p, secret.len,
+			   NULL, 0);
 }
 
 struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *options)
@@ -595,7 +591,7 @@ struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *optio
 	fill_defaults(&quic->config.options);
 	lg_tls_init(&quic->config.tls, options->protocols, options->protocol_count);
 	uv_idle_init(loop, &quic->turns);
-	lg_quic_set_reset_secret(quic, options->reset_secret);
+	randombytes_buf(quic->config.reset_secret, LG_QUIC_SECRET_SIZE);
 	return quic;
 }
 

@@ -62,20 +62,14 @@ struct lg_quic_options {
 	uint32_t handshake_ms; /* 10 s, for a dial with its name look-up too */
 	uint32_t idle_ms;      /* 20 s; a quiet connection is kept alive at a quarter of this */
 	size_t window;	       /* 1 MiB: how far a peer may send beyond what was consumed */
-
-	size_t max_incoming;	/* 256 */
-	size_t max_per_address; /* 8 for an IPv4 address or an IPv6 /64; loopback is exempt */
-	size_t max_handshakes;	/* 64 unfinished ones; the oldest gives way */
-
-	/*
-	 * A secret of any length that outlasts a restart. With it a restarted listener can prove to
-	 * its old peers, at their next packet, that their connections are gone. May be empty.
-	 */
-	struct lg_span reset_secret;
+	size_t max_incoming;   /* 256 */
 };
 
 struct lg_quic *lg_quic_new(uv_loop_t *loop, const struct lg_quic_options *options);
-/* For an owner that learns its `reset_secret` later. Call it before the loop runs. */
+/*
+ * A secret of any length that outlasts a restart. With it a restarted listener can prove to its old
+ * peers, at their next packet, that their connections are gone. Call it before the loop runs.
+ */
 void lg_quic_set_reset_secret(struct lg_quic *quic, struct lg_span secret);
 
 /*

@@ -175,13 +175,16 @@ TEST(both_sides_notice_a_dead_link)
 
 TEST(a_restarted_listener_resets_its_old_peers)
 {
-	listener.options.reset_secret = lg_span_text("kept on disk");
-	connect_through_relay();
+	talker_listen(&listener, "127.0.0.1");
+	lg_quic_set_reset_secret(listener.quic, lg_span_text("kept on disk"));
+	start_relay();
+	talkers_connect(&dialler, &listener, &relay_address);
 	talkers_exchange(&dialler, &listener, 1);
 	faults.loss_percent = 100;
 	talker_stop(&listener);
 	run_for(20);
 	talker_listen(&listener, lg_endpoint_text(&listener.address).text);
+	lg_quic_set_reset_secret(listener.quic, lg_span_text("kept on disk"));
 	faults.loss_percent = 0;
 	talker_send(&dialler, 100);
 	talker_expect_end(&dialler, LG_QUIC_CLOSED_BY_PEER,
