@@ -287,19 +287,23 @@ static void flush_before_wait(void *context)
 		cli_flush();
 }
 
-struct lg_input *cli_open_input(const char *path)
+static struct lg_input *open_or_exit(const char *path)
 {
 	struct lg_error error;
-
-	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
-		cli_usage_error(
-			"standard input is a terminal; name a file of frames, or pipe them in");
 	struct lg_input *input = lg_input_open(path, &error);
 
 	if (input == NULL)
 		cli_exit(&error);
 	lg_input_before_wait(input, flush_before_wait, NULL);
 	return input;
+}
+
+struct lg_input *cli_open_input(const char *path)
+{
+	if (strcmp(path, "-") == 0 && isatty(STDIN_FILENO))
+		cli_usage_error(
+			"standard input is a terminal; name a file of frames, or pipe them in");
+	return open_or_exit(path);
 }
 
 void cli_words_add(struct cli_words *words, const char *text)
@@ -351,15 +355,13 @@ bool cli_read_lines(struct cli_words paths, size_t longest, cli_line_handler *ha
 	paths = cli_input_paths(paths);
 	error->code = LG_OK;
 	for (size_t i = 0; i < paths.count && error->code == LG_OK; i++) {
-		struct lg_lines *lines = lg_lines_open(paths.items[i], longest, cli_flush, error);
+		struct lg_lines lines = { open_or_exit(paths.items[i]), .max_length = longest };
 
-		if (lines == NULL)
-			cli_exit(error);
-		while (lg_lines_begin(lines, error) && handle(context, lines, error))
+		while (lg_lines_begin(&lines, error) && handle(context, &lines, error))
 			continue;
 		if (error->code != LG_OK)
-			lg_lines_locate(lines, error);
-		lg_lines_free(lines);
+			lg_lines_locate(&lines, error);
+		lg_input_free(lines.input);
 	}
 	return error->code == LG_OK;
 }

@@ -324,15 +324,27 @@ enum lg_input_result lg_input_next(struct lg_input *input, struct lg_input_item 
 	return result;
 }
 
+bool lg_input_fill(struct lg_input *input, size_t len, struct lg_error *error)
+{
+	enum lg_input_result result = LG_INPUT_ITEM;
+
+	while (lg_input_unread(input).len < len && !input->ended)
+		if ((result = read_more(input, error)) == LG_INPUT_AGAIN)
+			wait_for_more(input);
+	return result != LG_INPUT_FAILED;
+}
+
+void lg_input_skip(struct lg_input *input, size_t len)
+{
+	input->used += len;
+}
+
 /* Waits until `len` bytes are buffered. False if the input ends first. */
 static bool wait_for_bytes(struct lg_input *input, size_t len)
 {
 	struct lg_error error;
 
-	while (lg_input_unread(input).len < len && !input->ended)
-		if (read_more(input, &error) == LG_INPUT_AGAIN)
-			wait_for_more(input);
-	return lg_input_unread(input).len >= len;
+	return lg_input_fill(input, len, &error) && lg_input_unread(input).len >= len;
 }
 
 static bool good_frame_is_next(struct lg_input *input, lg_frame_judge *is_good)

@@ -64,6 +64,10 @@ void lg_input_locate(const struct lg_input *input, struct lg_error *error);
 
 /* What has been read but not handed out: after a failure, it begins with the bad bytes. */
 struct lg_span lg_input_unread(const struct lg_input *input);
+/* For what is not frames: waits until that has `len` bytes or the input has ended, or LG_EIO. */
+LG_MUST_USE bool lg_input_fill(struct lg_input *input, size_t len, struct lg_error *error);
+/* Hands out its first `len` bytes, which stay in place until the next fill. */
+void lg_input_skip(struct lg_input *input, size_t len);
 
 int lg_input_fd(const struct lg_input *input);
 const char *lg_input_name(const struct lg_input *input);

@@ -1,18 +1,19 @@
 /* Lines that end in LF, CRLF or CR, each handed out in parts so that none need be held. */
 #pragma once
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "os/input.h"
 
-struct lg_lines;
-
-/*
- * "-" is standard input. NULL on failure. `before_wait` is called before a read that would wait,
- * which is the time to flush output.
+/* Start one as { input, .max_length = N }. It borrows the input, from which no frame may be taken.
  */
-struct lg_lines *lg_lines_open(const char *path, size_t max_length, void (*before_wait)(void),
-			       struct lg_error *error);
-void lg_lines_free(struct lg_lines *lines);
+struct lg_lines {
+	struct lg_input *input;
+	size_t max_length;
+
+	/* The rest is private. */
+	size_t length;
+	uint64_t number;
+	bool is_in_line, is_after_cr;
+};
 
 /*
  * Moves on to the next line, past a UTF-8 byte order mark. False at the end, leaving the error
