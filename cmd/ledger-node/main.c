@@ -208,6 +208,6 @@ static void exit_at_once(void)
 int main(int argc, char **argv)
 {
 	lg_end_for_shortage = exit_at_once;
-	settings = settings_defaults();
+	settings_start();
 	return cli_main(&program, argc, argv);
 }

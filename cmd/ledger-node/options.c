@@ -191,21 +191,20 @@ const struct cli_option maintenance_options[] = {
 	{ 0 },
 };
 
-struct settings settings_defaults(void)
+/* Member by member, since the pages of the long lists then take no memory unless they are used. */
+void settings_start(void)
 {
-	return (struct settings){
-		.node = { .driver = lg_driver_defaults(),
-			  .signer_timeout_ms = LG_SIGNER_DEFAULT_TIMEOUT_MS,
-			  .capture.files = 10 },
-		.api = lg_api_defaults(),
-		.log_level = LG_INFO,
-		.host = "0.0.0.0",
-		.port = LG_DEFAULT_PORT,
-		.max_incoming = 256,
-		.capture_megabytes = 100,
-		.pool_capacity = LG_POOL_DEFAULT_CAPACITY,
-		.pool_depth = LG_POOL_DEFAULT_DEPTH,
-	};
+	settings.node.driver = lg_driver_defaults();
+	settings.node.signer_timeout_ms = LG_SIGNER_DEFAULT_TIMEOUT_MS;
+	settings.node.capture.files = 10;
+	settings.api = lg_api_defaults();
+	settings.log_level = LG_INFO;
+	settings.host = "0.0.0.0";
+	settings.port = LG_DEFAULT_PORT;
+	settings.max_incoming = 256;
+	settings.capture_megabytes = 100;
+	settings.pool_capacity = LG_POOL_DEFAULT_CAPACITY;
+	settings.pool_depth = LG_POOL_DEFAULT_DEPTH;
 }
 
 enum lg_level settings_log_level(const struct settings *chosen)

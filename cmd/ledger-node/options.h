@@ -30,8 +30,9 @@ extern struct settings settings;
 extern const struct cli_option node_options[], driver_options[], orphan_options[], api_options[],
 	feed_options[], maintenance_options[];
 
-struct settings settings_defaults(void);
-/* After parsing: fills in what follows from them, and reads each file. A fault ends the program. */
+/* Before the options are parsed. */
+void settings_start(void);
+/* After it: fills in what follows from them, and reads each file. A fault ends the program. */
 void settings_complete(void);
 
 enum lg_level settings_log_level(const struct settings *chosen);
