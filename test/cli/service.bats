@@ -264,7 +264,8 @@ names_ports() {
 }
 
 @test "a peer that is listed by name and by address stays while either line does" {
-	start_network 1
+	make_network 1
+	start_node 1
 	start_observer 2
 	reload ".peer = [\"localhost:$((PORT + 1))\"]"
 	wait_for_log node1 'linked to localhost'
