@@ -473,7 +473,7 @@ static bool watch_last(const struct submission *submissions, size_t count)
 	struct lg_error ignored;
 
 	for (int looks = 0; looks < WATCH_LOOKS && last.status == STATUS_WAITING; looks++) {
-		poll(NULL, 0, WATCH_MS);
+		poll(NULL, 0, looks > 0 ? WATCH_MS : 0);
 		if (lg_signals_caught() != 0 || !look_up_run(&last, 1, &ignored))
 			return false;
 	}

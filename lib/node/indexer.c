@@ -1,5 +1,4 @@
-/* The thread that keeps the index and the checkpoint, and does the rest of the upkeep of the disk.
- */
+/* The thread that keeps the index and the checkpoint, checks old blocks and measures the disk. */
 #include <malloc.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
