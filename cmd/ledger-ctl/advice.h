@@ -1,5 +1,4 @@
-/* What the node can tell about a payment before it is sent: the fee to offer, and what looks wrong.
- */
+/* What the node can tell of a payment before it is sent: the fee to offer, and what looks wrong. */
 #pragma once
 
 #include "ledger-ctl/ask.h"

@@ -5,6 +5,7 @@
 #include "feed/puller.h"
 #include "feed/server.h"
 #include "os/signals.h"
+#include "os/thread.h"
 #include "wire/control.h"
 
 static struct lg_feed_selection selection = { .max_blob = LG_FEED_MAX_BLOB };
@@ -120,6 +121,7 @@ static int import(struct cli_words operands)
 /* One pull over QUIC. */
 static struct {
 	struct lg_feed_store *store;
+	uv_loop_t loop;
 	uv_poll_t stop;		  /* a signal ends the pull as if it were done */
 	struct lg_client *client; /* NULL once it is over */
 	struct lg_feed_puller *puller;
@@ -152,7 +154,7 @@ static void on_closed(void *context, enum lg_quic_cause cause, const struct lg_e
 static void on_ready(void *context)
 {
 	(void)context;
-	run.progress_ms = uv_now(run.stop.loop);
+	run.progress_ms = uv_now(&run.loop);
 	if (lg_link_has(lg_client_link(run.client), LG_FEATURE_FEEDS))
 		return;
 	lg_error_set(&run.failure, LG_EUNREACHABLE,
@@ -176,7 +178,7 @@ static void on_frame(void *context, const struct lg_link_frame *in)
 /* Sets the next alarm, and syncs the store now and then. Fails if the pull has stalled. */
 static bool keep_up(enum lg_pull_state state)
 {
-	uint64_t now_ms = uv_now(run.stop.loop);
+	uint64_t now_ms = uv_now(&run.loop);
 
 	if (lg_feed_puller_take_progress(run.puller) || state != LG_PULL_WAITING)
 		run.progress_ms = now_ms;
@@ -223,11 +225,11 @@ static bool run_pull(struct lg_client_options peer, struct lg_pull_result *resul
 	};
 	/* A mirror asks every peer for its feed, and must hear that we offer none. */
 	static const struct lg_feed_set no_feeds;
-	uv_loop_t *loop = uv_default_loop();
 	uint64_t last_request = 0;
 
-	if (loop == NULL || uv_poll_init(loop, &run.stop, lg_signals_catch()) != 0)
-		return lg_fail(&run.failure, LG_EIO, "cannot start an event loop");
+	lg_loop_init(&run.loop);
+	if (uv_poll_init(&run.loop, &run.stop, lg_signals_catch()) != 0)
+		return lg_fail(&run.failure, LG_EIO, "cannot watch for signals");
 	uv_poll_start(&run.stop, UV_READABLE, on_stop);
 	run.puller = lg_feed_puller_new(run.store, &selection, &last_request);
 	run.server = lg_feed_server_new(&no_feeds);
@@ -235,8 +237,8 @@ static bool run_pull(struct lg_client_options peer, struct lg_pull_result *resul
 	peer.events = &events;
 	peer.features = LG_FEATURE_FEEDS;
 	peer.wants_no_transactions = true;
-	run.client = lg_client_dial(loop, &peer);
-	uv_run(loop, UV_RUN_DEFAULT);
+	run.client = lg_client_dial(&run.loop, &peer);
+	uv_run(&run.loop, UV_RUN_DEFAULT);
 
 	*result = *lg_feed_puller_result(run.puller);
 	lg_feed_puller_free(run.puller, NULL);

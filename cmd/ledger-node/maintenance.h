@@ -1,5 +1,4 @@
-/* What ledger-node does in place of running. Each follows settings_complete, and gives the status.
- */
+/* What ledger-node does in place of running. Each follows settings_complete and gives a status. */
 #pragma once
 
 /* Judges the options and the files that a start would read or write. It takes no port. */

@@ -1,5 +1,4 @@
-/* ledger-probe: probes the peers, once or repeatedly, and prints facts, a table, a graph or JSON.
- */
+/* ledger-probe: probes peers, once or repeatedly, and prints facts, a table, a graph or JSON. */
 #include <unistd.h>
 
 #include "base/text.h"

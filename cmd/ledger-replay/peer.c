@@ -8,6 +8,7 @@
 #include "chain/verifier.h"
 #include "cli/brakes.h"
 #include "cli/peer.h"
+#include "os/thread.h"
 #include "replay.h"
 #include "wire/packet.h"
 #include "wire/signing.h"
@@ -150,9 +151,11 @@ static struct {
 	uint64_t origin_ms, capped_gaps;
 } schedule;
 
+static uv_loop_t loop;
+
 static uint64_t loop_ms(void)
 {
-	return uv_now(uv_default_loop());
+	return uv_now(&loop);
 }
 
 /* Every time is reckoned from the first mark, so a frame that leaves late delays no other. */
@@ -294,7 +297,7 @@ static void await_input(void)
 	int flags = fcntl(fd, F_GETFL);
 
 	run.input_poll = LG_NEW(uv_poll_t);
-	if (uv_poll_init(uv_default_loop(), run.input_poll, fd) != 0) {
+	if (uv_poll_init(&loop, run.input_poll, fd) != 0) {
 		free(run.input_poll);
 		run.input_poll = NULL;
 		lg_client_alarm(run.client, loop_ms());
@@ -359,7 +362,7 @@ static void send_next(void)
 		confirm();
 	} else if (schedule.can_stop && cli_has_doubts()) {
 		run.phase = ASKING;
-		uv_queue_work(uv_default_loop(), &run.question, ask, on_answer);
+		uv_queue_work(&loop, &run.question, ask, on_answer);
 	} else if (due_time() > loop_ms()) {
 		lg_client_alarm(run.client, due_time());
 	} else {
@@ -483,8 +486,9 @@ int replay_to_peer(struct cli_words paths)
 	schedule.input = cli_open_input(schedule.paths.items[schedule.opened++]);
 	options.events = &events;
 	run.timeout_ms = options.timeout_ms;
-	run.client = lg_client_dial(uv_default_loop(), &options);
-	uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+	lg_loop_init(&loop);
+	run.client = lg_client_dial(&loop, &options);
+	uv_run(&loop, UV_RUN_DEFAULT);
 	lg_input_free(schedule.input);
 	if (as_json)
 		print_json();

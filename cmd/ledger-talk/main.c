@@ -9,6 +9,7 @@
 
 #include "cli/peer.h"
 #include "os/clock.h"
+#include "os/thread.h"
 
 /* The input, the quiet time and the reader of the output are looked at this often. */
 #define TICK_MS 20
@@ -449,7 +450,7 @@ static int run(struct cli_words operands)
 {
 	static const struct lg_quic_events events = { on_opened, on_received, on_next, on_closed };
 	struct lg_client_options peer = cli_client_options(operands.items[0]);
-	uv_loop_t *loop = uv_default_loop();
+	static uv_loop_t loop;
 
 	if (lg_is_node_key(&peer.pin))
 		cli_usage_error(
@@ -462,17 +463,18 @@ static int run(struct cli_words operands)
 						      : "-");
 	peer_name = lg_host_text(&peer.host);
 	timeout_ms = peer.timeout_ms;
-	quic = lg_quic_new(loop, &(struct lg_quic_options){ .events = &events,
-							    .protocols = protocols.items,
-							    .protocol_count = protocols.count,
-							    .handshake_ms = peer.timeout_ms });
-	uv_timer_init(loop, &ticker);
+	lg_loop_init(&loop);
+	quic = lg_quic_new(&loop, &(struct lg_quic_options){ .events = &events,
+							     .protocols = protocols.items,
+							     .protocol_count = protocols.count,
+							     .handshake_ms = peer.timeout_ms });
+	uv_timer_init(&loop, &ticker);
 	uv_timer_start(&ticker, on_tick, TICK_MS, TICK_MS);
 	if (listens)
 		listen_at(&peer.host);
 	else
 		lg_quic_dial(quic, &peer.host, &talk);
-	uv_run(loop, UV_RUN_DEFAULT);
+	uv_run(&loop, UV_RUN_DEFAULT);
 	lg_input_free(input);
 	cli_flush();
 	return failure.code == LG_OK ? CLI_DONE : cli_fail(&failure);

@@ -43,8 +43,7 @@ extern const struct lg_http_route lg_api_metrics_routes[];
 /* All of those tables, and then NULL. share/openapi.json describes each route and member. */
 extern const struct lg_http_route *const lg_api_routes[];
 
-/* The step that moves to the ledger thread, between two steps of the driver, or else answers 503.
- */
+/* The step that moves to the ledger thread, between two steps of the driver, or answers 503. */
 lg_http_step lg_to_ledger;
 /* The same into the server's pool, for steps that need only the index and the stored blocks. */
 lg_http_step lg_to_index;
@@ -81,8 +80,7 @@ struct lg_api_waiting {
 struct lg_api_waiting lg_api_waiting_of(const struct lg_api_node *node,
 					const struct lg_pool_entry *entry);
 
-/* Each writes a transaction and how it stands, as members of an object that the caller has opened.
- */
+/* Each writes a transaction and how it stands, as members of the caller's open object. */
 struct lg_committed;
 void lg_api_put_committed(struct lg_json *json, const struct lg_committed *committed);
 void lg_api_put_waiting(struct lg_json *json, const struct lg_api_waiting *waiting);

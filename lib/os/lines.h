@@ -3,8 +3,7 @@
 
 #include "os/input.h"
 
-/* Start one as { input, .max_length = N }. It borrows the input, from which no frame may be taken.
- */
+/* Start one as { input, .max_length = N }. It borrows the input; take no frame from that. */
 struct lg_lines {
 	struct lg_input *input;
 	size_t max_length;

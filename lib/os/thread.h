@@ -94,8 +94,7 @@ bool lg_task_queue_wait(struct lg_task_queue *queue, uint64_t deadline_ms);
 /* Runs the tasks that wait now. Later ones are left for the next call, so that it always ends. */
 void lg_task_queue_run(struct lg_task_queue *queue);
 
-/* A thread with a queue of its own, whose closing is its stop. It must not move once it is set up.
- */
+/* A thread with a queue of its own, which is closed to stop it. It must not move once set up. */
 struct lg_task_thread {
 	struct lg_task_queue queue;
 	struct lg_mutex mutex; /* for whatever data it shares */
