@@ -28,7 +28,8 @@ sweep() {
 }
 
 show_failures() {
-	grep -h -A 30 -e FAILED -e Traceback results "$@" || :
+	grep -h -A 30 FAILED results "$@" || :
+	grep -h -A 60 Traceback "$@" /dev/null | tail -n 30
 	false
 }
 

@@ -24,6 +24,14 @@ def dial(options, sock, place, frames):
     return Connection(sock, place, frames).try_frames(options.wait)
 
 
+def receive_initial(sock):
+    """Another test's node may still be writing to whoever had this port before."""
+    while True:
+        datagram, sender = sock.recvfrom(65536)
+        if len(datagram) >= 1200 and datagram[0] & 0xB0 == 0x80:
+            return datagram, sender
+
+
 def listen(options, sock, place, frames):
     address = f"{LOOPBACK}:{sock.getsockname()[1]}"
     with subprocess.Popen(
@@ -31,7 +39,7 @@ def listen(options, sock, place, frames):
     ) as program:
         try:
             sock.settimeout(PATIENCE)
-            datagram, sender = sock.recvfrom(65536)
+            datagram, sender = receive_initial(sock)
             sock.connect(sender)
             result = Connection(sock, place, frames, datagram).try_frames(options.wait)
             sock.close()
