@@ -44,8 +44,7 @@ struct batch {
 	size_t kept_count; /* of those, how many the last delivery left behind a gap */
 
 	struct window window;
-	struct window
-		decided; /* the one before: blocks have settled it, but it is not yet listed */
+	struct window decided; /* the one before, which is in blocks but not yet listed */
 	uint64_t by_status[STATUSES], unpaid, other_frames;
 	int64_t start_ms;
 	uint64_t older;	 /* committed before this run began */
