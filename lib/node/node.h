@@ -65,8 +65,8 @@ struct lg_node_service {
 	const char *name;
 	void *context;
 	uv_thread_cb run; /* from lg_node_start, until the queue closes after the last sync */
-	void (*free)(
-		void *context); /* with its thread; after the gateway, and also if it never ran */
+	/* It frees the thread too. It comes after the gateway, also if the thread never ran. */
+	void (*free)(void *context);
 	struct lg_task_thread thread;
 	struct lg_list_node in_node;
 };

@@ -168,12 +168,9 @@ stall() {
 
 @test "a tool that dials says so if descriptors are short" {
 	! is_sanitized || skip "a sanitizer needs descriptors of its own"
-	# Those that bats has open would count too.
-	# shellcheck disable=SC2016 # for the inner shell
-	short=(bash -c 'for ((fd = 3; fd < 64; fd++)); do exec {fd}>&-; done; ulimit -c 0 -n 10; exec "$@"' -)
 	for tool in ledger-probe ledger-fetch ledger-talk "ledger-replay --peer" "${PULL[*]} feed"; do
 		# shellcheck disable=SC2086 # its words
-		run ! "${short[@]}" $tool "$(node_address 1)" </dev/null
+		run ! "${WITH_DESCRIPTORS[@]}" 10 $tool "$(node_address 1)" </dev/null
 		[[ $output == *"cannot get descriptors for an event loop: Too many open files"* ]]
 	done
 }

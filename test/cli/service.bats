@@ -185,9 +185,7 @@ SUPERVISE='unit=$1; shift
 	! is_sanitized || skip "a sanitizer needs descriptors of its own"
 	make_network 1
 	for ((limit = 4; limit < 64; limit++)); do
-		# Those that bats has open would count too.
-		spawn node1 bash -c 'for ((fd = 3; fd < 64; fd++)); do exec {fd}>&-; done; exec "$@"' bash \
-			prlimit --nofile=$limit ledger-node --config "$(node_config 1)"
+		spawn node1 "${WITH_DESCRIPTORS[@]}" $limit ledger-node --config "$(node_config 1)"
 		until logged node1 'ready: ' || has_ended node1; do sleep 0.01; done
 		! logged node1 'ready: ' || break
 		status=0

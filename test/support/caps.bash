@@ -13,3 +13,8 @@ cap_memory() {
 cap_heap() {
 	cap_memory $(($1 + 16 * $(nproc)))
 }
+
+# "${WITH_DESCRIPTORS[@]}" N COMMAND...: it may have N. Those that bats has open would count too.
+# shellcheck disable=SC2016,SC2034 # for the inner shell, and for the suites
+WITH_DESCRIPTORS=(bash -c
+	'for ((fd = 3; fd < 64; fd++)); do exec {fd}>&-; done; ulimit -c 0 -n "$1"; exec "${@:2}"' -)
